@@ -1,0 +1,181 @@
+"""Exact JSON. orjson does the work wherever it is exact, and the standard library does the rest.
+
+orjson rounds integers beyond 64 bits, rejects lone surrogates and raw control characters, writes NaN as null, and
+writes only 254 levels.
+"""
+
+import json
+import math
+from binascii import a2b_base64, b2a_base64
+from enum import Enum
+from typing import Any
+
+import orjson
+
+from blockfold._errors import LimitError
+
+JSON = dict[str, Any]
+
+MAX_DEPTH = 400  # Python's own json, == and deepcopy still cope with this many levels.
+_ENVELOPE_DEPTH = 16  # An event wraps arguments in a few levels of its own.
+SMALL = 1 << 14  # orjson sets aside many times its input's size, so larger documents go to the standard library.
+
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_LONG_NUMBER = b"0" * 19
+
+loads_fast = orjson.loads  # Exact for strings, but not for every number.
+_lenient = json.JSONDecoder(strict=False)
+
+
+def loads(data: bytes) -> tuple[Any, bool]:
+    """Parse an event. The flag says that it may hold lone surrogates or NaN, which `clean` removes."""
+    if len(data) < SMALL and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+        try:
+            value = orjson.loads(data)
+        except orjson.JSONDecodeError:
+            pass
+        else:
+            if len(data) > 2 * MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH:
+                check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
+            return value, False
+    try:
+        value = _lenient.decode(data.decode("utf-8", "surrogatepass"))
+    except RecursionError:
+        raise too_deep() from None
+    check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
+    return value, True
+
+
+def loads_or_text(data: bytes) -> Any:
+    """An error's body, which need not be JSON."""
+    try:
+        return clean(loads(data)[0])
+    except (ValueError, LimitError):
+        return data.decode("utf-8-sig", "replace").strip()[:1000]
+
+
+def too_deep() -> LimitError:
+    return LimitError(f"the JSON is nested more than {MAX_DEPTH} levels deep")
+
+
+def check_depth(value: Any, limit: int = MAX_DEPTH) -> None:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [item for item in level if isinstance(item, (dict, list))]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise too_deep()
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.30} is not a JSON number")
+    return number
+
+
+_strict = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+
+
+def parse_arguments(text: str) -> JSON:
+    """A tool call's arguments, with every digit kept. Raises ValueError with the reason if they are no JSON object."""
+    try:
+        value = _strict.decode(text)
+        if text.count("[") + text.count("{") > MAX_DEPTH:
+            check_depth(value)
+    except (RecursionError, LimitError):
+        raise ValueError(str(too_deep())) from None
+    if not isinstance(value, dict):
+        raise ValueError("the top level is not an object")
+    return clean(value) if "\\ud" in text or "\\uD" in text else value
+
+
+def arguments_or_none(text: str) -> JSON | None:
+    try:
+        return parse_arguments(text)
+    except ValueError:
+        return None
+
+
+def split_documents(text: str) -> list[str]:
+    """The JSON documents that stand one after another in the text, or none if anything else does."""
+    documents, position = [], 0
+    try:
+        while (start := text.find("{", position)) >= 0 and not text[position:start].strip():
+            position = _strict.raw_decode(text, start)[1]
+            documents.append(text[start:position])
+    except (ValueError, RecursionError):
+        return []
+    return [] if text[position:].strip() else documents
+
+
+def mend(text: str) -> str:
+    """Join surrogate pairs, and turn lone surrogates into U+FFFD."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clean(value: Any) -> Any:
+    """A copy that any JSON writer accepts: no lone surrogates, and null for NaN and infinity."""
+    if isinstance(value, str):
+        return mend(value)
+    if isinstance(value, dict):
+        return dict(zip(map(mend, value), map(clean, value.values()), strict=True))
+    if isinstance(value, list):
+        return list(map(clean, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def to_base64(data: bytes | bytearray) -> str:
+    return b2a_base64(data, newline=False).decode()
+
+
+def standard_base64(text: str) -> str:
+    """Google's SDK writes the URL-safe alphabet."""
+    return text.replace("-", "+").replace("_", "/")
+
+
+def from_base64(text: str) -> bytes:
+    return a2b_base64(standard_base64(text) + "==")
+
+
+def _wire_form(value: Any) -> Any:
+    """What an SDK's value was on the wire."""
+    if isinstance(value, (bytes, bytearray)):
+        return to_base64(value)
+    if isinstance(value, Enum):
+        return value.value
+    if hasattr(value, "model_dump"):
+        # The openai and anthropic SDKs remember which nulls the server sent. The others fill in nulls of their own.
+        as_sent = type(value).__module__.partition(".")[0] in ("openai", "anthropic")
+        return value.model_dump(
+            by_alias=True, exclude_unset=as_sent, exclude_none=not as_sent, exclude=_SDK_ADDITIONS, warnings=False
+        )
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    raise TypeError(f"expected JSON data or an SDK's model, not {type(value).__name__}")
+
+
+_SDK_ADDITIONS = {"snapshot", "parsed", "sdk_http_response", "automatic_function_calling_history"}
+_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_wire_form)
+
+
+def dumps(value: Any) -> str:
+    """Compact JSON text that loses nothing. SDK models, enums and bytes are written as they were on the wire."""
+    try:
+        return _encoder.encode(value)
+    except RecursionError:
+        raise too_deep() from None
+
+
+def encode(value: Any) -> bytes:
+    return dumps(value).encode("utf-8", "surrogatepass")
+
+
+def escape(text: str) -> str:
+    """The text as it stands between the quotes of a JSON string."""
+    return json.encoder.encode_basestring(text)[1:-1]
+
+
+def plain(value: Any) -> Any:
+    """A deep copy made of JSON's own types."""
+    return clean(_lenient.decode(dumps(value)))
