@@ -1,0 +1,18 @@
+"""What every framing offers."""
+
+from abc import ABC, abstractmethod
+
+from blockfold._errors import BlockfoldError
+
+# An event's JSON text. A failure takes its place in line, so that the events before it are not lost.
+Payload = bytes | BlockfoldError
+
+
+class Framing(ABC):
+    @abstractmethod
+    def feed(self, data: bytes) -> list[Payload]:
+        """The events that these bytes complete."""
+
+    @abstractmethod
+    def end(self) -> tuple[list[Payload], bytes]:
+        """The events that the end of input completes, and a last one that may have been cut."""

@@ -1,0 +1,106 @@
+"""Server-sent events."""
+
+import re
+
+from blockfold import _json
+from blockfold._errors import MalformedStreamError, provider_error
+from blockfold._wire.framing import Framing, Payload
+
+_LF, _CR = b"\n\r"
+_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:")
+_RUN_TOGETHER = re.compile(rb'^event: ?[\w.-]+data:|\}data: ?(?:\{"|\[DONE\])').search
+_LOST_LINE_ENDS = "the lines have lost their line ends: pass the response itself, or its iter_bytes() or aiter_bytes()"
+
+
+class ServerSentEvents(Framing):
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._after_cr = False
+        self.stray = b""
+        self._plain_head = b""  # What stood before the data in the last plain event: nothing, or its `event:` line.
+        self._plain_start = b"data: "
+        self._plain_size = len(b"data: \n\n")
+
+    def feed(self, data: bytes) -> list[Payload]:
+        # The hot path: flat, and with no work for each line.
+        if _CR in data or self._after_cr:
+            data = self._with_lf(data)
+        buffer = self._buffer
+        if not buffer:  # A live stream mostly brings one event a read.
+            payload = data.removeprefix(self._plain_start).removesuffix(b"\n\n")
+            if len(data) - len(payload) == self._plain_size and _LF not in payload:
+                return [payload]
+            del payload
+        else:
+            searched = len(buffer) - 1
+            buffer += data
+            if buffer.find(b"\n\n", searched) < 0:
+                return []
+            data = bytes(buffer)
+            buffer.clear()
+        frames = data.split(b"\n\n")
+        del data  # One event may be tens of megabytes.
+        if rest := frames.pop():
+            buffer += rest
+        payloads: list[Payload] = []
+        for frame in frames:
+            head, _, payload = frame.partition(b"data: ")
+            if head == self._plain_head and payload and _LF not in payload:
+                payloads.append(payload)
+            else:
+                del head, payload
+                payloads += self._parse(frame)
+        return payloads
+
+    def end(self) -> tuple[list[Payload], bytes]:
+        tail = bytes(self._buffer)
+        if _LF not in tail and _RUN_TOGETHER(tail):
+            return [MalformedStreamError(_LOST_LINE_ENDS)], b""
+        payloads = self._parse(tail)
+        last = payloads[-1] if payloads else None
+        return (payloads[:-1], last) if isinstance(last, bytes) else (payloads, b"")
+
+    def _with_lf(self, data: bytes) -> bytes:
+        """A CR ends its line at once, so an LF that starts the next read is skipped."""
+        if not data:
+            return data
+        if self._after_cr and data[0] == _LF:
+            data = data[1:]
+        self._after_cr = data[-1:] == b"\r"
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    def _parse(self, frame: bytes) -> list[Payload]:
+        if frame[:64].lstrip().startswith(b"{"):
+            return [frame]  # Gemini reports a failure mid-stream as bare JSON.
+        name, lines = b"", []
+        for line in frame.split(b"\n"):
+            colon = line.find(b":", 0, 16)
+            field = line[:colon].lower() if colon > 0 else b""
+            value = line[colon + 1 + line.startswith(b" ", colon + 1) :]
+            if field == b"event":
+                name = value.strip().lower()
+            elif field in (b"data", b"error") and value and not value.isspace():
+                lines.append(value)
+                if field == b"error":  # llama.cpp reports failures in a field of its own.
+                    name = field
+            elif (
+                not self.stray
+                and colon
+                and not any(known.startswith(line[:6].lower()[: len(known)]) for known in _FIELDS)
+            ):
+                self.stray = line.strip()[:200]
+        if not lines or (name == b"ping" and not lines[0].startswith(b"{")):
+            return []
+        if name == b"error":
+            return [provider_error(_json.loads_or_text(b"\n".join(lines)))]
+        if len(lines) == 1:
+            if (start := frame.find(b"data: ", 0, 128)) == 0 or (start > 0 and frame[start - 1] == _LF):
+                head = frame[:start]
+                if b"data" not in head.lower():
+                    self._plain_head, self._plain_start = head, head + b"data: "
+                    self._plain_size = len(head + b"data: \n\n")
+            return [lines[0]]
+        # A capture that lost its blank lines. No one JSON document has two such lines in a row.
+        if all(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines[:-1]):
+            return list(lines)
+        return [b"\n".join(lines)]
