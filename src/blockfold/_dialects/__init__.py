@@ -1,0 +1,36 @@
+"""The dialects, and how one is recognised. Adding one is a folder and a line here."""
+
+from functools import cache
+from importlib import import_module
+
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._json import JSON
+
+NAMES = (
+    "openai-chat",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "gemini-interactions",
+    "bedrock-converse",
+    "ollama",
+    "cohere",
+)
+
+
+@cache
+def every() -> dict[str, Dialect]:
+    """They load on first use, which keeps `import blockfold` quick."""
+    return {name: import_module(f"{__name__}.{name.replace('-', '_')}").DIALECT for name in NAMES}
+
+
+def named(name: str) -> Dialect:
+    try:
+        return every()[str(name).strip().lower().replace("_", "-")]
+    except KeyError:
+        raise ValueError(f"unknown dialect {name!r}: choose one of {', '.join(NAMES)}") from None
+
+
+def matching(event: JSON) -> list[Dialect]:
+    """The dialects that this event or body can belong to. Only a single one tells anything."""
+    return [dialect for dialect in every().values() if dialect.reader.is_event(event) or dialect.reader.is_body(event)]

@@ -1,0 +1,1 @@
+"""What every dialect needs, written once."""

@@ -1,0 +1,150 @@
+"""History as the request builders get it, and the steps that they share."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from blockfold import _get, _json
+from blockfold._errors import UnsupportedContentError
+from blockfold._json import JSON
+
+MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
+
+
+class ToolResult(NamedTuple):
+    call_id: str
+    content: str | list[Any]
+    failed: bool = False
+
+
+class Turn(NamedTuple):
+    """One message, cleared of all that must not be sent, and with ids that the target accepts."""
+
+    target: str
+    role: str
+    blocks: list[JSON]
+    native: bool  # It came from the target's own dialect.
+    metadata: JSON
+    call: JSON  # For a tool result, the call that it answers. Only its id is sure to be there.
+    failed: bool
+
+    def of_type(self, *kinds: str) -> list[JSON]:
+        return [block for block in self.blocks if block["type"] in kinds]
+
+    def extras(self, block: JSON, *portable: str, without: tuple[str, ...] = ()) -> JSON:
+        """All of a block's extras for its own dialect, and for any other only those that the target knows."""
+        extras = block.get("extras", {})
+        return _get.rest(extras, ("block_type", *without)) if self.native else _get.only(extras, *portable)
+
+    def refuse(self, block: JSON, why: str = "") -> UnsupportedContentError:
+        source = next((key for key in ("url", "base64", "file_id") if key in block), None)
+        traits = ", ".join(filter(None, (block.get("mime_type"), source and f"by {source}")))
+        described = f"{block['type']} block ({traits})" if traits else f"{block['type']} block"
+        advice = f": {why}" if why else ""
+        return UnsupportedContentError(f"{self.target} cannot take this {described} in a {self.role} message{advice}")
+
+    def inline(self, block: JSON) -> tuple[str, str]:
+        """The MIME type and base64 of media that must come with its data."""
+        if "text" in block:
+            return "text/plain", _json.to_base64(block["text"].encode())
+        if "base64" not in block:
+            raise self.refuse(block, "give its content as base64")
+        if "mime_type" not in block:
+            raise self.refuse(block, "it needs a mime_type")
+        return block["mime_type"], block["base64"]
+
+    def url(self, block: JSON) -> str:
+        """Media as a web URL or a `data:` URL."""
+        if "url" not in block:
+            return "data:{};base64,{}".format(*self.inline(block))
+        url: str = block["url"]
+        if not self.native and not url.lower().startswith(("http://", "https://")):
+            raise self.refuse(block, "it can fetch only http and https URLs")
+        return url
+
+    def google_uri(self, block: JSON) -> str:
+        uri: str = block.get("url") or block.get("file_id") or ""
+        if not self.native and not uri.startswith(("http://", "https://", "gs://", "files/")):
+            raise self.refuse(block, "it takes http, https and gs URLs, and files of its own Files API")
+        return uri
+
+    def openai_file(self, block: JSON, url_key: str | None) -> JSON:
+        """The fields of a file in either of OpenAI's APIs. Inline data needs a filename."""
+        named = _get.only(block.get("extras", {}), "filename")
+        if "file_id" in block:
+            return {"file_id": block["file_id"], **named}
+        if "url" in block and url_key:
+            return {url_key: self.url(block), **named}
+        if self.native and "mime_type" not in block:
+            return {"file_data": block.get("base64", ""), **named}
+        mime_type, data = self.inline(block)
+        if not named and not self.native:
+            from mimetypes import guess_extension  # Rarely needed, and slow to import.
+
+            named = {"filename": "document" + (guess_extension(mime_type) or "")}
+        return {"file_data": f"data:{mime_type};base64,{data}", **named}
+
+    def decoded(self, block: JSON, base64: str) -> bytes:
+        try:
+            return _json.from_base64(base64)
+        except ValueError:
+            raise self.refuse(block, "its data is not base64") from None
+
+    def document_text(self, block: JSON) -> str | None:
+        """The content of a text block, or of a text document that comes with its data."""
+        if block["type"] in ("text", "refusal", "text-plain") and "base64" not in block:
+            return block.get("text", block.get("refusal"))
+        if "base64" in block and block.get("mime_type", "").startswith("text/"):
+            try:
+                return self.decoded(block, block["base64"]).decode("utf-8-sig")
+            except UnicodeDecodeError:
+                raise self.refuse(block, "its text is not UTF-8") from None
+        return None
+
+    def text(self, *allowed: str) -> str:
+        """All the text, for a field that takes nothing else. The caller sends the allowed types itself."""
+        pieces = []
+        for block in self.blocks:
+            if block["type"] not in allowed:
+                if (piece := self.document_text(block)) is None:
+                    raise self.refuse(block)
+                pieces.append(piece)
+        # A model's text is split at citations, even inside a sentence.
+        return ("" if self.role == "assistant" else "\n\n").join(pieces)
+
+    def marked(self, text: str) -> str:
+        """A tool result for a dialect that has no flag for failure."""
+        return f"Error: {text}" if self.failed and not text.lower().startswith("error") else text
+
+
+def with_media_after_results(turns: list[Turn]) -> Iterator[Turn]:
+    """For a dialect whose tool results are text alone: their media follows them, in a user message."""
+    for is_result, run in groupby(turns, lambda turn: turn.role == "tool"):
+        moved = []
+        for turn in run:
+            media = [b for b in turn.of_type(*MEDIA_TYPES) if turn.document_text(b) is None] if is_result else []
+            if media:
+                label = {"type": "text", "text": f"The result of tool call {turn.call['id']} includes:"}
+                moved.append(turn._replace(role="user", blocks=[label, *media]))
+                rest = [block for block in turn.blocks if block not in media]
+                turn = turn._replace(blocks=rest or [{"type": "text", "text": "See the next message."}])
+            yield turn
+        yield from moved
+
+
+def alternating(turns: list[Turn], convert: Callable[[Turn], list[JSON]], assistant: str, key: str) -> list[JSON]:
+    """Messages for a dialect with two roles that take turns, where tool results open the user's turn."""
+    messages = []
+    speaking = [(turn, parts) for turn in turns if turn.role != "system" and (parts := convert(turn))]
+    for is_assistant, run in groupby(speaking, lambda pair: pair[0].role == "assistant"):
+        ordered = sorted(run, key=lambda pair: pair[0].role != "tool")
+        messages.append(
+            {"role": assistant if is_assistant else "user", key: [p for _, parts in ordered for p in parts]}
+        )
+    return messages
+
+
+def function_call(block: JSON) -> JSON:
+    """A call as OpenAI's chat API and Cohere write it."""
+    function = {"name": block["name"], "arguments": _json.dumps(block["args"])}
+    return {"id": block["id"], "type": "function", "function": function}

@@ -1,0 +1,6 @@
+"""Amazon Bedrock's Converse API."""
+
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects.bedrock_converse import blocks, request, stream
+
+DIALECT = Dialect("bedrock-converse", stream.BedrockConverse, request.build, blocks.read_stored, blocks.read_result)

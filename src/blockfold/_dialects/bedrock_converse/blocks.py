@@ -1,0 +1,153 @@
+"""Bedrock's content blocks as standard fragments."""
+
+from collections.abc import Callable
+
+from blockfold import _get, _json
+from blockfold._dialects._common import make
+from blockfold._dialects._common.turns import ToolResult
+from blockfold._json import JSON
+
+_SERVER_TOOL_NAMES = {"nova_grounding": "web_search", "nova_code_interpreter": "code_interpreter"}
+_OFFICE = "application/vnd.openxmlformats-officedocument."
+# For each kind of media, Bedrock's formats and their MIME types.
+FORMATS = {
+    "image": {name: f"image/{name}" for name in ("png", "jpeg", "gif", "webp")},
+    "document": {
+        "pdf": "application/pdf",
+        "csv": "text/csv",
+        "doc": "application/msword",
+        "docx": _OFFICE + "wordprocessingml.document",
+        "xls": "application/vnd.ms-excel",
+        "xlsx": _OFFICE + "spreadsheetml.sheet",
+        "html": "text/html",
+        "txt": "text/plain",
+        "md": "text/markdown",
+    },
+    "video": {
+        **{name: f"video/{name}" for name in ("mp4", "webm", "mpeg", "mpg")},
+        "mkv": "video/x-matroska",
+        "mov": "video/quicktime",
+        "flv": "video/x-flv",
+        "wmv": "video/x-ms-wmv",
+        "three_gp": "video/3gpp",
+    },
+    "audio": {
+        name: f"audio/{name}"
+        for name in (
+            "mp3",
+            "opus",
+            "wav",
+            "aac",
+            "flac",
+            "mp4",
+            "ogg",
+            "mkv",
+            "mka",
+            "x-aac",
+            "m4a",
+            "mpeg",
+            "mpga",
+            "pcm",
+            "webm",
+        )
+    },
+}
+_OPAQUE_KEYS = ("cachePoint", "guardContent", "searchResult", "toolAddition", "toolRemoval")
+
+
+def citation(native: JSON) -> JSON:
+    quoted = _get.objs(native, "sourceContent")
+    source = _get.text(native, "source")
+    return make.citation(
+        url=_get.text(_get.obj(_get.obj(native, "location"), "web"), "url")
+        or (source if source.startswith(("http://", "https://")) else ""),
+        title=_get.text(native, "title"),
+        cited_text="".join(_get.text(part, "text") for part in quoted),
+        extras=_get.rest(native, ("title", "sourceContent") if len(quoted) == 1 else ("title",)),
+    )
+
+
+def _cited_text(native: JSON) -> JSON:
+    text = "".join(_get.text(part, "text") for part in _get.objs(native, "content"))
+    return make.text(text, annotations=list(map(citation, _get.objs(native, "citations"))))
+
+
+def _reasoning(native: JSON) -> JSON:
+    thought = _get.obj(native, "reasoningText")
+    seals = {"signature": _get.text(thought, "signature"), "redacted_content": _get.text(native, "redactedContent")}
+    return make.reasoning(_get.text(thought, "text"), extras=_get.rest(seals))
+
+
+def call(native: JSON) -> JSON:
+    # `{}` is also what is left of a call that was cut off, so it counts as no arguments yet.
+    args = make.arguments(None if native.get("input") == {} else native.get("input"))
+    call_id, name = _get.text(native, "toolUseId"), _get.text(native, "name")
+    extras = _get.rest(native, ("toolUseId", "name", "input", "type"))
+    if native.get("type") != "server_tool_use" and name not in _SERVER_TOOL_NAMES:
+        return make.call(call_id, name, args, extras)
+    standard = _SERVER_TOOL_NAMES.get(name, name)
+    return make.server_call(call_id, standard, args, extras if standard == name else {"name": name, **extras})
+
+
+def server_result(native: JSON) -> JSON:
+    extras = _get.rest(native, ("toolUseId", "content", "status"))
+    return make.server_result(
+        _get.text(native, "toolUseId"), native.get("content"), native.get("status") == "error", extras=extras
+    )
+
+
+def media(key: str, native: JSON) -> JSON:
+    source, name = _get.obj(native, "source"), _get.text(native, "format")
+    location = _get.obj(source, "s3Location")
+    extras = _get.rest(native, ("format", "source") if name in FORMATS[key] else ("source",)) | _get.only(
+        location, "bucketOwner"
+    )
+    if "content" in source:
+        return make.non_standard({key: native})
+    if "text" in source:
+        formatted = {} if name == "txt" else _get.only(native, "format")
+        return make.block(
+            "text-plain", mime_type="text/plain", text=_get.text(source, "text"), extras=extras | formatted
+        )
+    return make.media(
+        "file" if key == "document" else key,
+        mime_type=FORMATS[key].get(name, name if "/" in name else ""),
+        base64=_get.text(source, "bytes"),
+        url=_get.text(location, "uri"),
+        extras=extras,
+    )
+
+
+_CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
+    "citationsContent": _cited_text,
+    "reasoningContent": _reasoning,
+    "toolUse": call,
+    "toolResult": server_result,
+}
+
+
+def fragment(native: JSON) -> JSON:
+    for key in native:
+        if key == "text":
+            return make.text(_get.text(native, key), extras=_get.rest(native, ("type", "text")))
+        if key in _CONVERTERS:
+            return _CONVERTERS[key](_get.obj(native, key))
+        if key in FORMATS:
+            return media(key, _get.obj(native, key))
+    return make.non_standard(native)
+
+
+def read_stored(native: JSON) -> list[JSON] | None:
+    if native.get("type") == "reasoning_content":  # LangChain's spelling.
+        return [_reasoning({"reasoningText": _get.obj(native, "reasoning_content")})]
+    if "type" in native or native.keys().isdisjoint((*_CONVERTERS, *FORMATS, *_OPAQUE_KEYS)):
+        return None
+    is_client_result = "toolResult" in native and "type" not in _get.obj(native, "toolResult")
+    return [make.non_standard(native) if is_client_result else fragment(native)]
+
+
+def read_result(native: JSON) -> ToolResult | None:
+    if not (result := _get.obj(native, "toolResult")):
+        return None
+    content = [_json.dumps(part["json"]) if "json" in part else part for part in _get.objs(result, "content")]
+    return ToolResult(_get.text(result, "toolUseId"), content, result.get("status") == "error")

@@ -1,0 +1,63 @@
+"""History as Cohere's `messages`."""
+
+from itertools import groupby
+
+from blockfold import _get
+from blockfold._dialects._common.turns import Turn, function_call, with_media_after_results
+from blockfold._json import JSON
+
+
+def build(turns: list[Turn], sdk: bool) -> JSON:
+    return {"messages": [_message(turn) for turn in with_media_after_results(turns)]}
+
+
+def _message(turn: Turn) -> JSON:
+    if turn.role == "assistant":
+        return _assistant(turn)
+    addressed = {"role": turn.role, **({"tool_call_id": turn.call["id"]} if turn.call else {})}
+    if turn.role != "system" and turn.of_type("image", "non_standard"):
+        return addressed | {"content": [_part(turn, block) for block in turn.blocks]}
+    return addressed | {"content": turn.marked(turn.text())}
+
+
+def _part(turn: Turn, block: JSON) -> JSON:
+    if block["type"] == "image" and turn.role != "assistant":
+        return {
+            "type": "image_url",
+            "image_url": {"url": turn.url(block), **_get.only(block.get("extras", {}), "detail")},
+        }
+    if block["type"] == "reasoning":
+        return {"type": "thinking", "thinking": block.get("reasoning", "")}
+    return block.get("value") or {"type": "text", "text": turn._replace(blocks=[block]).text()}
+
+
+def _assistant(turn: Turn) -> JSON:
+    content = [block for block in turn.blocks if block["type"] != "tool_call"]
+    has_plan = turn.metadata.get("reasoning_field") == "tool_plan" and content and content[0]["type"] == "reasoning"
+    plan = content.pop(0).get("reasoning") if has_plan else None
+    parts = [_part(turn, block) for block in content]
+    if not turn.native and parts:
+        parts = [{"type": "text", "text": turn.text("tool_call")}]
+    fields = {
+        "content": parts,
+        "tool_plan": plan,
+        "tool_calls": list(map(function_call, turn.of_type("tool_call"))),
+        "citations": [c for block in turn.of_type("text") for c in _citations(block)]
+        + turn.metadata.get("citations", []),
+    }
+    return {"role": "assistant", **_get.rest(fields)}
+
+
+def _citations(block: JSON) -> list[JSON]:
+    def span(annotation: JSON) -> JSON:
+        fields = {
+            "start": annotation.get("start_index"),
+            "end": annotation.get("end_index"),
+            "text": annotation.get("cited_text"),
+        }
+        return _get.rest(fields | annotation.get("extras", {}), ("source",))
+
+    return [
+        fields | {"sources": [source for annotation in run if (source := annotation.get("extras", {}).get("source"))]}
+        for fields, run in groupby(block.get("annotations", ()), span)
+    ]

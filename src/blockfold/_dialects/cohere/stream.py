@@ -1,0 +1,161 @@
+"""Cohere's events."""
+
+from typing import Any
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common.order import BAND, Labelled
+from blockfold._dialects._common.usage import usage
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects.cohere import blocks
+from blockfold._errors import provider_error
+from blockfold._json import JSON
+from blockfold._shapes import FinishReason
+from blockfold.blocks import UsageMetadata
+
+_CONTENT, _CALLS = BAND, 2 * BAND  # The tool plan comes first.
+_REASONS: dict[str, FinishReason] = {
+    "complete": "stop",
+    "stop_sequence": "stop",
+    "tool_call": "tool_call",
+    "max_tokens": "length",
+}
+
+
+def _usage(raw: JSON) -> UsageMetadata:
+    tokens = _get.obj(raw, "tokens") or _get.obj(raw, "billed_units")
+    return usage(
+        _get.count(tokens, "input_tokens"),
+        _get.count(tokens, "output_tokens"),
+        cache_read=_get.count(raw, "cached_tokens"),
+        reasoning=_get.count(tokens, "reasoning_tokens"),
+    )
+
+
+def _take_text(event: Any) -> Any:
+    return event["delta"]["message"]["content"].pop("text")
+
+
+def _take_thinking(event: Any) -> Any:
+    return event["delta"]["message"]["content"].pop("thinking")
+
+
+def _take_plan(event: Any) -> Any:
+    return event["delta"]["message"].pop("tool_plan")
+
+
+def _take_arguments(event: Any) -> Any:
+    return event["delta"]["message"]["tool_calls"]["function"].pop("arguments")
+
+
+class Cohere(Reader):
+    def __init__(self, out: Writer, options: Options) -> None:
+        super().__init__(out, options)
+        self._content = Labelled(out, _CONTENT)
+        self._calls = Labelled(out, _CALLS)
+        self._call_count = 0
+        self._plan: Block | None = None
+        self._last_text: Block | None = None
+
+    @staticmethod
+    def is_event(event: JSON) -> bool:
+        return isinstance(event.get("type"), str) and event["type"] in _EVENTS
+
+    @staticmethod
+    def is_body(body: JSON) -> bool:
+        return isinstance(body.get("message"), dict) and "finish_reason" in body and "done" not in body
+
+    def read_event(self, event: JSON) -> None:
+        kind = _get.text(event, "type")
+        if logprobs := _get.obj(event, "logprobs"):
+            self.out.gather("logprobs", [logprobs])
+        message = _get.obj(_get.obj(event, "delta"), "message") if kind in _EVENTS else {}
+        self.out.dispatch(_EVENTS, ("citation-end", "debug"), kind, self, event, message)
+
+    def read_body(self, body: JSON) -> None:
+        message = _get.obj(body, "message")
+        self._message_start(body, message)
+        self._plan_delta(body, message)
+        for index, native in enumerate(_get.objs(message, "content")):
+            self._content_start({"index": index}, {"content": native})
+        for index, native in enumerate(_get.objs(message, "tool_calls")):
+            self._call_start({"index": index}, {"tool_calls": native})
+            self._calls.finish(index)
+        for native in _get.objs(message, "citations"):
+            self._citation(body, {"citations": native})
+        self.out.gather("logprobs", _get.objs(body, "logprobs"))
+        self._message_end({"delta": body}, message)
+
+    def _message_start(self, event: JSON, message: JSON) -> None:
+        self.out.set("id", _get.text(event, "id"))
+
+    def _plan_delta(self, event: JSON, message: JSON) -> None:
+        if piece := _get.text(message, "tool_plan"):
+            self._plan = self._plan or self.out.open(0, make.reasoning())
+            self.out.note({"reasoning_field": "tool_plan"})
+            self.out.append(self._plan, piece, _take_plan)
+
+    def _content_start(self, event: JSON, message: JSON) -> None:
+        block = self._content.open(_get.integer(event, "index"), blocks.content(_get.obj(message, "content")))
+        self._last_text = block if block.kind == "text" else self._last_text
+
+    def _content_delta(self, event: JSON, message: JSON) -> None:
+        label, content = _get.integer(event, "index"), _get.obj(message, "content")
+        if thinking := _get.text(content, "thinking"):
+            self.out.append(self._content.of_kind(label, make.reasoning()), thinking, _take_thinking)
+        if text := _get.text(content, "text"):
+            self._last_text = self._content.of_kind(label, make.text())
+            self.out.append(self._last_text, text, _take_text)
+
+    def _content_end(self, event: JSON, message: JSON) -> None:
+        self._content.finish(_get.integer(event, "index"))
+
+    def _call_start(self, event: JSON, message: JSON) -> None:
+        label, call = _get.integer(event, "index"), blocks.call(_get.obj(message, "tool_calls"))
+        if (earlier := self._calls.get(label)) and earlier.fields["id"] == call["id"]:
+            return
+        self._call_count += 1
+        call["id"] = call["id"] or make.derived_id(self.out.fold.fields.get("id"), self._call_count, call["name"])
+        self._calls.open(label, call)
+
+    def _call_delta(self, event: JSON, message: JSON) -> None:
+        piece = _get.text(_get.obj(_get.obj(message, "tool_calls"), "function"), "arguments")
+        self.out.append_arguments(
+            self._calls.of_kind(_get.integer(event, "index"), make.call()), piece, _take_arguments
+        )
+
+    def _call_end(self, event: JSON, message: JSON) -> None:
+        self._calls.finish(_get.integer(event, "index"))
+
+    def _citation(self, event: JSON, message: JSON) -> None:
+        native = _get.obj(message, "citations")
+        named = self._content.get(_get.integer(native, "content_index"))
+        block = named if named and named.kind == "text" else self._last_text
+        if block and native.get("type") not in ("PLAN", "THINKING_CONTENT"):
+            self.out.update(block, annotations=blocks.citations(native))
+        elif native:  # Reasoning blocks have no annotations.
+            self.out.gather("citations", [native])
+
+    def _message_end(self, event: JSON, message: JSON) -> None:
+        outcome = _get.obj(event, "delta")
+        word = _get.text(outcome, "finish_reason") or "COMPLETE"
+        self.out.count(_get.obj(outcome, "usage"), _usage)
+        if word in ("ERROR", "TIMEOUT") or outcome.get("error"):
+            raise provider_error({"code": word, "error": outcome.get("error") or f"the answer ended with {word}"})
+        self.out.stop(word, _REASONS)
+        self.end()
+
+
+_EVENTS = {
+    "message-start": Cohere._message_start,
+    "tool-plan-delta": Cohere._plan_delta,
+    "content-start": Cohere._content_start,
+    "content-delta": Cohere._content_delta,
+    "content-end": Cohere._content_end,
+    "tool-call-start": Cohere._call_start,
+    "tool-call-delta": Cohere._call_delta,
+    "tool-call-end": Cohere._call_end,
+    "citation-start": Cohere._citation,
+    "message-end": Cohere._message_end,
+}

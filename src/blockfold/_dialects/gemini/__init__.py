@@ -1,0 +1,6 @@
+"""`generateContent` of the Gemini API and Vertex AI."""
+
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects.gemini import blocks, request, stream
+
+DIALECT = Dialect("gemini", stream.Gemini, request.build, blocks.read_stored, blocks.read_result)

@@ -1,0 +1,126 @@
+"""Gemini's parts as standard fragments."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from blockfold import _get, _json
+from blockfold._dialects._common import make
+from blockfold._dialects._common.turns import ToolResult
+from blockfold._json import JSON
+
+_TOOL_NAMES = {"GOOGLE_SEARCH_WEB": "web_search", "GOOGLE_SEARCH_IMAGE": "image_search", "URL_CONTEXT": "web_fetch"}
+_USER_DATA = ("args", "response", "partMetadata")
+_SNAKE = re.compile(r"_([a-z])")
+
+
+def camel(value: Any) -> Any:
+    """The API takes snake_case too, and the SDK dumps its objects in it."""
+    if isinstance(value, list):
+        return list(map(camel, value))
+    if not isinstance(value, dict):
+        return value
+    renamed = {}
+    for key, item in value.items():
+        if item is not None or key == "nullValue":
+            name = _SNAKE.sub(lambda match: match[1].upper(), key)
+            renamed[name] = item if name in _USER_DATA else camel(item)
+    return renamed
+
+
+def extras(part: JSON, *known: str) -> JSON:
+    signature = _get.rest({"signature": _get.text(part, "thoughtSignature")})
+    return signature | _get.rest(part, ("thoughtSignature", *known))
+
+
+def _media(part: JSON) -> JSON:
+    data = _get.obj(part, "inlineData") or _get.obj(part, "fileData")
+    return make.media(
+        mime_type=_get.text(data, "mimeType"),
+        base64=_get.text(data, "data"),
+        url=_get.text(data, "fileUri"),
+        extras=extras(part, "inlineData", "fileData") | _get.only(data, "displayName"),
+    )
+
+
+def _function_call(part: JSON) -> JSON:
+    call = _get.obj(part, "functionCall")
+    streams = call.get("willContinue") or call.get("partialArgs")
+    args = make.arguments(call.get("args")) or ("" if streams else "{}")
+    return make.call(_get.text(call, "id"), _get.text(call, "name"), args, extras(part, "functionCall"))
+
+
+def _code(part: JSON) -> JSON:
+    code = _get.obj(part, "executableCode")
+    fields = extras(part, "executableCode") | _get.rest(code, ("id", "code"))
+    return make.server_call(_get.text(code, "id"), "code_interpreter", _json.dumps(_get.only(code, "code")), fields)
+
+
+def _code_result(part: JSON) -> JSON:
+    result = _get.obj(part, "codeExecutionResult")
+    fields = {
+        "block_type": "codeExecutionResult",
+        **extras(part, "codeExecutionResult"),
+        **_get.rest(result, ("id", "output")),
+    }
+    failed = result.get("outcome") not in (None, "OUTCOME_OK")
+    return make.server_result(_get.text(result, "id"), result.get("output"), failed, extras=fields)
+
+
+def _tool_call(part: JSON) -> JSON:
+    call = _get.obj(part, "toolCall")
+    kind, args = _get.text(call, "toolType"), _get.obj(call, "args")
+    name = _TOOL_NAMES.get(kind, kind.lower())
+    standard = make.search_arguments(args) if name == "web_search" else args
+    fields = extras(part, "toolCall") | _get.rest(call, ("id", "args") if standard == args else ("id",))
+    return make.server_call(_get.text(call, "id"), name, _json.dumps(standard), fields)
+
+
+def _tool_response(part: JSON) -> JSON:
+    response = _get.obj(part, "toolResponse")
+    fields = extras(part, "toolResponse") | _get.rest(response, ("id", "response"))
+    return make.server_result(_get.text(response, "id"), response.get("response"), extras=fields)
+
+
+_CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
+    "functionCall": _function_call,
+    "inlineData": _media,
+    "fileData": _media,
+    "executableCode": _code,
+    "codeExecutionResult": _code_result,
+    "toolCall": _tool_call,
+    "toolResponse": _tool_response,
+}
+
+
+def fragment(part: JSON) -> JSON:
+    for key, convert in _CONVERTERS.items():
+        if part.get(key) is not None:
+            return convert(part)
+    if part.get("text") is None and _get.rest(part, ("thought", "thoughtSignature")):
+        return make.non_standard(part)
+    maker = make.reasoning if part.get("thought") else make.text
+    return maker(_get.text(part, "text"), extras=extras(part, "text", "thought"))
+
+
+def is_bare_text(part: JSON) -> bool:
+    """`{"text": ...}` is Bedrock's spelling too."""
+    return _get.rest(part).keys() <= {"text"}
+
+
+def read_stored(native: JSON) -> list[JSON] | None:
+    if "type" in native or is_bare_text(native):
+        return None
+    part = camel(native)
+    ours = part.keys() & {*_CONVERTERS, "functionResponse", "thought", "thoughtSignature", "partMetadata"}
+    return [fragment(part)] if ours else None
+
+
+def read_result(native: JSON) -> ToolResult | None:
+    result = _get.obj(camel(native), "functionResponse")
+    if not result:
+        return None
+    response = _get.obj(result, "response")
+    value = next(iter(response.values())) if response.keys() in ({"output"}, {"error"}) else response
+    content = [make.arguments(value), *_get.objs(result, "parts")]
+    return ToolResult(_get.text(result, "id"), content, "error" in response)

@@ -1,0 +1,147 @@
+"""Search grounding, URL context and recitations. Gemini reports them beside the parts, mostly at the end."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from blockfold import _get, _json
+from blockfold._dialects._common import make
+from blockfold._dialects._common.offsets import Utf8View
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._json import JSON
+
+_SOURCE_TOOLS = {"web": "web_search", "image": "web_search", "retrievedContext": "file_search", "maps": "google_maps"}
+_SEARCH_REACH = 4096
+
+
+class Grounding:
+    def __init__(self, out: Writer, first_index: int) -> None:
+        self._out = out
+        self._next_index = first_index
+        self._calls = 0
+        self._chunks: list[JSON] = []
+        self._chunks_written = 0
+        self._seen: set[tuple[str, str]] = set()
+        self._pending: dict[str, list[JSON]] = {}
+        self._queries: dict[str, None] = {}
+        self._extras: JSON = {}
+        self.texts: list[Block] = []
+        self.tools_in_parts: set[str] = set()  # Newer models report these as parts too.
+        self.part_starts: list[tuple[Block, int] | None] = []  # Where each part of the first event went.
+        self._views: dict[Block, Utf8View] = {}
+
+    def read(self, candidate: JSON) -> None:
+        metadata = _get.obj(candidate, "groundingMetadata")
+        chunks = _get.objs(metadata, "groundingChunks")
+        # An event lists either the new sources alone, or all of them again.
+        self._chunks += chunks[len(self._chunks) :] if chunks[: len(self._chunks)] == self._chunks else chunks
+        for query in _get.texts(metadata, "webSearchQueries") + _get.texts(metadata, "retrievalQueries"):
+            if self._is_new("query", query):
+                self._queries[query] = None
+        self._extras |= _get.rest(
+            metadata, ("groundingChunks", "groundingSupports", "webSearchQueries", "retrievalQueries")
+        )
+        recited = _get.obj(candidate, "citationMetadata")
+        for kind, entries in (
+            ("supports", _get.objs(metadata, "groundingSupports")),
+            ("urls", _get.objs(_get.obj(candidate, "urlContextMetadata"), "urlMetadata")),
+            ("recited", _get.objs(recited, "citations") + _get.objs(recited, "citationSources")),
+        ):
+            if new := [entry for entry in entries if self._is_new(kind, _json.dumps(entry))]:
+                self._pending.setdefault(kind, []).extend(new)
+
+    def _view(self, block: Block) -> Utf8View:
+        return self._views.setdefault(block, Utf8View(block.streamed))
+
+    def size_of(self, block: Block) -> int:
+        """The bytes of a text block so far."""
+        return len(self._view(block).data)
+
+    def _is_new(self, kind: str, text: str) -> bool:
+        is_new = (kind, text) not in self._seen
+        self._seen.add((kind, text))
+        return is_new
+
+    def write(self) -> None:
+        pending, self._pending = self._pending, {}
+        queries, self._queries = list(self._queries), {}
+        extras, self._extras = self._extras, {}
+        chunks, self._chunks_written = self._chunks[self._chunks_written :], len(self._chunks)
+        if urls := pending.get("urls"):
+            fetched = [{"url": _get.text(url, "retrievedUrl"), **_get.rest(url, ("retrievedUrl",))} for url in urls]
+            failed = not any(_get.text(url, "urlRetrievalStatus").endswith("SUCCESS") for url in urls)
+            self._tool("web_fetch", {"urls": [page["url"] for page in fetched]}, fetched, failed, {})
+        kinds = (kind for chunk in chunks for kind in chunk if kind in _SOURCE_TOOLS)
+        name = _SOURCE_TOOLS[next(kinds, "web")]
+        if queries or (chunks and not (urls and name == "web_search")):
+            self._tool(name, make.search_arguments({"queries": queries}), list(map(_source, chunks)), False, extras)
+        else:
+            self._out.note(extras)
+        self._cite([*self._supports(pending.get("supports", [])), *map(_recitation, pending.get("recited", []))])
+
+    def _tool(self, name: str, args: JSON, output: list[JSON], failed: bool, extras: JSON) -> None:
+        if name in self.tools_in_parts:
+            self._out.note(extras | {f"{name}_sources": output})
+            return
+        self._calls += 1
+        call_id = make.derived_id(self._out.fold.fields.get("id"), self._calls, f"grounding {name}")
+        self._out.put(self._next_index, make.server_call(call_id, name, _json.dumps(args)))
+        self._out.put(self._next_index + 1, make.server_result(call_id, output, failed, extras=extras))
+        self._next_index += 2
+
+    def _supports(self, supports: list[JSON]) -> Iterator[tuple[JSON, JSON]]:
+        for support in supports:
+            segment, scores = _get.obj(support, "segment"), support.get("confidenceScores")
+            for position, number in enumerate(_get.integers(support, "groundingChunkIndices")):
+                source = _source(self._chunks[number]) if 0 <= number < len(self._chunks) else {}
+                score = scores[position] if isinstance(scores, list) and position < len(scores) else None
+                extras = _get.rest({"grounding_chunk_index": number, "confidence_score": score})
+                cited = _get.text(segment, "text")
+                yield segment, make.citation(**_get.only(source, "url", "title"), cited_text=cited, extras=extras)
+
+    def _cite(self, cited: list[tuple[JSON, JSON]]) -> None:
+        if not cited:
+            return
+        if not self.texts:
+            self._out.note({"citations": [citation for _, citation in cited]})
+            return
+        views = list(map(self._view, self.texts))
+        starts = [0, *accumulate(len(view.data) for view in views)]
+        answer = b"".join(view.data for view in views)
+        block_starts = dict(zip(self.texts, starts, strict=False))
+        for segment, citation in cited:
+            start, end = self._locate(segment, answer, block_starts)
+            at = max(bisect_right(starts, start, hi=len(views)) - 1, 0)
+            span = {
+                "start_index": views[at].characters(start - starts[at]),
+                "end_index": views[at].characters(end - starts[at]),
+            }
+            self._out.update(self.texts[at], annotations=[citation | span if "endIndex" in segment else citation])
+
+    def _locate(self, segment: JSON, answer: bytes, block_starts: dict[Block, int]) -> tuple[int, int]:
+        """A body's offsets count from the start of a part, and a stream's from the start of the answer."""
+        start, end = _get.count(segment, "startIndex"), _get.count(segment, "endIndex")
+        part, quoted = _get.integer(segment, "partIndex"), _json.mend(_get.text(segment, "text")).encode()
+        place = self.part_starts[part] if part is not None and 0 <= part < len(self.part_starts) else None
+        shift = block_starts.get(place[0], 0) + place[1] if place else 0
+        if not quoted:
+            return start + shift, end + shift
+        for base in (shift, 0, block_starts[self.texts[-1]]):
+            if 0 <= start + base <= len(answer) and answer.startswith(quoted, start + base):
+                return start + base, start + base + len(quoted)
+        near = min(max(start + shift, 0), len(answer))
+        found = answer.find(quoted, max(near - _SEARCH_REACH, 0), near + _SEARCH_REACH + len(quoted))
+        return (found, found + len(quoted)) if found >= 0 else (start + shift, end + shift)
+
+
+def _source(chunk: JSON) -> JSON:
+    fields = next((_get.obj(chunk, kind) for kind in _SOURCE_TOOLS if chunk.get(kind)), chunk)
+    named = {"url": _get.text(fields, "uri") or _get.text(fields, "sourceUri"), "title": _get.text(fields, "title")}
+    return _get.rest(named) | _get.rest(fields, ("uri", "url", "title"))
+
+
+def _recitation(entry: JSON) -> tuple[JSON, JSON]:
+    extras = _get.rest(entry, ("uri", "title", "startIndex", "endIndex"))
+    return _get.only(entry, "startIndex", "endIndex"), make.citation(
+        url=_get.text(entry, "uri"), title=_get.text(entry, "title"), extras=extras
+    )

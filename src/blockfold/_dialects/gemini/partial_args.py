@@ -1,0 +1,139 @@
+"""Writes arguments that Vertex streams as (JSON path, value) pairs as JSON text."""
+
+import re
+from typing import Any
+
+from blockfold import _get, _json
+from blockfold._dialects._common.lane import escaped
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._errors import LimitError, MalformedStreamError
+from blockfold._fragments import Rope
+from blockfold._json import JSON
+
+Path = list[str | int]
+
+_MAX_SKIPPED_POSITIONS = 64
+_STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]|\["((?:[^"\\]|\\.)*)"\]""").match
+
+
+@escaped
+def _take(event: Any) -> Any:
+    return event["candidates"][0]["content"]["parts"][0]["functionCall"]["partialArgs"][0].pop("stringValue")
+
+
+class PartialArguments:
+    """Paths nearly always come in document order, and then stream. From the first that does not, a tree is kept."""
+
+    def __init__(self, out: Writer, call: Block) -> None:
+        self._out = out
+        self.call = call
+        self._path: Path = []
+        self._keys: list[set[str | int]] = []  # The keys so far of each open container.
+        self._in_string = False
+        self._tree: JSON | None = _json.arguments_or_none(str(call.streamed))
+
+    def read(self, entry: JSON) -> None:
+        path, value = _parse_path(_get.text(entry, "jsonPath")), _value(entry)
+        continues = bool(entry.get("willContinue"))
+        if self._tree is None and self._in_string and path == self._path and isinstance(value, str):
+            self._in_string = continues
+            self._out.append(self.call, _json.escape(value) + ("" if continues else '"'), _take if continues else None)
+            return
+        if self._tree is None and (lead_in := self._move_to(path)) is not None:
+            self._in_string = continues and isinstance(value, str)
+            text = _json.dumps(value)
+            self._out.append(self.call, lead_in + (text[:-1] if self._in_string else text))
+            return
+        if self._tree is None:
+            self._tree = _json.arguments_or_none(str(self.call.streamed) + self._closing(0)) or {}
+        _store(self._tree, path, value)
+
+    def close(self) -> None:
+        if self._tree is None:
+            self._out.append(self.call, self._closing(0) or "{}")
+        else:
+            self._out.settle_text(self.call, _json.dumps(_joined(self._tree)))
+
+    def _closing(self, depth: int) -> str:
+        brackets = ("]" if isinstance(step, int) else "}" for step in reversed(self._path[depth:]))
+        return ('"' if self._in_string else "") + "".join(brackets)
+
+    def _move_to(self, path: Path) -> str | None:
+        """The text that leads from the last value to this one, or None if that would go backwards."""
+        shared = next((at for at, (old, new) in enumerate(zip(self._path, path, strict=False)) if old != new), None)
+        text = ""
+        if self._path:
+            if shared is None or type(path[shared]) is not type(self._path[shared]):
+                return None
+            step, keys = path[shared], self._keys[shared]
+            if step in keys or (isinstance(step, int) and step != len(keys)):
+                return None
+            text = self._closing(shared + 1) + "," + _key_text(step)
+        depth = 0 if shared is None else shared + 1
+        if any(step for step in path[depth:] if isinstance(step, int)):
+            return None
+        if depth:
+            self._keys[depth - 1].add(path[depth - 1])
+        self._path, self._keys[depth:] = path, [{step} for step in path[depth:]]
+        return text + "".join("[" if isinstance(step, int) else "{" + _key_text(step) for step in path[depth:])
+
+
+def _key_text(step: str | int) -> str:
+    return "" if isinstance(step, int) else _json.dumps(step) + ":"
+
+
+def _value(entry: JSON) -> Any:
+    for key in ("numberValue", "boolValue"):
+        if (value := entry.get(key)) is not None:
+            # The SDK turns every number into a float.
+            return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+    return None if "nullValue" in entry and not entry.get("stringValue") else _get.text(entry, "stringValue")
+
+
+def _parse_path(text: str) -> Path:
+    path: Path = []
+    at = 1
+    while step := _STEP(text, at):
+        if len(path) == _json.MAX_DEPTH:
+            raise _json.too_deep()
+        name, position, quoted = step[1], step[2], step[3] or step[4] or ""
+        if position and len(position) > 18:
+            raise _too_far()
+        path.append(int(position) if position else name or re.sub(r"\\(.)", r"\1", quoted))
+        at = step.end()
+    if not text.startswith("$") or at != len(text) or not path or isinstance(path[0], int):
+        raise MalformedStreamError(f"{text!r:.100} is not a JSON path into an object")
+    return path
+
+
+def _too_far() -> LimitError:
+    return LimitError(f"a partialArgs path skips more than {_MAX_SKIPPED_POSITIONS} array positions")
+
+
+def _store(tree: JSON, path: Path, value: Any) -> None:
+    node: Any = tree
+    for depth, step in enumerate(path):
+        if not isinstance(node, list if isinstance(step, int) else dict):
+            raise MalformedStreamError("two partialArgs paths disagree about the type of a value")
+        if isinstance(step, int):
+            if step > len(node) + _MAX_SKIPPED_POSITIONS:
+                raise _too_far()
+            node += [None] * (step + 1 - len(node))  # type: ignore[operator]
+        held = node[step] if isinstance(step, int) else node.get(step)
+        if depth < len(path) - 1:
+            value_here = held if held is not None else [] if isinstance(path[depth + 1], int) else {}
+        elif isinstance(value, str):
+            value_here = held if isinstance(held, Rope) else Rope()
+            value_here.append(held + value if isinstance(held, str) else value)
+        else:
+            value_here = value
+        node[step] = value_here
+        node = value_here
+
+
+def _joined(node: Any) -> Any:
+    if isinstance(node, dict):
+        return dict(zip(node, map(_joined, node.values()), strict=True))
+    if isinstance(node, list):
+        return list(map(_joined, node))
+    return str(node) if isinstance(node, Rope) else node

@@ -1,0 +1,92 @@
+"""History as Gemini's `contents` and `systemInstruction`."""
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.turns import MEDIA_TYPES, Turn, alternating
+from blockfold._json import JSON
+
+_INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
+_PART_FIELDS = ("videoMetadata", "mediaResolution")
+
+
+def build(turns: list[Turn], sdk: bool) -> JSON:
+    contents = {"contents": _media_apart(alternating(turns, _parts, "model", "parts"))}
+    system = [{"text": turn.text()} for turn in turns if turn.role == "system"]
+    if not system:
+        return contents
+    if sdk:  # generate_content() takes it inside `config`.
+        return contents | {"config": {"system_instruction": {"parts": system}}}
+    return contents | {"systemInstruction": {"parts": system}}
+
+
+def _media_apart(contents: list[JSON]) -> list[JSON]:
+    """Vertex rejects a turn that mixes function responses with other parts."""
+    split = []
+    for content in contents:
+        responses = [part for part in content["parts"] if "functionResponse" in part]
+        others = [part for part in content["parts"] if "functionResponse" not in part]
+        split += [content | {"parts": parts} for parts in (responses, others) if parts]
+    return split
+
+
+def _parts(turn: Turn) -> list[JSON]:
+    if turn.role != "tool":
+        return [part | _outer_fields(turn, block) for block in turn.blocks if (part := _part(turn, block))]
+    response = {"error" if turn.failed else "output": turn.text(*MEDIA_TYPES)}
+    if "name" not in turn.call:
+        raise turn.refuse(
+            {"type": "tool result"}, f"it needs the tool's name, and no earlier call has the id {turn.call['id']!r}"
+        )
+    result = {"functionResponse": {**_id(turn.call["id"]), "name": turn.call["name"], "response": response}}
+    return [result, *(_media(turn, block) for block in turn.of_type(*MEDIA_TYPES))]
+
+
+def _outer_fields(turn: Turn, block: JSON) -> JSON:
+    signature = _get.rest({"thoughtSignature": turn.extras(block).get("signature")})
+    return turn.extras(block, *_PART_FIELDS, without=_INNER_FIELDS) | signature
+
+
+def _id(call_id: str) -> JSON:
+    """Gemini pairs calls and results by order where it gave no ids."""
+    return {} if make.is_derived(call_id) else {"id": call_id}
+
+
+def _part(turn: Turn, block: JSON) -> JSON | None:
+    kind, extras = block["type"], block.get("extras", {})
+    if kind in ("text", "refusal"):
+        return {"text": block[kind]}
+    if kind == "reasoning":
+        return {"text": block.get("reasoning", ""), "thought": True}
+    if kind == "tool_call":
+        return {"functionCall": {**_id(block["id"]), "name": block["name"], "args": block["args"]}}
+    if kind == "server_tool_call" and "toolType" in extras:
+        return {
+            "toolCall": {**_id(block["id"]), "toolType": extras["toolType"], "args": extras.get("args", block["args"])}
+        }
+    if kind == "server_tool_call" and block["name"] == "code_interpreter":
+        return {"executableCode": {**_id(block["id"]), **_get.only(extras, "language"), **block["args"]}}
+    if kind == "server_tool_result" and "toolType" in extras:
+        fields = {"toolType": extras["toolType"], **_get.rest({"response": block.get("output")})}
+        return {"toolResponse": _id(block["tool_call_id"]) | fields}
+    if kind == "server_tool_result" and extras.get("block_type") == "codeExecutionResult":
+        return {
+            "codeExecutionResult": _id(block["tool_call_id"])
+            | _get.only(extras, "outcome")
+            | _get.only(block, "output")
+        }
+    if kind in MEDIA_TYPES:
+        return _media(turn, block)
+    return block.get("value")  # Blocks that were made from grounding metadata have no part.
+
+
+def _media(turn: Turn, block: JSON) -> JSON:
+    name = _get.only(block.get("extras", {}), "displayName")
+    if "url" not in block and "file_id" not in block:
+        mime_type, data = turn.inline(block)
+        return {"inlineData": {"mimeType": mime_type, "data": data, **name}}
+    uri, mime_type = turn.google_uri(block), block.get("mime_type", "")
+    if not mime_type and not turn.native:
+        from mimetypes import guess_type  # Rarely needed, and slow to import.
+
+        mime_type = guess_type(uri.partition("?")[0])[0] or ""
+    return {"fileData": {"fileUri": uri, **_get.rest({"mimeType": mime_type}), **name}}

@@ -1,0 +1,187 @@
+"""Gemini's events, each of which has the shape of a whole body."""
+
+from typing import Any
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common.order import BAND
+from blockfold._dialects._common.usage import usage
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects.gemini import blocks
+from blockfold._dialects.gemini.grounding import Grounding
+from blockfold._dialects.gemini.partial_args import PartialArguments
+from blockfold._json import JSON
+from blockfold._shapes import FinishReason
+from blockfold.blocks import UsageMetadata
+
+# The first thoughts come before the search that grounds the answer, and all else after it.
+_GROUNDING, _ANSWER = BAND, 2 * BAND
+_FILTERS = ("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor")
+_FAULTS = ("malformed_function_call", "malformed_response", "unexpected_tool_call", "too_many_tool_calls")
+_REASONS: dict[str, FinishReason] = {
+    "stop": "stop",
+    "max_tokens": "length",
+    **dict.fromkeys((*_FILTERS, "image_safety", "image_prohibited_content", "image_recitation"), "content_filter"),
+    **dict.fromkeys((*_FAULTS, "missing_thought_signature"), "error"),
+}
+_EVENT_FIELDS = ("candidates", "usageMetadata", "modelVersion", "responseId", "error")
+_CANDIDATE_FIELDS = (
+    "index",
+    "content",
+    "finishReason",
+    "groundingMetadata",
+    "urlContextMetadata",
+    "citationMetadata",
+    "logprobsResult",
+)
+_SNAKE_SIGNS = {"usage_metadata", "model_version", "response_id", "prompt_feedback"}
+
+
+def _usage(raw: JSON) -> UsageMetadata | None:
+    if "promptTokenCount" not in raw and "candidatesTokenCount" not in raw:
+        return None
+    tool_use, thoughts = _get.count(raw, "toolUsePromptTokenCount"), _get.count(raw, "thoughtsTokenCount")
+    return usage(
+        _get.count(raw, "promptTokenCount") + tool_use,
+        _get.count(raw, "candidatesTokenCount") + thoughts,
+        cache_read=_get.count(raw, "cachedContentTokenCount"),
+        tool_use=tool_use,
+        reasoning=thoughts,
+    )
+
+
+def _take_text(event: Any) -> Any:
+    return event["candidates"][0]["content"]["parts"][0].pop("text")
+
+
+class Gemini(Reader):
+    content_follows_finish = True
+
+    def __init__(self, out: Writer, options: Options) -> None:
+        super().__init__(out, options)
+        self._next_index = 0
+        self._prose: Block | None = None
+        self._streaming: PartialArguments | None = None
+        self._grounding = Grounding(out, _GROUNDING)
+        self._calls = 0
+        self._last_server_call_id = ""
+        self._is_first_event = True
+
+    @staticmethod
+    def is_event(event: JSON) -> bool:
+        return Gemini.is_body(event) or "usageMetadata" in event
+
+    @staticmethod
+    def is_body(body: JSON) -> bool:
+        return isinstance(body.get("candidates"), list) or bool(
+            body.get("promptFeedback") or body.get("prompt_feedback")
+        )
+
+    def read_event(self, event: JSON) -> None:
+        if not _SNAKE_SIGNS.isdisjoint(event):
+            event = blocks.camel(event)
+        self.out.set("id", _get.text(event, "responseId"))
+        self.out.set("model", _get.text(event, "modelVersion"))
+        self.out.note(_get.rest(event, _EVENT_FIELDS))
+        self.out.count(_get.obj(event, "usageMetadata"), _usage, "usageMetadata")
+        for candidate in _get.objs(event, "candidates"):
+            if _get.count(candidate, "index") == self.options.choice:
+                self._read_candidate(candidate)
+            else:
+                self.out.warn(
+                    f"the response has other candidates than number {self.options.choice}, which were skipped"
+                )
+        if blocked := _get.text(_get.obj(event, "promptFeedback"), "blockReason"):
+            self.out.stop(blocked, {blocked.lower(): "content_filter"})
+        self._is_first_event = False
+
+    def _read_candidate(self, candidate: JSON) -> None:
+        for part in _get.objs(_get.obj(candidate, "content"), "parts"):
+            self._read_part(part)
+        self._grounding.read(candidate)
+        self.out.gather("logprobs", _get.objs(_get.obj(candidate, "logprobsResult"), "chosenCandidates"))
+        self.out.note(_get.rest(candidate, _CANDIDATE_FIELDS))
+        word = _get.text(candidate, "finishReason")
+        if word and word != "FINISH_REASON_UNSPECIFIED":
+            self._abandon_call()
+            self.out.stop(word, _REASONS)
+        if self.out.reason:
+            self._grounding.write()
+
+    def _read_part(self, part: JSON) -> None:
+        fragment, place = blocks.fragment(part), None
+        if fragment["type"] in ("text", "reasoning"):
+            place = self._read_prose(fragment)
+        elif fragment["type"] == "tool_call_chunk":
+            self._read_call(_get.obj(part, "functionCall"), fragment)
+        else:
+            if fragment["type"] == "server_tool_call_chunk":
+                self._last_server_call_id = self._with_id(fragment)["id"]
+                self._grounding.tools_in_parts.add(fragment.get("name", ""))
+            elif fragment["type"] == "server_tool_result":
+                fragment["tool_call_id"] = fragment["tool_call_id"] or self._last_server_call_id
+            self.out.finish(self._open(fragment))
+        if self._is_first_event:
+            self._grounding.part_starts.append(place)
+
+    def _read_prose(self, fragment: JSON) -> tuple[Block, int] | None:
+        """Adjacent parts of one kind join, unless both are signed. Returns the block and the byte offset in it."""
+        kind, extras = fragment["type"], fragment.get("extras", {})
+        piece, signature, block = fragment.get(kind, ""), extras.get("signature"), self._prose
+        if not piece and not signature:
+            return None
+        if not block or block.kind != kind or (signature and block.extra("signature") not in (None, signature)):
+            block = self._open(make.text() if kind == "text" else make.reasoning())
+            self._prose = block
+            if kind == "text":
+                self._grounding.texts.append(block)
+        place = (block, self._grounding.size_of(block)) if self._is_first_event and kind == "text" else None
+        self.out.append(block, piece, _take_text)
+        self.out.update(block, extras=extras)
+        return place
+
+    def _read_call(self, call: JSON, fragment: JSON) -> None:
+        streaming = self._streaming
+        repeats_id = streaming and fragment["id"] and fragment["id"] == streaming.call.fields["id"]
+        if streaming and (repeats_id or not fragment["name"]):
+            self.out.update(streaming.call, extras=fragment.get("extras"))
+        elif not (fragment["name"] or call.get("args") or call.get("partialArgs")):
+            return
+        else:
+            self._abandon_call()
+            block = self._open(self._with_id(fragment))
+            if not (call.get("willContinue") or call.get("partialArgs")):
+                self.out.finish(block)
+                return
+            streaming = self._streaming = PartialArguments(self.out, block)
+        for entry in _get.objs(call, "partialArgs"):
+            streaming.read(entry)
+        if not call.get("willContinue") and not any(
+            entry.get("willContinue") for entry in _get.objs(call, "partialArgs")
+        ):
+            streaming.close()
+            self.out.finish(streaming.call)
+            self._streaming = None
+
+    def _abandon_call(self) -> None:
+        if self._streaming:
+            self.out.abandon(self._streaming.call)
+            self._streaming = None
+
+    def _with_id(self, call: JSON) -> JSON:
+        self._calls += 1
+        call["id"] = call.get("id") or make.derived_id(self.out.fold.fields.get("id"), self._calls, call.get("name"))
+        return call
+
+    def _open(self, fragment: JSON) -> Block:
+        if self._prose:
+            self.out.finish(self._prose)
+            self._prose = None
+        index = self._next_index if fragment["type"] == "reasoning" else max(self._next_index, _ANSWER)
+        self._next_index = index + 1
+        return self.out.open(index, fragment)
+
+    def flush(self) -> None:
+        self._abandon_call()
+        self._grounding.write()

@@ -1,0 +1,8 @@
+"""Google's Interactions API."""
+
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects.gemini_interactions import blocks, request, stream
+
+DIALECT = Dialect(
+    "gemini-interactions", stream.GeminiInteractions, request.build, blocks.read_stored, blocks.read_result
+)

@@ -1,0 +1,255 @@
+"""The Interactions API's events. A whole body is read as steps that each start whole and stop."""
+
+from typing import Any
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common.lane import Take
+from blockfold._dialects._common.offsets import Utf8View
+from blockfold._dialects._common.order import Order
+from blockfold._dialects._common.usage import usage
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects.gemini_interactions import blocks
+from blockfold._errors import TruncatedStreamError, provider_error
+from blockfold._json import JSON
+from blockfold._shapes import FinishReason
+from blockfold.blocks import UsageMetadata
+
+_STEP = 10**7  # The indexes that one step's blocks may take.
+_REASONS: dict[str, FinishReason] = {
+    "completed": "stop",
+    "requires_action": "tool_call",
+    "incomplete": "length",
+    "budget_exceeded": "length",
+}
+_PROSE_STEPS = ("model_output", "thought")
+_STEP_OF_DELTA = {"thought_summary": "thought", "thought_signature": "thought", "arguments_delta": "function_call"}
+
+
+def _usage(raw: JSON) -> UsageMetadata:
+    tool_use, thoughts = _get.count(raw, "total_tool_use_tokens"), _get.count(raw, "total_thought_tokens")
+    return usage(
+        _get.count(raw, "total_input_tokens") + tool_use,
+        _get.count(raw, "total_output_tokens") + thoughts,
+        cache_read=_get.count(raw, "total_cached_tokens"),
+        tool_use=tool_use,
+        reasoning=thoughts,
+    )
+
+
+def _take_text(event: Any) -> Any:
+    event["event_id"] = None
+    return event["delta"].pop("text")
+
+
+def _take_summary(event: Any) -> Any:
+    event["event_id"] = None
+    return event["delta"]["content"].pop("text")
+
+
+def _take_arguments(event: Any) -> Any:
+    event["event_id"] = None
+    return event["delta"].pop("arguments")
+
+
+class _Step:
+    """One step's blocks. Adjacent text joins, because a stream does not show where one content item ends."""
+
+    def __init__(self, out: Writer, first_index: int, native: JSON) -> None:
+        self._out = out
+        self._next_index = first_index
+        self.native = native
+        self.kind = _get.text(native, "type")
+        self.stopped = False
+        self._current: Block | None = None
+        self._text: tuple[Block, Utf8View] | None = None
+        self._thought: Block | None = None
+
+    def start(self) -> None:
+        if self.kind not in _PROSE_STEPS:
+            self._open(blocks.tool_step(self.native))
+            return
+        for content in _get.objs(self.native, "content") + _get.objs(self.native, "summary"):
+            self.content(content)
+        if self.kind == "thought":
+            self._out.update(self._reasoning(), extras=_get.rest(self.native, ("type", "summary", "signature")))
+            self._out.sign(self._reasoning(), _get.text(self.native, "signature"))
+
+    def delta(self, delta: JSON) -> None:
+        kind = _get.text(delta, "type")
+        if self.kind not in _PROSE_STEPS:
+            self._tool_delta(kind, delta)
+        elif kind == "thought_signature":
+            self._out.sign(self._reasoning(), _get.text(delta, "signature"))
+        elif kind == "thought_summary":
+            self.content(_get.obj(delta, "content"), _take_summary)
+        elif kind == "text_annotation_delta":
+            self._annotate(_get.objs(delta, "annotations"), 0)
+        elif kind == "text" or kind in blocks.MEDIA_KINDS:
+            self.content(delta, _take_text)
+        else:
+            self._out.unknown("delta type", kind)
+
+    def content(self, content: JSON, take: Take | None = None) -> None:
+        kind = _get.text(content, "type")
+        if kind == "text" and self.kind == "thought":
+            self._out.append(self._reasoning(), _get.text(content, "text"), take)
+        elif kind == "text":
+            block, view = self._open_text()
+            annotations = _get.objs(content, "annotations")
+            shift = len(view.data) if annotations else 0
+            self._out.append(block, _get.text(content, "text"), take)
+            self._annotate(annotations, shift)
+        elif kind == "audio" and content.get("data"):  # Speech streams in pieces.
+            fields = _get.rest(blocks.media(content), ("base64",))
+            is_same = self._current and self._current.kind == "audio" and "url" not in self._current.fields
+            self._out.append_bytes(
+                self._current if self._current and is_same else self._open(fields), _get.text(content, "data")
+            )
+        elif content:
+            self._out.finish(
+                self._open(blocks.media(content) if kind in blocks.MEDIA_KINDS else make.non_standard(content))
+            )
+
+    def _annotate(self, natives: list[JSON], shift: int) -> None:
+        for annotation in map(blocks.annotation, natives):
+            block, view = self._text or self._open_text()
+            if "end_index" in annotation:
+                annotation.setdefault("start_index", 0)  # Google leaves out zeros.
+            offsets = {
+                key: view.characters(annotation[key] + shift)
+                for key in ("start_index", "end_index")
+                if key in annotation
+            }
+            self._out.update(block, annotations=[annotation | offsets])
+
+    def _tool_delta(self, kind: str, delta: JSON) -> None:
+        block = self._current
+        if block is None or self.stopped:
+            self._out.warn("a delta came for a step that had stopped, and was dropped")
+        elif kind == "arguments_delta" and block.is_call:
+            self._out.append_arguments(block, _get.text(delta, "arguments"), _take_arguments)
+        else:
+            self.native = self.native | _get.rest(delta, ("type",))
+            self._out.settle(block, blocks.tool_step(self.native))
+
+    def _reasoning(self) -> Block:
+        if self._thought is None:
+            self._thought = self._out.open(self._next_index, make.reasoning())
+            self._next_index += 1
+        return self._thought
+
+    def _open_text(self) -> tuple[Block, Utf8View]:
+        if not self._text or self._text[0] is not self._current:
+            block = self._open(make.text())
+            self._text = block, Utf8View(block.streamed)
+        return self._text
+
+    def _open(self, fragment: JSON) -> Block:
+        if self.kind == "thought":
+            self._reasoning()  # It comes first, wherever an image stands in the summary.
+        if self._current:
+            self._out.finish(self._current)
+        self._current = self._out.open(self._next_index, fragment)
+        self._next_index += 1
+        return self._current
+
+    def stop(self, finished: bool = True) -> None:
+        self.stopped = True
+        for block in filter(None, (self._thought, self._current)):
+            (self._out.finish if finished else self._out.abandon)(block)
+
+
+class GeminiInteractions(Reader):
+    def __init__(self, out: Writer, options: Options) -> None:
+        super().__init__(out, options)
+        self._order = Order()
+        self._steps: dict[int | None, _Step] = {}
+        self._calls = 0
+
+    @staticmethod
+    def is_event(event: JSON) -> bool:
+        return str(event.get("event_type")).startswith(("interaction.", "step."))
+
+    @staticmethod
+    def is_body(body: JSON) -> bool:
+        return body.get("object") == "interaction" or (isinstance(body.get("steps"), list) and "status" in body)
+
+    def read_event(self, event: JSON) -> None:
+        if event.get("is_unknown"):  # The SDK's wrapper for an event that it does not know.
+            event = _get.obj(event, "raw")
+        self.out.dispatch(_EVENTS, (), _get.text(event, "event_type"), self, event)
+
+    def read_body(self, body: JSON) -> None:
+        if body.get("status") in ("queued", "in_progress"):
+            self._created({"interaction": body})
+            raise TruncatedStreamError(f"the interaction is still {body['status']}: fetch it again later")
+        self._completed({"interaction": body})
+
+    def _created(self, event: JSON) -> None:
+        interaction = _get.obj(event, "interaction")
+        self.out.set("id", _get.text(interaction, "id"))
+        self.out.set("model", _get.text(interaction, "model"))
+
+    def _status(self, event: JSON) -> None:
+        self.out.count(_get.obj(event, "usage"), _usage)
+        if event.get("status") == "failed":
+            raise provider_error({"message": "the interaction failed"})
+
+    def _completed(self, event: JSON) -> None:
+        self._created(event)
+        interaction = _get.obj(event, "interaction")
+        if not self._steps:
+            for position, native in enumerate(_get.objs(interaction, "steps")):
+                self._start(position, native).stop()
+        self.out.count(_get.obj(interaction, "usage"), _usage)
+        self.out.note(_get.rest(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools")))
+        if interaction.get("status") == "failed":
+            raise provider_error(
+                interaction.get("error") or interaction.get("errors") or {"message": "the interaction failed"}
+            )
+        self.out.stop(_get.text(interaction, "status") or "completed", _REASONS)
+        self.end()
+
+    def _start(self, label: int | None, native: JSON) -> _Step:
+        if earlier := self._steps.get(label):
+            earlier.stop(finished=False)
+        if native.get("is_unknown"):
+            native = _get.obj(native, "raw")
+        if _get.text(native, "type").endswith("_call"):
+            self._calls += 1
+            derived = make.derived_id(self.out.fold.fields.get("id"), self._calls, _get.text(native, "name"))
+            native = native | {"id": native.get("id") or derived}
+        step = self._steps[label] = _Step(self.out, self._order.place(label) * _STEP, native)
+        step.start()
+        return step
+
+    def _step_start(self, event: JSON) -> None:
+        label, native = _get.integer(event, "index"), _get.obj(event, "step")
+        earlier = self._steps.get(label)
+        if not (earlier and native.get("id") and earlier.native.get("id") == native["id"]):
+            self._start(label, native)
+
+    def _step_delta(self, event: JSON) -> None:
+        label, delta = _get.integer(event, "index"), _get.obj(event, "delta")
+        kind, step = _get.text(delta, "type"), self._steps.get(label)
+        implied = _STEP_OF_DELTA.get(kind, kind if kind.endswith(("_call", "_result")) else "model_output")
+        if step is None or (step.stopped and kind == "text"):
+            step = self._start(label, {"type": implied})
+        step.delta(delta)
+
+    def _step_stop(self, event: JSON) -> None:
+        self.out.count(_get.obj(event, "usage"), _usage)
+        if step := self._steps.get(_get.integer(event, "index")):
+            step.stop()
+
+
+_EVENTS = {
+    "interaction.created": GeminiInteractions._created,
+    "interaction.status_update": GeminiInteractions._status,
+    "interaction.completed": GeminiInteractions._completed,
+    "step.start": GeminiInteractions._step_start,
+    "step.delta": GeminiInteractions._step_delta,
+    "step.stop": GeminiInteractions._step_stop,
+}

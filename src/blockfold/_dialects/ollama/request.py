@@ -1,0 +1,32 @@
+"""History as the `messages` of Ollama's `/api/chat`."""
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.turns import Turn
+from blockfold._json import JSON
+
+
+def build(turns: list[Turn], sdk: bool) -> JSON:
+    return {"messages": list(map(_message, turns))}
+
+
+def _message(turn: Turn) -> JSON:
+    fields = {
+        "thinking": "".join(block.get("reasoning", "") for block in turn.of_type("reasoning")),
+        "images": [block.get("base64") or turn.inline(block)[1] for block in turn.of_type("image")],
+        "tool_calls": [
+            _id("id", block) | {"function": {"name": block["name"], "arguments": block["args"]}}
+            for block in turn.of_type("tool_call")
+        ],
+        "tool_name": turn.call.get("name"),
+        **(_id("tool_call_id", turn.call) if turn.call else {}),
+    }
+    return {
+        "role": turn.role,
+        "content": turn.marked(turn.text("reasoning", "image", "tool_call")),
+        **_get.rest(fields),
+    }
+
+
+def _id(key: str, call: JSON) -> JSON:
+    return {} if make.is_derived(call["id"]) else {key: call["id"]}

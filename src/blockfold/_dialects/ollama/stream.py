@@ -1,0 +1,83 @@
+"""Ollama's lines. A whole body is the last line with everything in it."""
+
+from typing import Any
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common.order import BAND
+from blockfold._dialects._common.prose import Prose
+from blockfold._dialects._common.usage import usage
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._json import JSON
+from blockfold._shapes import FinishReason
+from blockfold.blocks import UsageMetadata
+
+_CONTENT, _IMAGES, _CALLS = range(BAND, 4 * BAND, BAND)  # Thinking comes first.
+_REASONS: dict[str, FinishReason] = {"stop": "stop", "length": "length"}
+_COUNTS = ("prompt_eval_count", "eval_count")
+_READ = ("model", "message", "response", "thinking", "image", "done", "done_reason", "logprobs", *_COUNTS)
+
+
+def _usage(raw: JSON) -> UsageMetadata:
+    return usage(_get.count(raw, "prompt_eval_count"), _get.count(raw, "eval_count"))
+
+
+def _take_content(event: Any) -> Any:
+    event["created_at"] = None
+    return event["message"].pop("content") if "message" in event else event.pop("response")
+
+
+def _take_thinking(event: Any) -> Any:
+    event["created_at"] = None
+    return event.get("message", event).pop("thinking")
+
+
+class Ollama(Reader):
+    reads_think_tags = True
+
+    def __init__(self, out: Writer, options: Options) -> None:
+        super().__init__(out, options)
+        self._thinking: Block | None = None
+        self._prose = Prose(out, _CONTENT, options.think_tags)
+        self._images = 0
+        self._calls = 0
+
+    @staticmethod
+    def is_event(event: JSON) -> bool:
+        has_answer = isinstance(event.get("message"), dict) or isinstance(event.get("response"), str)
+        return isinstance(event.get("done"), bool) and (has_answer or "model" in event)
+
+    @staticmethod
+    def is_body(body: JSON) -> bool:
+        return Ollama.is_event(body) and body["done"]
+
+    def read_event(self, event: JSON) -> None:
+        self.out.set("model", _get.text(event, "model"))
+        message = _get.obj(event, "message")
+        if thinking := _get.text(message or event, "thinking"):
+            self._thinking = self._thinking or self.out.open(0, make.reasoning())
+            self.out.append(self._thinking, thinking, _take_thinking)
+        self._prose.content(_get.text(message, "content") or _get.text(event, "response"), _take_content)
+        for data in filter(None, [*_get.texts(message, "images"), _get.text(event, "image")]):
+            self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))
+            self._images += 1
+        for call in _get.objs(message, "tool_calls"):
+            self._read_call(call)
+        self.out.gather("logprobs", _get.objs(event, "logprobs"))
+        if event.get("done") is True:
+            self.out.note(_get.rest(event, _READ))
+            self.out.count(_get.only(event, *_COUNTS), _usage)
+            self.out.stop(_get.text(event, "done_reason") or "stop", _REASONS)
+            self.end()
+
+    def _read_call(self, call: JSON) -> None:
+        """Calls arrive whole."""
+        function = _get.obj(call, "function")
+        name, args = _get.text(function, "name"), make.arguments(function.get("arguments")) or "{}"
+        self._calls += 1
+        call_id = _get.text(call, "id") or make.derived_id(None, self._calls, name)
+        self.out.put(_CALLS + self._calls, make.call(call_id, name, args, _get.rest(call, ("id", "type", "function"))))
+
+    def flush(self) -> None:
+        self._prose.flush()

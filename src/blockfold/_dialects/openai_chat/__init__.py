@@ -1,0 +1,6 @@
+"""OpenAI's Chat Completions API, and the many servers that are compatible with it."""
+
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects.openai_chat import blocks, request, stream
+
+DIALECT = Dialect("openai-chat", stream.OpenAIChat, request.build, blocks.read_stored, max_id_length=40)

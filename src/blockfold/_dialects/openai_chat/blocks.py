@@ -1,0 +1,74 @@
+"""The chat API's parts, annotations and server tools as standard fragments."""
+
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._json import JSON
+
+_GROQ_TOOL_NAMES = {
+    "search": "web_search",
+    "browser_search": "web_search",
+    "visit": "web_fetch",
+    "python": "code_interpreter",
+}
+
+
+def annotation(native: JSON) -> JSON:
+    if native.get("type") != "url_citation":
+        return make.other_annotation(native)
+    cited = _get.obj(native, "url_citation") or native
+    excerpt = _get.text(cited, "content")  # OpenRouter quotes the source.
+    return make.url_citation(_get.rest(cited, ("content",))) | _get.rest({"cited_text": excerpt})
+
+
+def sources(urls: list[str], results: list[JSON]) -> list[JSON]:
+    """Perplexity's sources, in the order that the numbers in its text refer to."""
+    by_url = {url: {} for url in urls} | {_get.text(result, "url"): result for result in results}  # type: ignore[var-annotated]
+    return [
+        make.citation(
+            url=url,
+            title=_get.text(result, "title"),
+            cited_text=_get.text(result, "snippet"),
+            extras=_get.rest(result, ("url", "title", "snippet")),
+        )
+        for url, result in by_url.items()
+    ]
+
+
+def executed_tool(native: JSON, call_id: str) -> tuple[JSON, JSON | None]:
+    """One of Groq's `executed_tools` as a call and, once it has one, its result."""
+    kind = _get.text(native, "type")
+    name = _GROQ_TOOL_NAMES.get(kind) or _get.text(native, "name") or kind
+    call = make.server_call(
+        call_id, name, make.arguments(native.get("arguments")), {"name": kind} if kind != name else None
+    )
+    found = native.get("search_results")
+    results = found.get("results") if isinstance(found, dict) else found
+    if native.get("output") is None and not results:
+        return call, None
+    extras = _get.rest(
+        native, ("type", "name", "index", "arguments", "search_results", *(() if results else ("output",)))
+    )
+    return call, make.server_result(call_id, results or native["output"], extras=extras)
+
+
+def thinking_text(part: JSON) -> str:
+    """Mistral nests text parts inside a thinking part."""
+    if not isinstance(part.get("thinking"), list):
+        return _get.text(part, "thinking")
+    return "".join(_get.text(inner, "text") for inner in _get.objs(part, "thinking"))
+
+
+def read_stored(part: JSON) -> list[JSON] | None:
+    kind = part.get("type")
+    if kind == "image_url":
+        return [make.image_url(part)]
+    if kind == "thinking" and isinstance(part.get("thinking"), list):
+        return [make.reasoning(thinking_text(part))]
+    if kind == "input_audio" and isinstance(audio := part.get("input_audio"), dict):
+        mime_type = f"audio/{_get.text(audio, 'format').lower()}" if audio.get("format") else ""
+        extras = _get.rest(part, ("type", "input_audio"))
+        return [make.media("audio", mime_type=mime_type, base64=_get.text(audio, "data"), extras=extras)]
+    if kind == "file" and isinstance(file := part.get("file"), dict):
+        extras = _get.rest(part, ("type", "file")) | _get.rest(file, ("file_data", "file_id"))
+        return [make.file(_get.text(file, "file_data"), file_id=_get.text(file, "file_id"), extras=extras)]
+    return None

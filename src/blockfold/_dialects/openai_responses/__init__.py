@@ -1,0 +1,6 @@
+"""OpenAI's Responses API."""
+
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects.openai_responses import blocks, request, stream
+
+DIALECT = Dialect("openai-responses", stream.OpenAIResponses, request.build, blocks.read_stored, blocks.read_result)

@@ -1,0 +1,79 @@
+"""The blocks of one output item while it streams, and which item an event speaks of."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from blockfold import _get
+from blockfold._dialects._common.order import Order
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects.openai_responses.blocks import Slot
+from blockfold._json import JSON
+
+# An item's indexes are split in three: its summary parts, its content parts, and the items after it that were
+# never streamed.
+_SIDE = 10**7
+_ITEM = 3 * _SIDE
+
+
+class Item:
+    def __init__(self, native: JSON, label: int | None, first_index: int, fallback_id: str) -> None:
+        self.native = native
+        self.kind = _get.text(native, "type")
+        self.label = label
+        self.fallback_id = fallback_id
+        self.blocks: dict[Slot, Block] = {}
+        self.done = False
+        self.command = 0  # The shell command that is streaming.
+        self._first_index = first_index
+        self._positions: tuple[dict[int, int], dict[int, int]] = ({}, {})
+
+    def slot(self, side: int, label: int) -> Slot:
+        """A part's index is a label too, so parts are numbered by arrival."""
+        positions = self._positions[side]
+        return side, positions.setdefault(label, len(positions))
+
+    def open(self, out: Writer, slot: Slot, fragment: JSON) -> Block:
+        block = self.blocks[slot] = out.open(self._first_index + slot[0] * _SIDE + slot[1], fragment)
+        return block
+
+    def indexes_after(self) -> Iterator[int]:
+        return count(self._first_index + 2 * _SIDE)
+
+
+class Items:
+    def __init__(self) -> None:
+        self.all: list[Item] = []
+        self._order = Order()
+        self._by_label: dict[int | None, Item] = {}
+        self._by_id: dict[str, Item] = {}
+        self._last_of_kind: dict[str, Item] = {}
+
+    def add(self, native: JSON, label: int | None, fallback_id: str) -> Item:
+        item = Item(native, label, (self._order.place(label) + 1) * _ITEM, fallback_id)
+        self.all.append(item)
+        self._by_label[label] = self._last_of_kind[item.kind] = item
+        self.remember(item, native)
+        return item
+
+    def remember(self, item: Item, native: JSON) -> None:
+        for item_id in _ids(native):
+            self._by_id[item_id] = item
+
+    def with_id(self, native: JSON, kind: str) -> Item | None:
+        found = (self._by_id.get(item_id) for item_id in _ids(native))
+        return next((item for item in found if item and item.kind == kind), None)
+
+    def find(self, kind: str, label: int | None, native: JSON) -> Item | None:
+        """Copilot changes ids on every event, llama.cpp sends no index, and Ollama gives two items the same one."""
+        named = self.with_id(native, kind)
+        if named and (label is None or named.label == label):
+            return named
+        if label is None:
+            last = self._last_of_kind.get(kind)
+            return last if last and not last.done else None
+        labelled = self._by_label.get(label)
+        return labelled if labelled and labelled.kind == kind else named if labelled else None
+
+
+def _ids(native: JSON) -> list[str]:
+    return [item_id for key in ("id", "call_id") if (item_id := _get.text(native, key))]

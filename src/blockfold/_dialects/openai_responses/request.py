@@ -1,0 +1,245 @@
+"""History as the Responses API's `input` items."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from blockfold import _get, _json
+from blockfold._dialects._common.turns import Turn
+from blockfold._dialects.openai_responses.tools import RESULTS, TOOLS
+from blockfold._json import JSON
+
+_ITEM_TYPES = {tool.name: kind for kind, tool in TOOLS.items()}
+_ITEM_FIELDS = ("phase", "status")
+# What the request types require of an item even where it is empty.
+_REQUIRED: dict[str, JSON] = {
+    "code_interpreter_call": {"code": None, "outputs": None},
+    "file_search_call": {"queries": []},
+    "computer_call": {"pending_safety_checks": []},
+    "mcp_list_tools": {"tools": []},
+    "tool_search_output": {"tools": []},
+    "shell_call_output": {"output": []},
+    "program_output": {"result": ""},
+}
+_WITHOUT_STATUS = (
+    "function_call",
+    "custom_tool_call",
+    "mcp_list_tools",
+    "program",
+    "clock_call",
+    "clock_call_output",
+    "video_metadata_call",
+    "video_metadata_call_output",
+)
+
+
+def build(turns: list[Turn], sdk: bool) -> JSON:
+    convert = {"assistant": _assistant, "tool": _tool_result}
+    return {"input": [item for turn in turns for item in convert.get(turn.role, _prompt)(turn)]}
+
+
+def _is_item(block: JSON) -> bool:
+    """Whether this is an item of its own, such as an approval, and not a part of a message."""
+    return block["type"] == "non_standard" and not str(block["value"].get("type")).startswith("input_")
+
+
+def _prompt(turn: Turn) -> Iterator[JSON]:
+    for is_item, run in groupby(turn.blocks, _is_item):
+        if is_item:
+            yield from (block["value"] for block in run)
+        else:
+            yield {"role": turn.role, "content": _input(turn, list(run))}
+
+
+def _input(turn: Turn, blocks: list[JSON]) -> str | list[JSON]:
+    parts = [_input_part(turn, block) for block in blocks]
+    return parts[0]["text"] if len(parts) == 1 and parts[0].keys() == {"type", "text"} else parts or ""
+
+
+def _input_part(turn: Turn, block: JSON) -> JSON:
+    kind = block["type"]
+    if kind == "non_standard":
+        return block["value"]  # type: ignore[no-any-return]
+    if kind in ("text", "refusal"):
+        return {"type": "input_text", "text": block[kind], **turn.extras(block, without=_ITEM_FIELDS)}
+    if kind == "image":
+        source = _get.only(block, "file_id") or {"image_url": turn.url(block)}
+        return {"type": "input_image", "detail": "auto", **source, **turn.extras(block, "detail")}
+    if kind == "audio" and turn.native:
+        return {
+            "type": "input_audio",
+            **(_get.only(block, "file_id") or {"audio_url": turn.url(block)}),
+            **turn.extras(block),
+        }
+    if kind in ("audio", "video"):
+        raise turn.refuse(block)
+    return {"type": "input_file", **turn.openai_file(block, "file_url"), **turn.extras(block)}
+
+
+def _assistant(turn: Turn) -> Iterator[JSON]:
+    results = {block["tool_call_id"]: block for block in turn.of_type("server_tool_result")}
+    for (kind, item_id), run in groupby(turn.blocks, _item_key):
+        blocks = list(run)
+        if kind == "message":
+            yield _message(turn, item_id, blocks)
+        elif kind == "reasoning":
+            yield from _reasoning(turn, item_id, blocks)
+        else:
+            yield from (item for block in blocks if (item := _item(turn, block, results)))
+
+
+def _item_key(block: JSON) -> tuple[str, str | None]:
+    return "message" if block["type"] in ("text", "refusal") else block["type"], block.get("id")
+
+
+def _message(turn: Turn, item_id: str | None, blocks: list[JSON]) -> JSON:
+    fields = _get.only(turn.extras(blocks[0]), *_ITEM_FIELDS)
+    if not item_id:  # Only the provider's own messages can be given as output items.
+        return {"role": "assistant", "content": turn._replace(blocks=blocks).text(), **_get.only(fields, "phase")}
+    content = [_output_part(block) for block in blocks]
+    return {"type": "message", "id": item_id, "role": "assistant", "status": "completed", "content": content, **fields}
+
+
+def _output_part(block: JSON) -> JSON:
+    if block["type"] == "refusal":
+        return {"type": "refusal", "refusal": block["refusal"]}
+    return {
+        "type": "output_text",
+        "text": block["text"],
+        "annotations": list(map(_annotation, block.get("annotations", ()))),
+    }
+
+
+def _annotation(annotation: JSON) -> JSON:
+    if annotation["type"] != "citation":
+        return annotation["value"]  # type: ignore[no-any-return]
+    fields = _get.only(annotation, "start_index", "end_index") | annotation.get("extras", {})
+    if "url" in annotation:
+        return {"type": "url_citation", "url": annotation["url"], "title": annotation.get("title", ""), **fields}
+    if "file_index" in fields:  # LangChain's name for it.
+        fields["index"] = fields.pop("file_index")
+    return {"type": "file_citation", "filename": annotation.get("title", ""), **fields}
+
+
+def _reasoning(turn: Turn, item_id: str | None, blocks: list[JSON]) -> Iterator[JSON]:
+    item: JSON = {}
+    for block in blocks:
+        extras = turn.extras(block)
+        if item and "encrypted_content" in item and "encrypted_content" in extras:
+            yield item
+            item = {}
+        item = item or {"type": "reasoning", **_get.rest({"id": item_id}), "summary": []}
+        item |= extras
+        if block.get("extras", {}).get("block_type") == "reasoning_text":
+            item["content"] = [*item.get("content", ()), {"type": "reasoning_text", "text": block.get("reasoning", "")}]
+        elif "reasoning" in block:
+            item["summary"].append({"type": "summary_text", "text": block["reasoning"]})
+    yield item
+
+
+def _item(turn: Turn, block: JSON, results: dict[str, JSON]) -> JSON | None:
+    kind, extras = block["type"], block.get("extras", {})
+    if kind == "non_standard":
+        return block["value"]  # type: ignore[no-any-return]
+    if kind in ("tool_call", "server_tool_call"):
+        return _call(turn, block, results.get(block["id"], {}))
+    if kind == "server_tool_result":
+        if (item_type := extras.get("block_type")) not in RESULTS:
+            return None  # It is part of its call's item.
+        is_linked = item_type != "tool_search_output" or extras.get("execution") == "client"
+        fields = {
+            "id": block.get("id"),
+            "call_id": (is_linked and block["tool_call_id"]) or None,
+            RESULTS[item_type]: block.get("output"),
+        }
+        return _blank(item_type) | _get.rest(fields) | turn.extras(block)
+    if not turn.native or kind not in ("image", "audio") or (kind == "image" and "id" not in block):
+        raise turn.refuse(block)
+    if kind == "audio":
+        return {"role": "assistant", "content": extras["transcript"]} if "transcript" in extras else None
+    return _blank("image_generation_call") | {"id": block["id"], "result": block.get("base64")} | turn.extras(block)
+
+
+def _blank(item_type: str) -> JSON:
+    status = {} if item_type in _WITHOUT_STATUS else {"status": "completed"}
+    return {"type": item_type, **status, **_REQUIRED.get(item_type, {})}
+
+
+def _call_type(block: JSON) -> str:
+    by_name = _ITEM_TYPES.get(block["name"]) if block["type"] == "server_tool_call" else None
+    marked = block.get("extras", {}).get("block_type")
+    return marked if marked in TOOLS else by_name or "function_call"
+
+
+def _call(turn: Turn, block: JSON, result: JSON) -> JSON:
+    item_type, args, extras = _call_type(block), block["args"], turn.extras(block)
+    tool = TOOLS[item_type]
+    item = _blank(item_type)
+    if "item_id" in extras or block["type"] == "tool_call":
+        item |= _get.rest({"id": extras.pop("item_id", None), "call_id": block["id"]})
+    else:
+        item["id"] = block["id"]
+    item |= _get.rest({"name": extras.pop("tool_name", None if tool.name else block["name"])})
+
+    if item_type == "custom_tool_call" and block["type"] == "server_tool_call":
+        item["input"] = _json.dumps(args)
+    elif item_type == "web_search_call" and "name" not in extras:
+        item["action"] = extras.pop("action", {"type": "search", **args})
+    elif item_type in ("function_call", "mcp_call", "x_search_call", "web_search_call"):
+        item["arguments"] = _json.dumps(args)
+    else:
+        item |= {tool.fields[0]: args} if tool.is_wrapper else args
+    return item | extras | _own_result(item, result) if tool.outputs else item | extras
+
+
+def _own_result(item: JSON, result: JSON) -> JSON:
+    extras, output = result.get("extras", {}), result.get("output")
+    fields = _get.only(extras, "error")
+    if "action" in item:
+        has_results = extras.get("block_type") == "results"
+        sources = (
+            extras.get("sources") if has_results else output.get("sources") if isinstance(output, dict) else output
+        )
+        fields["action"] = item["action"] | _get.rest({"sources": sources})
+        output = output if has_results else None
+    return fields | _get.rest({(TOOLS[item["type"]].outputs or ("",))[0]: output})
+
+
+def _tool_result(turn: Turn) -> Iterator[JSON]:
+    """Each kind of client call has its own kind of output item."""
+    if turn.blocks and all(map(_is_item, turn.blocks)):
+        yield from (block["value"] for block in turn.blocks)
+        return
+    call_type = turn.call.get("extras", {}).get("block_type", "function_call")
+    item = {"type": f"{call_type}_output", "call_id": turn.call["id"]}
+    if call_type == "computer_call":
+        images = turn.of_type("image")
+        if len(images) != 1:
+            raise turn.refuse(
+                turn.blocks[0] if turn.blocks else {"type": "text"}, "a computer call's result is one screenshot"
+            )
+        source = _get.only(images[0], "file_id") or {"image_url": turn.url(images[0])}
+        yield item | {"output": {"type": "computer_screenshot", **source}}
+    elif call_type == "shell_call":
+        streams = {"stdout": "", "stderr": turn.text()} if turn.failed else {"stdout": turn.text(), "stderr": ""}
+        yield item | {"output": [streams | {"outcome": {"type": "exit", "exit_code": int(turn.failed)}}]}
+    elif call_type == "apply_patch_call":
+        yield item | {"status": "failed" if turn.failed else "completed", "output": turn.text()}
+    elif call_type == "local_shell_call":
+        yield {"type": item["type"], "id": item["call_id"], "output": turn.marked(turn.text())}
+    elif call_type == "tool_search_call":
+        yield item | {"type": "tool_search_output", "execution": "client", "status": "completed", "tools": _tools(turn)}
+    else:
+        output = _input(turn, turn.blocks)
+        if turn.failed:
+            output = (
+                turn.marked(output) if isinstance(output, str) else [{"type": "input_text", "text": "Error:"}, *output]
+            )
+        yield item | {"output": output}
+
+
+def _tools(turn: Turn) -> Any:
+    tools = _json.loads_or_text(turn.text().encode() or b"[]")
+    if not turn.failed and not isinstance(tools, list):
+        raise turn.refuse(turn.blocks[0], "a tool search's result is a JSON list of tools")
+    return [] if turn.failed else tools

@@ -1,0 +1,351 @@
+"""The Responses API's events. A whole body is read as a terminal event before which nothing was streamed."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any
+
+from blockfold import _get, _json
+from blockfold._dialects._common import make
+from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common.lane import escaped
+from blockfold._dialects._common.usage import openai_usage
+from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects.openai_responses import blocks, tools
+from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
+from blockfold._dialects.openai_responses.items import Item, Items
+from blockfold._errors import TruncatedStreamError, provider_error
+from blockfold._json import JSON
+from blockfold._shapes import FinishReason
+from blockfold.blocks import UsageMetadata
+
+_REASONS: dict[str, FinishReason] = {
+    "completed": "stop",
+    "max_output_tokens": "length",
+    "max_tokens": "length",
+    "content_filter": "content_filter",
+}
+# The request's tools and instructions come back in every response, and can be larger than the answer.
+_NOT_METADATA = ("id", "object", "model", "output", "output_text", "usage", "status", "error", "tools", "instructions")
+_EARLY_EXTRAS = ("block_type", "phase", "namespace", "name", "tool_name", "server_label")
+_AUDIO_INDEX = 2**52  # Audio belongs to no item, and goes last.
+
+
+def _usage(raw: JSON) -> UsageMetadata | None:
+    return openai_usage(raw, "input_tokens", "output_tokens")
+
+
+def _take(event: Any) -> Any:
+    event["sequence_number"] = event["obfuscation"] = None
+    return event.pop("delta")
+
+
+_take_escaped = escaped(_take)
+
+
+class OpenAIResponses(Reader):
+    def __init__(self, out: Writer, options: Options) -> None:
+        super().__init__(out, options)
+        self._items = Items()
+        self._idless_calls = 0
+        self._last_call_id = ""
+        self._audio: Block | None = None
+        self._transcript: list[str] = []
+
+    @staticmethod
+    def is_event(event: JSON) -> bool:
+        kind = event.get("type")
+        return isinstance(kind, str) and (
+            kind.startswith("response.") or (kind == "error" and "sequence_number" in event)
+        )
+
+    @staticmethod
+    def is_body(body: JSON) -> bool:
+        is_named = body.get("object") in ("response", "response.compaction")
+        return "output" in body and (is_named or (isinstance(body["output"], list) and "id" in body))
+
+    def read_event(self, event: JSON) -> None:
+        kind = _get.text(event, "type")
+        if not _is_progress(kind):
+            self.out.dispatch(_EVENTS, ("keepalive", "ping"), kind, self, event)
+
+    def read_body(self, body: JSON) -> None:
+        status = _get.text(body, "status") or "completed"
+        if status in ("queued", "in_progress"):
+            self._begin({"response": body})
+            raise TruncatedStreamError(f"the response is still {status}: fetch it again later")
+        self._terminal(status, {"response": body})
+
+    # The response
+
+    def _begin(self, event: JSON) -> None:
+        response = _get.obj(event, "response")
+        self.out.set("id", _get.text(response, "id"))
+        self.out.set("model", _get.text(response, "model"))
+
+    def _terminal(self, status: str, event: JSON) -> None:
+        self._begin(event)
+        response = _get.obj(event, "response")
+        if response.get("status") in ("incomplete", "failed", "cancelled"):
+            status = response["status"]
+        if not self.out.ended:
+            self._read_output(_get.objs(response, "output"), completed=status == "completed")
+        self.out.count(_get.obj(response, "usage"), _usage)
+        self.out.note(_get.rest(response, _NOT_METADATA))
+        if status == "failed" or response.get("error"):
+            raise provider_error(response.get("error") or {"message": "the response failed"})
+        self.out.stop(_get.text(_get.obj(response, "incomplete_details"), "reason") or status, _REASONS)
+        self.end()
+
+    def _read_output(self, output: list[JSON], completed: bool) -> None:
+        """The terminal list patches the items that were streamed and adds the others. It erases nothing."""
+        matches = self._match(output)
+        spare: Iterator[int] = count()
+        for native, item in zip(output, matches, strict=True):
+            cut = native.get("status") == "incomplete" or (not completed and native.get("status") == "in_progress")
+            if item:
+                self._close(item, native, cut)
+                spare = item.indexes_after()
+                continue
+            self._gather_logprobs(native)
+            for fragment in self._fragments(native, self._fallback_id(native), cut).values():
+                (self.out.abandon if cut else self.out.finish)(self.out.open(next(spare), fragment))
+        for item in self._items.all:
+            if not item.done:
+                self._close_unlisted(item, completed)
+
+    def _match(self, output: list[JSON]) -> list[Item | None]:
+        """Pair by id, and then, since Copilot changes ids, by type in order."""
+        matches: list[Item | None] = []
+        taken: set[Item] = set()
+        for native in output:
+            item = self._items.with_id(native, _get.text(native, "type"))
+            matches.append(None if item in taken else item)
+            taken.update([item] if item else [])
+        unmatched: dict[str, deque[Item]] = {}
+        for item in sorted(self._items.all, key=lambda item: item.label or 0):
+            if item not in taken:
+                unmatched.setdefault(item.kind, deque()).append(item)
+        for position, native in enumerate(output):
+            if not matches[position] and (waiting := unmatched.get(_get.text(native, "type"))):
+                matches[position] = waiting.popleft()
+        return matches
+
+    # Items
+
+    def _fallback_id(self, native: JSON) -> str:
+        if _get.text(native, "type") in tools.RESULTS:
+            return self._last_call_id  # A tool search's output follows its call and has no call id.
+        if _get.text(native, "type") not in tools.TOOLS or native.get("id") or native.get("call_id"):
+            return ""
+        self._idless_calls += 1
+        return make.derived_id(self.out.fold.fields.get("id"), self._idless_calls, _get.text(native, "name"))
+
+    def _fragments(self, native: JSON, fallback_id: str, cut: bool = False) -> dict[blocks.Slot, JSON]:
+        fragments = blocks.fragments(native, fallback_id, cut)
+        if fragments.get(FIRST, {}).get("type") == "server_tool_call_chunk":
+            self._last_call_id = fragments[FIRST].get("id", "")
+        return fragments
+
+    def _add(self, native: JSON, label: int | None) -> Item:
+        item = self._items.add(native, label, self._fallback_id(native))
+        if item.kind in tools.TOOLS:  # Announce a call at once, so that a UI can show "searching".
+            call = self._fragments(native, item.fallback_id)[FIRST]
+            early = _get.only(call.get("extras", {}), *_EARLY_EXTRAS)
+            args = native["arguments"] if isinstance(native.get("arguments"), str) else ""
+            maker = make.call if call["type"] == "tool_call_chunk" else make.server_call
+            item.open(self.out, FIRST, maker(call.get("id") or "", call.get("name") or "", args, early))
+        return item
+
+    def _item_added(self, event: JSON) -> None:
+        native, label = _get.obj(event, "item"), _get.integer(event, "output_index")
+        known = self._items.with_id(native, _get.text(native, "type"))
+        if not (known and known.label == label and known.native == native):
+            self._add(native, label)
+
+    def _item_done(self, event: JSON) -> None:
+        native, label = _get.obj(event, "item"), _get.integer(event, "output_index")
+        item = self._items.find(_get.text(native, "type"), label, native)
+        if item and item.done and not self._items.with_id(native, item.kind):
+            item = None  # Another item under the same index.
+        self._close(item or self._add(native, label), native, cut=native.get("status") == "incomplete")
+
+    def _close(self, item: Item, native: JSON, cut: bool) -> None:
+        self._items.remember(item, native)
+        if not item.done:
+            self._gather_logprobs(native)
+        fallback_id = self._last_call_id if item.kind in tools.RESULTS and item.done else item.fallback_id
+        fragments = self._fragments(native, fallback_id, cut)
+        if item.kind == "reasoning" and item.blocks and not (native.get("summary") or native.get("content")):
+            fragments = {min(item.blocks): fragments[FIRST]}  # The text came in the deltas alone.
+        for slot, fragment in fragments.items():
+            block = item.blocks.get(slot)
+            if block is None:
+                item.open(self.out, slot, fragment)
+            elif block.extra("partial_image_index") is not None:
+                self.out.replace(block, fragment)
+            else:
+                self.out.settle(block, fragment)
+        for slot in sorted(item.blocks):
+            (self.out.abandon if cut else self.out.finish)(item.blocks[slot])
+        item.done = True
+
+    def _close_unlisted(self, item: Item, completed: bool) -> None:
+        """An item that was never done and is not in the terminal list has only what its own events gave."""
+        call = item.blocks.get(FIRST) if item.kind in tools.TOOLS else None
+        if call is None:
+            return
+        tool = tools.tool_of(item.native)
+        if not completed:
+            self.out.abandon(call)
+        elif not len(call.streamed):
+            self.out.append(call, tools.arguments(item.native, tool))
+        elif tool.streamed and _json.arguments_or_none(str(call.streamed)) is None:
+            self.out.append(call, '"]}' if tool.streamed == "commands" else '"}')
+
+    def _gather_logprobs(self, native: JSON) -> None:
+        if native.get("type") == "message" and isinstance(native.get("content"), list):
+            for part in _get.objs(native, "content"):
+                self.out.gather("logprobs", _get.objs(part, "logprobs"))
+
+    def _item(self, kind: str, event: JSON) -> Item:
+        """The item of a delta or part event, whose opening event may be missing."""
+        label, named = _get.integer(event, "output_index"), {"type": kind, "id": _get.text(event, "item_id")}
+        return self._items.find(kind, label, named) or self._add(named, label)
+
+    # Text
+
+    def _part(self, part_type: str, event: JSON) -> Block:
+        is_summary = part_type == "summary_text"
+        item = self._item("message" if part_type in ("output_text", "refusal") else "reasoning", event)
+        slot = item.slot(
+            SUMMARY if is_summary else CONTENT, _get.count(event, "summary_index" if is_summary else "content_index")
+        )
+        maker = {"output_text": make.text, "refusal": make.refusal}.get(part_type, make.reasoning)
+        extras = {"block_type": part_type} if part_type == "reasoning_text" else _get.only(item.native, "phase")
+        blank = maker(id=_get.text(item.native, "id"), extras=extras)
+        block = item.blocks.get(slot)
+        if block is None:
+            return item.open(self.out, slot, blank)
+        if block.kind != blank["type"] and not block.finished:
+            self.out.settle(block, blank)
+        return block
+
+    def _part_event(self, event: JSON) -> None:
+        part = _get.obj(event, "part")
+        part_type = "summary_text" if "summary" in event["type"] else _get.text(part, "type")
+        if part_type in ("output_text", "refusal", "summary_text", "reasoning_text"):
+            block = self._part(part_type, event)
+            if event["type"].endswith(".done"):
+                self.out.settle_text(block, _get.text(part, "refusal" if part_type == "refusal" else "text"))
+        else:  # Keep its place; it comes whole with the item.
+            self._item("message", event).slot(CONTENT, _get.count(event, "content_index"))
+
+    def _text_delta(self, part_type: str, event: JSON) -> None:
+        self.out.append(self._part(part_type, event), _get.text(event, "delta"), _take)
+
+    def _text_done(self, part_type: str, event: JSON) -> None:
+        self.out.settle_text(
+            self._part(part_type, event), _get.text(event, "refusal" if part_type == "refusal" else "text")
+        )
+
+    def _annotation(self, event: JSON) -> None:
+        block = self._part("output_text", event)
+        if (native := _get.obj(event, "annotation")) and block.kind == "text":
+            self.out.update(block, annotations=[blocks.annotation(native)])
+
+    # Calls
+
+    def _arguments_delta(self, kind: str, event: JSON) -> None:
+        item, piece = self._item(kind, event), _get.text(event, "delta")
+        call, tool = item.blocks[FIRST], tools.tool_of(item.native)
+        if not tool.streamed:
+            self.out.append_arguments(call, piece, _take)
+        elif piece:
+            self._lead_in(item, event)
+            self.out.append(call, _json.escape(piece), _take_escaped)
+
+    def _lead_in(self, item: Item, event: JSON) -> None:
+        """Write the JSON that stands before the streamed text."""
+        call = item.blocks[FIRST]
+        if not len(call.streamed):
+            self.out.append(call, tools.opening(item.native, tools.tool_of(item.native)))
+        if item.command != (command := _get.count(event, "command_index")):
+            item.command = command
+            self.out.append(call, '","')
+
+    def _arguments_done(self, kind: str, field: str, event: JSON) -> None:
+        item, text = self._item(kind, event), _get.text(event, field)
+        call, tool = item.blocks[FIRST], tools.tool_of(item.native)
+        if text and not call.finished:
+            self.out.settle_text(call, tools.opening(item.native, tool) + _json.escape(text) if tool.streamed else text)
+
+    # Media
+
+    def _image_preview(self, event: JSON) -> None:
+        item = self._item("image_generation_call", event)
+        extras = {"partial_image_index": _get.count(event, "partial_image_index")}
+        preview = blocks.image(event, _get.text(item.native, "id"), _get.text(event, "partial_image_b64"), extras)
+        if FIRST not in item.blocks:
+            item.open(self.out, FIRST, preview)
+        elif not item.done:
+            self.out.replace(item.blocks[FIRST], preview)
+
+    def _audio_delta(self, event: JSON) -> None:
+        self._audio = self._audio or self.out.open(_AUDIO_INDEX, make.block("audio"))
+        if "transcript" in event["type"]:
+            self._transcript.append(_get.text(event, "delta"))
+        else:
+            self.out.append_bytes(self._audio, _get.text(event, "delta"))
+
+    def flush(self) -> None:
+        if self._audio:
+            self.out.update(self._audio, extras=_get.rest({"transcript": "".join(self._transcript)}))
+
+
+def _is_progress(kind: str) -> bool:
+    """Events that say nothing which the item will not say when it is done."""
+    subject, _, step = kind.removeprefix("response.").rpartition(".")
+    if subject in ("shell_call_command", "audio", "audio.transcript"):
+        return step != "delta"
+    is_tool = subject in tools.TOOLS or subject in ("image_generation_call", "compaction", "shell_call_output_content")
+    return is_tool and step != "partial_image"
+
+
+def _with(method: Callable[..., None], *arguments: str) -> Callable[[OpenAIResponses, JSON], None]:
+    return lambda reader, event: method(reader, *arguments, event)
+
+
+_Self = OpenAIResponses
+_TEXT_EVENTS = {
+    "output_text": "output_text",
+    "refusal": "refusal",
+    "reasoning_summary_text": "summary_text",
+    "reasoning_text": "reasoning_text",
+    "reasoning": "reasoning_text",
+}
+_ARGUMENT_EVENTS = {
+    "function_call_arguments": ("function_call", "arguments"),
+    "mcp_call_arguments": ("mcp_call", "arguments"),
+    "custom_tool_call_input": ("custom_tool_call", "input"),
+    "code_interpreter_call_code": ("code_interpreter_call", "code"),
+    "apply_patch_call_operation_diff": ("apply_patch_call", "diff"),
+}
+_HANDLERS: dict[str, Callable[[OpenAIResponses, JSON], None]] = {
+    **dict.fromkeys(("created", "queued", "in_progress"), _Self._begin),
+    **{status: _with(_Self._terminal, status) for status in ("completed", "incomplete", "failed", "cancelled")},
+    "done": _with(_Self._terminal, "completed"),  # OpenRouter's name for it.
+    "output_item.added": _Self._item_added,
+    "output_item.done": _Self._item_done,
+    **dict.fromkeys(("content_part.added", "reasoning_summary_part.added"), _Self._part_event),
+    **dict.fromkeys(("content_part.done", "reasoning_summary_part.done"), _Self._part_event),
+    **{f"{name}.delta": _with(_Self._text_delta, part) for name, part in _TEXT_EVENTS.items()},
+    **{f"{name}.done": _with(_Self._text_done, part) for name, part in _TEXT_EVENTS.items()},
+    "output_text.annotation.added": _Self._annotation,
+    **{f"{name}.delta": _with(_Self._arguments_delta, kind) for name, (kind, _) in _ARGUMENT_EVENTS.items()},
+    **{f"{name}.done": _with(_Self._arguments_done, *row) for name, row in _ARGUMENT_EVENTS.items()},
+    "shell_call_command.delta": _with(_Self._arguments_delta, "shell_call"),
+    "image_generation_call.partial_image": _Self._image_preview,
+    **dict.fromkeys(("audio.delta", "audio.transcript.delta"), _Self._audio_delta),
+}
+_EVENTS = {f"response.{name}": handler for name, handler in _HANDLERS.items()}

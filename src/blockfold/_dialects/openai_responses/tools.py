@@ -1,0 +1,156 @@
+"""The Responses API's tool items. They differ only in field names, so each is a row of data."""
+
+from typing import Any, NamedTuple
+
+from blockfold import _get, _json
+from blockfold._dialects._common import make
+from blockfold._json import JSON
+
+
+class Tool(NamedTuple):
+    name: str | None  # None where the item has its own.
+    fields: tuple[str, ...]  # The item's fields that make the arguments.
+    is_wrapper: bool = False  # The one field holds the arguments, instead of being one of them.
+    on_server: bool | None = True  # None where the item says who runs it.
+    outputs: tuple[str, ...] | None = None  # The fields with the result, where it is in the same item.
+    streamed: str | None = None  # The argument that streams as plain text.
+
+
+TOOLS = {
+    "function_call": Tool(None, ("arguments",), True, False),
+    "custom_tool_call": Tool(None, ("input",), False, False, streamed="input"),
+    "computer_call": Tool("computer", ("action", "actions"), False, False),
+    "local_shell_call": Tool("local_shell", ("action",), True, False),
+    "apply_patch_call": Tool("apply_patch", ("operation",), True, False, streamed="diff"),
+    "shell_call": Tool("shell", ("action",), True, None, streamed="commands"),
+    "tool_search_call": Tool("tool_search", ("arguments",), True, None),
+    "video_metadata_call": Tool("video_metadata", ("file_id", "video_id"), on_server=None),
+    "video_read_call": Tool(
+        "video_read",
+        ("file_id", "video_id", "start_seconds", "end_seconds", "frames", "modalities", "compression"),
+        on_server=None,
+    ),
+    "web_search_call": Tool("web_search", ("action",), True, outputs=("results",)),
+    "x_search_call": Tool("x_search", ("arguments",), True, outputs=()),
+    "file_search_call": Tool("file_search", ("queries",), outputs=("results",)),
+    "code_interpreter_call": Tool("code_interpreter", ("code",), outputs=("outputs",), streamed="code"),
+    "mcp_call": Tool("remote_mcp", ("arguments",), True, outputs=("output",)),
+    "mcp_list_tools": Tool("mcp_list_tools", (), outputs=("tools",)),
+    "program": Tool("program", ("code",)),
+    "clock_call": Tool("clock", ()),
+}
+# Items that are a server tool's result, with the field that holds it.
+RESULTS = {
+    "shell_call_output": "output",
+    "tool_search_output": "tools",
+    "program_output": "result",
+    "clock_call_output": "output",
+    "video_metadata_call_output": "output",
+    "video_read_call_output": "output",
+}
+_ORDINARY_STATUSES = ("completed", "in_progress", "generating", "searching", "interpreting", "calling")
+
+
+def item_extras(item: JSON, *known: str) -> JSON:
+    """An ordinary status is left out, since the events for one item disagree about it."""
+    return _get.rest(item, ("type", "id", *known, *(("status",) if item.get("status") in _ORDINARY_STATUSES else ())))
+
+
+def _is_x_search(item: JSON) -> bool:
+    """xAI reports the X searches that it ran itself as custom tool calls."""
+    return item["type"] == "custom_tool_call" and _get.text(item, "call_id").startswith("xs_call")
+
+
+def tool_of(item: JSON) -> Tool:
+    return Tool("x_search", ("input",), True, outputs=()) if _is_x_search(item) else TOOLS[item["type"]]
+
+
+def _on_server(item: JSON, tool: Tool) -> bool:
+    if tool.on_server is not None:
+        return tool.on_server
+    if item["type"] == "shell_call":
+        return _get.text(_get.obj(item, "environment"), "type").startswith("container")
+    return item.get("execution") != "client"
+
+
+def arguments(item: JSON, tool: Tool) -> str:
+    if item["type"] == "web_search_call" and "arguments" not in item:
+        action = _get.obj(item, "action")
+        dropped = ("sources", "type") if action.get("type") == "search" else ("sources",)
+        return _json.dumps(make.search_arguments(_get.rest(action, dropped)))
+    if not tool.is_wrapper:
+        value: Any = {field: item[field] for field in tool.fields if item.get(field) is not None}
+    else:
+        value = item.get("arguments", item.get(tool.fields[0]))  # xAI's searches have `arguments`.
+    if not tool.streamed or not isinstance(value, dict):
+        return make.arguments(value)
+    # The streamed argument stands where its deltas put it: commands first, and any other last.
+    streamed = {key: value[key] for key in value if key == tool.streamed}
+    others = _get.rest(value, streamed)
+    return _json.dumps(streamed | others if tool.streamed == "commands" else others | streamed)
+
+
+def opening(item: JSON, tool: Tool) -> str:
+    """The arguments' JSON up to where the streamed text starts."""
+    if tool.streamed == "commands":
+        return '{"commands":["'
+    others = _get.rest(_get.obj(item, tool.fields[0]), ("diff",)) if tool.is_wrapper else {}
+    return _json.dumps(others | {tool.streamed or "": ""}).removesuffix('"}')
+
+
+def unclosed(item: JSON, tool: Tool) -> str:
+    """The arguments of a call that was cut off, as far as its deltas went."""
+    text = arguments(item, tool)
+    if tool.streamed == "commands":
+        commands = _get.texts(_get.obj(item, "action"), "commands")
+        text = _json.dumps({"commands": commands or [""]}).removesuffix('"]}')
+    elif tool.streamed:
+        text = text.removesuffix('"}')
+    return "" if tool.streamed and text == opening(item, tool) else text
+
+
+def call(item: JSON, args: str, fallback_id: str) -> JSON:
+    tool, kind = tool_of(item), item["type"]
+    item_id, call_id = _get.text(item, "id"), _get.text(item, "call_id")
+    extras = item_extras(
+        item, "call_id", "name", "arguments", "parsed_arguments", "error", *tool.fields, *(tool.outputs or ())
+    )
+    if call_id and item_id:
+        extras["item_id"] = item_id
+    if tool.name and item.get("name"):
+        extras["tool_name" if kind == "mcp_call" else "name"] = _get.text(item, "name")
+    if kind == "web_search_call" and (action := _get.obj(item, "action")).get("queries"):
+        extras["action"] = _get.rest(action, ("sources",))
+    name = tool.name or _get.text(item, "name")
+    if not _on_server(item, tool):
+        marked = extras if kind == "function_call" else {"block_type": kind, **extras}
+        return make.call(call_id or item_id or fallback_id, name, args, marked)
+    marked = {"block_type": kind, **extras} if _is_x_search(item) else extras
+    return make.server_call(call_id or item_id or fallback_id, name, args, marked)
+
+
+def own_result(item: JSON, call_id: str) -> JSON | None:
+    """The result of a server tool that reports it in the call's own item."""
+    tool = tool_of(item)
+    if tool.outputs is None:
+        return None
+    output = next((item[field] for field in tool.outputs if item.get(field)), None)
+    extras = _get.only(item, "error")
+    if item["type"] == "web_search_call":
+        sources = _get.obj(item, "action").get("sources")
+        if output:
+            extras |= _get.rest({"block_type": "results", "sources": sources})
+        output = output or sources
+    failed = item.get("status") == "failed" or bool(item.get("error"))
+    return make.server_result(call_id, output, failed, extras=extras)
+
+
+def result(item: JSON, fallback_call_id: str) -> JSON:
+    field = RESULTS[item["type"]]
+    return make.server_result(
+        _get.text(item, "call_id") or fallback_call_id,
+        item.get(field),
+        item.get("status") == "failed",
+        id=_get.text(item, "id"),
+        extras={"block_type": item["type"], **item_extras(item, "call_id", field)},
+    )
