@@ -1,0 +1,140 @@
+"""Reads stored content, in any spelling, as standard blocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from blockfold import _dialects, _get, _json, _shapes
+from blockfold._dialects._common import make
+from blockfold._dialects._common.turns import MEDIA_TYPES
+from blockfold._errors import MalformedStreamError
+from blockfold._fragments import FINISHED_CALL, is_blank, to_block
+from blockfold._json import JSON
+from blockfold.blocks import _JAVASCRIPT_KEYS, KNOWN_BLOCK_TYPES
+
+_FROM_JAVASCRIPT = {spelled: key for key, spelled in _JAVASCRIPT_KEYS.items()}
+_ALPHA_TOOLS = {"web_search": ("query",), "code_interpreter": ("code", "language")}
+
+
+def read(content: str | Sequence[Any], dialect: str | None = None) -> tuple[list[JSON], str | None]:
+    """The standard blocks, and the dialect whose spelling the content was in, if any shows."""
+    blocks: list[JSON] = []
+    origin = None
+    for entry in _json.plain([content] if isinstance(content, str) else content):
+        if isinstance(entry, dict):
+            made, spelling = _read_block(entry, dialect)
+            origin = origin or spelling
+        else:
+            made = [make.text(entry) if isinstance(entry, str) else make.non_standard({"value": entry})]
+        blocks += made
+    _link_calls(blocks)
+    return [block for block in blocks if not is_blank(block)], origin
+
+
+def _read_block(entry: JSON, dialect: str | None) -> tuple[list[JSON], str | None]:
+    """Whatever does not make valid blocks is kept as it is."""
+    try:
+        fragments, spelling = _fragments(entry, dialect)
+    except MalformedStreamError:
+        fragments, spelling = [], None
+    # A provider's stored call is finished. A stored fragment of a call is not.
+    blocks = [to_block(fragment, finished=entry.get("type") not in tuple(FINISHED_CALL)) for fragment in fragments]
+    for block in blocks:
+        if block["type"] in ("tool_call", "invalid_tool_call", "server_tool_call"):
+            required = ("id", "name", "args", "error") if block["type"] == "invalid_tool_call" else ("id",)
+            block |= {key: block.get(key) for key in required}
+    if blocks and all(_shapes.is_block(block | {"id": block.get("id") or ""}) for block in blocks):
+        return blocks, spelling
+    return [make.non_standard(entry)], None
+
+
+def _fragments(entry: JSON, dialect: str | None) -> tuple[list[JSON], str | None]:
+    # LangChain leaves the stream's index on the blocks that it stores.
+    native = {key: value for key, value in entry.items() if key != "index"}
+    if not _is_standard(native):
+        for candidate in sorted(_dialects.every().values(), key=lambda candidate: candidate.name != dialect):
+            if (fragments := candidate.read_block(native)) is not None:
+                return fragments, candidate.name
+    return _from_langchain(native), None
+
+
+def _is_standard(block: JSON) -> bool:
+    return _shapes.is_block(block) and block.keys() <= _shapes.SHAPES[block["type"]].__annotations__.keys()
+
+
+def _from_langchain(native: JSON) -> list[JSON]:
+    """The standard blocks, in their JavaScript, deprecated and alpha spellings too."""
+    kind = _get.text(native, "type") or ("text" if isinstance(native.get("text"), str) else "")
+    tool, _, role = kind.rpartition("_")
+    if tool in _ALPHA_TOOLS:
+        return _from_alpha(native, tool, role)
+    if kind == "non_standard":
+        return [_get.only(native, "type", "id") | {"value": native.get("value")}]
+    block = _respelled(native) | {"type": {"server_tool_call_result": "server_tool_result"}.get(kind, kind)}
+    if kind == "media":  # LangChain's block for Google's models.
+        block = _get.rest(block, ("file_uri",)) | {"url": native.get("file_uri")}
+        block["type"] = make.media(mime_type=_get.text(block, "mime_type"))["type"]
+    if block["type"] not in KNOWN_BLOCK_TYPES:
+        return []
+    if block["type"] in MEDIA_TYPES:
+        block = _media(block)
+    if block["type"] == "text":
+        block["annotations"] = list(map(_annotation, _get.objs(block, "annotations")))
+    return [_with_strays_in_extras(block)]
+
+
+def _respelled(block: JSON) -> JSON:
+    return {_FROM_JAVASCRIPT.get(key, key): value for key, value in block.items()}
+
+
+def _with_strays_in_extras(block: JSON) -> JSON:
+    keys = _shapes.SHAPES[block["type"]].__annotations__
+    extras = _get.rest(block, (*keys, "replace")) | _get.obj(block, "extras")
+    return {key: value for key, value in block.items() if key in keys} | _get.rest({"extras": extras})
+
+
+def _annotation(native: JSON) -> JSON:
+    if native.get("type") == "citation":
+        citation = _get.rest(_with_strays_in_extras(_respelled(native)))
+        return citation if _shapes.is_block(citation) else make.other_annotation(native)
+    is_standard = native.get("type") == "non_standard_annotation" and _shapes.is_block(native)
+    return native if is_standard else make.other_annotation(native)
+
+
+def _media(block: JSON) -> JSON:
+    source_type = block.pop("source_type", None)
+    if source_type == "id":
+        block["file_id"] = block.pop("id", None)
+    if source_type == "text":
+        block |= {"type": "text-plain", "text": block.pop("text", None) or block.pop("url", None)}
+    if isinstance(block.get("metadata"), dict):
+        block["extras"] = block.pop("metadata") | _get.obj(block, "extras")
+    block = _get.rest(block, ("url",)) | make.media(block["type"], url=_get.text(block, "url"))
+    if block["type"] == "text-plain":
+        if (mime_type := block.get("mime_type", "text/plain")) != "text/plain":
+            block["extras"] = {"mime_type": mime_type} | _get.obj(block, "extras")
+        block["mime_type"] = "text/plain"
+    return block
+
+
+def _from_alpha(native: JSON, tool: str, role: str) -> list[JSON]:
+    call_id, extras = _get.text(native, "id"), _get.obj(native, "extras")
+    if role == "call":
+        extras = _get.rest(native, ("type", "id", "extras", *_ALPHA_TOOLS[tool])) | extras
+        return [make.server_call(call_id, tool, _json.dumps(_get.only(native, *_ALPHA_TOOLS[tool])), extras)]
+    if role != "result":
+        return []
+    output = [{"url": url} for url in _get.texts(native, "urls")] or native.get("output")
+    extras = _get.rest(native, ("type", "id", "extras", "urls", "output")) | extras
+    return [make.server_result(call_id, output, extras.get("status") == "failed", extras=extras)]
+
+
+def _link_calls(blocks: list[JSON]) -> None:
+    """Give an id to each call that has none, and to the result that follows it."""
+    last_id = ""
+    calls = [block for block in blocks if block["type"] in ("tool_call", "server_tool_call", "server_tool_result")]
+    for position, block in enumerate(calls, 1):
+        if block["type"] == "server_tool_result":
+            block["tool_call_id"] = block["tool_call_id"] or last_id
+        else:
+            block["id"] = block["id"] or make.derived_id(None, position, block["name"])
+            last_id = block["id"] if block["type"] == "server_tool_call" else last_id
