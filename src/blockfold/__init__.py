@@ -1,0 +1,47 @@
+"""Turn any model provider's stream into standard content blocks that add up to the non-streamed message."""
+
+from blockfold import blocks
+from blockfold._accumulator import Accumulator, merge
+from blockfold._chunk import Chunk
+from blockfold._decoder import Decoder, normalize
+from blockfold._errors import (
+    BlockfoldError,
+    IdleTimeoutError,
+    LimitError,
+    MalformedStreamError,
+    ProviderError,
+    TruncatedStreamError,
+    UnsupportedContentError,
+)
+from blockfold._history import to_request
+from blockfold._message import Message
+from blockfold._partial_json import PartialJSON
+from blockfold._streams.asynchronous import Stream, stream
+from blockfold._streams.blocking import SyncStream, stream_sync
+from blockfold._streams.broadcast import Broadcast, Subscription, frames
+
+__all__ = [
+    "Accumulator",
+    "BlockfoldError",
+    "Broadcast",
+    "Chunk",
+    "Decoder",
+    "IdleTimeoutError",
+    "LimitError",
+    "MalformedStreamError",
+    "Message",
+    "PartialJSON",
+    "ProviderError",
+    "Stream",
+    "Subscription",
+    "SyncStream",
+    "TruncatedStreamError",
+    "UnsupportedContentError",
+    "blocks",
+    "frames",
+    "merge",
+    "normalize",
+    "stream",
+    "stream_sync",
+    "to_request",
+]

@@ -1,0 +1,179 @@
+"""`stream`, on asyncio and trio."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+from math import inf
+from time import monotonic
+from types import AsyncGeneratorType
+from typing import Any, Self
+
+import anyio
+
+from blockfold._chunk import Chunk
+from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
+from blockfold._errors import IdleTimeoutError
+from blockfold._message import Message
+from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
+from blockfold._streams.intake import Intake, Reading
+from blockfold._streams.sources import open_source
+
+_STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let other tasks run.
+_GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
+
+
+def stream(
+    source: Any,
+    dialect: str | None = None,
+    *,
+    choice: int = 0,
+    think_tags: tuple[str, str] | None = None,
+    max_bytes: int | None = DEFAULT_MAX_BYTES,
+    idle_timeout: float | None = None,
+) -> "Stream":
+    """Read a live response as chunks.
+
+    `source` is an HTTP response, an SDK's stream, a binary file, or an iterable of bytes, text, parsed events or
+    `Chunk`s. If a read waits for `idle_timeout` seconds, `IdleTimeoutError` is raised. The other arguments are those
+    of `Decoder`.
+    """
+    if idle_timeout is not None and not idle_timeout > 0:
+        raise ValueError("idle_timeout is a number of seconds above 0, or None")
+    decoder = Decoder(dialect, choice=choice, think_tags=think_tags, max_bytes=max_bytes)
+    return Stream(_Pump(Intake(open_source(source, is_async=True), decoder), idle_timeout or inf))
+
+
+class Stream(Reading):
+    """An async iterator of `Chunk` and an async context manager, made by `stream`.
+
+    It owns its source, and closes it at the end, on an error, on cancellation, and when it is closed itself.
+    """
+
+    def __init__(self, pump: "_Pump") -> None:
+        self._pump = pump
+        self._intake = pump.intake
+        # The generator does not refer back to the stream, so a stream that is dropped closes at once.
+        self._chunks: Any = pump.chunks()
+
+    def __aiter__(self) -> AsyncIterator[Chunk]:
+        # Iterating the generator itself saves a coroutine for each chunk.
+        return self if self._pump.is_closed or self._chunks.ag_running else self._chunks
+
+    async def __anext__(self) -> Chunk:
+        if self._chunks.ag_running:
+            raise RuntimeError("another task is reading this stream: use Broadcast for several readers")
+        chunk: Chunk | None = await anext(self._chunks, None)
+        if chunk is None:
+            self._intake.raise_error()
+            raise StopAsyncIteration
+        return chunk
+
+    async def collect(self) -> Message:
+        """Read the rest, and return the message."""
+        async for _ in self:
+            pass
+        return self.message
+
+    async def aclose(self) -> None:
+        """Stop reading and close the source, from any task. `message` keeps what has arrived."""
+        self._intake.stop()
+        if self._chunks.ag_running:
+            await self._pump.interrupt()
+        else:
+            await self._chunks.aclose()
+            await self._pump.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+
+class _Pump:
+    def __init__(self, intake: Intake, idle_timeout: float) -> None:
+        self.intake = intake
+        self.is_closed = False
+        self._idle_timeout = idle_timeout
+        self._watchdog: Watchdog | None = None
+        self._closed: anyio.Event | None = None  # Made only if another task waits for it.
+
+    async def chunks(self) -> AsyncGenerator[Chunk, None]:
+        # The hot path: flat, with its state in locals.
+        intake = self.intake
+        feed, decoder = intake.feed, intake.decoder
+        watchdog = self._watchdog = Watchdog.start()
+        current, loop = watchdog.current, watchdog.loop
+        watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE) if intake.is_refused else self._idle_timeout)
+        is_timed, drained_by = watchdog.limit < inf, inf
+        steps = _STEPS_BETWEEN_CHECKPOINTS
+        failure: Exception | None = None
+        try:
+            watchdog.reader = current(loop)
+            async for data in watchdog.guard(intake.source.reads):
+                watchdog.reader = None
+                for chunk in feed(data) or (None,):
+                    if chunk is not None:
+                        yield chunk
+                    steps -= 1
+                    if not steps:
+                        steps = _STEPS_BETWEEN_CHECKPOINTS
+                        await anyio.sleep(0)
+                if decoder._lane is None:
+                    if decoder._over or (not chunk and monotonic() > drained_by):
+                        break
+                    if decoder._out.ended and drained_by == inf:
+                        is_timed, drained_by = True, monotonic() + _GRACE
+                        watchdog.set_limit(min(_GRACE, self._idle_timeout))
+                watchdog.reader = current(loop)
+                if is_timed:
+                    watchdog.since = monotonic()
+        except BaseException as error:
+            if watchdog.reader is not None and isinstance(error, Exception):
+                failure = error
+            elif not watchdog.absorbs(error):
+                intake.stop(None if isinstance(error, GeneratorExit) else f"{type(error).__name__} was raised")
+                raise
+        finally:
+            watchdog.stop()
+            if watchdog.fired:
+                failure = IdleTimeoutError(
+                    f"nothing arrived for {watchdog.limit:g} seconds; what came before is in .partial"
+                )
+            last = intake.end(failure)
+            await self.close()
+        for chunk in last:
+            yield chunk
+        intake.raise_error()
+
+    async def interrupt(self) -> None:
+        """End another task's read, and wait until that task has closed the source."""
+        if self._watchdog and not self.is_closed:
+            self._watchdog.interrupt()
+            self._closed = self._closed or anyio.Event()
+            with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
+                await self._closed.wait()
+
+    async def close(self) -> None:
+        owned = self.intake.source.owned
+        try:
+            # A generator must end in its own task, where its cancel scopes and context variables belong.
+            while owned and isinstance(owned[0], AsyncGeneratorType):
+                with suppress(Exception), anyio.move_on_after(CLOSE_DEADLINE, shield=True):
+                    await owned.pop(0).aclose()
+        finally:
+            try:
+                if owned:
+                    await shielded(self._close_the_rest)
+            finally:
+                self.is_closed = True
+                if self._closed:
+                    self._closed.set()
+
+    async def _close_the_rest(self) -> None:
+        owned = self.intake.source.owned
+        while owned:
+            thing = owned.pop(0)
+            close = getattr(thing, "aclose", None) or getattr(thing, "release", None) or getattr(thing, "close", None)
+            with suppress(Exception):  # The answer, or the first error, matters more.
+                if close and hasattr(closing := close(), "__await__"):
+                    await closing

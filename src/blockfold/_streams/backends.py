@@ -1,0 +1,165 @@
+"""The three things that anyio cannot do here, each once for asyncio and once for trio.
+
+A stream works under a bare `async for`, so it has no task group, and no cancel scope may span its `yield`.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextvars import copy_context
+from importlib import import_module
+from math import inf
+from time import monotonic
+from typing import Any
+
+import anyio
+
+CLOSE_DEADLINE = 5.0
+_detached: set[Any] = set()  # asyncio holds its tasks only weakly.
+
+
+def _backend() -> Any:
+    """The running library. Importing asyncio takes longer than importing blockfold, so it waits until now."""
+    return import_module(anyio.get_cancelled_exc_class().__module__.partition(".")[0])
+
+
+def spawn(run: Callable[[], Awaitable[None]]) -> Any:
+    """Start a task that belongs to no task group. It must raise nothing but its cancellation."""
+    backend = _backend()
+    if backend.__name__ == "trio":
+        return backend.lowlevel.spawn_system_task(run, context=copy_context())
+    task = backend.create_task(run())
+    _detached.add(task)
+    task.add_done_callback(_detached.discard)
+    return task
+
+
+async def shielded(run: Callable[[], Awaitable[None]]) -> None:
+    """Finish clean-up even when cancelled, within a deadline. anyio's shield does not hold off `Task.cancel()`."""
+
+    async def bounded() -> None:
+        with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
+            await run()
+
+    backend = _backend()
+    if backend.__name__ == "trio":
+        return await bounded()
+    task, cancelled = spawn(bounded), None
+    with anyio.CancelScope(shield=True):
+        while not task.done():
+            try:
+                await backend.wait([task])
+            except backend.CancelledError as error:
+                cancelled = error
+    if cancelled:
+        raise cancelled
+    return None
+
+
+class Watchdog:
+    """Interrupts a read that waits too long, or when asked to.
+
+    The reading loop sets `reader = current(loop)` and `since` before a read, and `reader = None` after it.
+    """
+
+    __slots__ = ("current", "fired", "limit", "loop", "reader", "since")
+    current: Callable[[Any], Any]
+
+    def __init__(self) -> None:
+        self.loop: Any = None
+        self.reader: Any = None
+        self.since = monotonic()
+        self.limit = inf
+        self.fired = False
+
+    @staticmethod
+    def start() -> "Watchdog":
+        backend = _backend()
+        return _TrioWatchdog(backend) if backend.__name__ == "trio" else _AsyncioWatchdog(backend)
+
+    def set_limit(self, seconds: float) -> None:
+        self.limit, self.since = seconds, monotonic()
+
+    def guard(self, reads: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        return reads
+
+    def interrupt(self) -> None:
+        raise NotImplementedError
+
+    def absorbs(self, error: BaseException | None) -> bool:
+        """Whether this exception from a read is only the watchdog's own doing."""
+        return False
+
+    def stop(self) -> None:
+        self.reader = None
+
+
+class _AsyncioWatchdog(Watchdog):
+    """One timer for the whole stream, since a cancel scope for each read would cost ten times the decoding."""
+
+    __slots__ = ("_cancelled", "_timer")
+
+    def __init__(self, asyncio: Any) -> None:
+        super().__init__()
+        self.current = asyncio.current_task
+        self.loop = asyncio.get_running_loop()
+        self._timer: Any = None
+        self._cancelled: Any = None
+
+    def set_limit(self, seconds: float) -> None:
+        super().set_limit(seconds)
+        self._check_in(seconds)
+
+    def _check_in(self, seconds: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self.loop.call_later(seconds, self._check) if seconds < inf else None
+
+    def _check(self) -> None:
+        left = self.limit if self.reader is None else self.since + self.limit - monotonic()
+        if left > 0:
+            self._check_in(left)
+        else:
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        if self.reader is not None and not self.fired:
+            self.fired, self._cancelled = True, self.reader
+            self.reader.cancel()
+
+    def absorbs(self, error: BaseException | None) -> bool:
+        task, self._cancelled = self._cancelled, None
+        is_only_ours = task is not None and task.uncancel() == 0
+        return is_only_ours and isinstance(error, anyio.get_cancelled_exc_class())
+
+    def stop(self) -> None:
+        super().stop()
+        self.absorbs(None)
+        self._check_in(inf)
+
+
+class _TrioWatchdog(Watchdog):
+    """trio cancels only through scopes, so each read gets one."""
+
+    __slots__ = ("_new_scope", "_reads", "_scope", "_time")
+
+    def __init__(self, trio: Any) -> None:
+        super().__init__()
+        self.current = id  # Any mark that is not None will do.
+        self._new_scope, self._time = trio.CancelScope, trio.current_time
+        self._scope: Any = None
+
+    def guard(self, reads: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        self._reads = reads
+        return self
+
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self
+
+    async def __anext__(self) -> Any:
+        with self._new_scope(deadline=self._time() + self.limit) as self._scope:
+            return await anext(self._reads)
+        self.fired = True
+        raise StopAsyncIteration
+
+    def interrupt(self) -> None:
+        if self.reader is not None:
+            self._scope.cancel()

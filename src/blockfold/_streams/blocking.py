@@ -1,0 +1,89 @@
+"""`stream_sync`, for blocking clients."""
+
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from typing import Any, Self
+
+from blockfold._chunk import Chunk
+from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
+from blockfold._message import Message
+from blockfold._streams.intake import Intake, Reading
+from blockfold._streams.sources import open_source
+
+
+def stream_sync(
+    source: Any,
+    dialect: str | None = None,
+    *,
+    choice: int = 0,
+    think_tags: tuple[str, str] | None = None,
+    max_bytes: int | None = DEFAULT_MAX_BYTES,
+) -> "SyncStream":
+    """The same as `stream`, for a blocking source. Set timeouts on the client."""
+    decoder = Decoder(dialect, choice=choice, think_tags=think_tags, max_bytes=max_bytes)
+    return SyncStream(Intake(open_source(source, is_async=False), decoder))
+
+
+class SyncStream(Reading):
+    """An iterator of `Chunk` and a context manager, made by `stream_sync`. It owns its source."""
+
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._chunks = _chunks(intake)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return self
+
+    def __next__(self) -> Chunk:
+        for chunk in self._chunks:
+            return chunk
+        self._intake.raise_error()
+        raise StopIteration
+
+    def collect(self) -> Message:
+        """Read the rest, and return the message."""
+        for _ in self:
+            pass
+        return self.message
+
+    def close(self) -> None:
+        """Stop reading and close the source. `message` keeps what has arrived."""
+        self._intake.stop()
+        if not self._chunks.gi_running:  # type: ignore[attr-defined]
+            self._chunks.close()
+        _close(self._intake)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
+    feed, decoder = intake.feed, intake.decoder
+    failure = None
+    reading = True
+    try:
+        for data in intake.source.reads:
+            reading = False
+            yield from feed(data)
+            if decoder._over:
+                break
+            reading = True
+    except BaseException as error:
+        if not reading or not isinstance(error, Exception):
+            intake.stop(None if isinstance(error, GeneratorExit) else f"{type(error).__name__} was raised")
+            raise
+        failure = error
+    finally:
+        _close(intake)
+    yield from intake.end(failure)
+
+
+def _close(intake: Intake) -> None:
+    owned = intake.source.owned
+    while owned:
+        if close := getattr(owned.pop(0), "close", None):
+            with suppress(Exception):  # The answer, or the first error, matters more.
+                close()
