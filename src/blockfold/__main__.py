@@ -1,0 +1,5 @@
+"""`python -m blockfold`."""
+
+from blockfold._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,102 @@
+"""The `blockfold` command."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+from blockfold import BlockfoldError, normalize, stream_sync
+from blockfold._cli.terminal import View, json_line, printable
+from blockfold._decoder import DEFAULT_MAX_BYTES
+from blockfold._dialects import NAMES
+
+_DEMO_PAUSE = 0.03
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="blockfold",
+        description="Show a model provider's stream live, as standard content blocks.",
+        epilog="example: curl -sN https://... | blockfold",
+    )
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("file", nargs="?", help="a captured stream or whole body; standard input if left out or -")
+    source.add_argument(
+        "--demo", action="store_true", help="replay a made-up sample, and compare it with its whole body"
+    )
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print the final message as JSON")
+    output.add_argument("--chunks", action="store_true", help="print one JSON line for each chunk")
+    parser.add_argument("--dialect", type=str.lower, choices=NAMES, help="recognised from the stream if left out")
+    parser.add_argument("--choice", type=int, default=0, metavar="N", help="which of several choices to read")
+    parser.add_argument("--think-tags", nargs=2, metavar=("OPEN", "CLOSE"), help="read text between these as reasoning")
+    parser.add_argument("--max-bytes", type=int, default=DEFAULT_MAX_BYTES, metavar="N", help="the most input to read")
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if not args.demo and args.file is None and sys.stdin.isatty():
+        parser.error("pipe a stream in, name a file, or try --demo")
+    is_json = args.json or args.chunks
+    sys.stdout.reconfigure(errors="replace", encoding="utf-8" if is_json else None)  # type: ignore[union-attr]
+    try:
+        return _run(args, parser, is_json)
+    except BrokenPipeError:
+        # The reader has what it wanted. Without this, Python complains when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: bool) -> int:
+    try:
+        source = _replay() if args.demo else sys.stdin.buffer if args.file in (None, "-") else open(args.file, "rb")  # noqa: SIM115
+        stream = stream_sync(
+            source, args.dialect, choice=args.choice, think_tags=args.think_tags, max_bytes=args.max_bytes
+        )
+    except (OSError, ValueError) as error:
+        parser.error(printable(str(error)))
+    view = None if is_json else View(sys.stdout, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    failure = None
+    with stream:
+        try:
+            for chunk in stream:
+                if view:
+                    view.show(chunk)
+                elif args.chunks:
+                    print(json_line(chunk.to_dict()), flush=True)
+        except BlockfoldError as error:
+            failure = error
+    message = stream.message
+    if view:
+        view.close(message)
+    elif args.json:
+        print(json_line(message.to_dict()), flush=True)
+    for warning in message.warnings:
+        print(f"blockfold: warning: {printable(warning)}", file=sys.stderr)
+    if failure:
+        reason = str(failure).partition("; what ")[0] if type(failure).__name__ != "ProviderError" else str(failure)
+        print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
+        return 1
+    if args.demo:
+        is_equal = message == normalize(_sample("demo.json"))
+        print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
+        return int(not is_equal)
+    return 0
+
+
+def _sample(name: str) -> bytes:
+    return files(__name__).joinpath(name).read_bytes()
+
+
+def _replay() -> Iterator[Any]:
+    for event in _sample("demo.sse").splitlines(keepends=True):
+        yield event
+        if not event.strip() and sys.stdout.isatty():
+            time.sleep(_DEMO_PAUSE)

@@ -1,0 +1,194 @@
+"""Messages and streams to and from LangChain's types. It needs the `langchain` extra."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from typing import Any, cast
+
+from langchain_core import messages as lc
+
+from blockfold import _get, _json
+from blockfold._chunk import Chunk, Fold
+from blockfold._fragments import is_blank
+from blockfold._json import JSON
+from blockfold._message import Message, Role, message_of
+
+__all__ = ["from_langchain", "to_chunks", "to_chunks_sync", "to_langchain"]
+
+# Where LangChain's own message says only which provider answered.
+_DIALECT_OF_PROVIDER = {
+    "anthropic": "anthropic",
+    "google_genai": "gemini",
+    "google_vertexai": "gemini",
+    "bedrock_converse": "bedrock-converse",
+    "ollama": "ollama",
+    "cohere": "cohere",
+}
+_STREAMED_TYPES = ("text", "reasoning", "refusal")
+
+
+def to_langchain(message: Message) -> lc.BaseMessage:
+    """The LangChain message with the same role and standard blocks. `from_langchain` gives it back."""
+    blocks = _json.plain(message.content_blocks)
+    if message.role == "assistant":
+        return lc.AIMessage(
+            content=blocks,
+            id=message.id,
+            tool_calls=[_call(block) | {"type": "tool_call"} for block in blocks if block["type"] == "tool_call"],
+            invalid_tool_calls=[
+                _call(block) | _get.only(block, "type", "error") for block in blocks if "error" in block
+            ],
+            usage_metadata=message.usage,
+            response_metadata=_response_metadata(message),
+        )
+    origin = message.dialect or message._blocks_and_spelling()[1]
+    fields: JSON = {"id": message.id, "response_metadata": {"blockfold": {"dialect": origin}} if origin else {}}
+    fields["content"] = message.content if isinstance(message.content, str) else blocks
+    if message.role == "tool":
+        return lc.ToolMessage(
+            **fields, tool_call_id=message.tool_call_id, status="error" if message.is_error else "success"
+        )
+    return lc.SystemMessage(**fields) if message.role == "system" else lc.HumanMessage(**fields)
+
+
+def _call(block: JSON) -> JSON:
+    return {key: block.get(key) for key in ("id", "name", "args")}
+
+
+def _response_metadata(message: Message) -> JSON:
+    own = {name: getattr(message, name) for name in ("complete", "metadata", "warnings")}
+    own["dialect"] = message.dialect or message._blocks_and_spelling()[1]
+    named = _get.rest({"model_name": message.model, "finish_reason": message.finish_reason})
+    return {"output_version": "v1", **named, "blockfold": _json.plain(own)}
+
+
+def from_langchain(message: lc.BaseMessage) -> Message:
+    """The `Message` for a LangChain message, or for a sum of message chunks."""
+    content = [message.content] if isinstance(message.content, str) else message.content
+    metadata = message.response_metadata
+    own = metadata.get("blockfold", {})
+    if isinstance(message, lc.ToolMessage):
+        failed = message.status == "error"
+        return Message(
+            message.content, "tool", tool_call_id=message.tool_call_id, is_error=failed, id=message.id, **own
+        )
+    if not isinstance(message, lc.AIMessage):
+        role = "system" if isinstance(message, lc.SystemMessage) else getattr(message, "role", "user")
+        return Message(message.content, cast(Role, role), id=message.id, **own)
+    if not own:
+        return _from_other_model(message, content)
+    if all(isinstance(block, dict) and "index" in block for block in content):
+        content = sorted(content, key=lambda block: cast(JSON, block)["index"])
+    return Message(
+        content,
+        id=message.id,
+        model=metadata.get("model_name"),
+        finish_reason=metadata.get("finish_reason"),
+        usage=cast(Any, message.usage_metadata),
+        **{"complete": False} | own,
+    )
+
+
+def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
+    """LangChain's own models keep calls, and some keep reasoning, beside the content."""
+    metadata = message.response_metadata
+    thought = message.additional_kwargs.get("reasoning_content")
+    content = [{"type": "reasoning", "reasoning": thought}, *content] if thought else content
+    read = Message(content)
+    known = {block.get("id") for block in read.content_blocks}
+    calls = [call for call in (*message.tool_calls, *message.invalid_tool_calls) if call.get("id") not in known]
+    provider = metadata.get("model_provider")
+    dialect = _DIALECT_OF_PROVIDER.get(provider or "")
+    if provider == "openai":
+        dialect = "openai-responses" if str(metadata.get("id")).startswith("resp") else "openai-chat"
+    return Message(
+        [*content, *calls],
+        id=message.id,
+        model=metadata.get("model_name"),
+        dialect=dialect,
+        usage=cast(Any, message.usage_metadata),
+        metadata=_json.plain(metadata),
+    )
+
+
+class _Bridge:
+    """LangChain's `+` joins repeated strings, sums numbers and repairs cut-off arguments.
+
+    So text goes out as it comes, a call when it has finished, and all that may still change once, at the end.
+    """
+
+    def __init__(self) -> None:
+        self._fold = Fold()
+        self._sent: dict[int, JSON] = {}
+        self._streamed: dict[int, list[str]] = {}
+
+    def step(self, chunk: Chunk) -> Iterator[lc.AIMessageChunk]:
+        self._fold.add(chunk)
+        content: list[JSON] = []
+        for fragment in cast(list[JSON], chunk.content_blocks):
+            index, kind = fragment["index"], fragment["type"]
+            if kind in _STREAMED_TYPES and (piece := self._news(index, fragment)):
+                self._sent[index] = {"type": kind, kind: piece}
+                content.append({"type": kind, kind: piece, "index": index})
+        for block in cast(list[JSON], chunk.finished):
+            if block["index"] not in self._sent and block["type"] not in _STREAMED_TYPES:
+                early = self._sent[block["index"]] = _settled_part(block)
+                content.append(early | {"index": block["index"]})
+        if content:
+            yield self._chunk(content, response_metadata={"output_version": "v1"})
+
+    def _news(self, index: int, fragment: JSON) -> str:
+        pieces = self._streamed.setdefault(index, [])
+        piece: str = fragment.get(fragment["type"]) or ""
+        if fragment.get("replace"):  # Text cannot be taken back, so only what follows it can go out.
+            sent = "".join(pieces)
+            piece = piece.removeprefix(sent) if piece.startswith(sent) else ""
+        pieces.append(piece)
+        return piece
+
+    def last(self) -> lc.AIMessageChunk:
+        content = []
+        for index, draft in sorted(self._fold.drafts.items()):
+            if draft.fields and not is_blank(block := draft.block()):
+                sent = self._sent.get(index, {})
+                rest = {key: value for key, value in block.items() if key not in sent or key in ("type", "value")}
+                if len(rest) > 1 or not sent:
+                    content.append(_json.plain(rest) | {"index": index})
+        message = message_of(self._fold)
+        fields = {"id": message.id, "usage_metadata": message.usage, "response_metadata": _response_metadata(message)}
+        return self._chunk(content, chunk_position="last", **fields)
+
+    def _chunk(self, content: list[Any], **fields: Any) -> lc.AIMessageChunk:
+        calls = [
+            # LangChain would repair an invalid call's raw arguments, so it gets some that it cannot parse.
+            _call(block)
+            | {"args": "(invalid)" if "error" in block else _json.dumps(block["args"]), "index": block["index"]}
+            for block in content
+            if block["type"] in ("tool_call", "invalid_tool_call") and "args" in block
+        ]
+        return lc.AIMessageChunk(content=content, tool_call_chunks=cast(Any, calls), **fields)
+
+
+def _settled_part(block: JSON) -> JSON:
+    """What of a finished block can no longer change. It holds the block's place in the order."""
+    if block["type"] == "non_standard":
+        return {"type": "non_standard", "value": _get.only(block["value"], "type")}
+    is_client_call = block["type"] in ("tool_call", "invalid_tool_call")
+    later = ("index", "extras") if is_client_call else ("index", "extras", "id", "tool_call_id", "output")
+    early: JSON = _json.plain({key: value for key, value in block.items() if key not in later})
+    return early
+
+
+async def to_chunks(chunks: AsyncIterable[Chunk]) -> AsyncIterator[lc.AIMessageChunk]:
+    """A stream as `AIMessageChunk`s, whose own `+` gives the right message. A failed stream raises."""
+    bridge = _Bridge()
+    async for chunk in chunks:
+        for made in bridge.step(chunk):
+            yield made
+    yield bridge.last()
+
+
+def to_chunks_sync(chunks: Iterable[Chunk]) -> Iterator[lc.AIMessageChunk]:
+    """The same as `to_chunks`, for a blocking stream."""
+    bridge = _Bridge()
+    for chunk in chunks:
+        yield from bridge.step(chunk)
+    yield bridge.last()
