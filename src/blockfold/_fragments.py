@@ -109,7 +109,7 @@ class Draft:
                 self._own(key, list).extend(value)
             elif key == "extras":
                 self._own(key, dict).update(value)
-            elif key != "replace" or value:
+            elif key != "replace" or not fields.get(key):
                 fields[key] = value
 
     def _own(self, key: str, kind: type) -> Any:

@@ -81,6 +81,9 @@ class Gemini(Reader):
     def read_event(self, event: JSON) -> None:
         if not _SNAKE_SIGNS.isdisjoint(event):
             event = blocks.camel(event)
+        if "type" in event and not self.is_event(event):
+            self.out.unknown("event type", _get.text(event, "type"))
+            return
         self.out.set("id", _get.text(event, "responseId"))
         self.out.set("model", _get.text(event, "modelVersion"))
         self.out.note(_get.rest(event, _EVENT_FIELDS))

@@ -53,6 +53,9 @@ class Ollama(Reader):
         return Ollama.is_event(body) and body["done"]
 
     def read_event(self, event: JSON) -> None:
+        if "type" in event and not self.is_event(event):
+            self.out.unknown("event type", _get.text(event, "type"))
+            return
         self.out.set("model", _get.text(event, "model"))
         message = _get.obj(event, "message")
         if thinking := _get.text(message or event, "thinking"):

@@ -1,0 +1,84 @@
+"""A loopback HTTP server that answers from a script."""
+
+import socket
+import struct
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+RESET, STALL = "reset", "stall"
+
+
+class Server(ThreadingHTTPServer):
+    """A script's steps are bytes to send, seconds to wait, an Event to wait for, RESET or STALL."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.connections = 0
+        self.requests = []
+        self.client_left = threading.Event()
+        self.closing = threading.Event()
+        self.answer()
+
+    def answer(self, *steps, status=200, headers=None, chunked=True):
+        self.script = steps, status, {"content-type": "text/event-stream"} | (headers or {}), chunked
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        self.server.connections += 1
+        with suppress(OSError):
+            super().handle()
+
+    def do_POST(self):
+        self.server.requests.append(self.rfile.read(int(self.headers.get("content-length", 0))))
+        steps, status, headers, chunked = self.server.script
+        self.send_response(status)
+        for name, value in (
+            headers | ({"transfer-encoding": "chunked"} if chunked else {"connection": "close"})
+        ).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for step in steps:
+            if isinstance(step, bytes):
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(step), step) if chunked else step)
+            elif isinstance(step, float):
+                self.server.closing.wait(step)
+            elif isinstance(step, threading.Event):
+                step.wait(30)
+            else:
+                return self._reset() if step == RESET else self._stall()
+        self.wfile.write(b"0\r\n\r\n" if chunked else b"")
+
+    do_GET = do_POST
+
+    def _reset(self):
+        self.close_connection = True
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.rfile.close()
+        self.connection.close()
+
+    def _stall(self):
+        self.close_connection = True
+        self.connection.settimeout(30)
+        with suppress(ConnectionError):
+            self.connection.recv(1)
+        self.server.client_left.set()
+
+    def log_message(self, *arguments):
+        pass
