@@ -154,6 +154,8 @@ class _History:
 
 def _finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> list[JSON]:
     """What a provider accepts of an answer that was stopped or that failed."""
+    if blocks and blocks[-1]["type"] == "server_tool_result" and "output" not in blocks[-1]:  # It had only opened.
+        blocks = blocks[:-1]
     with_result = {block["tool_call_id"] for block in blocks if block["type"] == "server_tool_result"}
     signed_ids = {block.get("id") for block in blocks if is_signed(block)} - {None}
 

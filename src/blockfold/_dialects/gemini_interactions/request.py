@@ -29,6 +29,9 @@ def _steps(turn: Turn) -> Iterator[JSON]:
         if others := turn.of_type("audio", "video", "file", "text-plain"):  # A result holds only text and images.
             yield {"type": "user_input", "content": [_content(turn, block) for block in others]}
         return
+    if turn.role == "assistant" and turn.native and len(turn.blocks) > 1:  # Two texts in one step would be one.
+        yield from (step for block in turn.blocks for step in _steps(turn._replace(blocks=[block])))
+        return
     for is_content, run in groupby(turn.blocks, lambda block: block["type"] in _CONTENT_TYPES):
         if is_content:
             kind = "model_output" if turn.role == "assistant" else "user_input"

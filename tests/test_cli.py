@@ -1,0 +1,93 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from blockfold import Chunk, Message, merge
+from tests.helpers import DEMO, DONE, chat, chat_call, sse, whole
+
+COMMAND = [sys.executable, "-m", "blockfold"]
+
+
+def run(*arguments, data=b""):
+    return subprocess.run([*COMMAND, *arguments], input=data, capture_output=True, timeout=60)
+
+
+def test_the_demo_shows_every_feature_and_its_parity():
+    result = run("--demo")
+    assert (result.returncode, result.stderr) == (0, b"")
+    for line in (
+        b"[reasoning]",
+        b"[server tool] web_search",
+        b"[tool call] add_event",
+        b"[source 2]",
+        b"187 out",
+        b"body: True",
+    ):
+        assert line in result.stdout
+
+
+def test_json_and_chunks_open_as_the_message(tmp_path):
+    (path := tmp_path / "capture").write_bytes(DEMO)
+    assert Message.from_dict(json.loads(run("--json", path).stdout)) == whole(DEMO).message
+    assert (
+        merge(Chunk.from_dict(json.loads(line)) for line in run("--chunks", data=DEMO).stdout.splitlines())
+        == whole(DEMO).message
+    )
+
+
+def test_a_failed_stream_shows_what_came_and_exits_non_zero():
+    result = run(data=sse(chat(content="so far"), {"error": "boom"}))
+    assert (result.returncode, result.stdout.splitlines()[0], result.stderr.strip()) == (
+        1,
+        b"so far",
+        b"blockfold: ProviderError: boom",
+    )
+
+
+def test_a_missing_file_is_named():
+    result = run("no-such-file")
+    assert (result.returncode, b"no-such-file" in result.stderr, b"Traceback" in result.stderr) == (2, True, False)
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"], ["--chunks"]])
+def test_nothing_from_the_server_acts_as_an_escape(flags):
+    evil = "\x1b]0;x\x07\x9b2J\r\x08\u202e"
+    note = {"type": "url_citation", "url_citation": {"url": evil, "title": evil}}
+    events = [
+        chat(content=evil, reasoning=evil, annotations=[note]) | {"model": evil},
+        chat_call(evil, evil),
+        {"type": evil},
+    ]
+    result = run(*flags, data=sse(*events, {"error": evil}, name_key=""))
+    assert not set((result.stdout + result.stderr).decode().replace(os.linesep, "")) & set("\x1b\x07\x9b\r\x08\u202e")
+    assert b"\\u001b" in result.stdout
+
+
+def test_text_shows_before_the_input_ends_and_a_closed_pipe_is_quiet():
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(sse(chat(content="live\n")))
+        process.stdin.flush()
+        assert process.stdout.readline().strip() == b"live"
+        process.stdout.close()
+        process.stdin.write(sse(chat(content="more")) + DONE)
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(("no_color", "is_dimmed"), [("", True), ("1", False)])
+def test_reasoning_is_dimmed_on_a_terminal_unless_no_color_is_set(no_color, is_dimmed):
+    ours, theirs = pytest.importorskip("pty").openpty()
+    subprocess.run(
+        COMMAND,
+        input=sse(chat("stop", reasoning="hm")),
+        stdout=theirs,
+        env=os.environ | {"NO_COLOR": no_color},
+        check=True,
+    )
+    shown = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert (b"\x1b[2m" in shown, b"reasoning" in shown) == (is_dimmed, True)

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from blockfold import Chunk, MalformedStreamError, Message, merge, to_request
+from blockfold._shapes import FORMAT_VERSION
+from tests.helpers import SAMPLES
+
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+def frozen(version):
+    return json.loads((SAMPLES / "formats" / f"v{version}.json").read_bytes())
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_format_version_opens_whole(version):
+    stored = frozen(version)
+    question, answer, result = messages = list(map(Message.from_dict, stored["messages"]))
+    assert (question.content[1]["type"], question.content_blocks[1]["base64"]) == ("image_url", "QUJD")
+    assert (answer.tool_calls[1]["args"], answer.usage["total_tokens"]) == ({"at": "12:30", "days": ["sat"]}, 42)
+    assert (result.role, result.is_error, result.content) == ("tool", True, "No calendar.")
+    assert merge(map(Chunk.from_dict, stored["chunks"])) == answer
+    assert "c2lnbmVk" in json.dumps(to_request(messages, "anthropic"))
+
+
+def test_the_format_does_not_change_without_a_new_version():
+    stored = frozen(FORMAT_VERSION)
+    assert [Message.from_dict(data).to_dict() for data in stored["messages"]] == stored["messages"]
+    assert [Chunk.from_dict(data).to_dict() for data in stored["chunks"]] == stored["chunks"]
+
+
+@pytest.mark.parametrize(("kind", "key"), [(Message, "messages"), (Chunk, "chunks")])
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ({"version": FORMAT_VERSION + 1}, "upgrade blockfold"),
+        ({"version": "1"}, "no format version"),
+        ({"type": "other"}, "its type is"),
+        ({"content_blocks": "text"}, "'content_blocks' has the wrong type"),
+        ({"content_blocks": [{"type": "text", "text": 5, "index": 0}]}, "not a standard block"),
+        ({"content_blocks": [{"text": "a"}]}, "not a standard block"),
+        ({"usage": {"input_tokens": "many"}}, "'usage' has the wrong type"),
+        ({"complete": 1}, "'complete' has the wrong type"),
+        ({"colour": "red"}, "'colour' is not a field"),
+    ],
+)
+def test_damaged_or_newer_data_is_refused(kind, key, damage, words):
+    with pytest.raises(MalformedStreamError, match=words):
+        kind.from_dict(frozen(1)[key][1] | damage)
+
+
+@pytest.mark.parametrize("data", [None, "{}", [], {}, {"version": 1, "type": "message"}])
+def test_what_was_never_stored_is_refused(data):
+    with pytest.raises(ValueError, match="not a stored message"):
+        Message.from_dict(data)
