@@ -45,7 +45,7 @@ async def run_tool(call):
     return Message(output, "tool", tool_call_id=call["id"], is_error=failed)
 
 
-async def converse(client, options, history, **settings):
+async def converse(client, options, history, /, **settings):
     for _ in range(MAX_TURNS):
         running = []
         async with (

@@ -31,7 +31,7 @@ def tool_fields(dialect, tool):
     return {"type": "function", **tool} if dialect == "openai-responses" else {"type": "function", "function": tool}
 
 
-async def ask(client, options, history, tools, **settings):
+async def ask(client, options, history, tools, /, **settings):
     """Start an answer, and return it as a stream that owns the response."""
     body = {"model": options.model, "stream": True, "tools": [tool_fields(options.dialect, tool) for tool in tools]}
     key = os.environ.get("API_KEY", "none")

@@ -64,8 +64,10 @@ def test_a_huge_index_is_only_a_label():
     code = """
 for events in (
     [chat_call("{}", "f", index=10**12, id="1"), chat("stop")],
-    [{"type": "content_block_delta", "index": 10**12, "delta": {"type": "text_delta", "text": "a"}}, {"type": "message_stop"}],
-    [{"type": "response.output_text.delta", "output_index": 10**12, "content_index": 10**12, "delta": "a"}, {"type": "response.completed"}],
+    [{"type": "content_block_delta", "index": 10**12, "delta": {"type": "text_delta", "text": "a"}},
+     {"type": "message_stop"}],
+    [{"type": "response.output_text.delta", "output_index": 10**12, "content_index": 10**12, "delta": "a"},
+     {"type": "response.completed"}],
 ):
     print([block["index"] < 2**53 for block in whole(*events).finished])
 """

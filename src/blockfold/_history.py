@@ -162,6 +162,8 @@ def _finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> li
     def is_whole(block: JSON) -> bool:
         if block["type"] == "reasoning":
             return is_signed(block) or block.get("id") in signed_ids
+        if block["type"] == "text":  # Its citations may have come first.
+            return bool(block["text"]) or is_signed(block)
         if block["type"] == "server_tool_call":
             return block["id"] in with_result
         if block["type"] == "tool_call":

@@ -22,31 +22,25 @@ _DIALECT_OF_PROVIDER = {
     "ollama": "ollama",
     "cohere": "cohere",
 }
+_OWN_FIELDS = ("id", "dialect", "complete", "metadata", "warnings")
 _STREAMED_TYPES = ("text", "reasoning", "refusal")
 
 
 def to_langchain(message: Message) -> lc.BaseMessage:
     """The LangChain message with the same role and standard blocks. `from_langchain` gives it back."""
     blocks = _json.plain(message.content_blocks)
+    fields: JSON = {"id": message.id, "response_metadata": _response_metadata(message)}
     if message.role == "assistant":
+        calls = [_call(block) for block in blocks if block["type"] == "tool_call"]
+        invalid = [_call(block) | {"error": block["error"]} for block in blocks if block["type"] == "invalid_tool_call"]
         return lc.AIMessage(
-            content=blocks,
-            id=message.id,
-            tool_calls=[_call(block) | {"type": "tool_call"} for block in blocks if block["type"] == "tool_call"],
-            invalid_tool_calls=[
-                _call(block) | _get.only(block, "type", "error") for block in blocks if "error" in block
-            ],
-            usage_metadata=message.usage,
-            response_metadata=_response_metadata(message),
+            blocks, tool_calls=calls, invalid_tool_calls=invalid, usage_metadata=message.usage, **fields
         )
-    origin = message.dialect or message._blocks_and_spelling()[1]
-    fields: JSON = {"id": message.id, "response_metadata": {"blockfold": {"dialect": origin}} if origin else {}}
-    fields["content"] = message.content if isinstance(message.content, str) else blocks
+    content = message.content if isinstance(message.content, str) else blocks
     if message.role == "tool":
-        return lc.ToolMessage(
-            **fields, tool_call_id=message.tool_call_id, status="error" if message.is_error else "success"
-        )
-    return lc.SystemMessage(**fields) if message.role == "system" else lc.HumanMessage(**fields)
+        status = "error" if message.is_error else "success"
+        return lc.ToolMessage(content, tool_call_id=message.tool_call_id, status=status, **fields)
+    return lc.SystemMessage(content, **fields) if message.role == "system" else lc.HumanMessage(content, **fields)
 
 
 def _call(block: JSON) -> JSON:
@@ -54,37 +48,31 @@ def _call(block: JSON) -> JSON:
 
 
 def _response_metadata(message: Message) -> JSON:
-    own = {name: getattr(message, name) for name in ("complete", "metadata", "warnings")}
-    own["dialect"] = message.dialect or message._blocks_and_spelling()[1]
+    """What LangChain has no field for goes under one key. That includes the id, since LangChain makes one up."""
+    own = {name: getattr(message, name) for name in _OWN_FIELDS} | {"spelling": message._blocks_and_spelling()[1]}
     named = _get.rest({"model_name": message.model, "finish_reason": message.finish_reason})
     return {"output_version": "v1", **named, "blockfold": _json.plain(own)}
 
 
 def from_langchain(message: lc.BaseMessage) -> Message:
     """The `Message` for a LangChain message, or for a sum of message chunks."""
-    content = [message.content] if isinstance(message.content, str) else message.content
-    metadata = message.response_metadata
+    content, metadata = message.content, message.response_metadata
     own = metadata.get("blockfold", {})
+    fields = {"id": message.id, **{name: own[name] for name in _OWN_FIELDS if name in own}}
+    role = "system" if isinstance(message, lc.SystemMessage) else getattr(message, "role", "user")
     if isinstance(message, lc.ToolMessage):
-        failed = message.status == "error"
-        return Message(
-            message.content, "tool", tool_call_id=message.tool_call_id, is_error=failed, id=message.id, **own
-        )
-    if not isinstance(message, lc.AIMessage):
-        role = "system" if isinstance(message, lc.SystemMessage) else getattr(message, "role", "user")
-        return Message(message.content, cast(Role, role), id=message.id, **own)
-    if not own:
-        return _from_other_model(message, content)
-    if all(isinstance(block, dict) and "index" in block for block in content):
-        content = sorted(content, key=lambda block: cast(JSON, block)["index"])
-    return Message(
-        content,
-        id=message.id,
-        model=metadata.get("model_name"),
-        finish_reason=metadata.get("finish_reason"),
-        usage=cast(Any, message.usage_metadata),
-        **{"complete": False} | own,
-    )
+        role, fields = "tool", fields | {"tool_call_id": message.tool_call_id, "is_error": message.status == "error"}
+    elif isinstance(message, lc.AIMessage):
+        if not own:
+            return _from_other_model(message, [content] if isinstance(content, str) else content)
+        role, fields = "assistant", fields | {"usage": message.usage_metadata}
+        if isinstance(content, list) and all(isinstance(block, dict) and "index" in block for block in content):
+            content = sorted(content, key=lambda block: cast(JSON, block)["index"])
+    named: JSON = {"model": metadata.get("model_name"), "finish_reason": metadata.get("finish_reason")}
+    made = Message(content, cast(Role, role), **fields, **named)
+    if spelling := own.get("spelling"):
+        made._read = made._blocks_and_spelling()[0], spelling
+    return made
 
 
 def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
@@ -102,6 +90,7 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
     return Message(
         [*content, *calls],
         id=message.id,
+        complete=not isinstance(message, lc.AIMessageChunk) or message.chunk_position == "last",
         model=metadata.get("model_name"),
         dialect=dialect,
         usage=cast(Any, message.usage_metadata),

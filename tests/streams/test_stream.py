@@ -3,7 +3,7 @@ import gc
 import io
 import json
 import tracemalloc
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import anyio
 import pytest
@@ -37,7 +37,7 @@ def test_what_is_no_source_is_refused_with_advice():
     with pytest.raises(TypeError, match=r"blockfold\.stream\(\)"):
         stream_sync(replay([]))
     with pytest.raises(TypeError, match="with statement"):
-        stream(suppress())
+        stream(nullcontext())
     with pytest.raises(TypeError, match="not int"):
         stream_sync([1]).collect()
 

@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import anyio
+
 _READ_SIZE = 1 << 16
 _SDK_PACKAGES = ("openai.", "anthropic.", "google.genai.")
 _LINE_ITERATORS = ("iter_lines", "aiter_lines")
@@ -23,6 +25,8 @@ def open_source(source: Any, is_async: bool) -> Source:
     iterable = _reads(response, is_async)
     reads = aiter(iterable) if is_async and hasattr(iterable, "__aiter__") else iter(iterable)
     owned = [reads, source] if reads is not source else [source]
+    if hasattr(reads, "aclose") and "network_stream" in getattr(response, "extensions", ()):
+        owned[0] = _NestedGenerators(reads)
     if getattr(reads, "__name__", None) in _LINE_ITERATORS:
         reads = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
         owned.insert(0, reads)
@@ -97,6 +101,20 @@ def _with_line_end(line: Any) -> Any:
 async def _async_lines(lines: AsyncIterator[Any]) -> AsyncIterator[Any]:
     async for line in lines:
         yield _with_line_end(line)
+
+
+class _NestedGenerators:
+    """httpx reads through generators inside generators. Closing the outer one leaves the rest to the garbage
+    collector, with a warning on trio, so they are unwound from the inside by a read that is cancelled."""
+
+    def __init__(self, reads: Any) -> None:
+        self._reads = reads
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            async for _ in self._reads:  # What the client had buffered.
+                pass
 
 
 class _AsAsync:

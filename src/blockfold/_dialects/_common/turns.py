@@ -41,7 +41,7 @@ class Turn(NamedTuple):
         traits = ", ".join(filter(None, (block.get("mime_type"), source and f"by {source}")))
         described = f"{block['type']} block ({traits})" if traits else f"{block['type']} block"
         advice = f": {why}" if why else ""
-        return UnsupportedContentError(f"{self.target} cannot take this {described} in a {self.role} message{advice}")
+        return UnsupportedContentError(f"{self.target} cannot take this {described} from the {self.role} role{advice}")
 
     def inline(self, block: JSON) -> tuple[str, str]:
         """The MIME type and base64 of media that must come with its data."""

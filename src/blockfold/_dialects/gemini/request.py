@@ -37,8 +37,11 @@ def _parts(turn: Turn) -> list[JSON]:
         raise turn.refuse(
             {"type": "tool result"}, f"it needs the tool's name, and no earlier call has the id {turn.call['id']!r}"
         )
-    result = {"functionResponse": {**_id(turn.call["id"]), "name": turn.call["name"], "response": response}}
-    return [result, *(_media(turn, block) for block in turn.of_type(*MEDIA_TYPES))]
+    result = {**_id(turn.call["id"]), "name": turn.call["name"], "response": response}
+    media = [_media(turn, block) for block in turn.of_type(*MEDIA_TYPES)]
+    if media and turn.native:  # Only newer models take media inside a result, so it goes there only if it came so.
+        return [{"functionResponse": result | {"parts": media}}]
+    return [{"functionResponse": result}, *media]
 
 
 def _outer_fields(turn: Turn, block: JSON) -> JSON:

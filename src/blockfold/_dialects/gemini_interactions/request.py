@@ -43,6 +43,8 @@ def _steps(turn: Turn) -> Iterator[JSON]:
 def _content(turn: Turn, block: JSON) -> JSON:
     if (text := turn.document_text(block)) is not None and not (turn.native and "base64" in block):
         return {"type": "text", "text": text, **_get.rest({"annotations": _annotations(block)})}
+    if block["type"] == "text-plain":
+        raise turn.refuse(block, "give its text, or its content as base64")
     kind = block["type"] if block["type"] in ("image", "audio", "video") else "document"
     if "base64" in block:
         source = dict(zip(("mime_type", "data"), turn.inline(block), strict=True))

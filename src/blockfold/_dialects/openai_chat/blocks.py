@@ -62,6 +62,9 @@ def read_stored(part: JSON) -> list[JSON] | None:
     kind = part.get("type")
     if kind == "image_url":
         return [make.image_url(part)]
+    if kind == "document_url":  # Mistral's file part.
+        extras = {"block_type": kind, **_get.rest(part, ("type", kind))}
+        return [make.media("file", url=_get.text(part, kind), extras=extras)]
     if kind == "thinking" and isinstance(part.get("thinking"), list):
         return [make.reasoning(thinking_text(part))]
     if kind == "input_audio" and isinstance(audio := part.get("input_audio"), dict):

@@ -45,6 +45,8 @@ def _part(turn: Turn, block: JSON) -> JSON:
             raise turn.refuse(block, "it reads WAV and MP3")
         audio_format = _AUDIO_FORMATS.get(mime_type) or mime_type.partition("/")[2]
         return {"type": "input_audio", "input_audio": {"data": data, "format": audio_format}, **outer}
+    if turn.native and block.get("extras", {}).get("block_type") == "document_url":
+        return {"type": "document_url", "document_url": turn.url(block), **outer}
     if kind == "video":
         raise turn.refuse(block)
     return {"type": "file", "file": turn.openai_file(block, url_key="file_data" if turn.native else None), **outer}
