@@ -1,0 +1,132 @@
+"""A real redis-server, with the producer in another process."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from redis.asyncio import Redis
+
+from blockfold import Message, ProviderError, TruncatedStreamError, merge, ui
+from blockfold.redis import RedisBroadcast
+from tests.helpers import DEMO, ROOT, SAMPLES, Upstream, chat, replay, sse, whole
+from tests.integration.processes import free_port, listening
+
+A = sse(chat(content="a"))
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    port = free_port()
+    with listening(
+        port, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", cwd=tmp_path_factory.mktemp("redis")
+    ):
+        yield port
+
+
+@pytest.fixture(params=[{"protocol": 2}, {"protocol": 3, "decode_responses": True}], ids=["bytes", "text"])
+async def client(request, port):
+    async with Redis(host="127.0.0.1", port=port, **request.param) as client:
+        await client.flushall()
+        yield client
+
+
+@contextmanager
+def producer(port, count):
+    command = [sys.executable, "-m", "tests.integration.redis_producer", str(port), "name", str(count)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+async def everything(chunks):
+    async with asyncio.timeout(30):
+        return [chunk async for chunk in chunks]
+
+
+async def test_a_reader_in_another_process_follows_and_resumes(client, port):
+    with producer(port, 26):
+        first = RedisBroadcast(client, "name").subscribe()
+        early = [await anext(first), await anext(first)]
+        rest = await everything(RedisBroadcast(client, "name").subscribe(str(first.cursor)))
+    message = merge([*early, *rest])
+    assert (message.text, message.complete) == ("abcdefghijklmnopqrstuvwxyz", True)
+    assert [merge([chunk]) for chunk in await everything(RedisBroadcast(client, "name").subscribe())] == [message]
+
+
+async def test_stop_from_another_process_closes_the_upstream(client, port):
+    shared = RedisBroadcast(client, "name")
+    with producer(port, 2000) as process:
+        await anext(shared.subscribe())
+        await shared.stop()
+        message = merge(await everything(shared.subscribe()))
+        assert process.communicate(timeout=30)[0].splitlines() == ["upstream closed", message.text]
+    assert (message.complete, message) == (False, await shared.message())
+
+
+async def test_readers_get_an_error_and_the_partial_message_when_the_producer_is_killed(client, port):
+    reader = RedisBroadcast(client, "name").subscribe()
+    with producer(port, 2000) as process:
+        first = await anext(reader)
+        process.kill()
+        with pytest.raises(TruncatedStreamError, match="producer has died") as caught:
+            await everything(reader)
+    assert caught.value.partial.text.startswith(first.text)
+    assert 0 < await client.ttl("blockfold:{name}:log") <= 3600
+
+
+async def test_a_stalled_upstream_is_not_a_dead_producer_but_a_cancelled_one_is(client):
+    shared, source = RedisBroadcast(client, "name", lease=0.5), Upstream(A)
+    task = asyncio.create_task(shared.publish(source))
+    reading = asyncio.create_task(everything(shared.subscribe()))
+    await asyncio.sleep(1.2)
+    assert not reading.done()
+    task.cancel()
+    with pytest.raises(TruncatedStreamError, match="cancelled"):
+        await reading
+    await asyncio.wait([task])
+    assert source.closes == 1
+
+
+async def test_a_providers_error_reaches_every_process_whole(client):
+    shared = RedisBroadcast(client, "name")
+    with pytest.raises(ProviderError):
+        await shared.publish([A, sse({"error": {"message": "boom", "code": 503}})])
+    with pytest.raises(ProviderError) as caught:
+        await everything(shared.subscribe())
+    assert (str(caught.value), caught.value.retryable, caught.value.partial.text) == ("boom (HTTP 503)", True, "a")
+
+
+async def test_a_name_is_published_once_and_its_keys_expire(client):
+    shared = RedisBroadcast(client, "name", ttl=0.5, lease=0.2)
+    assert await shared.publish(replay([DEMO])) == await shared.message() == whole(DEMO).message
+    with pytest.raises(ValueError, match="already"):
+        await shared.publish([DEMO])
+    await shared.stop()
+    await asyncio.sleep(0.7)
+    assert await client.keys() == []
+    with pytest.raises(TruncatedStreamError, match="expired"):
+        await everything(shared.subscribe())
+
+
+async def test_a_subscription_feeds_a_browser_response_through_keep_alives(client):
+    shared = RedisBroadcast(client, "name")
+    task = asyncio.create_task(shared.publish(replay([A, A, b"data: [DONE]\n\n"], pause=0.2)))
+    body = b"".join(await everything(ui.vercel(shared.subscribe(), keepalive=0.05)))
+    await task
+    assert (body.count(b'"delta":"a"'), b": keep-alive" in body, b'"finish"' in body) == (2, True, True)
+
+
+async def test_the_frozen_log_opens(client):
+    frozen = json.loads((SAMPLES / "formats" / "v1-redis.json").read_bytes())
+    for entry_id, fields in frozen["entries"]:
+        await client.xadd(frozen["key"], fields, id=entry_id)
+    with pytest.raises(ProviderError, match="boom") as caught:
+        await everything(RedisBroadcast(client, "name").subscribe())
+    assert caught.value.partial == Message(
+        "a", id="c1", model="m", dialect="openai-chat", finish_reason="error", complete=False
+    )

@@ -1,0 +1,98 @@
+"""A real model server: `make live`. At temperature 0, the same request gives the same answer streamed and whole."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+import blockfold
+from blockfold import Message
+from examples import provider
+from tests.helpers import ROOT, without_ids
+from tests.integration.processes import free_port, listening
+
+LIVE = ROOT / ".cache" / "live"
+every_endpoint = pytest.mark.parametrize("dialect", provider.PATHS)
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    port, ollama = free_port(), LIVE / "ollama/bin/ollama"
+    settings = {
+        "OLLAMA_HOST": f"127.0.0.1:{port}",
+        "OLLAMA_NO_CLOUD": "1",
+        "HOME": str(tmp_path_factory.mktemp("home")),
+    }
+    env = os.environ | settings
+    shutil.copy(Path(__file__).with_name("Modelfile"), LIVE)
+    with listening(port, ollama, "serve", env=env, stderr=subprocess.DEVNULL):
+        subprocess.run(
+            [ollama, "create", "smol", "-f", "Modelfile"], cwd=LIVE, env=env, check=True, capture_output=True
+        )
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def agent_loop(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return __import__("agent_loop")
+
+
+def options_for(url, dialect):
+    return SimpleNamespace(base_url=url if dialect == "ollama" else f"{url}/v1", dialect=dialect, model="smol")
+
+
+def limits(dialect, tokens):
+    if dialect == "ollama":
+        return {"options": {"num_predict": tokens, "temperature": 0}}
+    return {"max_output_tokens" if dialect == "openai-responses" else "max_tokens": tokens, "temperature": 0}
+
+
+def primed():
+    """A model this small calls a tool only after two examples."""
+    history = []
+    for city in ("Rome", "Oslo"):
+        call = {"type": "tool_call", "id": f"call_{city}", "name": "get_weather", "args": {"city": city}}
+        history += [Message(f"Weather in {city}?", "user"), Message([call])]
+        history += [Message(f"Sunny in {city}.", "tool", tool_call_id=call["id"]), Message(f"It is sunny in {city}.")]
+    return [*history, Message("Weather in Paris?", "user")]
+
+
+@every_endpoint
+@pytest.mark.parametrize("case", ["text", "token limit", "tool call"])
+async def test_streamed_equals_whole(url, agent_loop, dialect, case):
+    history, tools = (
+        ([Message("What is the capital of France?", "user")], [])
+        if case != "tool call"
+        else (primed(), [agent_loop.WEATHER])
+    )
+    settings, bodies = limits(dialect, 3 if case == "token limit" else 60), []
+
+    async def keep_whole_body(response):
+        if b'"stream":false' in response.request.content:
+            bodies.append(await response.aread())
+
+    async with httpx.AsyncClient(timeout=120, event_hooks={"response": [keep_whole_body]}) as client:
+        chunks = [
+            chunk async for chunk in await provider.ask(client, options_for(url, dialect), history, tools, **settings)
+        ]
+        await (await provider.ask(client, options_for(url, dialect), history, tools, stream=False, **settings)).aclose()
+    streamed = blockfold.merge(chunks)
+    assert without_ids(streamed) == without_ids(blockfold.normalize(bodies[0]))
+    assert (streamed.dialect, streamed.warnings, len(chunks) > 1) == (dialect, [], True)
+    assert [call["args"] for call in streamed.tool_calls] == [{"city": "Paris"}] if tools else streamed.text
+
+
+@every_endpoint
+async def test_the_agent_loop_makes_a_round_trip(url, agent_loop, dialect):
+    history = primed()
+    asked = len(history)
+    async with httpx.AsyncClient(timeout=120) as client:
+        await agent_loop.converse(client, options_for(url, dialect), history, **limits(dialect, 60))
+    call, result, answer = history[asked : asked + 3]
+    assert (result.tool_call_id, result.text) == (call.tool_calls[0]["id"], "Sunny in Paris.")
+    assert "Paris" in answer.text
