@@ -138,7 +138,7 @@ class Decoder:
         try:
             if isinstance(payload, ProviderError) and isinstance(payload.body, dict):
                 self._events.notice(payload.body)
-            if not isinstance(payload, bytes):
+            if isinstance(payload, BlockfoldError):
                 raise payload
             if not payload or payload.isspace():
                 self._count -= 1
@@ -150,16 +150,17 @@ class Decoder:
             return self._fail(type(error)(f"event {self._count}: {error}; {_IN_PARTIAL}"))
         except BlockfoldError as error:
             return self._fail(error)
-        chunk, self._lane = self._out.take_chunk(payload)
+        chunk, self._lane = self._out.take_chunk(payload if isinstance(payload, bytes) else b"")
         return [chunk] if chunk else []
 
-    def _parse(self, payload: bytes) -> Any:
+    def _parse(self, payload: bytes | bytearray) -> Any:
+        start = bytes(payload[:60])
         try:
             event, suspect = _json.loads(payload)
         except UnicodeDecodeError as error:
             raise MalformedStreamError(f"it is not valid UTF-8 at byte {error.start}") from None
         except ValueError as error:
-            raise MalformedStreamError(f"it is not valid JSON ({error}): {payload[:60]!r}") from None
+            raise MalformedStreamError(f"it is not valid JSON ({error}): {start!r}") from None
         self._out.suspect |= suspect
         return event
 

@@ -15,7 +15,7 @@ STREAMED_KEY = {
     **dict.fromkeys(FINISHED_CALL, "args"),
     **dict.fromkeys(("image", "audio", "video", "file"), "base64"),
 }
-MAX_LOOSE_PIECES = 128
+MAX_LOOSE_PIECES = 16
 _SEALED_SIZE = 1024
 _SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
 _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}

@@ -27,8 +27,11 @@ loads_fast = orjson.loads  # Exact for strings, but not for every number.
 _lenient = json.JSONDecoder(strict=False)
 
 
-def loads(data: bytes) -> tuple[Any, bool]:
-    """Parse an event. The flag says that it may hold lone surrogates or NaN, which `clean` removes."""
+def loads(data: bytes | bytearray) -> tuple[Any, bool]:
+    """Parse an event. The flag says that it may hold lone surrogates or NaN, which `clean` removes.
+
+    A bytearray is emptied on the way, so that a large event is not held three times over.
+    """
     if len(data) < SMALL and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
         try:
             value = orjson.loads(data)
@@ -38,8 +41,11 @@ def loads(data: bytes) -> tuple[Any, bool]:
             if len(data) > 2 * MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH:
                 check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
             return value, False
+    text = data.decode("utf-8", "surrogatepass")
+    if isinstance(data, bytearray):
+        data.clear()
     try:
-        value = _lenient.decode(data.decode("utf-8", "surrogatepass"))
+        value = _lenient.decode(text)
     except RecursionError:
         raise too_deep() from None
     check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)

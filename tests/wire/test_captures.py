@@ -100,3 +100,20 @@ def test_invalid_utf8_names_its_event_and_keeps_the_ones_before():
     message, _, error = decode(sse(chat(content="a"), chat(content="b")).replace(b'"b"', b'"\xff"') + DONE)
     assert (type(error), message.text) == (MalformedStreamError, "a")
     assert str(error).startswith("event 2: it is not valid UTF-8")
+
+
+@pytest.mark.parametrize("head", [b"data: ", b"event: delta\ndata: ", b"id: 7\ndata:", b"data: \ndata: "])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_large_event_gives_the_same_message_however_it_is_cut(head, line_end):
+    large = "é" * 20_000
+    data = (head + json.dumps(chat(content=large)).encode() + b"\n\n") * 2 + sse(chat("stop", content="!")) + DONE
+    for size in (999, 4096, 200_000, len(data) * 2):
+        assert whole(*cut(data.replace(b"\n", line_end), size)).message.text == large * 2 + "!"
+
+
+@pytest.mark.parametrize("head", [b"event: Error\ndata: ", b"data: "])
+def test_a_large_bad_event_gives_the_same_error_however_it_is_cut(head):
+    data = sse(chat(content="a")) + head + b'{"message": "' + b"x" * 50_000 + b'"]\n\n'
+    in_pieces, at_once = decode(*cut(data, 4096)).error, decode(data).error
+    assert (type(in_pieces), str(in_pieces), in_pieces.partial.text) == (type(at_once), str(at_once), "a")
+    assert '{"message": "xxx' in str(at_once)

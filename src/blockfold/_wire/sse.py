@@ -8,6 +8,7 @@ from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:")
+_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error))[\w.-]+\n)?data: (?=\{)").match
 _RUN_TOGETHER = re.compile(rb'^event: ?[\w.-]+data:|\}data: ?(?:\{"|\[DONE\])').search
 _LOST_LINE_ENDS = "the lines have lost their line ends: pass the response itself, or its iter_bytes() or aiter_bytes()"
 
@@ -31,18 +32,19 @@ class ServerSentEvents(Framing):
             if len(data) - len(payload) == self._plain_size and _LF not in payload:
                 return [payload]
             del payload
+            payloads: list[Payload] = []
         else:
             searched = len(buffer) - 1
             buffer += data
-            if buffer.find(b"\n\n", searched) < 0:
+            if (end := buffer.find(b"\n\n", searched)) < 0:
                 return []
-            data = bytes(buffer)
-            buffer.clear()
+            payloads = self._take_large_event(end) if end > _json.SMALL else []
+            data = bytes(self._buffer)
+            self._buffer.clear()
         frames = data.split(b"\n\n")
         del data  # One event may be tens of megabytes.
         if rest := frames.pop():
-            buffer += rest
-        payloads: list[Payload] = []
+            self._buffer += rest
         for frame in frames:
             head, _, payload = frame.partition(b"data: ")
             if head == self._plain_head and payload and _LF not in payload:
@@ -51,6 +53,16 @@ class ServerSentEvents(Framing):
                 del head, payload
                 payloads += self._parse(frame)
         return payloads
+
+    def _take_large_event(self, end: int) -> list[Payload]:
+        """Hand over the buffer itself if it starts with one plain event, to save five copies of an image."""
+        event = self._buffer
+        head = _PLAIN_HEAD(event)
+        if not head or event.find(b"\n", head.end(), end) >= 0:
+            return []
+        self._buffer = event[end + 2 :]
+        del event[end:], event[: head.end()]
+        return [event]
 
     def end(self) -> tuple[list[Payload], bytes]:
         tail = bytes(self._buffer)

@@ -14,7 +14,6 @@ from blockfold import _json
 from blockfold._chunk import Fold
 from blockfold._dialects._common.usage import Counter
 from blockfold._errors import MalformedStreamError
-from blockfold._json import JSON
 from blockfold.blocks import UsageMetadata
 
 if TYPE_CHECKING:
@@ -41,37 +40,40 @@ class Lane:
         cls, payload: bytes, block: Block, piece: str, take: Take, counter: Counter | None, fold: Fold
     ) -> Lane | None:
         """The lane for events like this one. `counter` is given if the event carried usage too."""
-        if len(payload) >= _json.SMALL:
+        if not 0 < len(payload) < _json.SMALL:
             return None
         lane = cls(block, take)
         if counter:
-            lane._count_too(counter, fold)
+            running = _RunningUsage(take, counter, fold)
+            lane.take, lane.recount = running.take, running.recount
         try:
             lane.template = _json.loads_fast(payload)
             return lane if lane.take(lane.template) == piece else None
         except OTHER_SHAPE:
             return None
 
-    def _count_too(self, counter: Counter, fold: Fold) -> None:
-        """Gemini, and vLLM on request, send the running usage with every delta."""
-        take, key, read = self.take, counter.event_key, counter.read
-        raw: JSON = {}
-        usage: UsageMetadata | None = None
 
-        def take_with_usage(event: Any) -> Any:
-            nonlocal raw, usage
-            news = event.pop(key)
-            if not news or None in news.values():
-                return None
-            raw = counter.raw | news
-            usage = read(raw)
-            return take(event) if usage else None
+class _RunningUsage:
+    """Gemini, and vLLM on request, send the usage so far with every delta."""
 
-        def recount() -> UsageMetadata | None:
-            counter.raw, fold.fields["usage"] = raw, usage
-            return usage
+    __slots__ = ("_counter", "_fold", "_raw", "_take", "_usage")
 
-        self.take, self.recount = take_with_usage, recount
+    def __init__(self, take: Take, counter: Counter, fold: Fold) -> None:
+        self._take, self._counter, self._fold = take, counter, fold
+
+    def take(self, event: Any) -> Any:
+        counter = self._counter
+        news = event.pop(counter.event_key)
+        if not news or None in news.values():
+            return None
+        self._raw = counter.raw | news
+        self._usage = counter.read(self._raw)
+        return self._take(event) if self._usage else None
+
+    def recount(self) -> UsageMetadata | None:
+        """The event has matched the template, so its usage counts."""
+        self._counter.raw, self._fold.fields["usage"] = self._raw, self._usage
+        return self._usage
 
 
 def escaped(take: Take) -> Take:

@@ -21,7 +21,7 @@ class Grounding:
         self._calls = 0
         self._chunks: list[JSON] = []
         self._chunks_written = 0
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: dict[tuple[str, str], None] = {}  # An empty set weighs three times as much.
         self._pending: dict[str, list[JSON]] = {}
         self._queries: dict[str, None] = {}
         self._extras: JSON = {}
@@ -55,11 +55,11 @@ class Grounding:
 
     def size_of(self, block: Block) -> int:
         """The bytes of a text block so far."""
-        return len(self._view(block).data)
+        return len(self._view(block).data) if len(block.streamed) else 0
 
     def _is_new(self, kind: str, text: str) -> bool:
         is_new = (kind, text) not in self._seen
-        self._seen.add((kind, text))
+        self._seen[kind, text] = None
         return is_new
 
     def write(self) -> None:
