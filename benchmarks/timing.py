@@ -26,7 +26,7 @@ async def with_blockfold(source, kind, **options):
     return answer_of(stream.message, kind)
 
 
-def race(runners, rounds=ROUNDS, run=asyncio.run):
+def race(runners, rounds=ROUNDS, run=lambda main: asyncio.run(main())):
     """The least CPU seconds of each runner, given as {name: (coroutine function, right answer)}.
 
     Each round runs them all in turn, so that a change in the machine's speed meets them alike.
@@ -44,5 +44,5 @@ def race(runners, rounds=ROUNDS, run=asyncio.run):
                     raise AssertionError(f"{name} got the wrong answer")
                 del answer
 
-    run(main())
+    run(main)
     return best

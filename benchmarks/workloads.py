@@ -31,9 +31,11 @@ def text(dialect: str, deltas: int) -> Workload:
 
 def arguments(dialect: str, size: int) -> Workload:
     answer = {"path": "notes.md", "content": "".join(islice(cycle(WORDS), size // 4))[:size]}
-    encoded = json.dumps(answer)
-    pieces = [encoded[start : start + ARGUMENT_DELTA] for start in range(0, len(encoded), ARGUMENT_DELTA)]
-    return Workload(dialect, "args", list(BUILDERS[dialect](pieces, True)), answer)
+    return Workload(dialect, "args", list(BUILDERS[dialect](in_deltas(json.dumps(answer)), True)), answer)
+
+
+def in_deltas(document: str) -> list[str]:
+    return [document[start : start + ARGUMENT_DELTA] for start in range(0, len(document), ARGUMENT_DELTA)]
 
 
 def compact(value: object) -> bytes:

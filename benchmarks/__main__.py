@@ -1,0 +1,43 @@
+"""Measure blockfold, check every answer, and print the tables of docs/performance.md."""
+
+import argparse
+import platform
+from importlib import import_module
+from pathlib import Path
+
+# Imported only when run, so that the peers' many objects do not slow the garbage collector for the other sections.
+SECTIONS = {
+    "floor": "speed.against_the_floor",
+    "options": "speed.options",
+    "scaling": "scaling.ten_times",
+    "memory": "footprint.memory",
+    "import": "footprint.import_time",
+    "partial-json": "rendering.partial_json",
+    "broadcast": "rendering.broadcast",
+    "corpus": "recordings.corpus",
+    "loopback": "loopback.concurrent_streams",
+    "peers": "peers.against_peers",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", type=str.lower, help=f"all, if left out: {', '.join(SECTIONS)}")
+    parser.add_argument("--chart", type=Path, default=Path(".cache/performance.png"), help="where to draw the peers")
+    options = parser.parse_args()
+    if unknown := [name for name in options.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]!r}: choose from {', '.join(SECTIONS)}")
+    print(f"{platform.python_implementation()} {platform.python_version()} on {platform.machine()}")
+    misses = 0
+    for name in options.sections or SECTIONS:
+        module, function = SECTIONS[name].split(".")
+        table = getattr(import_module(f"benchmarks.{module}"), function)()
+        misses += table.misses
+        if name == "peers":
+            import_module("benchmarks.chart").draw(table, options.chart)
+            print(f"\nThe chart is in {options.chart}.")
+    print(f"\nTargets missed: {misses}")
+
+
+if __name__ == "__main__":
+    main()
