@@ -95,3 +95,9 @@ def test_nesting_has_a_limit():
     assert parsed("[" * 400, "]" * 400).complete
     with pytest.raises(LimitError):
         parsed("[" * 401)
+
+
+@pytest.mark.parametrize(("text", "value"), [("66e", 66), ("-1.", -1), ("1.5e-", 1.5), ("-", None)])
+def test_a_document_that_is_half_a_number_shows_the_same_however_it_is_cut(text, value):
+    assert parsed(text).value == parsed(*text).value == value
+    assert not parsed(text).complete

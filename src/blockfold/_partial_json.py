@@ -14,7 +14,7 @@ _EXPECTED = ("a value", "a value or ']'", "a key", "a key or '}'", "':'", "',' o
 
 _STRING_RUN = re.compile(r'[^"\\]*').match
 _WORD_RUN = re.compile(r"[-+.0-9a-zA-Z]*").match
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?").fullmatch
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NUMBER_START = re.compile(r"-?(?:(?:0|[1-9][0-9]*)(?:\.|(?:\.[0-9]+)?(?:[eE][-+]?[0-9]*)?))?").fullmatch
 _ESCAPE = re.compile(r'\\(?:(["\\/bfnrt])|u([0-9a-fA-F]{4}))').match
 _ESCAPE_START = re.compile(r"\\(?:u[0-9a-fA-F]{0,3})?").fullmatch
@@ -54,7 +54,7 @@ class PartialJSON:
         """Whether the text so far is one whole JSON document."""
         if self._error or len(self._open) > 1:
             return False
-        return self._state == _AFTER_VALUE or (self._state == _IN_WORD and bool(_NUMBER(self._word)))
+        return self._state == _AFTER_VALUE or (self._state == _IN_WORD and bool(_NUMBER.fullmatch(self._word)))
 
     def feed(self, text: str) -> list[tuple[tuple[str | int, ...], str]]:
         """Read more text, and return a (path, new text) pair for each string value that grew.
@@ -178,9 +178,12 @@ class PartialJSON:
         going_on = stop == len(text)
         if len(word) > _MAX_NUMBER_LENGTH:
             raise self._fail(start, f"a number may have {_MAX_NUMBER_LENGTH} characters at most")
-        if number := _NUMBER(word):
-            if not going_on or len(self._open) == 1:  # Nothing ends a document that is one number.
-                self._put(float(word) if number.lastindex else int(word))
+        number = _NUMBER.match(word)
+        is_number = number is not None and number.end() == len(word)
+        # Nothing ends a document that is one number, so it shows as far as it goes.
+        if number and (len(self._open) == 1 or (is_number and not going_on)):
+            self._put(float(number[0]) if number.lastindex else int(number[0]))
+        if is_number:
             if going_on:
                 return stop, _IN_WORD
         elif (literal := word[: 5 if word[0] == "f" else 4]) in _LITERALS:

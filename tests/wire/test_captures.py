@@ -117,3 +117,11 @@ def test_a_large_bad_event_gives_the_same_error_however_it_is_cut(head):
     in_pieces, at_once = decode(*cut(data, 4096)).error, decode(data).error
     assert (type(in_pieces), str(in_pieces), in_pieces.partial.text) == (type(at_once), str(at_once), "a")
     assert '{"message": "xxx' in str(at_once)
+
+
+def test_a_stray_backslash_before_a_brace_is_malformed_however_it_is_cut():
+    data = b'{"done": false, "response": "a"\\}\n{"done": true, "response": ""}\n'
+    errors = [decode(data[:at], data[at:]).error for at in range(len(data))]
+    assert {(type(error), str(error)[:29]) for error in errors} == {
+        (MalformedStreamError, "event 1: it is not valid JSON")
+    }

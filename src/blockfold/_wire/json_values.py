@@ -24,7 +24,7 @@ class Braces:
         """The next piece with its escaped quotes blanked out, so that every quote left opens or closes a string."""
         if not data:
             return data
-        if self._escaped:
+        if self._escaped and data[0] in b'\\"':
             data = b" " + data[1:]
         data = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
         self._escaped = data.endswith(b"\\")
