@@ -1,0 +1,29 @@
+"""Every public name is a promise. A line in samples/api may be added to, but never removed."""
+
+import pkgutil
+
+import pytest
+
+import blockfold
+from tests import api
+
+
+@pytest.mark.parametrize("module", ["blockfold", "blockfold.blocks", "blockfold.ui"])
+def test_public_names_and_signatures_are_the_pinned_ones_and_have_docstrings(module):
+    api.check(module)
+
+
+def test_all_other_modules_are_private():
+    names = {module.name for module in pkgutil.iter_modules(blockfold.__path__) if not module.name.startswith("_")}
+    assert names == {"blocks", "langchain", "redis", "ui"}
+
+
+def test_instances_have_the_pinned_attributes():
+    def attributes(value):
+        return " ".join(sorted(name for name in vars(value) if not name.startswith("_")))
+
+    assert attributes(blockfold.Message("")) == (
+        "complete dialect finish_reason id is_error metadata model role tool_call_id usage warnings"
+    )
+    assert attributes(blockfold.ProviderError("")) == "body code message retry_after retryable status"
+    assert attributes(blockfold.Decoder()) == attributes(blockfold.stream_sync([])) == ""
