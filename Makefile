@@ -1,0 +1,39 @@
+# Each target sets up the virtual environment that it needs. PYTHON and VENV choose another.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test chat lint live bench fuzz
+
+demo: $(VENV)/.core
+	@$(BIN)/blockfold --demo
+
+test: $(VENV)/.with-test
+	$(BIN)/pytest -q $(ARGS)
+
+chat: $(VENV)/.with-examples
+	$(BIN)/python -m examples.web_chat $(ARGS)
+
+lint: $(VENV)/.with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+live: $(VENV)/.with-dev
+	bash tests/live/install.sh $(BIN)/python
+	$(BIN)/pytest -q tests/live
+
+bench: $(VENV)/.with-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/.with-fuzz
+	for parser in sse json aws partial-json; do $(BIN)/python -m fuzz $$parser $(ARGS) || exit; done
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/.with-%: $(VENV)/.core
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[$*]'
+	@touch $@
