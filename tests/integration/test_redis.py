@@ -12,30 +12,20 @@ from redis.asyncio import Redis
 from blockfold import Message, ProviderError, TruncatedStreamError, merge, ui
 from blockfold.redis import RedisBroadcast
 from tests.helpers import DEMO, ROOT, SAMPLES, Upstream, chat, replay, sse, whole
-from tests.integration.processes import free_port, listening
 
 A = sse(chat(content="a"))
 
 
-@pytest.fixture(scope="module")
-def port(tmp_path_factory):
-    port = free_port()
-    with listening(
-        port, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", cwd=tmp_path_factory.mktemp("redis")
-    ):
-        yield port
-
-
 @pytest.fixture(params=[{"protocol": 2}, {"protocol": 3, "decode_responses": True}], ids=["bytes", "text"])
-async def client(request, port):
-    async with Redis(host="127.0.0.1", port=port, **request.param) as client:
+async def client(request, redis_port):
+    async with Redis(host="127.0.0.1", port=redis_port, **request.param) as client:
         await client.flushall()
         yield client
 
 
 @contextmanager
-def producer(port, count):
-    command = [sys.executable, "-m", "tests.integration.redis_producer", str(port), "name", str(count)]
+def producer(redis_port, count):
+    command = [sys.executable, "-m", "tests.integration.redis_producer", str(redis_port), "name", str(count)]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process
@@ -48,8 +38,8 @@ async def everything(chunks):
         return [chunk async for chunk in chunks]
 
 
-async def test_a_reader_in_another_process_follows_and_resumes(client, port):
-    with producer(port, 26):
+async def test_a_reader_in_another_process_follows_and_resumes(client, redis_port):
+    with producer(redis_port, 26):
         first = RedisBroadcast(client, "name").subscribe()
         early = [await anext(first), await anext(first)]
         rest = await everything(RedisBroadcast(client, "name").subscribe(str(first.cursor)))
@@ -58,9 +48,9 @@ async def test_a_reader_in_another_process_follows_and_resumes(client, port):
     assert [merge([chunk]) for chunk in await everything(RedisBroadcast(client, "name").subscribe())] == [message]
 
 
-async def test_stop_from_another_process_closes_the_upstream(client, port):
+async def test_stop_from_another_process_closes_the_upstream(client, redis_port):
     shared = RedisBroadcast(client, "name")
-    with producer(port, 2000) as process:
+    with producer(redis_port, 2000) as process:
         await anext(shared.subscribe())
         await shared.stop()
         message = merge(await everything(shared.subscribe()))
@@ -68,9 +58,9 @@ async def test_stop_from_another_process_closes_the_upstream(client, port):
     assert (message.complete, message) == (False, await shared.message())
 
 
-async def test_readers_get_an_error_and_the_partial_message_when_the_producer_is_killed(client, port):
+async def test_readers_get_an_error_and_the_partial_message_when_the_producer_is_killed(client, redis_port):
     reader = RedisBroadcast(client, "name").subscribe()
-    with producer(port, 2000) as process:
+    with producer(redis_port, 2000) as process:
         first = await anext(reader)
         process.kill()
         with pytest.raises(TruncatedStreamError, match="producer has died") as caught:

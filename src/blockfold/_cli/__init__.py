@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
-from blockfold import BlockfoldError, normalize, stream_sync
+from blockfold import BlockfoldError, ProviderError, normalize, stream_sync
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._decoder import DEFAULT_MAX_BYTES
 from blockfold._dialects import NAMES
@@ -81,7 +81,8 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     for warning in message.warnings:
         print(f"blockfold: warning: {printable(warning)}", file=sys.stderr)
     if failure:
-        reason = str(failure).partition("; what ")[0] if type(failure).__name__ != "ProviderError" else str(failure)
+        # The library's own errors end by pointing to .partial, which means nothing here.
+        reason = str(failure) if isinstance(failure, ProviderError) else str(failure).partition("; what ")[0]
         print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
         return 1
     if args.demo:
