@@ -17,6 +17,7 @@ SECTIONS = {
     "corpus": "recordings.corpus",
     "loopback": "loopback.concurrent_streams",
     "peers": "peers.against_peers",
+    "profile": "peers.profile",
 }
 
 

@@ -6,6 +6,7 @@ import os
 import anthropic
 import httpx2
 import openai
+import orjson
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 from pydantic_ai import ModelRequest
@@ -54,6 +55,20 @@ class Contestants:
             model_class = OpenAIResponsesModel if is_responses else OpenAIChatModel
             self.model = model_class("gpt", provider=OpenAIProvider(openai_client=self.sdk))
             self.chat = ChatOpenAI(model="gpt", http_async_client=self.http, use_responses_api=is_responses, **access)
+
+    async def transport(self):
+        async with self.http.stream("POST", URL, json=QUESTION) as response:
+            count = 0
+            async for _ in response.aiter_bytes():
+                count += 1
+        return count
+
+    async def parsing(self):
+        async with self.http.stream("POST", URL, json=QUESTION) as response:
+            count = 0
+            async for data in response.aiter_bytes():
+                count += "type" in orjson.loads(data.partition(b"data: ")[2])
+        return count
 
     async def floor(self):
         async with self.http.stream("POST", URL, json=QUESTION) as response:
@@ -109,10 +124,28 @@ def against_peers():
             each = Contestants(workload, size)
             runners = each.floor, each.blockfold, each.sdk_helper, each.pydantic_ai
             runners += (Contestants(for_langchain, size).langchain,)
-            times = race({runner: (runner, runner.__self__.answer) for runner in runners}, rounds=3)
+            times = race({runner: (runner, runner.__self__.answer) for runner in runners}, rounds=5)
             costs = [microseconds(seconds, runner.__self__.events) for runner, seconds in times.items()]
             # The Responses helper copies its final message from the terminal event, so it is shown but is no rival.
             rivals = costs[3:] if workload.dialect == "openai-responses" else costs[2:]
             lead = Figure(min(rivals).value / costs[1].value, at_least=10)
             table.add(workload.dialect, workload.kind, reads, *costs, lead)
+    return table
+
+
+def profile():
+    """Where the time goes in the closest race."""
+    table = Table("Anthropic text, one event a read", "Work", "CPU for each event", "Lead over the SDK helper")
+    each = Contestants(workloads.text("anthropic", DELTAS), None)
+    times = race(
+        {
+            "The mock transport alone": (each.transport, each.events),
+            "The transport and `orjson.loads`": (each.parsing, each.events),
+            "The floor": (each.floor, each.answer),
+            "blockfold": (each.blockfold, each.answer),
+            "The SDK helper": (each.sdk_helper, each.answer),
+        }
+    )
+    for name, seconds in times.items():
+        table.add(name, microseconds(seconds, each.events), Figure(times["The SDK helper"] / seconds))
     return table
