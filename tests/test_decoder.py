@@ -158,3 +158,23 @@ def test_a_derived_id_is_the_same_on_both_entrances():
 
 def test_think_tags_warn_where_they_have_no_effect():
     assert whole(DEMO, think_tags=("<t>", "</t>")).message.warnings == ["think_tags has no effect on anthropic"]
+
+
+def test_a_second_response_after_the_end_marker_adds_a_warning():
+    first, second = sse(chat_call("{}", "f", id="1"), chat("tool_calls")), sse(chat(content="a"), chat("stop"))
+    (warning,) = whole(first, DONE, second, DONE).message.warnings
+    assert "second response" in warning
+
+
+def test_a_parsed_event_that_is_no_json_is_malformed():
+    message, _, error = decode(chat(content="a"), chat(count=10**5000))
+    assert isinstance(error, MalformedStreamError) and message.text == "a"
+
+
+def test_a_source_of_chunks_that_fails_after_a_finish_reason_has_failed():
+    def failing():
+        yield blockfold.Chunk(finish_reason="stop")
+        raise ConnectionResetError
+
+    with pytest.raises(TruncatedStreamError):
+        blockfold.stream_sync(failing()).collect()

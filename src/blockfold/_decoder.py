@@ -124,7 +124,7 @@ class Decoder:
             self._fed_events = True
             try:
                 data = _event_bytes(data)
-            except LimitError as error:
+            except (LimitError, MalformedStreamError) as error:
                 return [error]
             payloads = [data] if len(data) <= self._room else []
         self._room -= len(data)
@@ -191,8 +191,11 @@ class Decoder:
             if self._error:
                 return chunks
         out, reader = self._out, self._events.reader
-        may_be_more = is_cut and reader is not None and reader.content_follows_finish and not out.ended
-        if not (out.ended or out.reason) or may_be_more or (reader is None and out.reason == "error"):
+        if reader is None:  # Ready-made chunks say for themselves when they are complete.
+            more_was_due = bool(broken)
+        else:
+            more_was_due = (is_cut and reader.content_follows_finish) or (bool(broken) and reader.has_resumed)
+        if (not out.ended and (more_was_due or not out.reason)) or (reader is None and out.reason == "error"):
             return chunks + self._fail(broken or self._diagnose(tail if is_cut else b""))
         if not out.ended and (broken or is_cut):
             out.warn("the stream broke off after its finish reason, so the usage may be missing")

@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from blockfold._errors import LimitError
+from blockfold._errors import InvalidDataError, LimitError
 
 JSON = dict[str, Any]
 
@@ -171,6 +171,8 @@ def dumps(value: Any) -> str:
         return _encoder.encode(value)
     except RecursionError:
         raise too_deep() from None
+    except ValueError as error:  # A cycle, or an integer of too many digits.
+        raise InvalidDataError(f"it cannot be written as JSON ({error})") from None
 
 
 def encode(value: Any) -> bytes:

@@ -101,3 +101,8 @@ def test_a_second_message_leaves_the_first_ones_open_call_invalid():
     first, second = ({"type": "message_start", "message": {"id": name}} for name in "ab")
     message = whole(first, start(CALL), second, start(CALL | {"id": "u"}), stop(), ending()).message
     assert [block["type"] for block in message.content_blocks] == ["invalid_tool_call", "tool_call"]
+
+
+def test_a_second_signature_on_a_reused_index_is_a_block_of_its_own():
+    events = [step for name in "ab" for step in (delta("signature", signature=name), stop())]
+    assert [block["extras"]["signature"] for block in whole(*events, ending()).blocks] == ["a", "b"]

@@ -1,6 +1,6 @@
 import pytest
 
-from blockfold import TruncatedStreamError, normalize
+from blockfold import TruncatedStreamError, normalize, stream_sync, to_request
 from tests.helpers import decode, sse, whole
 
 
@@ -98,3 +98,43 @@ def test_usage_counts_thoughts_and_tool_use():
     counts = {"promptTokenCount": 5, "toolUsePromptTokenCount": 2, "candidatesTokenCount": 3, "thoughtsTokenCount": 4}
     usage = normalize(STOP | {"usageMetadata": counts}).usage
     assert (usage["input_tokens"], usage["output_tokens"], usage["output_token_details"]) == (7, 7, {"reasoning": 4})
+
+
+@pytest.mark.parametrize(
+    ("following", "args"),
+    [
+        ([STOP], [{"a": "/"}]),
+        ([event({"text": "x"})], [{"a": "/"}]),
+        ([event(finishReason="MAX_TOKENS")], []),
+        ([], []),
+    ],
+)
+def test_a_call_that_ends_inside_a_string_waits_for_a_later_block_or_a_clean_stop(following, args):
+    piece = partial({"jsonPath": "$.a", "stringValue": "/", "willContinue": True})
+    assert [call["args"] for call in decode(OPEN_CALL, piece, CLOSE_CALL, *following).message.tool_calls] == args
+
+
+def test_a_connection_that_breaks_once_content_has_followed_stop_is_a_cut_answer():
+    def breaking(*events):
+        yield from events
+        raise ConnectionResetError
+
+    with pytest.raises(TruncatedStreamError):
+        stream_sync(breaking(STOP, event({"text": "a"}))).collect()
+    assert stream_sync(breaking(STOP, event({"text": "a"}), STOP, event({"text": ""}))).collect().complete
+
+
+def test_citations_find_their_blocks_when_stop_comes_again_and_again():
+    def cited(part, start, end):
+        return event(part, **grounded({"startIndex": start, "endIndex": end}))
+
+    events = cited({"text": "éa", "thoughtSignature": "1"}, 2, 3), cited({"text": "b"}, 3, 4)
+    assert spans(whole(*events, cited({"text": "cd", "thoughtSignature": "2"}, 5, 6)).message) == ["a", "b", "d"]
+
+
+def test_unknown_fields_inside_a_part_go_back_to_their_place():
+    parts = [
+        {"functionCall": {"name": "f", "args": {}, "new": 1}, "outer": 2},
+        {"inlineData": {"mimeType": "image/png", "data": "QUJD", "new": 3}},
+    ]
+    assert to_request([normalize(event(*parts, finishReason="STOP"))], "gemini")["contents"][0]["parts"] == parts

@@ -162,3 +162,9 @@ def test_a_message_beside_the_delta_is_read_only_if_nothing_was_streamed():
     last = chat("stop")
     last["choices"][0]["message"] = {"content": "ab"}
     assert whole(chat(content="a"), chat(content="b"), last).message.text == whole(last).message.text == "ab"
+
+
+def test_a_bare_thought_signature_is_kept():
+    streamed = whole(chat(content="a"), chat("stop", thought_signature="s")).message
+    assert streamed == normalize(chat_body(content="a", thought_signature="s"))
+    assert streamed.content_blocks[0] == {"type": "reasoning", "extras": {"signature": "s"}}

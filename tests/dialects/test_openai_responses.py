@@ -176,3 +176,30 @@ def test_a_failed_response_raises_and_keeps_its_output():
 def test_a_background_response_that_is_still_running_is_not_complete():
     with pytest.raises(TruncatedStreamError, match="still queued"):
         normalize(body(status="queued"))
+
+
+CUSTOM = {"type": "custom_tool_call", "id": "i", "call_id": "c", "name": "sh", "input": "rm /tmp/"}
+CUSTOM_SO_FAR = (event("output_item.added", item=CUSTOM | {"input": ""}), *deltas("custom_tool_call_input", "rm /tmp/"))
+
+
+@pytest.mark.parametrize(("status", "kind"), [("completed", "tool_call"), ("incomplete", "invalid_tool_call")])
+@pytest.mark.parametrize("item", [CUSTOM, CUSTOM | {"status": "in_progress"}], ids=["no status", "in progress"])
+def test_free_text_that_nothing_has_ended_is_whole_only_in_a_completed_response(item, status, kind):
+    done = [event("output_item.done", item=item)] if "status" in item else []
+    assert decode(*CUSTOM_SO_FAR, *done).finished == []
+    streamed = whole(*CUSTOM_SO_FAR, *done, terminal(item, status=status)).message
+    assert streamed == normalize(body(item, status=status))
+    assert ([block["type"] for block in streamed.content_blocks], streamed.warnings) == ([kind], [])
+
+
+def test_a_failed_response_does_not_finish_free_text():
+    assert decode(*CUSTOM_SO_FAR, terminal(CUSTOM, status="failed")).message.tool_calls == []
+
+
+def test_a_later_item_shows_that_free_text_was_whole():
+    assert normalize(body(CUSTOM, message("a"), status="incomplete")).tool_calls[0]["args"] == {"input": "rm /tmp/"}
+
+
+def test_unknown_fields_of_a_summary_part_go_back_to_it():
+    item = {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": "a", "new": 1}]}
+    assert to_request([normalize(body(item))], "openai-responses") == {"input": [item]}

@@ -57,3 +57,8 @@ def test_a_cohere_citation_of_the_plan_is_kept_in_the_metadata():
         [{"type": "reasoning", "reasoning": "p"}],
         [citation],
     )
+
+
+def test_an_unknown_bedrock_block_that_comes_as_a_delta_is_kept():
+    delta = {"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"new": {"a": 1}}}}
+    assert whole(delta, {"messageStop": {}}).blocks == [{"type": "non_standard", "value": {"new": {"a": 1}}}]

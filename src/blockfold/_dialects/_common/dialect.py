@@ -23,6 +23,7 @@ class Reader(ABC):
     def __init__(self, out: Writer, options: Options) -> None:
         self.out = out
         self.options = options
+        self.has_resumed = False  # Content has followed the last finish reason, so another is due.
 
     @staticmethod
     @abstractmethod

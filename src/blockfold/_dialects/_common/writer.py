@@ -58,6 +58,7 @@ class Writer:
         self.suspect = False  # The input may hold lone surrogates or NaN.
         self._counter = Counter()
         self._open: dict[int, Block] = {}
+        self._new_calls: list[Block] = []  # Since the last finish reason, which some servers repeat in every event.
         self._empty_calls: list[Block] = []
         self._signatures: dict[Block, list[str]] = {}
         self._gathered: JSON = {}
@@ -84,16 +85,23 @@ class Writer:
     # Blocks
 
     def open(self, index: int, fragment: JSON) -> Block:
+        if self.ended:
+            self.warn("content came after the end marker, perhaps from a second response, and was joined to the first")
         if index > self._last_index:
             self._last_index = index
             self.finish_empty_calls()
         block = self.fold.drafts[index] = self._open[index] = Block(index)
-        self._has_call |= fragment["type"] == "tool_call_chunk"
+        self._notice_call(block, fragment)
         key = STREAMED_KEY.get(fragment["type"], "")
         if self.suspect and key in fragment:
             fragment = fragment | {key: self._whole_characters(block, fragment[key])}
         self._emit(block, fragment)
         return block
+
+    def _notice_call(self, block: Block, fragment: JSON) -> None:
+        self._has_call |= fragment["type"] == "tool_call_chunk"
+        if fragment["type"] in FINISHED_CALL:
+            self._new_calls.append(block)
 
     def put(self, index: int, fragment: JSON) -> Block:
         """A block that arrived whole."""
@@ -150,7 +158,7 @@ class Writer:
 
     def replace(self, block: Block, fragment: JSON) -> None:
         block.half = ""
-        self._has_call |= fragment["type"] == "tool_call_chunk"
+        self._notice_call(block, fragment)
         self._emit(block, fragment | {"replace": True})
 
     def settle(self, block: Block, whole: JSON) -> None:
@@ -291,7 +299,8 @@ class Writer:
         """The provider's finish reason, in its own word."""
         self.reason = reasons.get(word.lower(), "other")
         self.note({"finish_reason": word})
-        self._finish_open(calls_only=True)
+        calls, self._new_calls = self._new_calls, []
+        self._finish_all(calls)
 
     def restart(self) -> None:
         """A second answer begins in the same stream."""
@@ -302,10 +311,10 @@ class Writer:
 
     def end(self) -> None:
         self.ended = True
-        self._finish_open(calls_only=False)
+        self._finish_all(list(self._open.values()))
 
-    def _finish_open(self, calls_only: bool) -> None:
-        for block in [block for block in self._open.values() if block.is_call or not calls_only]:
+    def _finish_all(self, blocks: list[Block]) -> None:
+        for block in blocks:
             self.finish(block)
         if self.is_clean:
             self.finish_empty_calls()

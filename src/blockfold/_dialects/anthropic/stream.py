@@ -120,7 +120,10 @@ class Anthropic(Reader):
             call = self._blocks.of_kind(label, make.call())
             self.out.append_arguments(call, _get.text(delta, "partial_json"), _take_input)
         elif kind == "signature_delta":
-            self.out.sign(block or self._blocks.open(label, make.reasoning()), _get.text(delta, "signature"))
+            signature = _get.text(delta, "signature")
+            if block is None or (signature and block.finished and block.extra("signature") not in (None, signature)):
+                block = self._blocks.open(label, make.reasoning())
+            self.out.sign(block, signature)
         elif kind == "citations_delta":
             block = block if block and block.kind == "text" else self._blocks.open(label, make.text())
             self.out.update(block, annotations=[blocks.annotation(_get.obj(delta, "citation"))])

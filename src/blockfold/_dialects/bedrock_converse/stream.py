@@ -125,6 +125,8 @@ class BedrockConverse(Reader):
                 )
                 self.out.append_bytes(image, fields.get("base64", ""))
                 self.out.update(image, **_get.only(fields, "url", "extras"))
+            elif block is None:
+                self._blocks.open(label, make.non_standard({kind: delta[kind]}))
             else:
                 self.out.unknown("delta type", kind)
 

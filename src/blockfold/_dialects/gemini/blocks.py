@@ -33,13 +33,19 @@ def extras(part: JSON, *known: str) -> JSON:
     return signature | _get.rest(part, ("thoughtSignature", *known))
 
 
+def _nested_extras(part: JSON, key: str, *known: str) -> JSON:
+    """Unknown fields inside a part's object stay under its key, so that they go back to the same place."""
+    return extras(part, key) | _get.rest({key: _get.rest(_get.obj(part, key), known)})
+
+
 def _media(part: JSON) -> JSON:
-    data = _get.obj(part, "inlineData") or _get.obj(part, "fileData")
+    key = "inlineData" if _get.obj(part, "inlineData") else "fileData"
+    data = _get.obj(part, key)
     return make.media(
         mime_type=_get.text(data, "mimeType"),
         base64=_get.text(data, "data"),
         url=_get.text(data, "fileUri"),
-        extras=extras(part, "inlineData", "fileData") | _get.only(data, "displayName"),
+        extras=_nested_extras(part, key, "mimeType", "data", "fileUri", "displayName") | _get.only(data, "displayName"),
     )
 
 
@@ -47,7 +53,8 @@ def _function_call(part: JSON) -> JSON:
     call = _get.obj(part, "functionCall")
     streams = call.get("willContinue") or call.get("partialArgs")
     args = make.arguments(call.get("args")) or ("" if streams else "{}")
-    return make.call(_get.text(call, "id"), _get.text(call, "name"), args, extras(part, "functionCall"))
+    fields = _nested_extras(part, "functionCall", "id", "name", "args", "partialArgs", "willContinue")
+    return make.call(_get.text(call, "id"), _get.text(call, "name"), args, fields)
 
 
 def _code(part: JSON) -> JSON:

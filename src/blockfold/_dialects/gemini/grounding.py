@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
 
 from blockfold import _get, _json
 from blockfold._dialects._common import make
@@ -29,6 +28,8 @@ class Grounding:
         self.tools_in_parts: set[str] = set()  # Newer models report these as parts too.
         self.part_starts: list[tuple[Block, int] | None] = []  # Where each part of the first event went.
         self._views: dict[Block, Utf8View] = {}
+        self._answer = bytearray()  # All the text, as of the last citations.
+        self._starts: dict[Block, int] = {}  # Where each text block starts in it.
 
     def read(self, candidate: JSON) -> None:
         metadata = _get.obj(candidate, "groundingMetadata")
@@ -105,21 +106,19 @@ class Grounding:
         if not self.texts:
             self._out.note({"citations": [citation for _, citation in cited]})
             return
-        views = list(map(self._view, self.texts))
-        starts = [0, *accumulate(len(view.data) for view in views)]
-        answer = b"".join(view.data for view in views)
-        block_starts = dict(zip(self.texts, starts, strict=False))
+        for block in self.texts[max(len(self._starts) - 1, 0) :]:  # Only the last one can have grown.
+            base = self._starts.setdefault(block, len(self._answer))
+            self._answer += self._view(block).data[len(self._answer) - base :]
         for segment, citation in cited:
-            start, end = self._locate(segment, answer, block_starts)
-            at = max(bisect_right(starts, start, hi=len(views)) - 1, 0)
-            span = {
-                "start_index": views[at].characters(start - starts[at]),
-                "end_index": views[at].characters(end - starts[at]),
-            }
-            self._out.update(self.texts[at], annotations=[citation | span if "endIndex" in segment else citation])
+            start, end = self._locate(segment)
+            block = self.texts[max(bisect_right(self.texts, start, key=self._starts.__getitem__) - 1, 0)]
+            view, base = self._view(block), self._starts[block]
+            span = {"start_index": view.characters(start - base), "end_index": view.characters(end - base)}
+            self._out.update(block, annotations=[citation | span if "endIndex" in segment else citation])
 
-    def _locate(self, segment: JSON, answer: bytes, block_starts: dict[Block, int]) -> tuple[int, int]:
+    def _locate(self, segment: JSON) -> tuple[int, int]:
         """A body's offsets count from the start of a part, and a stream's from the start of the answer."""
+        answer, block_starts = self._answer, self._starts
         start, end = _get.count(segment, "startIndex"), _get.count(segment, "endIndex")
         part, quoted = _get.integer(segment, "partIndex"), _json.mend(_get.text(segment, "text")).encode()
         place = self.part_starts[part] if part is not None and 0 <= part < len(self.part_starts) else None

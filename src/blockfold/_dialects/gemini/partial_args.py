@@ -30,11 +30,12 @@ class PartialArguments:
         self._path: Path = []
         self._keys: list[set[str | int]] = []  # The keys so far of each open container.
         self._in_string = False
+        self.is_mid_value = False  # The last entry promised more of its value.
         self._tree: JSON | None = _json.arguments_or_none(str(call.streamed))
 
     def read(self, entry: JSON) -> None:
         path, value = _parse_path(_get.text(entry, "jsonPath")), _value(entry)
-        continues = bool(entry.get("willContinue"))
+        continues = self.is_mid_value = bool(entry.get("willContinue"))
         if self._tree is None and self._in_string and path == self._path and isinstance(value, str):
             self._in_string = continues
             self._out.append(self.call, _json.escape(value) + ("" if continues else '"'), _take if continues else None)

@@ -31,7 +31,7 @@ def _media_apart(contents: list[JSON]) -> list[JSON]:
 
 def _parts(turn: Turn) -> list[JSON]:
     if turn.role != "tool":
-        return [part | _outer_fields(turn, block) for block in turn.blocks if (part := _part(turn, block))]
+        return [_with_extras(part, turn, block) for block in turn.blocks if (part := _part(turn, block))]
     response = {"error" if turn.failed else "output": turn.text(*MEDIA_TYPES)}
     if "name" not in turn.call:
         raise turn.refuse(
@@ -44,9 +44,10 @@ def _parts(turn: Turn) -> list[JSON]:
     return [{"functionResponse": result}, *media]
 
 
-def _outer_fields(turn: Turn, block: JSON) -> JSON:
-    signature = _get.rest({"thoughtSignature": turn.extras(block).get("signature")})
-    return turn.extras(block, *_PART_FIELDS, without=_INNER_FIELDS) | signature
+def _with_extras(part: JSON, turn: Turn, block: JSON) -> JSON:
+    extras = turn.extras(block, *_PART_FIELDS, without=_INNER_FIELDS)
+    nested = {key: _get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
+    return part | extras | nested | _get.rest({"thoughtSignature": turn.extras(block).get("signature")})
 
 
 def _id(call_id: str) -> JSON:

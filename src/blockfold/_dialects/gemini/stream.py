@@ -63,6 +63,7 @@ class Gemini(Reader):
         self._next_index = 0
         self._prose: Block | None = None
         self._streaming: PartialArguments | None = None
+        self._call_has_ended = False
         self._grounding = Grounding(out, _GROUNDING)
         self._calls = 0
         self._last_server_call_id = ""
@@ -102,13 +103,16 @@ class Gemini(Reader):
     def _read_candidate(self, candidate: JSON) -> None:
         for part in _get.objs(_get.obj(candidate, "content"), "parts"):
             self._read_part(part)
+            if self.out.reason and _get.rest(part, ("thought", "thoughtSignature")):
+                self.has_resumed = True
         self._grounding.read(candidate)
         self.out.gather("logprobs", _get.objs(_get.obj(candidate, "logprobsResult"), "chosenCandidates"))
         self.out.note(_get.rest(candidate, _CANDIDATE_FIELDS))
         word = _get.text(candidate, "finishReason")
         if word and word != "FINISH_REASON_UNSPECIFIED":
-            self._abandon_call()
+            self._leave_call(is_clean=_REASONS.get(word.lower()) == "stop")
             self.out.stop(word, _REASONS)
+            self.has_resumed = False
         if self.out.reason:
             self._grounding.write()
 
@@ -152,7 +156,7 @@ class Gemini(Reader):
         elif not (fragment["name"] or call.get("args") or call.get("partialArgs")):
             return
         else:
-            self._abandon_call()
+            self._leave_call(is_clean=True)
             block = self._open(self._with_id(fragment))
             if not (call.get("willContinue") or call.get("partialArgs")):
                 self.out.finish(block)
@@ -160,17 +164,18 @@ class Gemini(Reader):
             streaming = self._streaming = PartialArguments(self.out, block)
         for entry in _get.objs(call, "partialArgs"):
             streaming.read(entry)
-        if not call.get("willContinue") and not any(
-            entry.get("willContinue") for entry in _get.objs(call, "partialArgs")
-        ):
+        self._call_has_ended = not any(entry.get("willContinue") for entry in (call, *_get.objs(call, "partialArgs")))
+        # A call that ends inside a value may have been cut, so it waits for a later block or a clean stop.
+        if self._call_has_ended and not streaming.is_mid_value:
+            self._leave_call(is_clean=True)
+
+    def _leave_call(self, is_clean: bool) -> None:
+        streaming, self._streaming = self._streaming, None
+        if streaming and is_clean and self._call_has_ended:
             streaming.close()
             self.out.finish(streaming.call)
-            self._streaming = None
-
-    def _abandon_call(self) -> None:
-        if self._streaming:
-            self.out.abandon(self._streaming.call)
-            self._streaming = None
+        elif streaming:
+            self.out.abandon(streaming.call)
 
     def _with_id(self, call: JSON) -> JSON:
         self._calls += 1
@@ -178,6 +183,8 @@ class Gemini(Reader):
         return call
 
     def _open(self, fragment: JSON) -> Block:
+        if self._call_has_ended:
+            self._leave_call(is_clean=True)
         if self._prose:
             self.out.finish(self._prose)
             self._prose = None
@@ -186,5 +193,5 @@ class Gemini(Reader):
         return self.out.open(index, fragment)
 
     def flush(self) -> None:
-        self._abandon_call()
+        self._leave_call(is_clean=False)
         self._grounding.write()

@@ -31,7 +31,7 @@ class Reasoning:
             self._out.append(self._plain_block(), delta[field], None if details else take)
         for detail in details:
             self._read_detail(detail)
-        if signature := google_signature(delta):
+        if signature := google_signature(delta) or _get.text(delta, "thought_signature"):
             self._out.update(self._plain_block(), extras={"signature": signature})
 
     def _plain_block(self) -> Block:

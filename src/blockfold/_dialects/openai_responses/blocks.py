@@ -67,7 +67,9 @@ def _message(item: JSON) -> dict[Slot, JSON]:
 def _reasoning(item: JSON) -> dict[Slot, JSON]:
     item_id = _get.text(item, "id")
     blocks = {
-        (side, position): make.reasoning(_get.text(part, "text"), id=item_id, extras=extras)
+        (side, position): make.reasoning(
+            _get.text(part, "text"), id=item_id, extras=extras | _get.rest({"part": _get.rest(part, ("type", "text"))})
+        )
         for side, field, extras in ((SUMMARY, "summary", {}), (CONTENT, "content", {"block_type": "reasoning_text"}))
         for position, part in enumerate(_get.objs(item, field))
     } or {FIRST: make.reasoning(id=item_id)}

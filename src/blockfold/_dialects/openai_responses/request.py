@@ -124,16 +124,17 @@ def _annotation(annotation: JSON) -> JSON:
 def _reasoning(turn: Turn, item_id: str | None, blocks: list[JSON]) -> Iterator[JSON]:
     item: JSON = {}
     for block in blocks:
-        extras = turn.extras(block)
+        extras = turn.extras(block, without=("part",))
+        part = {"text": block.get("reasoning", ""), **_get.obj(turn.extras(block), "part")}
         if item and "encrypted_content" in item and "encrypted_content" in extras:
             yield item
             item = {}
         item = item or {"type": "reasoning", **_get.rest({"id": item_id}), "summary": []}
         item |= extras
         if block.get("extras", {}).get("block_type") == "reasoning_text":
-            item["content"] = [*item.get("content", ()), {"type": "reasoning_text", "text": block.get("reasoning", "")}]
+            item["content"] = [*item.get("content", ()), {"type": "reasoning_text", **part}]
         elif "reasoning" in block:
-            item["summary"].append({"type": "summary_text", "text": block["reasoning"]})
+            item["summary"].append({"type": "summary_text", **part})
     yield item
 
 

@@ -102,7 +102,10 @@ class OpenAIResponses(Reader):
         matches = self._match(output)
         spare: Iterator[int] = count()
         for native, item in zip(output, matches, strict=True):
-            cut = native.get("status") == "incomplete" or (not completed and native.get("status") == "in_progress")
+            status = native.get("status")
+            if not status and tools.is_free_text(native) and (not item.done if item else native is output[-1]):
+                status = "in_progress"  # Nothing says that it ended, and a custom tool call need have no status.
+            cut = status == "incomplete" or (not completed and status == "in_progress")
             if item:
                 self._close(item, native, cut)
                 spare = item.indexes_after()
@@ -168,7 +171,12 @@ class OpenAIResponses(Reader):
         item = self._items.find(_get.text(native, "type"), label, native)
         if item and item.done and not self._items.with_id(native, item.kind):
             item = None  # Another item under the same index.
-        self._close(item or self._add(native, label), native, cut=native.get("status") == "incomplete")
+        item = item or self._add(native, label)
+        if native.get("status") == "in_progress" and tools.is_free_text(native) and not item.done:
+            # The terminal event decides whether it is whole.
+            self.out.settle(item.blocks[FIRST], self._fragments(native, item.fallback_id, cut=True)[FIRST])
+        else:
+            self._close(item, native, cut=native.get("status") == "incomplete")
 
     def _close(self, item: Item, native: JSON, cut: bool) -> None:
         self._items.remember(item, native)

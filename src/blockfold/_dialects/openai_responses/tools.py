@@ -73,6 +73,14 @@ def _on_server(item: JSON, tool: Tool) -> bool:
     return item.get("execution") != "client"
 
 
+def is_free_text(item: JSON) -> bool:
+    """Whether this is a client call whose input, unlike JSON, cannot show that it was cut off."""
+    if _get.text(item, "type") not in TOOLS:
+        return False
+    tool = tool_of(item)
+    return bool(tool.streamed) and not _on_server(item, tool)
+
+
 def arguments(item: JSON, tool: Tool) -> str:
     if item["type"] == "web_search_call" and "arguments" not in item:
         action = _get.obj(item, "action")
