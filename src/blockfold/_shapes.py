@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 SHAPES = {_type_name(shape): shape for shape in (*get_args(ContentBlock), *get_args(Annotation))}
 
 FinishReason = Literal["stop", "length", "tool_call", "content_filter", "refusal", "context_exceeded", "error", "other"]
+CUT_SHORT = ("length", "content_filter", "context_exceeded", "error")
 
 # What a chunk and a message both say about the answer, with the type of each.
 ANSWER_FIELDS: dict[str, Any] = {

@@ -1,7 +1,7 @@
 """Messages and streams to and from LangChain's types. It needs the `langchain` extra."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from langchain_core import messages as lc
 
@@ -10,6 +10,7 @@ from blockfold._chunk import Chunk, Fold
 from blockfold._fragments import is_blank
 from blockfold._json import JSON
 from blockfold._message import Message, Role, message_of
+from blockfold._shapes import CUT_SHORT, FinishReason
 
 __all__ = ["from_langchain", "to_chunks", "to_chunks_sync", "to_langchain"]
 
@@ -22,12 +23,18 @@ _DIALECT_OF_PROVIDER = {
     "ollama": "ollama",
     "cohere": "cohere",
 }
+_PROVIDER_OF_DIALECT = {
+    **{dialect: provider for provider, dialect in reversed(_DIALECT_OF_PROVIDER.items())},
+    **dict.fromkeys(("openai-chat", "openai-responses"), "openai"),
+}
 _OWN_FIELDS = ("id", "dialect", "complete", "metadata", "warnings")
 _STREAMED_TYPES = ("text", "reasoning", "refusal")
 
 
 def to_langchain(message: Message) -> lc.BaseMessage:
     """The LangChain message with the same role and standard blocks. `from_langchain` gives it back."""
+    if not isinstance(message, Message):
+        raise TypeError(f"expected one Message, not {type(message).__name__}")
     blocks = _json.plain(message.content_blocks)
     fields: JSON = {"id": message.id, "response_metadata": _response_metadata(message)}
     if message.role == "assistant":
@@ -50,12 +57,16 @@ def _call(block: JSON) -> JSON:
 def _response_metadata(message: Message) -> JSON:
     """What LangChain has no field for goes under one key. That includes the id, since LangChain makes one up."""
     own = {name: getattr(message, name) for name in _OWN_FIELDS} | {"spelling": message._blocks_and_spelling()[1]}
-    named = _get.rest({"model_name": message.model, "finish_reason": message.finish_reason})
+    # LangChain's models send reasoning back only if the message names them as its provider.
+    provider = _PROVIDER_OF_DIALECT.get(message.dialect or own["spelling"] or "")
+    named = _get.rest({"model_provider": provider, "model_name": message.model, "finish_reason": message.finish_reason})
     return {"output_version": "v1", **named, "blockfold": _json.plain(own)}
 
 
 def from_langchain(message: lc.BaseMessage) -> Message:
     """The `Message` for a LangChain message, or for a sum of message chunks."""
+    if not isinstance(message, lc.BaseMessage):
+        raise TypeError(f"expected one LangChain message, not {type(message).__name__}")
     content, metadata = message.content, message.response_metadata
     own = metadata.get("blockfold", {})
     fields = {"id": message.id, **{name: own[name] for name in _OWN_FIELDS if name in own}}
@@ -80,22 +91,49 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
     metadata = message.response_metadata
     thought = message.additional_kwargs.get("reasoning_content")
     content = [{"type": "reasoning", "reasoning": thought}, *content] if thought else content
-    read = Message(content)
-    known = {block.get("id") for block in read.content_blocks}
-    calls = [call for call in (*message.tool_calls, *message.invalid_tool_calls) if call.get("id") not in known]
+    complete = not isinstance(message, lc.AIMessageChunk) or message.chunk_position == "last"
+    reason = _finish_reason(metadata)
+    calls = _unrepaired_calls(message, is_clean=complete and reason not in CUT_SHORT)
+    cut_ids = [call["id"] for call in calls if call["type"] == "tool_call_chunk" and call["id"]]
+    content = [part for part in content if isinstance(part, str) or part.get("call_id", part.get("id")) not in cut_ids]
+    known = {block.get("id") for block in Message(content).content_blocks} - {None}
     provider = metadata.get("model_provider")
     dialect = _DIALECT_OF_PROVIDER.get(provider or "")
     if provider == "openai":
         dialect = "openai-responses" if str(metadata.get("id")).startswith("resp") else "openai-chat"
     return Message(
-        [*content, *calls],
+        [*content, *(call for call in calls if call["id"] not in known)],
         id=message.id,
-        complete=not isinstance(message, lc.AIMessageChunk) or message.chunk_position == "last",
+        complete=complete,
+        finish_reason="tool_call" if calls and reason == "stop" else reason,
         model=metadata.get("model_name"),
         dialect=dialect,
         usage=cast(Any, message.usage_metadata),
         metadata=_json.plain(metadata),
     )
+
+
+def _finish_reason(metadata: JSON) -> FinishReason | None:
+    """Older integrations give only the provider's own word, of which the token limit matters most."""
+    word = metadata.get("normalized_finish_reason") or metadata.get("finish_reason") or metadata.get("stop_reason")
+    word = str(word).lower().replace("max_tokens", "length")
+    return cast(FinishReason, word) if word in get_args(FinishReason) else None
+
+
+def _unrepaired_calls(message: lc.AIMessage, is_clean: bool) -> list[JSON]:
+    """LangChain repairs cut-off arguments. Such a call comes back as a fragment, which a `Message` reads as invalid."""
+    if isinstance(message, lc.AIMessageChunk):
+        calls = []
+        for call in cast(list[JSON], message.tool_call_chunks):
+            text = call.get("args") or ""
+            args = _json.arguments_or_none(text) if text.strip() else {} if is_clean else None
+            kind = "tool_call_chunk" if args is None else "tool_call"
+            calls.append(_call(call) | {"type": kind, "args": text if args is None else args})
+        return calls
+    calls = [_call(call) | {"type": "tool_call"} for call in cast(list[JSON], message.tool_calls)]
+    if calls and not is_clean and not message.invalid_tool_calls:  # The text is gone, so the last one is in doubt.
+        calls[-1] |= {"type": "tool_call_chunk", "args": _json.dumps(calls[-1]["args"])}
+    return calls + cast(list[JSON], message.invalid_tool_calls)
 
 
 class _Bridge:

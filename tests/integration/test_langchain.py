@@ -1,3 +1,4 @@
+import json
 from functools import reduce
 from operator import add
 from typing import get_args
@@ -5,6 +6,7 @@ from typing import get_args
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_anthropic import ChatAnthropic
 from langchain_core import messages as lc
 from langchain_core.messages import content as lc_content
 
@@ -15,6 +17,7 @@ from tests import made_up
 from tests.helpers import DEMO, chat, chat_call, decode, whole
 from tests.integration.corpus import bodies, name_of, needs_corpus, streams
 from tests.integration.sdk_types import faults, fields_of
+from tests.made_up.parts import TURN
 
 
 def test_the_block_types_are_langchains_key_for_key():
@@ -87,3 +90,49 @@ def test_a_message_from_one_of_langchains_own_models_keeps_its_signature_and_cal
         *content,
         content[1] | {"id": "2"},
     ]
+
+
+def anthropic_model(server):
+    return ChatAnthropic(model="m", api_key="dummy", base_url=server.url, max_retries=0)
+
+
+def test_signed_thinking_goes_back_through_langchains_model(server):
+    answer = made_up.write("anthropic", [TURN[0], TURN[2]])
+    server.answer(*answer.reads)
+    list(anthropic_model(server).stream(["When?", to_langchain(whole(answer.data).message), "Why?"]))
+    assert json.loads(server.requests[0])["messages"][1]["content"] == answer.body["content"]
+
+
+@pytest.mark.parametrize("convert", [lambda total: total, lc.message_chunk_to_message], ids=["chunk", "message"])
+def test_a_call_that_langchains_model_repaired_is_invalid_again(server, convert):
+    events = [{"type": "message_start", "message": made_up.write("anthropic", TURN).events[0]["message"]}]
+    for index, text in enumerate(['{"path": "/a"}', '{"path": "/']):
+        call = {"type": "tool_use", "id": f"c{index}", "name": "rm", "input": {}}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": call},
+            {
+                "type": "content_block_delta",
+                "index": index,
+                "delta": {"type": "input_json_delta", "partial_json": text},
+            },
+            {"type": "content_block_stop", "index": index},
+        ]
+    events.append({"type": "message_delta", "delta": {"stop_reason": "max_tokens"}, "usage": {"output_tokens": 1}})
+    server.answer(*made_up.framed("anthropic", [*events, {"type": "message_stop"}]))
+    model = anthropic_model(server).bind_tools([{"name": "rm", "description": "", "input_schema": {"type": "object"}}])
+    message = from_langchain(convert(reduce(add, model.stream("Go"))))
+    assert [call["args"] for call in message.tool_calls] == [{"path": "/a"}]
+    assert ([call["id"] for call in message.invalid_tool_calls], message.finish_reason) == (["c1"], "length")
+
+
+@pytest.mark.parametrize(("args", "position", "runs"), [('{"a": "/', "last", 0), ("", None, 0), ("", "last", 1)])
+def test_langchains_chunks_give_only_calls_that_the_model_finished(args, position, runs):
+    chunk = lc.AIMessageChunk("", tool_call_chunks=[{"id": "1", "name": "f", "args": args}], chunk_position=position)
+    message = from_langchain(chunk)
+    assert (len(message.tool_calls), len(message.invalid_tool_calls)) == (runs, 1 - runs)
+
+
+@pytest.mark.parametrize("convert", [from_langchain, to_langchain])
+def test_a_list_is_not_a_message(convert):
+    with pytest.raises(TypeError, match="expected one"):
+        convert([])
