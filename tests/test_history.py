@@ -282,3 +282,42 @@ def test_the_sdk_option_gives_bytes_and_config():
         "bytes": b"ABC"
     }
     assert to_request(history, "gemini", sdk=True).keys() == {"contents", "config"}
+
+
+@pytest.mark.parametrize(
+    "last",
+    [{"type": "tool_use", "input": {}}, {"type": "server_tool_use", "input": {"query": "q"}}],
+    ids=["cut call", "no result"],
+)
+def test_an_answer_that_hit_the_limit_goes_without_loose_ends(last):
+    content = [{"type": "thinking", "thinking": "hm", "signature": "s"}, last | {"id": "1", "name": "web_search"}]
+    answer = normalize({"type": "message", "content": content, "stop_reason": "max_tokens"})
+    assert [message["role"] for message in to_request([QUESTION, answer, QUESTION], "anthropic")["messages"]] == [
+        "user"
+    ]
+
+
+def test_responses_items_lose_their_ids_when_their_reasoning_is_left_out():
+    blocks = [
+        {"type": "reasoning", "id": "rs_1", "reasoning": "hm"},
+        {"type": "server_tool_call", "id": "ws_1", "name": "web_search", "args": {}},
+        {"type": "server_tool_result", "tool_call_id": "ws_1", "status": "success"},
+        CALL | {"extras": {"item_id": "fc_1"}},
+        {"type": "text", "id": "msg_1", "text": "a"},
+    ]
+    assert to_request([Message(blocks, dialect="openai-responses", complete=False)], "openai-responses")["input"] == [
+        {"type": "function_call", "call_id": "c1", "name": "f", "arguments": '{"a":1}'},
+        {"role": "assistant", "content": "a"},
+    ]
+
+
+@pytest.mark.parametrize("dialect", ["gemini", "ollama"])
+def test_results_that_pair_by_position_go_in_the_order_of_their_calls(dialect):
+    answer = Message([{"type": "tool_call", "name": "weather", "args": {"city": city}} for city in ("Paris", "Oslo")])
+    results = [Message(call["args"]["city"], "tool", tool_call_id=call["id"]) for call in answer.tool_calls]
+    assert re.findall("Paris|Oslo", json.dumps(to_request([answer, *results[::-1]], dialect))) == ["Paris", "Oslo"] * 2
+
+
+def test_a_record_with_a_text_field_is_not_taken_for_a_text_block():
+    record = {"text": "a", "author": "b"}
+    assert Message([record]).content_blocks == [{"type": "non_standard", "value": record}]

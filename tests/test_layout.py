@@ -13,7 +13,8 @@ EDGES = ("ui", "redis", "langchain", "_cli", "__main__")
 # A module may import those before it, and those in its own folder.
 ORDER = [
     *("_errors", "_json", "_get", "blocks", "_shapes", "_fragments", "_chunk", "_partial_json", "_wire", "_dialects"),
-    *("_content", "_message", "_accumulator", "_events", "_decoder", "_history", "_streams", "__init__", *EDGES),
+    *("_content", "_message", "_accumulator", "_events", "_decoder", "_unfinished", "_history"),
+    *("_streams", "__init__", *EDGES),
 ]
 LIBRARIES = {
     "json": {"_json"},

@@ -63,7 +63,8 @@ def _is_standard(block: JSON) -> bool:
 
 def _from_langchain(native: JSON) -> list[JSON]:
     """The standard blocks, in their JavaScript, deprecated and alpha spellings too."""
-    kind = _get.text(native, "type") or ("text" if isinstance(native.get("text"), str) else "")
+    is_bare_text = isinstance(native.get("text"), str) and not _get.rest(native, _shapes.SHAPES["text"].__annotations__)
+    kind = _get.text(native, "type") or ("text" if is_bare_text else "")
     tool, _, role = kind.rpartition("_")
     if tool in _ALPHA_TOOLS:
         return _from_alpha(native, tool, role)

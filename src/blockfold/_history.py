@@ -11,9 +11,10 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.turns import MEDIA_TYPES, ToolResult, Turn
 from blockfold._errors import MalformedStreamError
-from blockfold._fragments import is_signed
 from blockfold._json import JSON
 from blockfold._message import Message
+from blockfold._shapes import CUT_SHORT
+from blockfold._unfinished import finished_blocks, without_loose_ends
 
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+").fullmatch
 _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
@@ -43,7 +44,9 @@ def _origin(message: Message) -> str | None:
 def _with_results_apart(message: Message, target: Dialect) -> Iterator[Message]:
     """Another dialect's tool results that stand inside a user message become tool messages."""
     if not isinstance(message, Message):
-        raise TypeError(f"expected a Message, not {type(message).__name__}: wrap content as Message(content, role)")
+        raise TypeError(
+            f"expected a Message, not {type(message).__name__}: use Message(content, role) or from_langchain"
+        )
     source = _dialects.every().get(_origin(message) or "")
     if message.role != "user" or source is None or source is target:
         yield message
@@ -106,15 +109,16 @@ class _History:
             self.turns.append(turn._replace(blocks=blocks))
 
     def _assistant_blocks(self, turn: Turn, message: Message, answered: set[str | None] | None) -> list[JSON]:
-        blocks = turn.blocks if message.complete else _finished_blocks(turn.blocks, answered)
         left_out = {block["id"] for block in turn.blocks if block["type"] == "invalid_tool_call"}
         blocks = [
             block
-            for block in blocks
+            for block in (turn.blocks if message.complete else finished_blocks(turn.blocks, answered))
             if block["type"] != "invalid_tool_call"
             and block.get("tool_call_id", "") not in left_out
             and (turn.native or block["type"] in _PORTABLE_TYPES)
         ]
+        if answered is not None and (left_out or message.finish_reason in CUT_SHORT):
+            blocks = without_loose_ends(blocks)
         self._unanswered = [block for block in blocks if block["type"] == "tool_call"]
         for call_id in left_out:
             self._calls[call_id] = [None]
@@ -150,32 +154,6 @@ class _History:
             call_id = f"{stem}_{crc32(f'{call_id}{attempt}'.encode()):08x}"
         self._used_ids.add(call_id)
         return call_id
-
-
-def _finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> list[JSON]:
-    """What a provider accepts of an answer that was stopped or that failed."""
-    if blocks and blocks[-1]["type"] == "server_tool_result" and "output" not in blocks[-1]:  # It had only opened.
-        blocks = blocks[:-1]
-    with_result = {block["tool_call_id"] for block in blocks if block["type"] == "server_tool_result"}
-    signed_ids = {block.get("id") for block in blocks if is_signed(block)} - {None}
-
-    def is_whole(block: JSON) -> bool:
-        if block["type"] == "reasoning":
-            return is_signed(block) or block.get("id") in signed_ids
-        if block["type"] == "text":  # Its citations may have come first.
-            return bool(block["text"]) or is_signed(block)
-        if block["type"] == "server_tool_call":
-            return block["id"] in with_result
-        if block["type"] == "tool_call":
-            return answered is None or block["id"] in answered
-        if block["type"] == "non_standard":  # A compaction that had only opened.
-            return list(block["value"]) != ["type"]
-        return block["type"] != "invalid_tool_call" and "partial_image_index" not in block.get("extras", {})
-
-    kept = list(filter(is_whole, blocks))
-    while kept and kept[-1]["type"] == "reasoning":  # Providers reject reasoning that leads to nothing.
-        kept.pop()
-    return kept
 
 
 def _is_input(turn: Turn, block: JSON, origin: str | None) -> bool:

@@ -45,7 +45,9 @@ class Message:
         warnings: Iterable[str] = (),
     ) -> None:
         if not isinstance(content, (str, list, tuple)):
-            raise TypeError(f"content is a string or a list of blocks, not {type(content).__name__}")
+            raise TypeError(
+                f"content is a string or a list of blocks, not {type(content).__name__}: use json.dumps for data"
+            )
         if str(role).lower() not in get_args(Role):
             raise ValueError(f"the role is one of {', '.join(get_args(Role))}, not {role!r}")
         self._content = content

@@ -132,6 +132,14 @@ def with_media_after_results(turns: list[Turn]) -> Iterator[Turn]:
         yield from moved
 
 
+def in_call_order(turns: list[Turn]) -> list[Turn]:
+    """For a dialect that may pair results with calls by position, while tools finish in any order."""
+    calls = (call for turn in turns for call in turn.of_type("tool_call"))
+    places = {call["id"]: place for place, call in enumerate(calls)}
+    runs = groupby(turns, lambda turn: turn.role == "tool")
+    return [turn for _, run in runs for turn in sorted(run, key=lambda turn: places.get(turn.call.get("id"), 0))]
+
+
 def alternating(turns: list[Turn], convert: Callable[[Turn], list[JSON]], assistant: str, key: str) -> list[JSON]:
     """Messages for a dialect with two roles that take turns, where tool results open the user's turn."""
     messages = []

@@ -2,7 +2,7 @@
 
 from blockfold import _get
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import MEDIA_TYPES, Turn, alternating
+from blockfold._dialects._common.turns import MEDIA_TYPES, Turn, alternating, in_call_order
 from blockfold._json import JSON
 
 _INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
@@ -10,7 +10,7 @@ _PART_FIELDS = ("videoMetadata", "mediaResolution")
 
 
 def build(turns: list[Turn], sdk: bool) -> JSON:
-    contents = {"contents": _media_apart(alternating(turns, _parts, "model", "parts"))}
+    contents = {"contents": _media_apart(alternating(in_call_order(turns), _parts, "model", "parts"))}
     system = [{"text": turn.text()} for turn in turns if turn.role == "system"]
     if not system:
         return contents

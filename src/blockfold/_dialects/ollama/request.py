@@ -2,12 +2,12 @@
 
 from blockfold import _get
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import Turn
+from blockfold._dialects._common.turns import Turn, in_call_order
 from blockfold._json import JSON
 
 
 def build(turns: list[Turn], sdk: bool) -> JSON:
-    return {"messages": list(map(_message, turns))}
+    return {"messages": list(map(_message, in_call_order(turns)))}
 
 
 def _message(turn: Turn) -> JSON:

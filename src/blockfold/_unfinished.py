@@ -1,0 +1,49 @@
+"""What a provider takes back of an answer that was stopped, that failed or that hit a limit."""
+
+from blockfold import _get
+from blockfold._fragments import is_signed
+from blockfold._json import JSON
+
+
+def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> list[JSON]:
+    """For an answer that is not complete. `answered` are the calls with results, or None if those are yet to come."""
+    if blocks and blocks[-1]["type"] == "server_tool_result" and "output" not in blocks[-1]:  # It had only opened.
+        blocks = blocks[:-1]
+    signed_ids = {block.get("id") for block in blocks if is_signed(block)} - {None}
+
+    def is_whole(block: JSON) -> bool:
+        if block["type"] == "reasoning":
+            return is_signed(block) or block.get("id") in signed_ids
+        if block["type"] == "text":  # Its citations may have come first.
+            return bool(block["text"]) or is_signed(block)
+        if block["type"] == "tool_call":
+            return answered is None or block["id"] in answered
+        if block["type"] == "non_standard":  # A compaction that had only opened.
+            return list(block["value"]) != ["type"]
+        return block["type"] != "invalid_tool_call" and "partial_image_index" not in block.get("extras", {})
+
+    kept, is_orphan = [], False
+    for block in blocks:
+        if block["type"] == "reasoning":  # OpenAI refuses an item by its id without the reasoning item before it.
+            is_orphan = "id" in block and not is_whole(block)
+        if is_whole(block):
+            kept += _without_item_id(block) if is_orphan else [block]
+    return without_loose_ends(kept)
+
+
+def _without_item_id(block: JSON) -> list[JSON]:
+    """The block as one that the client wrote, or nothing if only the provider can write it."""
+    if block["type"] == "tool_call":
+        return [block | {"extras": _get.rest(block.get("extras", {}), ("item_id",))}]
+    if block["type"] in ("text", "refusal"):
+        return [{key: value for key, value in block.items() if key != "id"}]
+    return []
+
+
+def without_loose_ends(blocks: list[JSON]) -> list[JSON]:
+    """Providers reject a server call with no result, and reasoning that leads to nothing."""
+    with_result = {block["tool_call_id"] for block in blocks if block["type"] == "server_tool_result"}
+    kept = [block for block in blocks if block["type"] != "server_tool_call" or block["id"] in with_result]
+    while kept and kept[-1]["type"] == "reasoning":
+        kept.pop()
+    return kept
