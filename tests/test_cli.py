@@ -91,3 +91,14 @@ def test_reasoning_is_dimmed_on_a_terminal_unless_no_color_is_set(no_color, is_d
     os.close(ours)
     os.close(theirs)
     assert (b"\x1b[2m" in shown, b"reasoning" in shown) == (is_dimmed, True)
+
+
+def test_advice_names_the_flag():
+    assert b"pass --dialect=" in run(data=sse({"a": 1})).stderr
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no full device")
+def test_a_full_disk_is_one_line_of_error():
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run(COMMAND, input=DEMO, stdout=full, stderr=subprocess.PIPE, timeout=60)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)

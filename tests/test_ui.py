@@ -1,5 +1,6 @@
 """The events themselves. tests/integration runs them through the real clients."""
 
+import gc
 import json
 from contextlib import aclosing
 
@@ -107,3 +108,16 @@ async def test_only_web_urls_become_source_links():
     ]
     events = await events_of(ui.vercel([sse(chat("stop", content="a", annotations=notes))]))
     assert [event["url"] for event in events if "url" in event] == ["https://a"]
+
+
+@pytest.mark.filterwarnings("ignore:Async generator:ResourceWarning")  # trio remarks on each one that it closes.
+@on_both_backends
+async def test_a_body_that_is_dropped_unread_closes_its_source_but_not_a_broadcast():
+    alone, shared = Upstream(A), Upstream(A)
+    async with Broadcast(shared) as broadcast:
+        for source in (broadcast, broadcast.subscribe(), alone):
+            ui.vercel(source)
+        gc.collect()
+        while not alone.closes:
+            await anyio.sleep(0.001)
+        assert (alone.closes, shared.closes) == (1, 0)

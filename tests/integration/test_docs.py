@@ -29,8 +29,9 @@ def test_the_readme_program_runs(server):
 
 
 @pytest.mark.parametrize("page", [name for name in CODE if CODE[name] and name != "README.md"])
-def test_a_page_runs_and_its_assertions_hold(page, redis_port):
-    names = {"body": DEMO_BODY, "redis_url": f"redis://127.0.0.1:{redis_port}"}
+def test_a_page_runs_and_its_assertions_hold(page, redis_port, server):
+    server.answer(DEMO)
+    names = {"body": DEMO_BODY, "url": server.url, "redis_url": f"redis://127.0.0.1:{redis_port}"}
     for code in CODE[page]:
         names["response"] = httpx.Response(200, content=replay(cut(DEMO, 50)))
         result = eval(compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)

@@ -230,3 +230,17 @@ def test_requests_lines_and_urllib_work_too(server):
         assert stream_sync(response.iter_lines()).collect() == EXPECTED
     assert stream_sync(requests.get(server.url, timeout=10)).collect() == EXPECTED
     assert stream_sync(urllib.request.urlopen(server.url, timeout=10)).collect() == EXPECTED
+
+
+def test_a_response_that_was_closed_unread_is_the_callers_mistake(server):
+    server.answer(DEMO)
+    with httpx.stream("GET", server.url) as response:
+        pass
+    with pytest.raises(ValueError, match="closed"):
+        stream_sync(response)
+
+
+def test_a_redirect_is_named(server):
+    server.answer(status=307, headers={"location": "/elsewhere"})
+    with httpx.stream("GET", server.url) as response, pytest.raises(ProviderError, match="redirect"):
+        stream_sync(response).collect()

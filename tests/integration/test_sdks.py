@@ -185,3 +185,21 @@ def test_boto3_invoke_model(server):
     server.answer(json.dumps(answer.body).encode(), headers=JSON_TYPE)
     assert streamed == normalize(client.invoke_model(modelId="m", body=b"{}")) == normalize(answer.body)
     client.close()
+
+
+@pytest.mark.parametrize("dialect", made_up.DIALECTS[:3])
+async def test_a_blocking_sdks_stream_is_refused_on_the_event_loop(server, dialect):
+    server.answer(*answer_for(dialect).reads)
+    with (
+        client_for(dialect, server.url, False) as client,
+        await call(client, dialect, False, "stream") as source,
+        pytest.raises(TypeError, match="stream_sync"),
+    ):
+        stream(source)
+
+
+@pytest.mark.parametrize("dialect", made_up.DIALECTS[:3])
+async def test_keep_alives_that_an_sdk_would_swallow_count_as_life(server, dialect):
+    server.answer(*[b": ping\n\n", 0.1] * 15, *answer_for(dialect).reads)
+    async with client_for(dialect, server.url, True) as client:
+        assert (await stream(await call(client, dialect, True, "stream"), idle_timeout=1).collect()).complete

@@ -128,3 +128,12 @@ async def test_a_reader_that_is_behind_costs_no_memory_for_each_chunk():
         tracemalloc.stop()
     assert held < 20_000 * 15  # One object for each chunk would be over 50 bytes.
     assert len((await anext(behind)).text) == 20_000
+
+
+@pytest.mark.parametrize("ending", [b"", sse(chat("stop")) + DONE])
+@on_both_backends
+async def test_stop_keeps_what_the_decoder_was_holding_back(ending):
+    broadcast = Broadcast(Upstream(sse(chat(content="a [1]") | {"citations": ["https://a.example"]}) + ending))
+    await anext(broadcast.subscribe())
+    message = await broadcast.stop()
+    assert (message.content_blocks[0]["annotations"][0]["url"], message.complete) == ("https://a.example", bool(ending))

@@ -4,6 +4,7 @@ import io
 import json
 import tracemalloc
 from contextlib import nullcontext, suppress
+from unittest import mock
 
 import anyio
 import pytest
@@ -89,7 +90,7 @@ async def test_whatever_follows_the_end_marker_the_answer_is_complete(ending):
 
 
 async def test_a_body_that_stays_open_after_the_end_marker_does_not_hang(monkeypatch):
-    monkeypatch.setattr("blockfold._streams.asynchronous._GRACE", 0.01)
+    monkeypatch.setattr("blockfold._streams.asynchronous.GRACE", 0.01)
     assert (await asyncio.wait_for(stream(Upstream(A, DONE)).collect(), 30)).complete
 
 
@@ -247,3 +248,29 @@ async def test_a_thousand_streams_stay_apart_and_leave_nothing_behind():
     finally:
         tracemalloc.stop()
     assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+def test_keep_alives_after_the_end_marker_do_not_hold_a_blocking_stream(monkeypatch):
+    monkeypatch.setattr("blockfold._streams.blocking.GRACE", -1)
+    reads = iter([A, DONE, *[b": ping\n\n"] * 9])
+    assert stream_sync(reads).collect().complete
+    assert list(reads)
+
+
+@on_both_backends
+async def test_a_second_message_lifts_the_wait_for_the_body_to_end():
+    async def two_messages():
+        for name in "ab":
+            yield sse({"type": "message_start", "message": {"id": name}})
+            if name == "b":
+                await anyio.sleep(0.3)
+            yield sse({"type": "message_stop"})
+
+    with mock.patch("blockfold._streams.asynchronous.GRACE", 0.1):
+        message = await stream(two_messages()).collect()
+    assert (message.id, message.complete) == ("b", True)
+
+
+def test_a_path_is_refused_with_advice(tmp_path):
+    with pytest.raises(TypeError, match="open it"):
+        stream_sync(tmp_path)

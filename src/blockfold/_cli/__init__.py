@@ -46,10 +46,12 @@ def main(argv: list[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="replace", encoding="utf-8" if is_json else None)  # type: ignore[union-attr]
     try:
         return _run(args, parser, is_json)
-    except BrokenPipeError:
-        # The reader has what it wanted. Without this, Python complains when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains when it flushes at exit.
+        if isinstance(error, BrokenPipeError):  # The reader has what it wanted.
+            return 0
+        print(f"blockfold: cannot write the output: {error}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
 
@@ -81,8 +83,9 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     for warning in message.warnings:
         print(f"blockfold: warning: {printable(warning)}", file=sys.stderr)
     if failure:
-        # The library's own errors end by pointing to .partial, which means nothing here.
-        reason = str(failure) if isinstance(failure, ProviderError) else str(failure).partition("; what ")[0]
+        reason = str(failure)
+        if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
+            reason = reason.partition("; what ")[0].replace("dialect=", "--dialect=")
         print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
         return 1
     if args.demo:

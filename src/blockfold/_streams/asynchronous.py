@@ -14,11 +14,10 @@ from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
 from blockfold._errors import IdleTimeoutError
 from blockfold._message import Message
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
-from blockfold._streams.intake import Intake, Reading
+from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 
 _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let other tasks run.
-_GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
 
 
 def stream(
@@ -121,9 +120,10 @@ class _Pump:
                 if decoder._lane is None:
                     if decoder._over or (not chunk and monotonic() > drained_by):
                         break
-                    if decoder._out.ended and drained_by == inf:
-                        is_timed, drained_by = True, monotonic() + _GRACE
-                        watchdog.set_limit(min(_GRACE, self._idle_timeout))
+                    if decoder._out.ended != (drained_by < inf):  # It has ended, or a second message has begun.
+                        grace = GRACE if decoder._out.ended else inf
+                        is_timed, drained_by = True, monotonic() + grace
+                        watchdog.set_limit(min(grace, self._idle_timeout))
                 watchdog.reader = current(loop)
                 if is_timed:
                     watchdog.since = monotonic()

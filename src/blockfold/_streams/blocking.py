@@ -2,12 +2,14 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from math import inf
+from time import monotonic
 from typing import Any, Self
 
 from blockfold._chunk import Chunk
 from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
 from blockfold._message import Message
-from blockfold._streams.intake import Intake, Reading
+from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 
 
@@ -63,13 +65,14 @@ class SyncStream(Reading):
 def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
     feed, decoder = intake.feed, intake.decoder
     failure = None
-    reading = True
+    reading, drained_by = True, inf
     try:
         for data in intake.source.reads:
             reading = False
-            yield from feed(data)
-            if decoder._over:
+            yield from (chunks := feed(data))
+            if decoder._over or (not chunks and monotonic() > drained_by):
                 break
+            drained_by = min(drained_by, monotonic() + GRACE) if decoder._out.ended else inf
             reading = True
     except BaseException as error:
         if not reading or not isinstance(error, Exception):

@@ -10,6 +10,7 @@ from blockfold._errors import BlockfoldError, MalformedStreamError, ProviderErro
 from blockfold._message import Message
 from blockfold._streams.sources import Source
 
+GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
 _MAX_ERROR_BODY = 1 << 20
 
 
@@ -20,6 +21,7 @@ class Intake:
         self.is_refused = source.status is not None and source.status >= 300
         self.feed: Callable[[Any], list[Chunk]] = self._collect if self.is_refused else decoder._feed
         self._error_body = bytearray()
+        self._unsent: list[Chunk] = []  # What stopping released, for a task that is still reading.
 
     def _collect(self, data: bytes) -> list[Chunk]:
         self._error_body += data[:_MAX_ERROR_BODY]
@@ -28,7 +30,7 @@ class Intake:
     def end(self, failure: Exception | None = None) -> list[Chunk]:
         """The last chunks, once the source has ended or has raised `failure`."""
         if self.decoder._over:
-            return []
+            return self._unsent
         if self.is_refused:
             return self.decoder._fail(self._refusal())
         if failure is None:
@@ -45,6 +47,8 @@ class Intake:
         error = provider_error(body, self.source.status)
         if isinstance(body, str) and body.startswith("<"):
             error.message = "the server answered with an HTML or XML page, which is in .body"
+        if (self.source.status or 0) < 400:
+            error.message = "the server answered with a redirect: check the URL, or let the client follow redirects"
         wait = self.source.retry_after or ""
         error.retry_after = float(wait) if wait.replace(".", "", 1).isdecimal() else None
         return error
@@ -54,11 +58,11 @@ class Intake:
         if self.decoder._over:
             return
         if self.decoder._out.ended:
-            self.decoder._end()
+            self._unsent = self.decoder._end()
         elif cause:
             self.decoder._fail(TruncatedStreamError(f"{cause}, which ended the stream; what arrived is in .partial"))
         else:
-            self.decoder._stop()
+            self._unsent = self.decoder._stop()
 
     def raise_error(self) -> None:
         if self.decoder._error:

@@ -40,7 +40,7 @@ def open_source(source: Any, is_async: bool) -> Source:
 
 def _unread_response(source: Any) -> Any:
     """The HTTP response under an SDK's stream. Its bytes are exact, and far cheaper than the SDK's objects."""
-    if not type(source).__module__.startswith(_SDK_PACKAGES) or hasattr(source, "model_dump"):
+    if not f"{type(source).__module__}.".startswith(_SDK_PACKAGES) or hasattr(source, "model_dump"):
         return None
     if hasattr(source, "http_response"):
         return source.http_response
@@ -53,7 +53,10 @@ def _reads(source: Any, is_async: bool) -> Any:
         return [source]
     if hasattr(source, "aiter_bytes") and hasattr(source, "is_closed"):  # httpx and httpx2
         if source.is_closed:
-            return source.iter_bytes()
+            try:
+                return [source.content]
+            except RuntimeError:
+                raise ValueError("this response was closed or read before: pass it while it is still open") from None
         if not hasattr(source.stream, "__aiter__" if is_async else "__iter__"):
             raise _wrong_entrance(source, is_async)
         return source.aiter_bytes() if is_async else source.iter_bytes()
@@ -85,7 +88,9 @@ def _wrong_entrance(source: Any, is_async: bool) -> TypeError:
 
 
 def _not_a_source(source: Any) -> TypeError:
-    if hasattr(source, "__await__"):
+    if hasattr(source, "__fspath__"):
+        advice = 'open it with open(path, "rb"), and pass the file'
+    elif hasattr(source, "__await__"):
         advice = "await it, and pass the result"
     elif hasattr(source, "__aenter__") or hasattr(source, "__enter__"):
         advice = "enter it in a with statement, and pass what that gives"

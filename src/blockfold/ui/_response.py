@@ -1,7 +1,9 @@
 """The body of a server-sent event response."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import anyio
@@ -10,6 +12,7 @@ from blockfold import _json
 from blockfold._chunk import Chunk
 from blockfold._errors import BlockfoldError
 from blockfold._json import JSON
+from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.broadcast import Broadcast, Subscription
 
 # JSON escapes CR and LF. Some clients also end a line at these.
@@ -38,6 +41,14 @@ class Protocol(ABC):
     def end(self, error: BlockfoldError | None, error_text: str) -> bytes: ...
 
 
+async def _closing(unread: list[Any]) -> AsyncGenerator[None, None]:
+    try:
+        yield
+    finally:
+        for source in unread:
+            await source.aclose()
+
+
 class EventStream:
     """An async iterable of a response's bytes, to be read once. `headers` are the ones to send with it."""
 
@@ -52,12 +63,21 @@ class EventStream:
             "x-accel-buffering": "no",
             **protocol.headers,
         }
-        self._source = source
+        self._source = source if isinstance(source, (Subscription, Broadcast, Stream)) else stream(source)
+        self._unread = [] if isinstance(source, Broadcast) else [self._source]
+        # If the browser has already left, a framework drops the body unread, and the clean-up in __aiter__ never runs.
+        # But the event loop closes any async generator that was started and then dropped.
+        self._guard = _closing(self._unread)
+        if sys.get_asyncgen_hooks().finalizer:
+            with suppress(StopIteration):
+                self._guard.asend(None).send(None)
         self._protocol = protocol
         self._keepalive = keepalive
         self._error_text = error_text
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        self._unread.clear()
+        await self._guard.aclose()
         # Keep-alives need a read that can time out and be tried again, which only a broadcast's reader can.
         source = self._source
         if isinstance(source, Subscription):
