@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
+from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult, Turn
 from blockfold._dialects._common.writer import Writer
 from blockfold._json import JSON
@@ -24,6 +25,7 @@ class Reader(ABC):
         self.out = out
         self.options = options
         self.has_resumed = False  # Content has followed the last finish reason, so another is due.
+        self.call_count = 0
 
     @staticmethod
     @abstractmethod
@@ -41,6 +43,11 @@ class Reader(ABC):
     def read_body(self, body: JSON) -> None:
         """Unless a dialect says otherwise, a body is one event that holds everything."""
         self.read_event(body)
+
+    def next_call_id(self, given: str | None, name: str | None) -> str:
+        """Count a new call, and give it an id if the provider gave none."""
+        self.call_count += 1
+        return given or make.derived_id(self.out.fold.fields.get("id"), self.call_count, name)
 
     def read_done(self) -> None:  # noqa: B027
         """`[DONE]`, which gateways add to any stream. It ends the answer only where a dialect says so."""

@@ -53,7 +53,6 @@ class Anthropic(Reader):
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
-        self._calls = 0
         self._opaque_pieces: dict[Block, dict[str, list[str]]] = {}
         self._refused = False
 
@@ -90,9 +89,7 @@ class Anthropic(Reader):
     def _fragment(self, native: JSON) -> JSON:
         fragment = blocks.fragment(native)
         if fragment["type"].endswith("_chunk"):
-            self._calls += 1
-            if not fragment.get("id"):
-                fragment["id"] = make.derived_id(self.out.fold.fields.get("id"), self._calls, fragment.get("name"))
+            fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
         if native.get("type") == "fallback":
             self.out.set("model", _get.text(_get.obj(native, "to"), "model"))
         return fragment

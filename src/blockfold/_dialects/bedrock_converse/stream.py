@@ -61,7 +61,6 @@ class BedrockConverse(Reader):
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
-        self._calls = 0
         self._outputs: dict[Block, list[JSON]] = {}
         self._redacted: dict[Block, list[str]] = {}
 
@@ -88,8 +87,7 @@ class BedrockConverse(Reader):
 
     def _with_id(self, fragment: JSON) -> JSON:
         if fragment["type"].endswith("_chunk"):
-            self._calls += 1
-            fragment["id"] = fragment.get("id") or make.derived_id(None, self._calls, fragment.get("name"))
+            fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
         return fragment
 
     def _message_start(self, payload: JSON) -> None:

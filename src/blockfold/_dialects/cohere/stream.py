@@ -54,7 +54,6 @@ class Cohere(Reader):
         super().__init__(out, options)
         self._content = Labelled(out, _CONTENT)
         self._calls = Labelled(out, _CALLS)
-        self._call_count = 0
         self._plan: Block | None = None
         self._last_text: Block | None = None
 
@@ -115,8 +114,7 @@ class Cohere(Reader):
         label, call = _get.integer(event, "index"), blocks.call(_get.obj(message, "tool_calls"))
         if (earlier := self._calls.get(label)) and earlier.fields["id"] == call["id"]:
             return
-        self._call_count += 1
-        call["id"] = call["id"] or make.derived_id(self.out.fold.fields.get("id"), self._call_count, call["name"])
+        call["id"] = self.next_call_id(call["id"], call["name"])
         self._calls.open(label, call)
 
     def _call_delta(self, event: JSON, message: JSON) -> None:

@@ -65,7 +65,6 @@ class Gemini(Reader):
         self._streaming: PartialArguments | None = None
         self._call_has_ended = False
         self._grounding = Grounding(out, _GROUNDING)
-        self._calls = 0
         self._last_server_call_id = ""
         self._is_first_event = True
 
@@ -178,8 +177,7 @@ class Gemini(Reader):
             self.out.abandon(streaming.call)
 
     def _with_id(self, call: JSON) -> JSON:
-        self._calls += 1
-        call["id"] = call.get("id") or make.derived_id(self.out.fold.fields.get("id"), self._calls, call.get("name"))
+        call["id"] = self.next_call_id(call.get("id"), call.get("name"))
         return call
 
     def _open(self, fragment: JSON) -> Block:

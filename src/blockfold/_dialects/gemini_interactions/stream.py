@@ -166,7 +166,6 @@ class GeminiInteractions(Reader):
         super().__init__(out, options)
         self._order = Order()
         self._steps: dict[int | None, _Step] = {}
-        self._calls = 0
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -218,9 +217,7 @@ class GeminiInteractions(Reader):
         if native.get("is_unknown"):
             native = _get.obj(native, "raw")
         if _get.text(native, "type").endswith("_call"):
-            self._calls += 1
-            derived = make.derived_id(self.out.fold.fields.get("id"), self._calls, _get.text(native, "name"))
-            native = native | {"id": native.get("id") or derived}
+            native = native | {"id": self.next_call_id(native.get("id"), _get.text(native, "name"))}
         step = self._steps[label] = _Step(self.out, self._order.place(label) * _STEP, native)
         step.start()
         return step

@@ -41,7 +41,6 @@ class Ollama(Reader):
         self._thinking: Block | None = None
         self._prose = Prose(out, _CONTENT, options.think_tags)
         self._images = 0
-        self._calls = 0
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -78,9 +77,10 @@ class Ollama(Reader):
         """Calls arrive whole."""
         function = _get.obj(call, "function")
         name, args = _get.text(function, "name"), make.arguments(function.get("arguments")) or "{}"
-        self._calls += 1
-        call_id = _get.text(call, "id") or make.derived_id(None, self._calls, name)
-        self.out.put(_CALLS + self._calls, make.call(call_id, name, args, _get.rest(call, ("id", "type", "function"))))
+        call_id = self.next_call_id(_get.text(call, "id"), name)
+        self.out.put(
+            _CALLS + self.call_count, make.call(call_id, name, args, _get.rest(call, ("id", "type", "function")))
+        )
 
     def flush(self) -> None:
         self._prose.flush()
