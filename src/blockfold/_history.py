@@ -117,7 +117,8 @@ class _History:
             and block.get("tool_call_id", "") not in left_out
             and (turn.native or block["type"] in _PORTABLE_TYPES)
         ]
-        if answered is not None and (left_out or message.finish_reason in CUT_SHORT):
+        was_cut = left_out or message.finish_reason in CUT_SHORT
+        if not message.complete or (was_cut and answered is not None):
             blocks = without_loose_ends(blocks)
         self._unanswered = [block for block in blocks if block["type"] == "tool_call"]
         for call_id in left_out:

@@ -20,7 +20,7 @@ def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> lis
             return answered is None or block["id"] in answered
         if block["type"] == "non_standard":  # A compaction that had only opened.
             return list(block["value"]) != ["type"]
-        return block["type"] != "invalid_tool_call" and "partial_image_index" not in block.get("extras", {})
+        return "partial_image_index" not in block.get("extras", {})
 
     kept, is_orphan = [], False
     for block in blocks:
@@ -28,7 +28,7 @@ def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> lis
             is_orphan = "id" in block and not is_whole(block)
         if is_whole(block):
             kept += _without_item_id(block) if is_orphan else [block]
-    return without_loose_ends(kept)
+    return kept
 
 
 def _without_item_id(block: JSON) -> list[JSON]:
