@@ -3,7 +3,6 @@
 import inspect
 from functools import partial
 from importlib import import_module
-from typing import is_typeddict
 
 from tests.helpers import SAMPLES
 
@@ -27,7 +26,7 @@ def public(module_name):
     module = import_module(module_name)
     for name in sorted(module.__all__):
         value = getattr(module, name)
-        if is_typeddict(value):
+        if hasattr(value, "__required_keys__"):
             keys = sorted(key + "?" * (key in value.__optional_keys__) for key in value.__annotations__)
             yield f"{name} {{{', '.join(keys)}}}", value
         elif inspect.isclass(value):

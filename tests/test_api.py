@@ -25,5 +25,5 @@ def test_instances_have_the_pinned_attributes():
     assert attributes(blockfold.Message("")) == (
         "complete dialect finish_reason id is_error metadata model role tool_call_id usage warnings"
     )
-    assert attributes(blockfold.ProviderError("")) == "body code message retry_after retryable status"
+    assert attributes(blockfold.ProviderError("")) == "body code message request_id retry_after retryable status"
     assert attributes(blockfold.Decoder()) == attributes(blockfold.stream_sync([])) == ""

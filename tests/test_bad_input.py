@@ -73,8 +73,8 @@ def test_damaged_bytes_give_the_same_outcome_however_they_are_cut(dialect, frami
 
 
 def test_a_malformed_event_is_named_with_the_reason():
-    message, _, error = decode(sse(chat(content="a"), chat(content="b"), chat(content=7)))
-    assert str(error) == "event 3: 'content' is a number, not a string; what arrived is in .partial"
+    message, _, error = decode(sse(chat(content="a"), chat(content="b"), chat(content={"a": 7})))
+    assert str(error) == "event 3: 'content' is an object, not a string; what arrived is in .partial"
     assert message.text == "ab"
 
 

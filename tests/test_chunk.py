@@ -23,7 +23,6 @@ chunks = st.builds(
     st.lists(fragments, max_size=3),
     finished=st.lists(fragments, max_size=1),
     id=st.none() | short,
-    complete=st.booleans(),
     metadata=st.dictionaries(short, short, max_size=2),
     warnings=st.lists(short, max_size=1),
 )
@@ -40,8 +39,9 @@ def call(args, **fields):
 FINISH = Chunk(finished=[{"type": "tool_call", "id": "x", "name": "other", "args": {"not": "read"}, "index": 0}])
 
 
-@given(chunks, chunks, chunks)
-def test_addition_is_associative_has_an_identity_and_changes_nothing(a, b, c):
+@given(chunks, chunks, chunks, st.booleans())
+def test_addition_is_associative_has_an_identity_and_changes_nothing(a, b, c, is_complete):
+    c += Chunk(complete=is_complete)
     before = copy.deepcopy([a, b, c])
     assert (a + b) + c == a + (b + c) == sum([a, b, c])
     assert a + Chunk() == Chunk() + a == a

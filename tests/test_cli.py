@@ -102,3 +102,8 @@ def test_a_full_disk_is_one_line_of_error():
     with open("/dev/full", "wb") as full:
         done = subprocess.run(COMMAND, input=DEMO, stdout=full, stderr=subprocess.PIPE, timeout=60)
     assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+
+
+@pytest.mark.parametrize("flag", ["--json", "--chunks"])
+def test_its_own_output_is_named_as_such(flag):
+    assert b"blockfold's own stored format" in run(data=run(flag, data=DEMO).stdout).stderr

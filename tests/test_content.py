@@ -142,3 +142,7 @@ def test_is_data_block():
         False,
         False,
     ]
+
+
+def test_a_repr_shortens_media():
+    assert len(repr(Message([{"type": "image", "base64": "A" * 10**6}]))) < 500

@@ -88,7 +88,7 @@ def test_each_dialects_own_spelling_of_a_round_trip():
             "messages": [system, user, {"role": "assistant", "content": "Hm.", "tool_calls": [function]}, result]
         },
         "cohere": {
-            "messages": [system, user, {"role": "assistant", "content": [text], "tool_calls": [function]}, result]
+            "messages": [system, user, {"role": "assistant", "tool_plan": "Hm.", "tool_calls": [function]}, result]
         },
         "ollama": {
             "messages": [
@@ -152,7 +152,13 @@ def test_each_dialects_own_spelling_of_a_round_trip():
                 {"role": "user", "parts": [{"text": "When?"}]},
                 {
                     "role": "model",
-                    "parts": [{"text": "Hm."}, {"functionCall": {"id": "c1", "name": "f", "args": {"a": 1}}}],
+                    "parts": [
+                        {"text": "Hm."},
+                        {
+                            "functionCall": {"id": "c1", "name": "f", "args": {"a": 1}},
+                            "thoughtSignature": "skip_thought_signature_validator",
+                        },
+                    ],
                 },
                 {
                     "role": "user",
@@ -165,7 +171,13 @@ def test_each_dialects_own_spelling_of_a_round_trip():
             "input": [
                 {"type": "user_input", "content": [text | {"text": "When?"}]},
                 {"type": "model_output", "content": [text]},
-                {"type": "function_call", "id": "c1", "name": "f", "arguments": {"a": 1}},
+                {
+                    "type": "function_call",
+                    "id": "c1",
+                    "name": "f",
+                    "arguments": {"a": 1},
+                    "signature": "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=",
+                },
                 {"type": "function_result", "call_id": "c1", "name": "f", "result": "no", "is_error": True},
             ],
         },

@@ -19,6 +19,7 @@ ORDER = [
 LIBRARIES = {
     "json": {"_json"},
     "orjson": {"_json"},
+    "typing_extensions": {"blocks"},
     "anyio": {"_streams", "ui", "redis"},
     "redis": {"redis"},
     "langchain_core": {"langchain"},

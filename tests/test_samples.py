@@ -29,7 +29,7 @@ def test_quirk_gives_its_facts(path, size):
     message, chunks, error = decode(*cut(path.read_bytes(), size), think_tags=tags)
     assert OUTCOMES[type(error)] == facts["outcome"]
     assert (message.dialect, message.text, message.reasoning) == (path.parent.name, facts["text"], facts["reasoning"])
-    calls = [block for block in message.content_blocks if block["type"].endswith("tool_call")]
+    calls = [block for block in message.content_blocks if block["type"] in ("tool_call", "invalid_tool_call")]
     for call, expected in zip(calls, facts["tool_calls"], strict=True):
         args = call["args"] if call["type"] == "tool_call" else None
         assert (call["id"], call["name"], args) == (expected["id"] or call["id"], expected["name"], expected["args"])

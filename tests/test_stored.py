@@ -16,7 +16,7 @@ def frozen(version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_format_version_opens_whole(version):
     stored = frozen(version)
-    question, answer, result = messages = list(map(Message.from_dict, stored["messages"]))
+    question, answer, result, *_ = messages = list(map(Message.from_dict, stored["messages"]))
     assert (question.content[1]["type"], question.content_blocks[1]["base64"]) == ("image_url", "QUJD")
     assert (answer.tool_calls[1]["args"], answer.usage["total_tokens"]) == ({"at": "12:30", "days": ["sat"]}, 42)
     assert (result.role, result.is_error, result.content) == ("tool", True, "No calendar.")

@@ -121,3 +121,29 @@ async def test_a_body_that_is_dropped_unread_closes_its_source_but_not_a_broadca
         while not alone.closes:
             await anyio.sleep(0.001)
         assert (alone.closes, shared.closes) == (1, 0)
+
+
+async def test_a_stored_message_reaches_the_browser_as_one_chunk():
+    call = {"type": "tool_call", "index": 0, "id": "1", "name": "f", "args": {"n": 1}}
+    chunk = Chunk([call, {"type": "image", "index": 1, "mime_type": "image/png", "base64": "QUJD"}], complete=True)
+    events = {event["type"]: event for event in await events_of(ui.vercel([chunk]))}
+    assert (events["tool-input-available"]["input"], events["file"]["url"]) == ({"n": 1}, "data:image/png;base64,QUJD")
+
+
+async def test_equal_calls_of_two_turns_reach_the_browser_under_different_ids():
+    body = {"message": {"tool_calls": [{"function": {"name": "f", "arguments": {}}}]}, "done": True}
+    turns = [await events_of(ui.vercel(body)) for _ in range(2)]
+    assert len({event["toolCallId"] for events in turns for event in events if "toolCallId" in event}) == 2
+
+
+async def test_a_call_that_is_withdrawn_after_it_went_out_gets_an_error():
+    call = {"type": "tool_use", "id": "1", "name": "f", "input": {"n": 1}}
+    events = [
+        {"type": "message_start", "message": {"id": "m", "content": [call]}},
+        {"type": "message_delta", "delta": {"stop_reason": "schema_enforcement_failed"}},
+    ]
+    sent = await events_of(ui.vercel(replay(events, pause=0.01)))
+    assert [event["type"] for event in sent if "toolCallId" in event][-2:] == [
+        "tool-input-available",
+        "tool-output-error",
+    ]

@@ -4,6 +4,7 @@ from blockfold import blocks
 from blockfold._accumulator import Accumulator, merge
 from blockfold._chunk import Chunk
 from blockfold._decoder import Decoder, normalize
+from blockfold._dialects._common.servers import ServerName
 from blockfold._errors import (
     BlockfoldError,
     IdleTimeoutError,
@@ -32,6 +33,7 @@ __all__ = [
     "Message",
     "PartialJSON",
     "ProviderError",
+    "ServerName",
     "Stream",
     "Subscription",
     "SyncStream",

@@ -46,7 +46,11 @@ class Accumulator:
             raise TypeError(
                 f"expected a Chunk, not {type(chunk).__name__}: stream() and Decoder turn events into chunks"
             )
-        self._fold.add(chunk)
+        try:
+            self._fold.add(chunk)
+        except BlockfoldError as error:
+            error._partial = self.message
+            raise
 
     @property
     def message(self) -> Message:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from blockfold import _shapes
+from blockfold import _json, _shapes
+from blockfold._errors import InvalidDataError
 from blockfold._fragments import STREAMED_KEY, Draft, delta_fragment
 from blockfold._json import JSON
 from blockfold._shapes import FinishReason
@@ -80,7 +81,7 @@ class Chunk:
         return self._fields() == other._fields() if isinstance(other, Chunk) else NotImplemented
 
     def __repr__(self) -> str:
-        return f"Chunk({', '.join(f'{name}={value!r}' for name, value in self._fields().items())})"
+        return f"Chunk({', '.join(f'{name}={_json.shortened(value)!r}' for name, value in self._fields().items())})"
 
     def _fields(self) -> JSON:
         """The fields that say something."""
@@ -196,7 +197,17 @@ class Fold:
     def in_order(self) -> list[Draft]:
         return [draft for index in sorted(self.drafts) if (draft := self.drafts[index]).fields]
 
+    def _refuse_another_answer(self, chunk: Chunk) -> None:
+        """Blocks of two answers have the same indexes, so their sum would be neither."""
+        is_renamed = chunk.id is not None and chunk.id != self.fields.get("id", chunk.id)
+        if chunk.content_blocks or chunk.finished or is_renamed:
+            raise _two_answers("more follows a chunk that is complete")
+
     def add(self, chunk: Chunk) -> None:
+        if self.fields["complete"]:
+            self._refuse_another_answer(chunk)
+        if chunk.dialect is not None and chunk.dialect != self.fields.get("dialect", chunk.dialect):
+            raise _two_answers("their dialects differ")
         if isinstance(chunk, Delta):
             index, kind = chunk._block
             draft = self.draft(index)
@@ -218,6 +229,10 @@ class Fold:
         self.fields["complete"] |= chunk.complete
         self.metadata.update(chunk.metadata)
         self.warnings += chunk.warnings
+
+
+def _two_answers(sign: str) -> InvalidDataError:
+    return InvalidDataError(f"these are chunks of two answers, since {sign}: read each answer by itself")
 
 
 def total(chunks: Iterable[Chunk]) -> Chunk:

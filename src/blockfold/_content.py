@@ -5,7 +5,7 @@ from typing import Any
 
 from blockfold import _dialects, _get, _json, _shapes
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import MEDIA_TYPES
+from blockfold._dialects._common.turns import MEDIA_TYPES, is_cache_point
 from blockfold._errors import MalformedStreamError
 from blockfold._fragments import FINISHED_CALL, is_blank, to_block
 from blockfold._json import JSON
@@ -22,7 +22,8 @@ def read(content: str | Sequence[Any], dialect: str | None = None) -> tuple[list
     for entry in _json.plain([content] if isinstance(content, str) else content):
         if isinstance(entry, dict):
             made, spelling = _read_block(entry, dialect)
-            origin = origin or spelling
+            if not any(map(is_cache_point, made)):
+                origin = origin or spelling
         else:
             made = [make.text(entry) if isinstance(entry, str) else make.non_standard({"value": entry})]
         blocks += made
@@ -78,6 +79,8 @@ def _from_langchain(native: JSON) -> list[JSON]:
         return []
     if block["type"] in MEDIA_TYPES:
         block = _media(block)
+    if block["type"] == "reasoning" and "reasoning" not in block:  # The AI SDK's part.
+        block["reasoning"] = block.pop("text", None)
     if block["type"] == "text":
         block["annotations"] = list(map(_annotation, _get.objs(block, "annotations")))
     return [_with_strays_in_extras(block)]
@@ -137,5 +140,11 @@ def _link_calls(blocks: list[JSON]) -> None:
         if block["type"] == "server_tool_result":
             block["tool_call_id"] = block["tool_call_id"] or last_id
         else:
-            block["id"] = block["id"] or make.derived_id(None, position, block["name"])
+            block["id"] = block["id"] or _derived_id(block, position)
             last_id = block["id"] if block["type"] == "server_tool_call" else last_id
+
+
+def _derived_id(call: JSON, position: int) -> str:
+    """The id that this call gets in a response that has no id."""
+    call_id = make.derived_id(None, position, call["name"])
+    return make.with_arguments(call_id, call["args"]) if call["type"] == "tool_call" else call_id

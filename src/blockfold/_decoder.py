@@ -16,9 +16,11 @@ from blockfold._fragments import APPENDED, MAX_LOOSE_PIECES
 from blockfold._json import SMALL, loads_fast
 from blockfold._message import Message, message_of
 from blockfold._wire import AutoFraming, Payload
+from blockfold._wire.sse import is_heartbeat
 
 DEFAULT_MAX_BYTES = 256 * 2**20
 _NO_LIMIT = 2**62
+_OPENING_BRACE = ord("{")
 _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
 _IN_PARTIAL = "what arrived is in .partial"
 
@@ -50,7 +52,8 @@ class Decoder:
             self._out, None if dialect is None else _dialects.named(dialect), Options(choice, think_tags)
         )
         self._wire = AutoFraming()
-        self._live = LiveValues(self._out.fold)
+        self._fold = self._out.outbox.fold
+        self._live = LiveValues(self._fold)
         self._lane: Lane | None = None
         self._max_bytes = max_bytes
         self._room = _NO_LIMIT if max_bytes is None else max_bytes  # Below zero once the input is over.
@@ -72,7 +75,7 @@ class Decoder:
     @property
     def message(self) -> Message:
         """The message so far."""
-        return message_of(self._out.fold)
+        return message_of(self._fold)
 
     def _feed(self, data: Any) -> list[Chunk]:
         # The hot path. It is flat on purpose: one more call for each event costs a twentieth of the whole.
@@ -140,7 +143,7 @@ class Decoder:
                 self._events.notice(payload.body)
             if isinstance(payload, BlockfoldError):
                 raise payload
-            if not payload or payload.isspace():
+            if not payload or payload.isspace() or (payload[0] != _OPENING_BRACE and is_heartbeat(payload)):
                 self._count -= 1
             elif len(payload) < 16 and payload.strip().upper() == b"[DONE]":
                 self._events.done()
@@ -150,8 +153,15 @@ class Decoder:
             return self._fail(type(error)(f"event {self._count}: {error}; {_IN_PARTIAL}"))
         except BlockfoldError as error:
             return self._fail(error)
-        chunk, self._lane = self._out.take_chunk(payload if isinstance(payload, bytes) else b"")
-        return [chunk] if chunk else []
+        self._lane = Lane.like(payload, self._out) if isinstance(payload, bytes) else None
+        return self._take_chunk()
+
+    def _take_chunk(self) -> list[Chunk]:
+        outbox = self._out.outbox
+        has_news = outbox.fragments or outbox.finished or outbox.fields
+        chunks = [Chunk(outbox.fragments, finished=outbox.finished, **outbox.fields)] if has_news else []
+        outbox.clear()
+        return chunks
 
     def _parse(self, payload: bytes | bytearray) -> Any:
         start = bytes(payload[:60])
@@ -161,7 +171,7 @@ class Decoder:
             raise MalformedStreamError(f"it is not valid UTF-8 at byte {error.start}") from None
         except ValueError as error:
             raise MalformedStreamError(f"it is not valid JSON ({error}): {start!r}") from None
-        self._out.suspect |= suspect
+        self._out.outbox.suspect |= suspect
         return event
 
     def _pass_on(self, chunk: Chunk) -> list[Chunk]:
@@ -173,9 +183,11 @@ class Decoder:
         self._room -= _CHUNK_OVERHEAD + sum(len(piece) for piece in pieces if isinstance(piece, str))
         if self._room < 0:
             return self._fail(self._too_long())
-        self._out.fold.add(chunk)
+        try:
+            self._fold.add(chunk)
+        except BlockfoldError as error:
+            return self._fail(error)
         self._out.ended |= chunk.complete
-        self._out.reason = chunk.finish_reason or self._out.reason
         return [chunk]
 
     def _end(self, broken: BlockfoldError | None = None) -> list[Chunk]:
@@ -190,24 +202,31 @@ class Decoder:
             chunks += self._read(payload)
             if self._error:
                 return chunks
-        out, reader = self._out, self._events.reader
-        if reader is None:  # Ready-made chunks say for themselves when they are complete.
-            more_was_due = bool(broken)
-        else:
-            more_was_due = (is_cut and reader.content_follows_finish) or (bool(broken) and reader.has_resumed)
-        if (not out.ended and (more_was_due or not out.reason)) or (reader is None and out.reason == "error"):
+        if not self._provider_has_ended(is_cut, is_broken=bool(broken)):
             return chunks + self._fail(broken or self._diagnose(tail if is_cut else b""))
-        if not out.ended and (broken or is_cut):
-            out.warn("the stream broke off after its finish reason, so the usage may be missing")
-        return chunks + self._complete()
-
-    def _complete(self) -> list[Chunk]:
+        broke_off = not self._out.ended and (bool(broken) or is_cut)
+        if broke_off:
+            self._out.answer.warn("the stream broke off after its finish reason, so the usage may be missing")
         try:
             if self._events.reader:
-                self._events.reader.end()
+                self._events.reader.end(broke_off)
         except BlockfoldError as error:
-            return self._fail(error)
-        return self._close(complete=not self._out.fold.fields["complete"])
+            return chunks + self._fail(error)
+        return chunks + self._close(complete=not self._fold.fields["complete"])
+
+    def _provider_has_ended(self, is_cut: bool, is_broken: bool) -> bool:
+        """Whether the input so far is a whole answer: it has its end marker, or a finish reason that was the last."""
+        reader = self._events.reader
+        if reader is None:  # Ready-made chunks.
+            reason = self._fold.fields.get("finish_reason")
+            return reason != "error" and (self._out.ended or (reason is not None and not is_broken))
+        if self._out.ended:
+            return True
+        if is_cut and (reader.content_follows_finish or reader.more_is_due):
+            return False
+        if is_broken and reader.more_is_due:
+            return False
+        return reader.reason is not None
 
     def _diagnose(self, tail: bytes) -> BlockfoldError:
         if error := self._events.diagnose(is_body=self._wire.is_plain_json or self._fed_events):
@@ -226,7 +245,7 @@ class Decoder:
 
     def _fail(self, error: BlockfoldError) -> list[Chunk]:
         if isinstance(error, ProviderError):
-            self._out.set("finish_reason", "error")
+            self._out.answer.set("finish_reason", "error")
         chunks = self._stop()
         error._partial, self._error = self.message, error
         return chunks
@@ -241,8 +260,7 @@ class Decoder:
     def _close(self, complete: bool) -> list[Chunk]:
         self._over, self._room, self._lane = True, -1, None
         self._out.close(complete)
-        chunk, _ = self._out.take_chunk()
-        return [chunk] if chunk else []
+        return self._take_chunk()
 
 
 def _then_raise(chunks: list[Chunk], error: BlockfoldError | None) -> Iterator[Chunk]:
@@ -269,7 +287,7 @@ def _event_bytes(event: Any) -> bytes:
 
 def _is_whole_event(tail: bytes) -> bool:
     try:
-        return tail.strip().upper() == b"[DONE]" or isinstance(_json.loads(tail)[0], dict)
+        return tail.strip().upper() == b"[DONE]" or is_heartbeat(tail) or isinstance(_json.loads(tail)[0], dict)
     except ValueError:
         return False
     except LimitError:

@@ -31,7 +31,8 @@ class ProviderError(BlockfoldError):
     """The provider reported a failure, by HTTP status, error event or error body.
 
     `message` and `code` are the provider's own, `status` is the HTTP status where one is known, `retry_after` is the
-    wait in seconds that the response asked for, and `body` is the error as it came.
+    wait in seconds that the response asked for, `request_id` is what the provider's support asks for, and `body` is
+    the error as it came.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class ProviderError(BlockfoldError):
         retryable: bool = False,
         retry_after: float | None = None,
         body: Any = None,
+        request_id: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -51,6 +53,7 @@ class ProviderError(BlockfoldError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.body = body
+        self.request_id = request_id
 
     def __str__(self) -> str:
         labels = [f"HTTP {self.status}"] if self.status else []
@@ -105,6 +108,9 @@ _PASSING_FAULTS = (
     "deadlineexceeded",
     "modelstreamerror",
     "modelnotready",
+    "networkerror",
+    "overcapacity",
+    "insufficientsystemresource",
 )
 
 
@@ -125,11 +131,17 @@ def provider_error(body: Any, status: int | None = None) -> ProviderError:
     words = " ".join(names).lower().replace("_", "")
     passing = any(fault in words for fault in _PASSING_FAULTS)
     passing_status = status is not None and (status >= 500 or status in _RETRYABLE_STATUSES)
+    # OpenAI answers an empty account with 429, and Anthropic a monthly limit. No wait mends either.
+    details = fields.get("details")
+    is_spent = "insufficientquota" in words or (
+        isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached"
+    )
+    request_id = fields.get("request_id")
     return ProviderError(
         message if isinstance(message, str) else f"{message!s:.1000}",
         code=names[0] if names else next(iter(numbers), None),
         status=status,
-        # OpenAI answers an empty account with 429, which no wait will mend.
-        retryable=(passing or passing_status) and "insufficientquota" not in words,
+        retryable=(passing or passing_status) and not is_spent,
+        request_id=request_id if isinstance(request_id, str) else None,
         body=body,
     )

@@ -10,7 +10,7 @@ from blockfold._errors import BlockfoldError, MalformedStreamError, provider_err
 from blockfold._json import JSON
 
 _MAX_UNTELLING_EVENTS = 100
-_KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"})
+_KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})
 _COMPLAINT_FIELDS = ("detail", "message", "Message", "errors", "msg", "__type")
 _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 
@@ -27,6 +27,11 @@ class Events:
     def read(self, event: Any) -> None:
         if not isinstance(event, dict):
             raise MalformedStreamError("it is not a JSON object")
+        if self.reader is None and "version" in event and "content_blocks" in event:
+            raise MalformedStreamError(
+                "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
+                "Chunk.from_dict"
+            )
         failed, is_first = _is_error(event), self.reader is None
         reader = self.reader or self._recognise(event, failed)
         # Gemini's body is also an event. It counts as a body only where the caller says that it is one.
@@ -68,9 +73,9 @@ class Events:
 
     def _start(self, dialect: Dialect) -> None:
         self.reader = dialect.reader(self._out, self._options)
-        self._out.set("dialect", dialect.name)
+        self._out.answer.set("dialect", dialect.name)
         if self._options.think_tags and not self.reader.reads_think_tags:
-            self._out.warn(f"think_tags has no effect on {dialect.name}")
+            self._out.answer.warn(f"think_tags has no effect on {dialect.name}")
         held, self._untelling = self._untelling, []
         for event in held:
             self.reader.read_event(event)

@@ -15,6 +15,7 @@ STREAMED_KEY = {
     **dict.fromkeys(FINISHED_CALL, "args"),
     **dict.fromkeys(("image", "audio", "video", "file"), "base64"),
 }
+WITHDRAWN = "withdrawn"  # In a call's extras: why it must not be run, whatever its arguments are.
 MAX_LOOSE_PIECES = 16
 _SEALED_SIZE = 1024
 _SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
@@ -152,8 +153,13 @@ def to_block(fragment: JSON, finished: bool = True) -> JSON:
 
 def _to_call(block: JSON, finished: bool) -> JSON:
     text = block.get("args", "")
-    call = {"type": FINISHED_CALL[block.pop("type")], "id": None, "name": None} | block
-    if not finished:
+    call: JSON = {"type": FINISHED_CALL[block.pop("type")], "id": None, "name": None} | block
+    if reason := call.get("extras", {}).get(WITHDRAWN):
+        error = str(reason)
+        # A stream and a body space the same arguments differently.
+        if isinstance(text, str) and (args := _json.arguments_or_none(text or "{}")) is not None:
+            text = _json.dumps(args)
+    elif not finished:
         error = "the call was cut off before the model had finished it"
     elif not call["name"]:
         error = "the call has no name"

@@ -1,4 +1,7 @@
-"""Read a field of untrusted JSON as one type. A missing or null field is empty; another type is malformed input.
+"""Reads a field of untrusted JSON as one type.
+
+Servers are loose with types, so a value that can only mean one thing is taken for that: a missing, null or empty
+field is empty, digits are a number, and a number is its digits. Any other value is malformed input.
 
 Dialects read through these, so that no handler has to catch `KeyError` or `TypeError`, which would hide their bugs.
 """
@@ -9,8 +12,9 @@ from typing import Any
 from blockfold._errors import MalformedStreamError
 from blockfold._json import JSON
 
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 EMPTY: tuple[Any, ...] = (None, "", [], {})
+_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
+_MAX_DIGITS = 18
 
 
 def wrong_type(key: str, value: Any, expected: str) -> MalformedStreamError:
@@ -19,9 +23,11 @@ def wrong_type(key: str, value: Any, expected: str) -> MalformedStreamError:
 
 def text(parent: JSON, key: str) -> str:
     value = parent.get(key)
-    if isinstance(value, str):
+    if type(value) is str:
         return value
-    if value is None:
+    if type(value) in (int, float):  # Cloudflare sends a token that looks like a number as one.
+        return str(value)
+    if not value:
         return ""
     raise wrong_type(key, value, "a string")
 
@@ -32,33 +38,47 @@ def integer(parent: JSON, key: str) -> int | None:
         return value
     if type(value) is float and value.is_integer():  # Cohere's SDK counts tokens in floats.
         return int(value)
+    if value == "":
+        return None
+    if type(value) is str and value.removeprefix("-").isdecimal() and len(value) <= _MAX_DIGITS:
+        return int(value)
     raise wrong_type(key, value, "an integer")
 
 
 def count(parent: JSON, key: str) -> int:
+    """An integer that is zero where it is left out."""
     value = parent.get(key, 0)
-    return value if type(value) is int else integer(parent, key) or 0
+    if type(value) is int:
+        return value
+    return integer(parent, key) or 0
 
 
 def obj(parent: JSON, key: str) -> JSON:
     value = parent.get(key)
-    if isinstance(value, dict):
+    if type(value) is dict:
         return value
-    if value is None:
+    if not value:
         return {}
     raise wrong_type(key, value, "an object")
 
 
 def _list_of(parent: JSON, key: str, kind: type) -> list[Any]:
     value = parent.get(key)
-    if value is None:
+    if not value:
         return []
-    if not isinstance(value, list):
+    if type(value) is not list:
         raise wrong_type(key, value, "a list")
-    for position, item in enumerate(value):
+    for item in value:
         if type(item) is not kind:
-            raise wrong_type(f"{key}[{position}]", item, _TYPE_NAMES.get(kind, "an integer"))
+            return _without_nulls(value, key, kind)
     return value
+
+
+def _without_nulls(items: list[Any], key: str, kind: type) -> list[Any]:
+    for position, item in enumerate(items):
+        if item is not None and type(item) is not kind:
+            raise wrong_type(f"{key}[{position}]", item, _TYPE_NAMES.get(kind, "an integer"))
+    return [item for item in items if item is not None]
 
 
 def objs(parent: JSON, key: str) -> list[JSON]:
@@ -75,9 +95,17 @@ def integers(parent: JSON, key: str) -> list[int]:
 
 def rest(parent: JSON, known: Container[str] = ()) -> JSON:
     """The fields that hold something and are not among the known ones."""
-    return {key: value for key, value in parent.items() if key not in known and value not in EMPTY}
+    return {key: value for key, value in parent.items() if key not in known and (value or value not in EMPTY)}
 
 
 def only(parent: JSON, *keys: str) -> JSON:
     """The named fields that hold something."""
     return {key: parent[key] for key in keys if parent.get(key) not in EMPTY}
+
+
+def listed(parent: JSON, key: str) -> list[Any]:
+    """A field that is only passed on, as a list: its items, or its one value."""
+    value = parent.get(key)
+    if type(value) is list:
+        return value
+    return [] if value in EMPTY else [value]

@@ -7,9 +7,10 @@ from itertools import count
 from typing import Any
 
 from blockfold import _dialects, _get, _json
-from blockfold._dialects._common import make
+from blockfold._dialects._common import make, servers
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects._common.turns import MEDIA_TYPES, ToolResult, Turn
+from blockfold._dialects._common.servers import ServerName
+from blockfold._dialects._common.turns import MEDIA_TYPES, Target, ToolResult, Turn, is_cache_point
 from blockfold._errors import MalformedStreamError
 from blockfold._json import JSON
 from blockfold._message import Message
@@ -17,24 +18,37 @@ from blockfold._shapes import CUT_SHORT
 from blockfold._unfinished import finished_blocks, without_loose_ends
 
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+").fullmatch
+_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}").fullmatch
 _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
 
 
-def to_request(messages: Iterable[Message], dialect: str, *, sdk: bool = False) -> dict[str, Any]:
+def to_request(
+    messages: Iterable[Message],
+    dialect: str,
+    *,
+    sdk: bool = False,
+    server: ServerName | None = None,
+    system_in_place: bool = False,
+) -> dict[str, Any]:
     """The history fields of that provider's next request, to pass as `**fields`.
 
     A message goes back to its own dialect whole. To another go only its text, media, tool calls and results. Cut-off
     calls and unsigned thinking never go. Media that the target cannot take raises `UnsupportedContentError`.
 
+    Many servers speak one dialect. `server` names the one that this request is for, so that it gets only what it
+    accepts; `"other"` stands for any but the one that answered. `system_in_place=True` keeps a later system message
+    where it is, which Anthropic's newer models take.
+
     The result is plain JSON. `sdk=True` gives what the official SDK takes where that differs: bytes for boto3, and
     `config` for google-genai's `generate_content`.
     """
-    target = _dialects.named(dialect)
-    history = _History(target)
-    conversation = [part for message in messages for part in _with_results_apart(message, target)]
-    for position, message in enumerate(conversation):
-        history.add(message, _answered_ids(conversation, position + 1) if message.role == "assistant" else None)
-    return target.request(history.turns, sdk)
+    speaker = _dialects.named(dialect)
+    target = Target(speaker.name, servers.named(server), sdk, system_in_place)
+    history = _History(speaker, target)
+    conversation = [part for message in messages for part in _with_results_apart(message, speaker)]
+    for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
+        history.add(message, answered)
+    return speaker.request(history.turns, target)
 
 
 def _origin(message: Message) -> str | None:
@@ -70,19 +84,27 @@ def _native_result(block: JSON, source: Dialect) -> ToolResult | None:
     return result if result and isinstance(result.content, (str, list)) else None
 
 
-def _answered_ids(conversation: list[Message], start: int) -> set[str | None] | None:
-    """The calls that the next messages answer, or None if their results may be yet to come."""
-    answered: set[str | None] = set()
-    for position in range(start, len(conversation)):
-        if conversation[position].role != "tool":
-            return answered
-        answered.add(conversation[position].tool_call_id)
-    return answered or None
+def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:
+    """For each message, the calls that the next results answer, or None if their results may be yet to come."""
+    answers: list[set[str | None] | None] = []
+    ahead: set[str | None] | None = None
+    later_role = None
+    for message in reversed(conversation):
+        answers.append(ahead)
+        if message.role == "tool":
+            if ahead is None or later_role != "tool":
+                ahead = set()
+            ahead.add(message.tool_call_id)
+        elif message.role != "assistant" or ahead is None:  # Adjacent answers share the results after them.
+            ahead = set()
+        later_role = message.role
+    return answers[::-1]
 
 
 class _History:
-    def __init__(self, target: Dialect) -> None:
+    def __init__(self, dialect: Dialect, target: Target) -> None:
         self.turns: list[Turn] = []
+        self._dialect = dialect
         self._target = target
         self._used_ids: set[str] = set()
         # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
@@ -91,15 +113,17 @@ class _History:
 
     def add(self, message: Message, answered: set[str | None] | None) -> None:
         origin = _origin(message)
-        native = origin == self._target.name
+        native = origin == self._dialect.name and self._is_the_servers_own(message)
         blocks: list[JSON] = _json.plain(message.content_blocks)  # The request shares nothing with the message.
-        turn = Turn(
-            self._target.name, message.role, blocks, native, message.metadata if native else {}, {}, message.is_error
-        )
+        if self._dialect.name != "bedrock-converse":
+            blocks = [block for block in blocks if not is_cache_point(block)]
+        metadata = message.metadata if native else {}
+        turn = Turn(self._target, self._role(message), blocks, native, metadata, {}, message.is_error)
         if message.role == "assistant":
             blocks = self._assistant_blocks(turn, message, answered)
         else:
-            blocks = [block for block in blocks if _is_input(turn, block, origin)]
+            for block in blocks:
+                _check_input(turn, block, origin)
         if not native:
             blocks = [portable for block in blocks if (portable := _portable(turn, block, origin))]
         if message.role == "tool":
@@ -108,6 +132,18 @@ class _History:
         elif blocks:
             self.turns.append(turn._replace(blocks=blocks))
 
+    def _is_the_servers_own(self, message: Message) -> bool:
+        server = self._target.server
+        if message.role != "assistant":
+            return True
+        if self._dialect.name == "openai-chat" and server.models:  # Its row says field by field what it takes.
+            return True
+        return servers.may_have_answered(server, message.model)
+
+    def _role(self, message: Message) -> str:
+        is_known = self._dialect.has_developer_role and self._target.server.has_developer_role
+        return "system" if message.role == "developer" and not is_known else message.role
+
     def _assistant_blocks(self, turn: Turn, message: Message, answered: set[str | None] | None) -> list[JSON]:
         left_out = {block["id"] for block in turn.blocks if block["type"] == "invalid_tool_call"}
         blocks = [
@@ -115,7 +151,7 @@ class _History:
             for block in (turn.blocks if message.complete else finished_blocks(turn.blocks, answered))
             if block["type"] != "invalid_tool_call"
             and block.get("tool_call_id", "") not in left_out
-            and (turn.native or block["type"] in _PORTABLE_TYPES)
+            and (turn.native or block["type"] in _PORTABLE_TYPES or is_cache_point(block))
         ]
         was_cut = left_out or message.finish_reason in CUT_SHORT
         if not message.complete or (was_cut and answered is not None):
@@ -145,32 +181,41 @@ class _History:
 
     def _legal_id(self, call_id: str, native: bool) -> str:
         """Ids must be unique, which derived ones are only within their own message."""
+        if self._target.server.needs_short_ids:
+            return self._short_id(call_id)
         if native and not make.is_derived(call_id):
             self._used_ids.add(call_id)
             return call_id
-        stem = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)[: self._target.max_id_length - 16]
+        stem = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)[: self._dialect.max_id_length - 16]
         for attempt in count(len(self._used_ids)):
-            if call_id not in self._used_ids and _LEGAL_ID(call_id) and len(call_id) <= self._target.max_id_length:
+            if call_id not in self._used_ids and _LEGAL_ID(call_id) and len(call_id) <= self._dialect.max_id_length:
                 break
             call_id = f"{stem}_{crc32(f'{call_id}{attempt}'.encode()):08x}"
         self._used_ids.add(call_id)
         return call_id
 
+    def _short_id(self, call_id: str) -> str:
+        """Mistral wants exactly nine letters or digits."""
+        attempts = count(len(self._used_ids))
+        while call_id in self._used_ids or not _SHORT_ID(call_id):
+            call_id = f"c{crc32(f'{call_id}{next(attempts)}'.encode()):08x}"
+        self._used_ids.add(call_id)
+        return call_id
 
-def _is_input(turn: Turn, block: JSON, origin: str | None) -> bool:
-    """Whether a block of a system, user or tool message is sent. What the user gave is never dropped in silence."""
-    if block["type"] in ("text", "refusal", *MEDIA_TYPES):
-        return True
-    if block["type"] == "non_standard" and origin in (None, turn.target):
-        return True
-    if block["type"] == "non_standard" and "cachePoint" in block["value"]:  # A hint to Bedrock, and no content.
-        return False
-    raise turn.refuse(block, f"it is in the spelling of {origin}" if block["type"] == "non_standard" else "")
+
+def _check_input(turn: Turn, block: JSON, origin: str | None) -> None:
+    """What the user gave in a system, user or tool message is never dropped in silence."""
+    if block["type"] in ("text", "refusal", *MEDIA_TYPES) or is_cache_point(block):
+        return
+    if block["type"] != "non_standard":
+        raise turn.refuse(block)
+    if origin not in (None, turn.target.dialect):
+        raise turn.refuse(block, f"it is in the spelling of {origin}")
 
 
 def _portable(turn: Turn, block: JSON, origin: str | None) -> JSON | None:
     """A block without what only its own provider understands."""
-    if "file_id" in block and origin and origin.partition("-")[0] != turn.target.partition("-")[0]:
+    if "file_id" in block and origin and origin.partition("-")[0] != turn.target.dialect.partition("-")[0]:
         if "url" not in block and "base64" not in block:
             raise turn.refuse(block, f"the file id belongs to {origin}")
         del block["file_id"]

@@ -20,6 +20,7 @@ MAX_DEPTH = 400  # Python's own json, == and deepcopy still cope with this many 
 _ENVELOPE_DEPTH = 16  # An event wraps arguments in a few levels of its own.
 SMALL = 1 << 14  # orjson sets aside many times its input's size, so larger documents go to the standard library.
 
+_LONGEST_SHOWN = 200
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
 
@@ -187,3 +188,14 @@ def escape(text: str) -> str:
 def plain(value: Any) -> Any:
     """A deep copy made of JSON's own types."""
     return clean(_lenient.decode(dumps(value)))
+
+
+def shortened(value: Any) -> Any:
+    """A copy for a repr, in which no string is long enough to flood a log."""
+    if isinstance(value, dict):
+        return {key: shortened(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(shortened, value))
+    if isinstance(value, str) and len(value) > _LONGEST_SHOWN:
+        return f"{value[:_LONGEST_SHOWN]}... ({len(value):,} characters)"
+    return value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, cast, get_args
 
-from blockfold import _content, _shapes
+from blockfold import _content, _json, _shapes
 from blockfold._chunk import Fold, joined
 from blockfold._errors import BlockfoldError
 from blockfold._fragments import FINISHED_CALL, is_blank
@@ -13,7 +13,7 @@ from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
 
-Role = Literal["system", "user", "assistant", "tool"]
+Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 _FIELDS = {"role": Role, "tool_call_id": str | None, "is_error": bool, **_shapes.ANSWER_FIELDS}
 _COMPARED = ("content_blocks", *(name for name in _FIELDS if name not in ("metadata", "warnings")))
@@ -106,7 +106,7 @@ class Message:
 
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name in _COMPARED[1:] if (value := getattr(self, name)) or name == "complete")
-        return f"Message({self.content_blocks!r}, {', '.join(shown)})"
+        return f"Message({_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain JSON data, with a format version."""
@@ -116,7 +116,7 @@ class Message:
             fields["content"] = self._content
         if spelling:
             fields["spelling"] = spelling
-        return _shapes.store("message", fields)
+        return _shapes.store("message", fields, version=2 if self.role == "developer" else 1)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
@@ -129,6 +129,21 @@ class Message:
         message = cls(fields.pop("content", blocks), **fields)
         message._read = blocks, spelling
         return message
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> dict[str, Any]:
+        """A pydantic field takes a message or its `to_dict()`, and dumps the latter. A core schema is a plain dict."""
+
+        def validate(value: Any) -> Message:
+            return value if isinstance(value, cls) else cls.from_dict(value)
+
+        stored = {"type": "dict"}
+        return {
+            "type": "function-plain",
+            "function": {"type": "no-info", "function": validate},
+            "json_schema_input_schema": stored,
+            "serialization": {"type": "function-plain", "function": cls.to_dict, "return_schema": stored},
+        }
 
 
 def message_of(fold: Fold) -> Message:

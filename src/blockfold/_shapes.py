@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, NotRequired, TypedDict, Union, get_args, get_origin, is_typeddict
+from typing import Any, Literal, NotRequired, TypedDict, Union, get_args, get_origin
 
 from blockfold import _json
 from blockfold._errors import InvalidDataError
 from blockfold._json import JSON
 from blockfold.blocks import Annotation, ContentBlock, UsageMetadata, _type_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHAPES = {_type_name(shape): shape for shape in (*get_args(ContentBlock), *get_args(Annotation))}
 
 FinishReason = Literal["stop", "length", "tool_call", "content_filter", "refusal", "context_exceeded", "error", "other"]
@@ -35,7 +35,7 @@ def _alternatives(shape: Any) -> tuple[tuple[Any, Any, tuple[Any, ...]], ...]:
     origin = get_origin(shape)
     if origin in (Union, UnionType, NotRequired):
         return tuple(option for part in get_args(shape) for option in _alternatives(part))
-    return ((TypedDict if is_typeddict(shape) else origin or shape, shape, get_args(shape)),)
+    return ((TypedDict if hasattr(shape, "__required_keys__") else origin or shape, shape, get_args(shape)),)
 
 
 def fits(value: Any, shape: Any) -> bool:
@@ -63,8 +63,9 @@ def is_block(value: Any) -> bool:
     return isinstance(kind, str) and kind in SHAPES and fits(value, SHAPES[kind])
 
 
-def store(kind: str, fields: JSON) -> JSON:
-    stored: JSON = _json.plain({"version": FORMAT_VERSION, "type": kind, **fields})
+def store(kind: str, fields: JSON, version: int = 1) -> JSON:
+    """A record has the lowest version that can hold it, so that workers on an older release can read the most."""
+    stored: JSON = _json.plain({"version": version, "type": kind, **fields})
     return stored
 
 

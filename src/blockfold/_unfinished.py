@@ -11,9 +11,13 @@ def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> lis
         blocks = blocks[:-1]
     signed_ids = {block.get("id") for block in blocks if is_signed(block)} - {None}
 
+    has_call = any(block["type"] == "tool_call" and (answered is None or block["id"] in answered) for block in blocks)
+
     def is_whole(block: JSON) -> bool:
-        if block["type"] == "reasoning":
-            return is_signed(block) or block.get("id") in signed_ids
+        if block["type"] == "reasoning" and "id" in block:
+            return is_signed(block) or block["id"] in signed_ids
+        if block["type"] == "reasoning":  # DeepSeek signs nothing, and wants the reasoning that led to a call.
+            return is_signed(block) or has_call
         if block["type"] == "text":  # Its citations may have come first.
             return bool(block["text"]) or is_signed(block)
         if block["type"] == "tool_call":

@@ -3,10 +3,16 @@
 `index` is on the fragments and snapshots in a `Chunk`. A message's blocks have none.
 """
 
+import sys
 from collections.abc import Mapping
-from typing import Any, Literal, NotRequired, TypedDict, get_args
+from typing import Any, Literal, NotRequired, get_args
 
 from blockfold import _json
+
+if sys.version_info >= (3, 12):
+    from typing import TypedDict
+else:  # pydantic rejects Python 3.11's own. anyio depends on this package there.
+    from typing_extensions import TypedDict
 
 __all__ = [
     "KNOWN_BLOCK_TYPES",

@@ -1,5 +1,6 @@
 """Checks requests against the official SDKs' own request types."""
 
+import base64
 import collections.abc
 import types
 import typing
@@ -92,7 +93,10 @@ def request_faults(dialect, fields):
             config = _pydantic_faults(fields.get("config", {}), genai.GenerateContentConfig)
             return config + _pydantic_faults(fields["contents"], list[genai.Content])
         case "gemini-interactions":
-            return faults(fields["input"], list[interactions.StepParam])
+            # The SDK's type lacks the stand-in signature that the server wants on another provider's call.
+            stand_in = base64.b64encode(b"skip_thought_signature_validator").decode()
+            steps = [{key: value for key, value in step.items() if value != stand_in} for step in fields["input"]]
+            return faults(steps, list[interactions.StepParam])
         case "bedrock-converse":
             report = botocore.validate.ParamValidator().validate({"modelId": "m", **fields}, _converse())
             return [report.generate_report()] if report.has_errors() else []

@@ -86,6 +86,8 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
         reason = str(failure)
         if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
             reason = reason.partition("; what ")[0].replace("dialect=", "--dialect=")
+        if failure.__cause__:
+            reason += f" ({failure.__cause__})"
         print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
         return 1
     if args.demo:

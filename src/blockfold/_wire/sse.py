@@ -8,9 +8,16 @@ from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:")
-_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error))[\w.-]+\n)?data: (?=\{)").match
+_HEARTBEATS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
+_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]+\n)?data: (?=\{)").match
 _RUN_TOGETHER = re.compile(rb'^event: ?[\w.-]+data:|\}data: ?(?:\{"|\[DONE\])').search
 _LOST_LINE_ENDS = "the lines have lost their line ends: pass the response itself, or its iter_bytes() or aiter_bytes()"
+
+
+def is_heartbeat(data: bytes | bytearray) -> bool:
+    """Relays send these as data. Any other data that is no JSON object may be a damaged piece of the answer."""
+    words = data.strip().lower()
+    return words.startswith(b":") or words == b"null" or words.strip(b'"') in _HEARTBEATS
 
 
 class ServerSentEvents(Framing):
@@ -101,8 +108,11 @@ class ServerSentEvents(Framing):
                 and not any(known.startswith(line[:6].lower()[: len(known)]) for known in _FIELDS)
             ):
                 self.stray = line.strip()[:200]
-        if not lines or (name == b"ping" and not lines[0].startswith(b"{")):
+        if not lines:
             return []
+        if name in _HEARTBEATS:  # Its data may be anything, so its head must not become the plain one.
+            data = b"\n".join(lines)
+            return [data] if isinstance(_json.loads_or_text(data), dict) else []
         if name == b"error":
             return [provider_error(_json.loads_or_text(b"\n".join(lines)))]
         if len(lines) == 1:

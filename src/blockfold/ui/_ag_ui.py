@@ -10,7 +10,7 @@ from blockfold.ui._response import frame
 
 class AgUi(Parts):
     def __init__(self, thread_id: str, run_id: str) -> None:
-        super().__init__()
+        super().__init__(run_id)
         self._run = {"threadId": thread_id, "runId": run_id}
         # Providers want the calls of one answer in one message, with the text that leads to them.
         self._parent_id = self._message_id("calls")

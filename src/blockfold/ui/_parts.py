@@ -1,17 +1,21 @@
 """Walks chunks as the steps that browser protocols have in common: parts that start, grow and end."""
 
 from abc import abstractmethod
+from binascii import crc32
 from collections.abc import Iterator
+from os import urandom
 
 from blockfold._chunk import Chunk, Fold
+from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import MEDIA_TYPES
 from blockfold._errors import BlockfoldError
-from blockfold._fragments import FINISHED_CALL, Draft, Rope
+from blockfold._fragments import FINISHED_CALL, WITHDRAWN, Draft, Rope
 from blockfold._json import JSON
 from blockfold.ui._response import Protocol, frames
 
 Events = Iterator[JSON]
 _PROSE = {"text": "text", "refusal": "text", "reasoning": "reasoning"}
+_WHOLE_CALLS = ("tool_call", "server_tool_call", "invalid_tool_call")
 
 
 class Call:
@@ -23,7 +27,8 @@ class Call:
 
 
 class Parts(Protocol):
-    def __init__(self) -> None:
+    def __init__(self, run_id: str | None) -> None:
+        self._unique = f"{crc32(run_id.encode(errors='replace')):08x}" if run_id else urandom(4).hex()
         self.fold = Fold()
         self._sent: dict[int, tuple[Rope, int]] = {}
         self._ended: set[int] = set()
@@ -71,25 +76,58 @@ class Parts(Protocol):
         for index in list(self._parts):
             yield from self._end_part(index)
         for index, draft in sorted(self.fold.drafts.items()):
-            if index not in self._ended and draft.fields.get("type") in FINISHED_CALL:
+            if index in self._ended or not draft.fields:
+                continue
+            if draft.fields["type"] in FINISHED_CALL:
                 yield from self._call(index, draft, is_last_chance=True)
+            elif self.fold.fields["complete"]:
+                yield from self._other(index, draft.block())
 
     def _catch_up(self, index: int, draft: Draft) -> Events:
         kind = draft.fields.get("type")
+        if index in self._calls:
+            yield from self._take_back(index, draft)
         if kind in _PROSE:
             yield from self._prose(index, draft, kind)
         elif index in self._ended:
             return
         elif kind in FINISHED_CALL:
             yield from self._call(index, draft)
-        elif draft.finished and kind in (*MEDIA_TYPES, "server_tool_result"):
-            self._ended.add(index)
-            block = draft.block()
+        elif kind in _WHOLE_CALLS:
+            yield from self._whole_call(index, draft.block())
+        elif draft.finished:
+            yield from self._other(index, draft.block())
+
+    def _other(self, index: int, block: JSON) -> Events:
+        self._ended.add(index)
+        if block["type"] in MEDIA_TYPES:
             yield from self._moving_on()
-            if kind != "server_tool_result":
-                yield from self.file(block)
-            elif call := self._calls_by_id.get(block.get("tool_call_id", "")):
+            yield from self.file(block)
+        elif block["type"] == "server_tool_result":
+            yield from self._moving_on()
+            if call := self._calls_by_id.get(block.get("tool_call_id", "")):
                 yield from self.result(call, block)
+
+    def _whole_call(self, index: int, block: JSON) -> Events:
+        """A stored message's call, which is no fragment."""
+        draft = Draft()
+        kind = "server_tool_call_chunk" if block["type"] == "server_tool_call" else "tool_call_chunk"
+        draft.add(block | {"type": kind, "args": make.arguments(block.get("args"))})
+        draft.finished = block["type"] != "invalid_tool_call"
+        yield from self._call(index, draft, is_last_chance=True)
+
+    def _take_back(self, index: int, draft: Draft) -> Events:
+        """A call that has gone out must not be run after all, if the provider has withdrawn or dropped it."""
+        call = self._calls[index]
+        is_dropped = draft.fields["type"] == "text"
+        if is_dropped or WITHDRAWN in draft.fields.get("extras", {}):
+            del self._calls[index]
+            error = "the provider left this call out of the answer" if is_dropped else draft.block()["error"]
+            if index in self._ended:
+                yield from self.result(call, {"status": "error", "output": error})
+            else:
+                yield from self.call_end(call, {"args": "", "error": error})
+            self._ended.add(index)
 
     def _news(self, index: int, text: Rope) -> tuple[str, bool]:
         """The text that has not been sent, and whether it starts over because what was sent has been replaced."""
@@ -142,6 +180,8 @@ class Parts(Protocol):
             if not is_over and not (fields.get("name") and (on_server or len(draft.rope("args")))):
                 return
             own_id = fields.get("id") or "call"
+            if make.is_derived(own_id) and "id" not in self.fold.fields:  # An equal call in another turn has it too.
+                own_id = f"{own_id}_{self._unique}"
             call_id = f"{own_id}_{index}" if own_id in self._calls_by_id else own_id
             call = self._calls[index] = self._calls_by_id[call_id] = Call(
                 call_id, fields.get("name") or "unknown", on_server

@@ -28,7 +28,7 @@ class Vercel(Parts):
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
     def __init__(self, message_id: str | None) -> None:
-        super().__init__()
+        super().__init__(message_id)
         self._message_id = message_id
         self._sources: set[str] = set()
 

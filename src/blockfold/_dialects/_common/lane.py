@@ -5,21 +5,16 @@ must do the same. So a dialect supplies only `take`, which removes the piece, an
 event. The decoder compares what is left with the template, and skips the dialect when they are equal.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from blockfold import _json
-from blockfold._chunk import Fold
-from blockfold._dialects._common.usage import Counter
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.outbox import Take
+from blockfold._dialects._common.usage import Counting
+from blockfold._dialects._common.writer import Writer
 from blockfold._errors import MalformedStreamError
 from blockfold.blocks import UsageMetadata
 
-if TYPE_CHECKING:
-    from blockfold._dialects._common.writer import Block
-
-Take = Callable[[Any], Any]
 # How parsing and `take` fail on an event of another shape. The general path then reads it and finds the true cause.
 OTHER_SHAPE = (ValueError, LookupError, TypeError, AttributeError, MalformedStreamError)
 
@@ -33,18 +28,20 @@ class Lane:
         self.pieces = self.rope.loose
         self.take = take
         self.template: Any = None
-        self.recount: Callable[[], UsageMetadata | None] | None = None
+        self.recount: Any = None
 
     @classmethod
-    def like(
-        cls, payload: bytes, block: Block, piece: str, take: Take, counter: Counter | None, fold: Fold
-    ) -> Lane | None:
-        """The lane for events like this one. `counter` is given if the event carried usage too."""
-        if not 0 < len(payload) < _json.SMALL:
+    def like(cls, payload: bytes, out: Writer) -> Self | None:
+        """The lane for events like the one that was just read, if it gave one piece and at most the usage."""
+        outbox = out.outbox
+        if not outbox.offer or not outbox.is_repeatable or not 0 < len(payload) < _json.SMALL:
             return None
+        if len(outbox.fragments) > 1 or outbox.finished or outbox.fields.keys() - {"usage"}:
+            return None
+        block, piece, take = outbox.offer
         lane = cls(block, take)
-        if counter:
-            running = _RunningUsage(take, counter, fold)
+        if outbox.counted:
+            running = _RunningUsage(take, out, *outbox.counted)
             lane.take, lane.recount = running.take, running.recount
         try:
             lane.template = _json.loads_fast(payload)
@@ -56,24 +53,20 @@ class Lane:
 class _RunningUsage:
     """Gemini, and vLLM on request, send the usage so far with every delta."""
 
-    __slots__ = ("_counter", "_fold", "_raw", "_take", "_usage")
+    __slots__ = ("_counting", "_key", "_news", "_out", "_take")
 
-    def __init__(self, take: Take, counter: Counter, fold: Fold) -> None:
-        self._take, self._counter, self._fold = take, counter, fold
+    def __init__(self, take: Take, out: Writer, key: str, counting: Counting) -> None:
+        self._take, self._out, self._key, self._counting = take, out, key, counting
 
     def take(self, event: Any) -> Any:
-        counter = self._counter
-        news = event.pop(counter.event_key)
-        if not news or None in news.values():
-            return None
-        self._raw = counter.raw | news
-        self._usage = counter.read(self._raw)
-        return self._take(event) if self._usage else None
+        self._news = event.pop(self._key)
+        return self._take(event) if self._news and type(self._news) is dict else None
 
     def recount(self) -> UsageMetadata | None:
         """The event has matched the template, so its usage counts."""
-        self._counter.raw, self._fold.fields["usage"] = self._raw, self._usage
-        return self._usage
+        answer = self._out.answer
+        usage = self._out.outbox.fold.fields["usage"] = answer.counter.update(self._news, self._counting, answer.warn)
+        return usage
 
 
 def escaped(take: Take) -> Take:

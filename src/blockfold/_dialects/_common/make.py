@@ -128,3 +128,9 @@ def derived_id(response_id: str | None, position: int, name: str | None) -> str:
 
 def is_derived(call_id: str) -> bool:
     return call_id.startswith(_DERIVED_PREFIX) and call_id[len(_DERIVED_PREFIX) + 8 :].startswith("_")
+
+
+def with_arguments(call_id: str, args: JSON | None) -> str:
+    """Without a response id, every turn's first `weather` call would share one derived id. Its arguments differ."""
+    stem, _, position = call_id.rpartition("_")
+    return f"{_DERIVED_PREFIX}{crc32(_json.encode([stem, args])):08x}_{position}"

@@ -2,7 +2,10 @@
 
 from collections.abc import Hashable
 
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold import _get
+from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.writer import Writer
 from blockfold._json import JSON
 
 # Where a body has separate fields for reasoning, text and calls, each gets a band of indexes, in the body's order.
@@ -39,10 +42,26 @@ class Labelled:
         return self._current.get(label)
 
     def open(self, label: int | None, fragment: JSON) -> Block:
-        if earlier := self._current.get(label):
-            self._out.abandon(earlier)
+        earlier = self._current.get(label)
+        # Bridges start a block at an index that is still open. A call with no arguments yet may still be meant
+        # by what follows, so it is left to the end of the message.
+        if earlier and not (earlier.is_call and earlier.has_no_arguments):
+            self._out.finish(earlier)
         block = self._current[label] = self._out.open(self._first_index + self._order.place(label), fragment)
         return block
+
+    def has_call(self, label: int | None, call_id: str | None) -> bool:
+        """Whether this call has been opened here already. Relays repeat opening events."""
+        block = self._current.get(label)
+        return block is not None and block.is_call and block.fields.get("id") == call_id
+
+    def start(self, label: int | None, header: JSON) -> None:
+        """An opening event. If a call's arguments came first, it only fills in the block that they opened."""
+        block = self._current.get(label)
+        if block and block.kind == header["type"] == "tool_call_chunk" and not block.fields.get("id"):
+            self._out.update(block, **_get.only(header, "id", "name", "extras"))
+        else:
+            self.open(label, header)
 
     def put(self, fragment: JSON) -> Block:
         """A whole block, after all those so far."""
@@ -51,9 +70,16 @@ class Labelled:
     def of_kind(self, label: int | None, blank: JSON) -> Block:
         """The open block for a delta. The opening event may be missing, as from llama.cpp."""
         block = self._current.get(label)
-        if block and (block.is_call if "args" in blank else block.kind == blank["type"] and not block.finished):
+        if block and block.kind == blank["type"] and not block.finished:
             return block
         return self.open(label, blank)
+
+    def call(self, label: int | None) -> Block:
+        """The call for a fragment of arguments."""
+        block = self._current.get(label)
+        if block and block.is_call:
+            return block
+        return self._out.calls.continuable or self.open(label, make.call())
 
     def finish(self, label: int | None) -> None:
         if block := self._current.get(label):

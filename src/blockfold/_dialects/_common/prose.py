@@ -1,60 +1,122 @@
-"""An answer's running text, which turns to reasoning and back at think tags or typed parts."""
+"""An answer's running text, which may start with reasoning between think tags and may hold typed parts.
+
+An opening tag counts only before the answer's own text has begun. Later it is text that speaks of the tag.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
 from blockfold._dialects._common import make
-from blockfold._dialects._common.lane import Take
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.outbox import Take
+from blockfold._dialects._common.writer import Writer
 from blockfold._json import JSON
+
+Tags = tuple[str, str]
 
 
 class Prose:
-    def __init__(self, out: Writer, first_index: int, tags: tuple[str, str] | None) -> None:
+    def __init__(self, out: Writer, first_index: int, tags: Tags | None) -> None:
         self._out = out
         self._next_index = first_index
         self._current: Block | None = None
-        self._tags = tags
-        self._thinking = tags is not None and not tags[0]
+        self._has_begun = False  # There has been text other than white space.
+        self._may_open: list[Tags] = []
+        self._inside: Tags | None = None
         self._held = ""  # What may be the start of a tag.
+        self._mirror: str | None = None  # Reasoning from another field, which the text in the tags may repeat.
         # Citation offsets count the whole content, tags and all.
         self._offset = 0
         self._current_is_content = False
         self._texts: list[Block] = []
         self._text_starts: list[int] = []
         self._annotations: list[JSON] = []
+        if tags and tags[0]:
+            self._may_open.append(tags)
+        elif tags:
+            self._inside = tags
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether all that follows is text, whatever it holds."""
+        return not self._inside and (self._has_begun or not self._may_open)
+
+    def expect(self, tags: Tags) -> None:
+        """The server says that the content may start with these tags."""
+        if tags not in self._may_open:
+            self._may_open.append(tags)
+
+    def mirror(self, reasoning: str) -> None:
+        """This reasoning came in a field beside the next content. The tags may hold it again."""
+        if not self._is_plain:
+            self._mirror = (self._mirror or "") + "".join(reasoning.split())
+            self._out.outbox.is_repeatable = False
 
     def content(self, piece: str, take: Take | None = None) -> None:
-        if not self._tags:
-            if piece:
-                self._out.append(self._block("text"), piece, take)
-            return
-        text, at = self._held + piece, 0
-        while (tag := self._tags[self._thinking]) and (found := text.find(tag, at)) >= 0:
-            self._write(text[at:found])
-            self._end_block()
-            self._offset += len(tag)
-            self._thinking, at = not self._thinking, found + len(tag)
-        text = text[at:]
-        self._held = next((tag[:size] for size in range(len(tag) - 1, 0, -1) if text.endswith(tag[:size])), "")
+        text, self._held = self._held + piece, ""
+        while text and not self._is_plain:
+            text = self._read_thought(text, take) if self._inside else self._read_start(text)
+        if text:
+            self._has_begun = self._has_begun or not text.isspace()
+            self._out.append(self._block("text"), text, take if self._has_begun else None)
+
+    def _read_start(self, text: str) -> str:
+        """Read up to the first character that tells whether a tag opens. Returns the rest."""
+        rest = text.lstrip()
+        if len(rest) < len(text):
+            self._out.append(self._block("text"), text.removesuffix(rest))
+        for tags in self._may_open:
+            if rest.startswith(tags[0]):
+                self._pass_tag(tags[0], inside=tags)
+                return rest.removeprefix(tags[0])
+        if any(opening.startswith(rest) for opening, _ in self._may_open):
+            self._held = rest
+            return ""
+        self._has_begun = True
+        return rest
+
+    def _read_thought(self, text: str, take: Take | None) -> str:
+        """Read up to the closing tag. Returns the rest."""
+        closing = self._inside[1] if self._inside else ""
+        thought, found, rest = text.partition(closing)
+        if found:
+            self._write_thought(thought)
+            self._pass_tag(closing, inside=None)
+            return rest
+        starts = (closing[:size] for size in range(len(closing) - 1, 0, -1))
+        self._held = next((start for start in starts if text.endswith(start)), "")
 
         def take_unless_tag(event: Any) -> Any:
             piece = take(event)  # type: ignore[misc]
-            return None if tag and tag[0] in piece else piece
+            return None if closing[0] in piece else piece
 
-        self._write(text.removesuffix(self._held), take_unless_tag if take and not self._held else None)
+        self._write_thought(text.removesuffix(self._held), take_unless_tag if take and not self._held else None)
+        return ""
 
-    def _write(self, piece: str, take: Take | None = None) -> None:
-        if not piece:
-            return
-        if self._thinking:
-            self._out.note({"think_tags": list(self._tags or ())})
-        self._out.append(self._block("reasoning" if self._thinking else "text"), piece, take)
+    def _pass_tag(self, tag: str, inside: Tags | None) -> None:
+        self._end_block()
+        self._offset += len(tag)
+        self._inside = inside
 
-    def reasoning(self) -> Block:
-        """The block for a part that is typed as reasoning."""
-        return self._block("reasoning", is_content=False)
+    def _write_thought(self, piece: str, take: Take | None = None) -> None:
+        if self._mirror is not None and self._mirror.startswith(letters := "".join(piece.split())):
+            self._mirror = self._mirror.removeprefix(letters)
+            self._offset += len(piece)
+        elif piece:
+            self._mirror = None
+            self._out.answer.note({"think_tags": list(self._inside or ())})
+            self._out.append(self._block("reasoning"), piece, take)
+
+    def typed_reasoning(self, text: str, extras: JSON) -> None:
+        """A part that is typed as reasoning. Once a block is signed, more reasoning is another block."""
+        block = self._block("reasoning", is_content=False)
+        seals = {key: seal for key in ("signature", "encrypted_content") if (seal := block.extra(key))}
+        if seals and (text or any(extras.get(key, seal) != seal for key, seal in seals.items())):
+            self._end_block()
+            block = self._block("reasoning", is_content=False)
+        self._out.append(block, text)
+        self._out.update(block, extras=extras)
 
     def other(self, fragment: JSON) -> None:
         """A whole block that stands between two stretches of text."""
@@ -64,12 +126,16 @@ class Prose:
 
     def annotate(self, annotations: list[JSON]) -> None:
         self._annotations += annotations
-        if not self._tags:  # With tags, the text that they speak of may not have begun.
+        if self._is_plain:  # With tags, the text that they speak of may not have begun.
             self._place_annotations()
 
     def flush(self, last_annotations: Iterable[JSON] = ()) -> None:
         held, self._held = self._held, ""
-        self._write(held)
+        if self._inside:
+            self._write_thought(held)
+        elif held:
+            self._has_begun = True
+            self.content(held)
         self._annotations += last_annotations
         self._place_annotations()
 

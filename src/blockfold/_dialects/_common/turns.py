@@ -5,10 +5,13 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from blockfold import _get, _json
+from blockfold._dialects._common.servers import Server
 from blockfold._errors import UnsupportedContentError
 from blockfold._json import JSON
 
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
+# Gemini 3 rejects a step whose first call is not signed. Google documents this stand-in for other models' calls.
+UNSIGNED = "skip_thought_signature_validator"
 
 
 class ToolResult(NamedTuple):
@@ -17,10 +20,19 @@ class ToolResult(NamedTuple):
     failed: bool = False
 
 
+class Target(NamedTuple):
+    """Whom a request is for, and the caller's options."""
+
+    dialect: str
+    server: Server
+    sdk: bool  # Give what the official SDK takes, where that is not plain JSON.
+    system_in_place: bool
+
+
 class Turn(NamedTuple):
     """One message, cleared of all that must not be sent, and with ids that the target accepts."""
 
-    target: str
+    target: Target
     role: str
     blocks: list[JSON]
     native: bool  # It came from the target's own dialect.
@@ -30,6 +42,17 @@ class Turn(NamedTuple):
 
     def of_type(self, *kinds: str) -> list[JSON]:
         return [block for block in self.blocks if block["type"] in kinds]
+
+    def cache_markers(self, block: JSON) -> JSON:
+        """OpenAI's and OpenRouter's marks on a block, as far as the server takes them."""
+        return _get.only(block.get("extras", {}), *self.target.server.cache_markers)
+
+    def with_text_if_failed(self) -> "Turn":
+        """Anthropic and Bedrock reject a failed result that is empty, now and in every later request."""
+        is_blank = all(block["type"] == "text" and not block["text"].strip() for block in self.blocks)
+        if self.role == "tool" and self.failed and is_blank:
+            return self._replace(blocks=[{"type": "text", "text": "Error"}])
+        return self
 
     def extras(self, block: JSON, *portable: str, without: tuple[str, ...] = ()) -> JSON:
         """All of a block's extras for its own dialect, and for any other only those that the target knows."""
@@ -41,7 +64,9 @@ class Turn(NamedTuple):
         traits = ", ".join(filter(None, (block.get("mime_type"), source and f"by {source}")))
         described = f"{block['type']} block ({traits})" if traits else f"{block['type']} block"
         advice = f": {why}" if why else ""
-        return UnsupportedContentError(f"{self.target} cannot take this {described} from the {self.role} role{advice}")
+        return UnsupportedContentError(
+            f"{self.target.dialect} cannot take this {described} from the {self.role} role{advice}"
+        )
 
     def inline(self, block: JSON) -> tuple[str, str]:
         """The MIME type and base64 of media that must come with its data."""
@@ -132,6 +157,35 @@ def with_media_after_results(turns: list[Turn]) -> Iterator[Turn]:
         yield from moved
 
 
+def is_cache_point(block: JSON) -> bool:
+    """Bedrock's cache marker is a block of its own. It is no content, and says nothing of the blocks beside it."""
+    return block["type"] == "non_standard" and "cachePoint" in block["value"]
+
+
+def with_answers_joined(messages: list[JSON]) -> list[JSON]:
+    """For a dialect whose results must directly follow their calls: adjacent answers with calls become one."""
+    joined: list[JSON] = []
+    for role, group in groupby(messages, lambda message: message["role"]):
+        run = list(group)
+        if role == "assistant" and len(run) > 1 and any("tool_calls" in message for message in run):
+            keys = dict.fromkeys(key for message in run for key in message)
+            fields = {key: _joined([message[key] for message in run if message.get(key)]) for key in keys}
+            joined.append(run[0] | _get.rest(fields) | {"role": role})
+        else:
+            joined += run
+    return joined
+
+
+def _joined(values: list[Any]) -> Any:
+    """One field of several messages."""
+    if all(isinstance(value, str) for value in values):
+        return "\n\n".join(value for value in values if value.strip()) or next(iter(values), "")
+    if any(isinstance(value, dict) for value in values):
+        return values[0]
+    as_lists = ([{"type": "text", "text": value}] if isinstance(value, str) else value for value in values)
+    return [item for items in as_lists for item in items]
+
+
 def in_call_order(turns: list[Turn]) -> list[Turn]:
     """For a dialect that may pair results with calls by position, while tools finish in any order."""
     calls = (call for turn in turns for call in turn.of_type("tool_call"))
@@ -141,15 +195,19 @@ def in_call_order(turns: list[Turn]) -> list[Turn]:
 
 
 def alternating(turns: list[Turn], convert: Callable[[Turn], list[JSON]], assistant: str, key: str) -> list[JSON]:
-    """Messages for a dialect with two roles that take turns, where tool results open the user's turn."""
+    """Messages for a dialect whose roles take turns, and where tool results open the user's turn."""
+    roles = {"assistant": assistant, "system": "system"}
+    speaking = [(turn, parts) for turn in turns if (parts := convert(turn))]
     messages = []
-    speaking = [(turn, parts) for turn in turns if turn.role != "system" and (parts := convert(turn))]
-    for is_assistant, run in groupby(speaking, lambda pair: pair[0].role == "assistant"):
-        ordered = sorted(run, key=lambda pair: pair[0].role != "tool")
-        messages.append(
-            {"role": assistant if is_assistant else "user", key: [p for _, parts in ordered for p in parts]}
-        )
+    for role, run in groupby(speaking, lambda pair: roles.get(pair[0].role, "user")):
+        results_first = sorted(run, key=lambda pair: pair[0].role != "tool")
+        messages.append({"role": role, key: [part for _, parts in results_first for part in parts]})
     return messages
+
+
+def system_apart(turns: list[Turn]) -> tuple[list[Turn], list[Turn]]:
+    """The system messages and the others, for a dialect that has a field for the first."""
+    return [turn for turn in turns if turn.role == "system"], [turn for turn in turns if turn.role != "system"]
 
 
 def function_call(block: JSON) -> JSON:

@@ -1,16 +1,29 @@
 """History as Anthropic's `system` and `messages`."""
 
+from itertools import takewhile
+
 from blockfold import _get
-from blockfold._dialects._common.turns import MEDIA_TYPES, Turn, alternating
+from blockfold._dialects._common.turns import (
+    MEDIA_TYPES,
+    Target,
+    Turn,
+    alternating,
+    system_apart,
+)
 from blockfold._json import JSON
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _DOCUMENT_CITATIONS = ("char_location", "page_location", "content_block_location")
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
-    system = [_system(turn, block) for turn in turns if turn.role == "system" for block in turn.blocks]
-    return _get.rest({"system": system}) | {"messages": alternating(turns, _content, "assistant", "content")}
+def build(turns: list[Turn], target: Target) -> JSON:
+    if target.system_in_place:
+        system = list(takewhile(lambda turn: turn.role == "system", turns))
+        others = turns[len(system) :]
+    else:
+        system, others = system_apart(turns)
+    instructions = [block for turn in system for block in _content(turn)]
+    return _get.rest({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
 
 
 def _system(turn: Turn, block: JSON) -> JSON:
@@ -18,6 +31,9 @@ def _system(turn: Turn, block: JSON) -> JSON:
 
 
 def _content(turn: Turn) -> list[JSON]:
+    if turn.role == "system":
+        return [_system(turn, block) for block in turn.blocks]
+    turn = turn.with_text_if_failed()
     content = [native for block in turn.blocks if (native := _block(turn, block))]
     if turn.role != "tool":
         return content
@@ -26,6 +42,7 @@ def _content(turn: Turn) -> list[JSON]:
         "tool_use_id": turn.call["id"],
         "content": content,
         "is_error": turn.failed or None,
+        "toolset_name": turn.call.get("extras", {}).get("toolset_name"),  # It must match the call's.
     }
     return [_get.rest(result)]
 

@@ -4,10 +4,11 @@ from typing import Any
 
 from blockfold import _get, _json
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import Labelled
-from blockfold._dialects._common.usage import usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.usage import Counting, group, tokens, usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.anthropic import blocks
 from blockfold._json import JSON
 from blockfold._shapes import FinishReason
@@ -27,14 +28,29 @@ _SILENT = ("ping", "text", "citation", "thinking", "signature", "input_json", "c
 
 
 def _usage(raw: JSON) -> UsageMetadata:
-    read, created = _get.count(raw, "cache_read_input_tokens"), _get.count(raw, "cache_creation_input_tokens")
+    # The top-level counts leave out a compaction, which is a request of its own and is billed as one.
+    iterations = raw.get("iterations")
+    entries = iterations if isinstance(iterations, list) else []
+    compactions = [entry for entry in entries if isinstance(entry, dict) and entry.get("type") == "compaction"]
+    compaction_in = sum(map(_all_input, compactions))
+    compaction_out = sum(tokens(entry, "output_tokens") for entry in compactions)
     return usage(
-        _get.count(raw, "input_tokens") + read + created,
-        _get.count(raw, "output_tokens"),
-        cache_read=read,
-        cache_creation=created,
-        reasoning=_get.count(_get.obj(raw, "output_tokens_details"), "thinking_tokens"),
+        _all_input(raw) + compaction_in,
+        tokens(raw, "output_tokens") + compaction_out,
+        cache_read=tokens(raw, "cache_read_input_tokens"),
+        cache_creation=tokens(raw, "cache_creation_input_tokens"),
+        reasoning=tokens(group(raw, "output_tokens_details"), "thinking_tokens"),
+        compaction_in=compaction_in,
+        compaction_out=compaction_out,
     )
+
+
+def _all_input(raw: JSON) -> int:
+    cached = tokens(raw, "cache_read_input_tokens") + tokens(raw, "cache_creation_input_tokens")
+    return tokens(raw, "input_tokens") + cached
+
+
+_COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 
 
 def _take_text(event: Any) -> Any:
@@ -50,11 +66,14 @@ def _take_input(event: Any) -> Any:
 
 
 class Anthropic(Reader):
+    reasons = _REASONS
+
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
         self._opaque_pieces: dict[Block, dict[str, list[str]]] = {}
         self._refused = False
+        self._is_resumable = False  # The request asked for the resumption beta.
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -66,22 +85,21 @@ class Anthropic(Reader):
         return "content" in body and ("stop_reason" in body or (body.get("type") == "message" and "usage" in body))
 
     def read_event(self, event: JSON) -> None:
-        self.out.dispatch(_EVENTS, _SILENT, _get.text(event, "type"), self, event)
+        self.dispatch(_EVENTS, _SILENT, _get.text(event, "type"), event)
 
     def read_body(self, body: JSON) -> None:
         self._message_start({"message": body})
 
     def _message_start(self, event: JSON) -> None:
         message = _get.obj(event, "message")
-        message_id, earlier_id = _get.text(message, "id"), self.out.fold.fields.get("id")
+        message_id, earlier_id = _get.text(message, "id"), self.answer.id
         if earlier_id and message_id == earlier_id:
             return
         if earlier_id:
-            self.out.warn("a second message began in the same stream, and was joined to the first")
-            self.flush()
-            self.out.restart()
-        self.out.set("id", message_id)
-        self.out.set("model", _get.text(message, "model"))
+            self.answer.warn("a second message began in the same stream, and was joined to the first")
+            self.restart()
+        self.answer.name(message)
+        self._is_resumable = isinstance(message.get("incomplete_content"), list)
         for native in _get.objs(message, "content"):
             self._blocks.put(self._fragment(native))
         self._outcome(message, message)
@@ -91,15 +109,24 @@ class Anthropic(Reader):
         if fragment["type"].endswith("_chunk"):
             fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
         if native.get("type") == "fallback":
-            self.out.set("model", _get.text(_get.obj(native, "to"), "model"))
+            self._fall_back(native)
         return fragment
+
+    def _fall_back(self, native: JSON) -> None:
+        """The model has declined, and another takes over."""
+        self.answer.set("model", _get.text(_get.obj(native, "to"), "model"))
+        if self._is_resumable:  # Anthropic's own tool runner skips the earlier calls with this beta, and only then.
+            self.out.calls.withdraw(
+                list(self.out.calls.for_client), "the model that made it was replaced by a fallback"
+            )
 
     def _block_start(self, event: JSON) -> None:
         label, native = _get.integer(event, "index"), _get.obj(event, "content_block")
-        earlier = self._blocks.get(label)
-        if earlier and earlier.is_call and native.get("id") == earlier.fields.get("id"):
+        if native.get("id") and self._blocks.has_call(label, native["id"]):
             return
-        self._blocks.open(label, self._fragment(native))
+        if native.get("type") == "fallback" and (interrupted := self._blocks.get(label)):
+            self.out.abandon(interrupted)
+        self._blocks.start(label, self._fragment(native))
 
     def _block_delta(self, event: JSON) -> None:
         label, delta = _get.integer(event, "index"), _get.obj(event, "delta")
@@ -114,7 +141,7 @@ class Anthropic(Reader):
         elif kind == "thinking_delta":
             self.out.append(self._blocks.of_kind(label, make.reasoning()), _get.text(delta, "thinking"), _take_thinking)
         elif kind == "input_json_delta":
-            call = self._blocks.of_kind(label, make.call())
+            call = self._blocks.call(label)
             self.out.append_arguments(call, _get.text(delta, "partial_json"), _take_input)
         elif kind == "signature_delta":
             signature = _get.text(delta, "signature")
@@ -123,13 +150,22 @@ class Anthropic(Reader):
             self.out.sign(block, signature)
         elif kind == "citations_delta":
             block = block if block and block.kind == "text" else self._blocks.open(label, make.text())
-            self.out.update(block, annotations=[blocks.annotation(_get.obj(delta, "citation"))])
+            self.answer.aside(self._cite, block, delta)
         else:
-            self.out.unknown("delta type", kind)
+            self.answer.unknown("delta type", kind)
+
+    def _cite(self, block: Block, delta: JSON) -> None:
+        self.out.update(block, annotations=[blocks.annotation(_get.obj(delta, "citation"))])
 
     def _block_stop(self, event: JSON) -> None:
-        if block := self._blocks.get(_get.integer(event, "index")):
-            self._fill_opaque(block)
+        block = self._blocks.get(_get.integer(event, "index"))
+        if block is None:
+            return
+        self._fill_opaque(block)
+        if event.get("incomplete") is True:  # A whole body has such a block in this field, and not in its content.
+            self.answer.gather("incomplete_content", [block.block()])
+            self.out.discard([block])
+        else:
             self.out.finish(block)
 
     def _fill_opaque(self, block: Block) -> None:
@@ -149,19 +185,25 @@ class Anthropic(Reader):
 
     def _outcome(self, fields: JSON, parent: JSON) -> None:
         read = ("type", "id", "role", "model", "content", "delta", "usage", "stop_reason")
-        self.out.note(_get.rest(parent | fields, read))
-        self.out.count(_get.obj(parent, "usage"), _usage)
+        self.answer.note(_get.rest(parent | fields, read))
+        self.answer.count(parent, "usage", _COUNTING)
         if word := _get.text(fields, "stop_reason"):
             if word == "pause_turn":  # The model has finished every block of a turn that is only paused.
-                self.out.finish_empty_calls()
-            self.out.stop(word, _REASONS)
+                self.out.calls.a_later_block_starts()
+            if word == "schema_enforcement_failed":
+                self.out.calls.withdraw(list(self.out.calls.for_client), "the answer does not match its schema")
+            self.stop(word)
+        if word == "refusal":
+            self.answer.aside(self._explain_refusal, fields)
+
+    def _explain_refusal(self, fields: JSON) -> None:
         details = _get.obj(fields, "stop_details")
-        if word == "refusal" and details.get("explanation") and not self._refused:
+        if details.get("explanation") and not self._refused:
             self._refused = True
             self._blocks.put(make.refusal(_get.text(details, "explanation"), extras=_get.only(details, "category")))
 
     def _message_stop(self, event: JSON) -> None:
-        self.out.note(_get.rest(event, ("type", "message")))
+        self.answer.note(_get.rest(event, ("type", "message")))
         self.end()
 
 

@@ -5,36 +5,63 @@ from collections import Counter
 from typing import Any
 
 from blockfold import _get
-from blockfold._dialects._common.turns import MEDIA_TYPES, Turn, alternating
+from blockfold._dialects._common.turns import (
+    MEDIA_TYPES,
+    Target,
+    Turn,
+    alternating,
+    is_cache_point,
+    system_apart,
+)
 from blockfold._dialects.bedrock_converse.blocks import FORMATS
 from blockfold._json import JSON
 
 _MIME_ALIASES = {"image/jpg": "jpeg", "audio/x-wav": "wav", "audio/wave": "wav"}
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
-    content = _Content(sdk)
-    system = [
+def build(turns: list[Turn], target: Target) -> JSON:
+    content = _Content(target.sdk)
+    system, others = system_apart(turns)
+    instructions = [
         block["value"] if "value" in block else {"text": turn._replace(blocks=[block]).text()}
-        for turn in turns
-        if turn.role == "system"
+        for turn in system
         for block in turn.blocks
     ]
-    return _get.rest({"system": system}) | {"messages": alternating(turns, content.of_turn, "assistant", "content")}
+    messages = alternating(others, content.of_turn, "assistant", "content")
+    for message in messages:
+        _label_lone_documents(message["content"])
+    return _get.rest({"system": instructions}) | {"messages": messages}
+
+
+def _label_lone_documents(content: list[JSON]) -> None:
+    """Bedrock rejects a message that holds a document and no text."""
+    documents = [position for position, native in enumerate(content) if "document" in native]
+    if documents and not any("text" in native for native in content):
+        content.insert(documents[-1] + 1, {"text": "See the attached document."})
 
 
 class _Content:
     def __init__(self, sdk: bool) -> None:
         self._sdk = sdk
-        self._document_names: Counter[str] = Counter()
+        self._document_names: set[str] = set()
+        self._repeats: Counter[str] = Counter()
 
     def of_turn(self, turn: Turn) -> list[JSON]:
-        content = [native for block in turn.blocks if (native := self._block(turn, block))]
         if turn.role != "tool":
-            return content
-        audio = [native for native in content if "audio" in native]  # A result cannot hold it, so it follows.
-        result = {"toolUseId": turn.call["id"], "content": [native for native in content if "audio" not in native]}
-        return [{"toolResult": result | ({"status": "error"} if turn.failed else {})}, *audio]
+            return self._blocks(turn)
+        # A result can hold neither audio nor a cache point, so those follow it.
+        inside: list[JSON] = []
+        after: list[JSON] = []
+        for block in turn.blocks:
+            (after if block["type"] == "audio" or is_cache_point(block) else inside).append(block)
+        content = self._blocks(turn._replace(blocks=inside).with_text_if_failed())
+        result: JSON = {"toolUseId": turn.call["id"], "content": content}
+        if turn.failed:
+            result["status"] = "error"
+        return [{"toolResult": result}, *self._blocks(turn._replace(blocks=after))]
+
+    def _blocks(self, turn: Turn) -> list[JSON]:
+        return [native for block in turn.blocks if (native := self._block(turn, block))]
 
     def _blob(self, turn: Turn, block: JSON, base64: str) -> str | bytes:
         """boto3 takes bytes, and would encode base64 text a second time."""
@@ -57,7 +84,7 @@ class _Content:
             thought = {"text": block.get("reasoning", ""), "signature": extras.get("signature")}
             return {"reasoningContent": {"reasoningText": thought}} if "signature" in extras else None
         if kind in ("tool_call", "server_tool_call"):
-            call = {"toolUseId": block["id"], "name": block["name"], "input": block["args"], **extras}
+            call = {"toolUseId": block["id"], "name": _tool_name(block["name"]), "input": block["args"], **extras}
             return {"toolUse": call if kind == "tool_call" else call | {"type": "server_tool_use"}}
         if kind == "server_tool_result":
             result = {"toolUseId": block["tool_call_id"], "content": block.get("output", []), "status": block["status"]}
@@ -90,24 +117,30 @@ class _Content:
         else:
             raise turn.refuse(block, "give its content as base64, or an s3:// URL")
         formats = {mime: name for name, mime in FORMATS[key].items()} | _MIME_ALIASES
-        fields = _get.rest({"format": formats.get(mime_type)}) | turn.extras(block, without=("bucketOwner",))
+        fields = _get.rest({"format": formats.get(mime_type)}) | turn.extras(block, without=("bucketOwner", "filename"))
         if "format" not in fields and not turn.native:
             raise turn.refuse(block, f"it needs a mime_type, one of {', '.join(FORMATS[key].values())}")
         if key == "document":
-            fields |= {"name": self._document_name(block, turn.native), **_get.only(block, "context")}
+            fields |= {"name": self._document_name(turn, block), **_get.only(block, "context")}
         return {key: fields | {"source": source}}
 
-    def _document_name(self, block: JSON, native: bool) -> str:
+    def _document_name(self, turn: Turn, block: JSON) -> str:
         """Each document needs a name of its own, of a few kinds of characters."""
         labels = block.get("extras", {}) | _get.only(block, "title")
         given = str(next(iter(_get.only(labels, "name", "title", "filename").values()), ""))
-        name = (
-            given
-            if native and given
-            else " ".join(re.sub(r"[^A-Za-z0-9()\[\]-]", " ", given).split())[:180] or "Document"
-        )
-        self._document_names[name] += 1
-        return name if self._document_names[name] == 1 else f"{name} ({self._document_names[name]})"
+        allowed = r"\w" if turn.native else "A-Za-z0-9"  # A name that was written for Bedrock may have underscores.
+        stem = " ".join(re.sub(rf"[^{allowed}()\[\]-]", " ", given).split())[:180] or "Document"
+        name = stem
+        while name in self._document_names:
+            self._repeats[stem] += 1
+            name = f"{stem} ({self._repeats[stem] + 1})"
+        self._document_names.add(name)
+        return name
+
+
+def _tool_name(name: str) -> str:
+    """Bedrock checks names in the history against its pattern, and other providers allow dots."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
 
 
 def _citation(annotation: JSON) -> JSON:

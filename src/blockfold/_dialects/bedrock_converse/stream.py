@@ -4,10 +4,11 @@ from typing import Any
 
 from blockfold import _get
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import Labelled
-from blockfold._dialects._common.usage import usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.usage import Counting, tokens, usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.bedrock_converse import blocks
 from blockfold._errors import provider_error
 from blockfold._json import JSON
@@ -30,13 +31,16 @@ _NOT_METADATA = ("p", "output", "usage", "stopReason", "ResponseMetadata")  # `p
 
 
 def _usage(raw: JSON) -> UsageMetadata:
-    read, written = _get.count(raw, "cacheReadInputTokens"), _get.count(raw, "cacheWriteInputTokens")
+    read, written = tokens(raw, "cacheReadInputTokens"), tokens(raw, "cacheWriteInputTokens")
     return usage(
-        _get.count(raw, "inputTokens") + read + written,
-        _get.count(raw, "outputTokens"),
+        tokens(raw, "inputTokens") + read + written,
+        tokens(raw, "outputTokens"),
         cache_read=read,
         cache_creation=written,
     )
+
+
+_COUNTING = Counting(_usage, ("inputTokens",), ("outputTokens",))
 
 
 def _take_text(event: Any) -> Any:
@@ -58,6 +62,8 @@ def _take_input(event: Any) -> Any:
 
 
 class BedrockConverse(Reader):
+    reasons = _REASONS
+
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
@@ -77,13 +83,13 @@ class BedrockConverse(Reader):
         for kind in event:
             if kind.endswith("Exception"):
                 raise provider_error({"code": kind, "error": event[kind]})
-            self.out.dispatch(_EVENTS, (), kind, self, _get.obj(event, kind) if kind in _EVENTS else {})
+            self.dispatch(_EVENTS, (), kind, _get.obj(event, kind) if kind in _EVENTS else {})
 
     def read_body(self, body: JSON) -> None:
         for native in _get.objs(_get.obj(_get.obj(body, "output"), "message"), "content"):
             self._blocks.put(self._with_id(blocks.fragment(native)))
-        self._message_stop(body)
         self._metadata(body)
+        self._message_stop(body)
 
     def _with_id(self, fragment: JSON) -> JSON:
         if fragment["type"].endswith("_chunk"):
@@ -96,9 +102,9 @@ class BedrockConverse(Reader):
     def _block_start(self, payload: JSON) -> None:
         label, start = _get.integer(payload, "contentBlockIndex"), _get.obj(payload, "start")
         if start:
-            fragment, earlier = self._with_id(blocks.fragment(start)), self._blocks.get(label)
-            if not (earlier and earlier.is_call and earlier.fields.get("id") == fragment.get("id")):
-                self._blocks.open(label, fragment)
+            fragment = self._with_id(blocks.fragment(start))
+            if not (fragment.get("id") and self._blocks.has_call(label, fragment["id"])):
+                self._blocks.start(label, fragment)
 
     def _block_delta(self, payload: JSON) -> None:
         label, delta = _get.integer(payload, "contentBlockIndex"), _get.obj(payload, "delta")
@@ -108,12 +114,12 @@ class BedrockConverse(Reader):
                 self.out.append(self._blocks.of_kind(label, make.text()), _get.text(delta, kind), _take_text)
             elif kind == "toolUse":
                 piece = make.arguments(_get.obj(delta, kind).get("input"))
-                self.out.append(self._blocks.of_kind(label, make.call()), piece, _take_input)
+                self.out.append(self._blocks.call(label), piece, _take_input)
             elif kind == "reasoningContent":
                 self._reasoning(label, _get.obj(delta, kind))
             elif kind == "citation":  # It may come before its text, or have a block of its own.
                 cited = block if block and block.kind == "text" else self._blocks.open(label, make.text())
-                self.out.update(cited, annotations=[blocks.citation(_get.obj(delta, kind))])
+                self.answer.aside(self._cite, cited, delta)
             elif kind == "toolResult" and block and block.kind == "server_tool_result":
                 self._outputs.setdefault(block, []).extend(_get.objs(delta, kind))
             elif kind == "image":
@@ -126,7 +132,10 @@ class BedrockConverse(Reader):
             elif block is None:
                 self._blocks.open(label, make.non_standard({kind: delta[kind]}))
             else:
-                self.out.unknown("delta type", kind)
+                self.answer.unknown("delta type", kind)
+
+    def _cite(self, block: Block, delta: JSON) -> None:
+        self.out.update(block, annotations=[blocks.citation(_get.obj(delta, "citation"))])
 
     def _reasoning(self, label: int | None, delta: JSON) -> None:
         block = self._blocks.of_kind(label, make.reasoning())
@@ -135,7 +144,7 @@ class BedrockConverse(Reader):
             self.out.sign(block, signature)
         if redacted := _get.text(delta, "redactedContent"):
             self._redacted.setdefault(block, []).append(redacted)
-            self.out.not_repeatable()
+            self.out.outbox.is_repeatable = False
 
     def _block_stop(self, payload: JSON) -> None:
         if block := self._blocks.get(_get.integer(payload, "contentBlockIndex")):
@@ -153,13 +162,16 @@ class BedrockConverse(Reader):
             self._send_held(block)
 
     def _message_stop(self, payload: JSON) -> None:
-        self.out.note(_get.rest(payload, _NOT_METADATA))
-        self.out.stop(_get.text(payload, "stopReason") or "end_turn", _REASONS)
+        self.answer.note(_get.rest(payload, _NOT_METADATA))
+        word = _get.text(payload, "stopReason") or "end_turn"
+        if word == "malformed_tool_use":
+            self.out.calls.withdraw(list(self.out.calls.for_client), "the provider reports it as malformed")
+        self.stop(word)
 
     def _metadata(self, payload: JSON) -> None:
-        self.out.note(_get.rest(payload, _NOT_METADATA))
-        self.out.count(_get.obj(payload, "usage"), _usage)
-        if self.out.reason:
+        self.answer.note(_get.rest(payload, _NOT_METADATA))
+        self.answer.count(payload, "usage", _COUNTING)
+        if self.reason:
             self.end()
 
 

@@ -3,12 +3,32 @@
 from itertools import groupby
 
 from blockfold import _get
-from blockfold._dialects._common.turns import Turn, function_call, with_media_after_results
+from blockfold._dialects._common.turns import (
+    Target,
+    Turn,
+    function_call,
+    with_answers_joined,
+    with_media_after_results,
+)
 from blockfold._json import JSON
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
-    return {"messages": [_message(turn) for turn in with_media_after_results(turns)]}
+def build(turns: list[Turn], target: Target) -> JSON:
+    turns = list(with_media_after_results(turns))
+    messages = [_message(turn) for turn in turns]
+    as_they_came = {id(message) for message, turn in zip(messages, turns, strict=True) if turn.native}
+    joined = with_answers_joined(messages)
+    return {"messages": [message if id(message) in as_they_came else _with_text_as_plan(message) for message in joined]}
+
+
+def _with_text_as_plan(message: JSON) -> JSON:
+    """Cohere rejects text beside tool calls, and says to use `tool_plan`."""
+    if "tool_calls" not in message:
+        return message
+    parts = message.get("content", [])
+    texts = [part["text"] for part in parts if part["type"] == "text"]
+    plan = "\n\n".join(filter(None, [message.get("tool_plan"), *texts]))
+    return _get.rest(message | {"content": [part for part in parts if part["type"] != "text"], "tool_plan": plan})
 
 
 def _message(turn: Turn) -> JSON:

@@ -4,10 +4,11 @@ from typing import Any
 
 from blockfold import _get
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import BAND, Labelled
-from blockfold._dialects._common.usage import usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.usage import Counting, group, tokens, usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.cohere import blocks
 from blockfold._errors import provider_error
 from blockfold._json import JSON
@@ -24,13 +25,16 @@ _REASONS: dict[str, FinishReason] = {
 
 
 def _usage(raw: JSON) -> UsageMetadata:
-    tokens = _get.obj(raw, "tokens") or _get.obj(raw, "billed_units")
+    counts = group(raw, "tokens") or group(raw, "billed_units")
     return usage(
-        _get.count(tokens, "input_tokens"),
-        _get.count(tokens, "output_tokens"),
-        cache_read=_get.count(raw, "cached_tokens"),
-        reasoning=_get.count(tokens, "reasoning_tokens"),
+        tokens(counts, "input_tokens"),
+        tokens(counts, "output_tokens"),
+        cache_read=tokens(raw, "cached_tokens"),
+        reasoning=tokens(counts, "reasoning_tokens"),
     )
+
+
+_COUNTING = Counting(_usage)
 
 
 def _take_text(event: Any) -> Any:
@@ -50,6 +54,8 @@ def _take_arguments(event: Any) -> Any:
 
 
 class Cohere(Reader):
+    reasons = _REASONS
+
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._content = Labelled(out, _CONTENT)
@@ -67,10 +73,10 @@ class Cohere(Reader):
 
     def read_event(self, event: JSON) -> None:
         kind = _get.text(event, "type")
-        if logprobs := _get.obj(event, "logprobs"):
-            self.out.gather("logprobs", [logprobs])
+        if logprobs := event.get("logprobs"):
+            self.answer.gather("logprobs", [logprobs])
         message = _get.obj(_get.obj(event, "delta"), "message") if kind in _EVENTS else {}
-        self.out.dispatch(_EVENTS, ("citation-end", "debug"), kind, self, event, message)
+        self.dispatch(_EVENTS, ("citation-end", "debug"), kind, event, message)
 
     def read_body(self, body: JSON) -> None:
         message = _get.obj(body, "message")
@@ -83,16 +89,16 @@ class Cohere(Reader):
             self._calls.finish(index)
         for native in _get.objs(message, "citations"):
             self._citation(body, {"citations": native})
-        self.out.gather("logprobs", _get.objs(body, "logprobs"))
+        self.answer.gather("logprobs", _get.listed(body, "logprobs"))
         self._message_end({"delta": body}, message)
 
     def _message_start(self, event: JSON, message: JSON) -> None:
-        self.out.set("id", _get.text(event, "id"))
+        self.answer.set("id", _get.text(event, "id"))
 
     def _plan_delta(self, event: JSON, message: JSON) -> None:
         if piece := _get.text(message, "tool_plan"):
             self._plan = self._plan or self.out.open(0, make.reasoning())
-            self.out.note({"reasoning_field": "tool_plan"})
+            self.answer.note({"reasoning_field": "tool_plan"})
             self.out.append(self._plan, piece, _take_plan)
 
     def _content_start(self, event: JSON, message: JSON) -> None:
@@ -112,36 +118,37 @@ class Cohere(Reader):
 
     def _call_start(self, event: JSON, message: JSON) -> None:
         label, call = _get.integer(event, "index"), blocks.call(_get.obj(message, "tool_calls"))
-        if (earlier := self._calls.get(label)) and earlier.fields["id"] == call["id"]:
+        if call["id"] and self._calls.has_call(label, call["id"]):
             return
         call["id"] = self.next_call_id(call["id"], call["name"])
-        self._calls.open(label, call)
+        self._calls.start(label, call)
 
     def _call_delta(self, event: JSON, message: JSON) -> None:
         piece = _get.text(_get.obj(_get.obj(message, "tool_calls"), "function"), "arguments")
-        self.out.append_arguments(
-            self._calls.of_kind(_get.integer(event, "index"), make.call()), piece, _take_arguments
-        )
+        self.out.append_arguments(self._calls.call(_get.integer(event, "index")), piece, _take_arguments)
 
     def _call_end(self, event: JSON, message: JSON) -> None:
         self._calls.finish(_get.integer(event, "index"))
 
     def _citation(self, event: JSON, message: JSON) -> None:
+        self.answer.aside(self._cite, message)
+
+    def _cite(self, message: JSON) -> None:
         native = _get.obj(message, "citations")
         named = self._content.get(_get.integer(native, "content_index"))
         block = named if named and named.kind == "text" else self._last_text
         if block and native.get("type") not in ("PLAN", "THINKING_CONTENT"):
             self.out.update(block, annotations=blocks.citations(native))
         elif native:  # Reasoning blocks have no annotations.
-            self.out.gather("citations", [native])
+            self.answer.gather("citations", [native])
 
     def _message_end(self, event: JSON, message: JSON) -> None:
         outcome = _get.obj(event, "delta")
         word = _get.text(outcome, "finish_reason") or "COMPLETE"
-        self.out.count(_get.obj(outcome, "usage"), _usage)
-        if word in ("ERROR", "TIMEOUT") or outcome.get("error"):
+        self.answer.count(outcome, "usage", _COUNTING)
+        if word.upper() == "TIMEOUT" or outcome.get("error"):
             raise provider_error({"code": word, "error": outcome.get("error") or f"the answer ended with {word}"})
-        self.out.stop(word, _REASONS)
+        self.stop(word)
         self.end()
 
 

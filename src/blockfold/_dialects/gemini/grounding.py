@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from blockfold import _get, _json
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.offsets import Utf8View
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.writer import Writer
 from blockfold._json import JSON
 
 _SOURCE_TOOLS = {"web": "web_search", "image": "web_search", "retrievedContext": "file_search", "maps": "google_maps"}
@@ -77,15 +78,15 @@ class Grounding:
         if queries or (chunks and not (urls and name == "web_search")):
             self._tool(name, make.search_arguments({"queries": queries}), list(map(_source, chunks)), False, extras)
         else:
-            self._out.note(extras)
+            self._out.answer.note(extras)
         self._cite([*self._supports(pending.get("supports", [])), *map(_recitation, pending.get("recited", []))])
 
     def _tool(self, name: str, args: JSON, output: list[JSON], failed: bool, extras: JSON) -> None:
         if name in self.tools_in_parts:
-            self._out.note(extras | {f"{name}_sources": output})
+            self._out.answer.note(extras | {f"{name}_sources": output})
             return
         self._calls += 1
-        call_id = make.derived_id(self._out.fold.fields.get("id"), self._calls, f"grounding {name}")
+        call_id = make.derived_id(self._out.answer.id, self._calls, f"grounding {name}")
         self._out.put(self._next_index, make.server_call(call_id, name, _json.dumps(args)))
         self._out.put(self._next_index + 1, make.server_result(call_id, output, failed, extras=extras))
         self._next_index += 2
@@ -104,7 +105,7 @@ class Grounding:
         if not cited:
             return
         if not self.texts:
-            self._out.note({"citations": [citation for _, citation in cited]})
+            self._out.answer.note({"citations": [citation for _, citation in cited]})
             return
         for block in self.texts[max(len(self._starts) - 1, 0) :]:  # Only the last one can have grown.
             base = self._starts.setdefault(block, len(self._answer))

@@ -4,8 +4,10 @@ import re
 from typing import Any
 
 from blockfold import _get, _json
+from blockfold._dialects._common import closing
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.lane import escaped
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.writer import Writer
 from blockfold._errors import LimitError, MalformedStreamError
 from blockfold._fragments import Rope
 from blockfold._json import JSON
@@ -53,7 +55,7 @@ class PartialArguments:
         if self._tree is None:
             self._out.append(self.call, self._closing(0) or "{}")
         else:
-            self._out.settle_text(self.call, _json.dumps(_joined(self._tree)))
+            closing.settle_text(self._out, self.call, _json.dumps(_joined(self._tree)))
 
     def _closing(self, depth: int) -> str:
         brackets = ("]" if isinstance(step, int) else "}" for step in reversed(self._path[depth:]))

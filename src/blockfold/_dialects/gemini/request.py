@@ -2,19 +2,28 @@
 
 from blockfold import _get
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import MEDIA_TYPES, Turn, alternating, in_call_order
+from blockfold._dialects._common.turns import (
+    MEDIA_TYPES,
+    UNSIGNED,
+    Target,
+    Turn,
+    alternating,
+    in_call_order,
+    system_apart,
+)
 from blockfold._json import JSON
 
 _INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
 _PART_FIELDS = ("videoMetadata", "mediaResolution")
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
-    contents = {"contents": _media_apart(alternating(in_call_order(turns), _parts, "model", "parts"))}
-    system = [{"text": turn.text()} for turn in turns if turn.role == "system"]
+def build(turns: list[Turn], target: Target) -> JSON:
+    instructions, others = system_apart(turns)
+    contents = {"contents": _media_apart(alternating(in_call_order(others), _parts, "model", "parts"))}
+    system = [{"text": turn.text()} for turn in instructions]
     if not system:
         return contents
-    if sdk:  # generate_content() takes it inside `config`.
+    if target.sdk:  # generate_content() takes it inside `config`.
         return contents | {"config": {"system_instruction": {"parts": system}}}
     return contents | {"systemInstruction": {"parts": system}}
 
@@ -31,7 +40,11 @@ def _media_apart(contents: list[JSON]) -> list[JSON]:
 
 def _parts(turn: Turn) -> list[JSON]:
     if turn.role != "tool":
-        return [_with_extras(part, turn, block) for block in turn.blocks if (part := _part(turn, block))]
+        parts = [_with_extras(part, turn, block) for block in turn.blocks if (part := _part(turn, block))]
+        first_call = next((part for part in parts if "functionCall" in part), None)
+        if first_call and not turn.native:
+            first_call["thoughtSignature"] = UNSIGNED
+        return parts
     response = {"error" if turn.failed else "output": turn.text(*MEDIA_TYPES)}
     if "name" not in turn.call:
         raise turn.refuse(

@@ -4,13 +4,15 @@ from typing import Any
 
 from blockfold import _get
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import BAND
-from blockfold._dialects._common.usage import usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.usage import Counting, tokens, usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini import blocks
 from blockfold._dialects.gemini.grounding import Grounding
 from blockfold._dialects.gemini.partial_args import PartialArguments
+from blockfold._errors import provider_error
 from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
@@ -18,10 +20,11 @@ from blockfold.blocks import UsageMetadata
 # The first thoughts come before the search that grounds the answer, and all else after it.
 _GROUNDING, _ANSWER = BAND, 2 * BAND
 _FILTERS = ("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor")
-_FAULTS = ("malformed_function_call", "malformed_response", "unexpected_tool_call", "too_many_tool_calls")
+_FAULTS = ("malformed_response", "unexpected_tool_call", "too_many_tool_calls")
 _REASONS: dict[str, FinishReason] = {
     "stop": "stop",
     "max_tokens": "length",
+    "continuation": "length",
     **dict.fromkeys((*_FILTERS, "image_safety", "image_prohibited_content", "image_recitation"), "content_filter"),
     **dict.fromkeys((*_FAULTS, "missing_thought_signature"), "error"),
 }
@@ -41,14 +44,17 @@ _SNAKE_SIGNS = {"usage_metadata", "model_version", "response_id", "prompt_feedba
 def _usage(raw: JSON) -> UsageMetadata | None:
     if "promptTokenCount" not in raw and "candidatesTokenCount" not in raw:
         return None
-    tool_use, thoughts = _get.count(raw, "toolUsePromptTokenCount"), _get.count(raw, "thoughtsTokenCount")
+    tool_use, thoughts = tokens(raw, "toolUsePromptTokenCount"), tokens(raw, "thoughtsTokenCount")
     return usage(
-        _get.count(raw, "promptTokenCount") + tool_use,
-        _get.count(raw, "candidatesTokenCount") + thoughts,
-        cache_read=_get.count(raw, "cachedContentTokenCount"),
+        tokens(raw, "promptTokenCount") + tool_use,
+        tokens(raw, "candidatesTokenCount") + thoughts,
+        cache_read=tokens(raw, "cachedContentTokenCount"),
         tool_use=tool_use,
         reasoning=thoughts,
     )
+
+
+_COUNTING = Counting(_usage, ("promptTokenCount",), ("candidatesTokenCount",))
 
 
 def _take_text(event: Any) -> Any:
@@ -56,6 +62,7 @@ def _take_text(event: Any) -> Any:
 
 
 class Gemini(Reader):
+    reasons = _REASONS
     content_follows_finish = True
 
     def __init__(self, out: Writer, options: Options) -> None:
@@ -67,6 +74,7 @@ class Gemini(Reader):
         self._grounding = Grounding(out, _GROUNDING)
         self._last_server_call_id = ""
         self._is_first_event = True
+        self._has_changing_ids = False
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -82,38 +90,62 @@ class Gemini(Reader):
         if not _SNAKE_SIGNS.isdisjoint(event):
             event = blocks.camel(event)
         if "type" in event and not self.is_event(event):
-            self.out.unknown("event type", _get.text(event, "type"))
+            self.answer.unknown("event type", _get.text(event, "type"))
             return
-        self.out.set("id", _get.text(event, "responseId"))
-        self.out.set("model", _get.text(event, "modelVersion"))
-        self.out.note(_get.rest(event, _EVENT_FIELDS))
-        self.out.count(_get.obj(event, "usageMetadata"), _usage, "usageMetadata")
+        if self.answer.id and event.get("responseId") not in (None, "", self.answer.id):
+            self._notice_another_id(event)
+        self.answer.name(event, "responseId", "modelVersion")
+        self.answer.note(_get.rest(event, _EVENT_FIELDS))
+        self.answer.count(event, "usageMetadata", _COUNTING)
         for candidate in _get.objs(event, "candidates"):
             if _get.count(candidate, "index") == self.options.choice:
                 self._read_candidate(candidate)
             else:
-                self.out.warn(
+                self.answer.warn(
                     f"the response has other candidates than number {self.options.choice}, which were skipped"
                 )
         if blocked := _get.text(_get.obj(event, "promptFeedback"), "blockReason"):
-            self.out.stop(blocked, {blocked.lower(): "content_filter"})
+            self.lacks_choice = False  # A blocked prompt has no candidates at all.
+            self.stop(blocked, "content_filter")
         self._is_first_event = False
 
+    def _notice_another_id(self, event: JSON) -> None:
+        """google-genai runs Python functions itself, and yields the model's next response in the same stream."""
+        if not self.reason:
+            self._has_changing_ids = True  # A relay that gives every event an id of its own.
+        has_content = any(_parts_of(candidate) for candidate in _get.objs(event, "candidates"))
+        if self._has_changing_ids or not has_content:
+            return
+        if calls := list(self.out.calls.for_client):
+            self.answer.warn("the SDK has run the calls of an earlier response itself, so they were left out")
+            self.out.discard(calls)
+        elif self.reason != "length":  # After a token limit, the next response is a continuation.
+            self.answer.warn("a second response began in the same stream, and was joined to the first")
+        self.reason = None
+        self.answer.counter.raw = {}
+
     def _read_candidate(self, candidate: JSON) -> None:
-        for part in _get.objs(_get.obj(candidate, "content"), "parts"):
+        self.lacks_choice = False
+        for part in _parts_of(candidate):
             self._read_part(part)
-            if self.out.reason and _get.rest(part, ("thought", "thoughtSignature")):
-                self.has_resumed = True
-        self._grounding.read(candidate)
-        self.out.gather("logprobs", _get.objs(_get.obj(candidate, "logprobsResult"), "chosenCandidates"))
-        self.out.note(_get.rest(candidate, _CANDIDATE_FIELDS))
+            if self.reason and _get.rest(part, ("thought", "thoughtSignature")):
+                self.more_is_due = True
+        self.answer.aside(self._grounding.read, candidate)
+        self.answer.aside(self._gather_logprobs, candidate)
+        self.answer.note(_get.rest(candidate, _CANDIDATE_FIELDS))
         word = _get.text(candidate, "finishReason")
+        if word.upper() == "MALFORMED_FUNCTION_CALL":
+            detail = candidate.get("finishMessage") or "the model wrote a call that cannot be read"
+            raise provider_error({"code": word, "message": detail})
         if word and word != "FINISH_REASON_UNSPECIFIED":
             self._leave_call(is_clean=_REASONS.get(word.lower()) == "stop")
-            self.out.stop(word, _REASONS)
-            self.has_resumed = False
-        if self.out.reason:
-            self._grounding.write()
+            self.stop(word)
+            self.more_is_due = False
+        if self.reason:
+            self.answer.aside(self._grounding.write)
+
+    def _gather_logprobs(self, candidate: JSON) -> None:
+        self.answer.gather("logprobs", _get.listed(_get.obj(candidate, "logprobsResult"), "chosenCandidates"))
 
     def _read_part(self, part: JSON) -> None:
         fragment, place = blocks.fragment(part), None
@@ -192,4 +224,8 @@ class Gemini(Reader):
 
     def flush(self) -> None:
         self._leave_call(is_clean=False)
-        self._grounding.write()
+        self.answer.aside(self._grounding.write)
+
+
+def _parts_of(candidate: JSON) -> list[JSON]:
+    return _get.objs(_get.obj(candidate, "content"), "parts")

@@ -3,8 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold import _get
-from blockfold._dialects._common.turns import MEDIA_TYPES, Turn
+from blockfold import _get, _json
+from blockfold._dialects._common.turns import (
+    MEDIA_TYPES,
+    UNSIGNED,
+    Target,
+    Turn,
+)
 from blockfold._dialects.gemini_interactions.blocks import SERVER_TOOLS
 from blockfold._json import JSON
 
@@ -14,7 +19,7 @@ _WITHOUT_ARGUMENTS = ("file_search_call", "processing_call")
 _WITHOUT_RESULT = ("file_search_result", "processing_result", "retrieval_result")
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
+def build(turns: list[Turn], target: Target) -> JSON:
     system = "\n\n".join(turn.text() for turn in turns if turn.role == "system")
     steps = [step for turn in turns if turn.role != "system" for step in _steps(turn)]
     return _get.rest({"system_instruction": system}) | {"input": steps}
@@ -32,12 +37,15 @@ def _steps(turn: Turn) -> Iterator[JSON]:
     if turn.role == "assistant" and turn.native and len(turn.blocks) > 1:  # Two texts in one step would be one.
         yield from (step for block in turn.blocks for step in _steps(turn._replace(blocks=[block])))
         return
+    unsigned = [] if turn.native else turn.of_type("tool_call")[:1]
     for is_content, run in groupby(turn.blocks, lambda block: block["type"] in _CONTENT_TYPES):
         if is_content:
             kind = "model_output" if turn.role == "assistant" else "user_input"
             yield {"type": kind, "content": [_content(turn, block) for block in run]}
         else:
-            yield from (_step(turn, block) for block in run)
+            for block in run:
+                stand_in = {"signature": _json.to_base64(UNSIGNED.encode())} if block in unsigned else {}
+                yield _step(turn, block) | stand_in
 
 
 def _content(turn: Turn, block: JSON) -> JSON:

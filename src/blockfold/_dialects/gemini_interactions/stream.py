@@ -3,13 +3,14 @@
 from typing import Any
 
 from blockfold import _get
-from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import Options, Reader
-from blockfold._dialects._common.lane import Take
+from blockfold._dialects._common import closing, make
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.dialect import FAILURES, Options, Reader
 from blockfold._dialects._common.offsets import Utf8View
 from blockfold._dialects._common.order import Order
-from blockfold._dialects._common.usage import usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.outbox import Take
+from blockfold._dialects._common.usage import Counting, tokens, usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini_interactions import blocks
 from blockfold._errors import TruncatedStreamError, provider_error
 from blockfold._json import JSON
@@ -22,20 +23,24 @@ _REASONS: dict[str, FinishReason] = {
     "requires_action": "tool_call",
     "incomplete": "length",
     "budget_exceeded": "length",
+    "requires_continuation": "length",
 }
 _PROSE_STEPS = ("model_output", "thought")
 _STEP_OF_DELTA = {"thought_summary": "thought", "thought_signature": "thought", "arguments_delta": "function_call"}
 
 
 def _usage(raw: JSON) -> UsageMetadata:
-    tool_use, thoughts = _get.count(raw, "total_tool_use_tokens"), _get.count(raw, "total_thought_tokens")
+    tool_use, thoughts = tokens(raw, "total_tool_use_tokens"), tokens(raw, "total_thought_tokens")
     return usage(
-        _get.count(raw, "total_input_tokens") + tool_use,
-        _get.count(raw, "total_output_tokens") + thoughts,
-        cache_read=_get.count(raw, "total_cached_tokens"),
+        tokens(raw, "total_input_tokens") + tool_use,
+        tokens(raw, "total_output_tokens") + thoughts,
+        cache_read=tokens(raw, "total_cached_tokens"),
         tool_use=tool_use,
         reasoning=thoughts,
     )
+
+
+_COUNTING = Counting(_usage, ("total_input_tokens",), ("total_output_tokens",))
 
 
 def _take_text(event: Any) -> Any:
@@ -85,11 +90,11 @@ class _Step:
         elif kind == "thought_summary":
             self.content(_get.obj(delta, "content"), _take_summary)
         elif kind == "text_annotation_delta":
-            self._annotate(_get.objs(delta, "annotations"), 0)
+            self._out.answer.aside(self._annotate, delta, 0)
         elif kind == "text" or kind in blocks.MEDIA_KINDS:
             self.content(delta, _take_text)
         else:
-            self._out.unknown("delta type", kind)
+            self._out.answer.unknown("delta type", kind)
 
     def content(self, content: JSON, take: Take | None = None) -> None:
         kind = _get.text(content, "type")
@@ -97,10 +102,9 @@ class _Step:
             self._out.append(self._reasoning(), _get.text(content, "text"), take)
         elif kind == "text":
             block, view = self._open_text()
-            annotations = _get.objs(content, "annotations")
-            shift = len(view.data) if annotations else 0
+            shift = len(view.data) if content.get("annotations") else 0
             self._out.append(block, _get.text(content, "text"), take)
-            self._annotate(annotations, shift)
+            self._out.answer.aside(self._annotate, content, shift)
         elif kind == "audio" and content.get("data"):  # Speech streams in pieces.
             fields = _get.rest(blocks.media(content), ("base64",))
             is_same = self._current and self._current.kind == "audio" and "url" not in self._current.fields
@@ -112,8 +116,8 @@ class _Step:
                 self._open(blocks.media(content) if kind in blocks.MEDIA_KINDS else make.non_standard(content))
             )
 
-    def _annotate(self, natives: list[JSON], shift: int) -> None:
-        for annotation in map(blocks.annotation, natives):
+    def _annotate(self, content: JSON, shift: int) -> None:
+        for annotation in map(blocks.annotation, _get.objs(content, "annotations")):
             block, view = self._text or self._open_text()
             if "end_index" in annotation:
                 annotation.setdefault("start_index", 0)  # Google leaves out zeros.
@@ -126,13 +130,13 @@ class _Step:
 
     def _tool_delta(self, kind: str, delta: JSON) -> None:
         block = self._current
-        if block is None or self.stopped:
-            self._out.warn("a delta came for a step that had stopped, and was dropped")
-        elif kind == "arguments_delta" and block.is_call:
-            self._out.append_arguments(block, _get.text(delta, "arguments"), _take_arguments)
+        if block and block.is_call and kind == "arguments_delta":
+            self._out.append_arguments(block, make.arguments(delta.get("arguments")), _take_arguments)
+        elif block is None or block.finished:
+            self._out.answer.warn("a delta came for a step that had stopped, and was dropped")
         else:
             self.native = self.native | _get.rest(delta, ("type",))
-            self._out.settle(block, blocks.tool_step(self.native))
+            closing.settle(self._out, block, blocks.tool_step(self.native))
 
     def _reasoning(self) -> Block:
         if self._thought is None:
@@ -155,13 +159,30 @@ class _Step:
         self._next_index += 1
         return self._current
 
-    def stop(self, finished: bool = True) -> None:
+    @property
+    def awaits_header(self) -> bool:
+        """Whether this is a call whose arguments came before its opening event."""
+        return self.kind == "function_call" and not self.native.get("name") and not self.stopped
+
+    def fill_in(self, header: JSON) -> None:
+        self.native = header
+        if self._current:
+            self._out.update(self._current, **_get.only(blocks.tool_step(header), "id", "name", "extras"))
+
+    def stop(self) -> None:
         self.stopped = True
         for block in filter(None, (self._thought, self._current)):
-            (self._out.finish if finished else self._out.abandon)(block)
+            self._out.finish(block)
+
+    def make_way(self) -> None:
+        """Another step starts at this index. A call with no arguments yet is left to the end of the message."""
+        if not (self._current and self._current.is_call and self._current.has_no_arguments):
+            self.stop()
 
 
 class GeminiInteractions(Reader):
+    reasons = _REASONS
+
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._order = Order()
@@ -178,7 +199,17 @@ class GeminiInteractions(Reader):
     def read_event(self, event: JSON) -> None:
         if event.get("is_unknown"):  # The SDK's wrapper for an event that it does not know.
             event = _get.obj(event, "raw")
-        self.out.dispatch(_EVENTS, (), _get.text(event, "event_type"), self, event)
+        kind = _get.text(event, "event_type")
+        if self.more_is_due and kind in _EVENTS:
+            self._next_request()
+        self.dispatch(_EVENTS, (), kind, event)
+
+    def _next_request(self) -> None:
+        """google-genai goes on with a long answer in further requests, and yields them all as one stream."""
+        self.restart()
+        self.more_is_due = False
+        self._steps.clear()
+        self.answer.counter.next_request()
 
     def read_body(self, body: JSON) -> None:
         if body.get("status") in ("queued", "in_progress"):
@@ -187,14 +218,11 @@ class GeminiInteractions(Reader):
         self._completed({"interaction": body})
 
     def _created(self, event: JSON) -> None:
-        interaction = _get.obj(event, "interaction")
-        self.out.set("id", _get.text(interaction, "id"))
-        self.out.set("model", _get.text(interaction, "model"))
+        self.answer.name(_get.obj(event, "interaction"))
 
     def _status(self, event: JSON) -> None:
-        self.out.count(_get.obj(event, "usage"), _usage)
-        if event.get("status") == "failed":
-            raise provider_error({"message": "the interaction failed"})
+        self.answer.count(event, "usage", _COUNTING)
+        _raise_if_failed(event)
 
     def _completed(self, event: JSON) -> None:
         self._created(event)
@@ -202,18 +230,20 @@ class GeminiInteractions(Reader):
         if not self._steps:
             for position, native in enumerate(_get.objs(interaction, "steps")):
                 self._start(position, native).stop()
-        self.out.count(_get.obj(interaction, "usage"), _usage)
-        self.out.note(_get.rest(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools")))
-        if interaction.get("status") == "failed":
-            raise provider_error(
-                interaction.get("error") or interaction.get("errors") or {"message": "the interaction failed"}
-            )
-        self.out.stop(_get.text(interaction, "status") or "completed", _REASONS)
-        self.end()
+        self.answer.count(interaction, "usage", _COUNTING)
+        self.answer.note(
+            _get.rest(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools"))
+        )
+        _raise_if_failed(interaction)
+        status = _get.text(interaction, "status") or "completed"
+        self.stop(status)
+        self.more_is_due = status == "requires_continuation"
+        if not self.more_is_due:
+            self.end()
 
     def _start(self, label: int | None, native: JSON) -> _Step:
         if earlier := self._steps.get(label):
-            earlier.stop(finished=False)
+            earlier.make_way()
         if native.get("is_unknown"):
             native = _get.obj(native, "raw")
         if _get.text(native, "type").endswith("_call"):
@@ -225,21 +255,33 @@ class GeminiInteractions(Reader):
     def _step_start(self, event: JSON) -> None:
         label, native = _get.integer(event, "index"), _get.obj(event, "step")
         earlier = self._steps.get(label)
-        if not (earlier and native.get("id") and earlier.native.get("id") == native["id"]):
+        if earlier and earlier.awaits_header and native.get("type") == earlier.kind:
+            earlier.fill_in(native)
+        elif not (earlier and native.get("id") and earlier.native.get("id") == native["id"]):
             self._start(label, native)
 
     def _step_delta(self, event: JSON) -> None:
         label, delta = _get.integer(event, "index"), _get.obj(event, "delta")
         kind, step = _get.text(delta, "type"), self._steps.get(label)
         implied = _STEP_OF_DELTA.get(kind, kind if kind.endswith(("_call", "_result")) else "model_output")
+        if step is None and kind == "arguments_delta" and (call := self.out.calls.continuable):
+            self.out.append_arguments(call, make.arguments(delta.get("arguments")))
+            return
         if step is None or (step.stopped and kind == "text"):
             step = self._start(label, {"type": implied})
         step.delta(delta)
 
     def _step_stop(self, event: JSON) -> None:
-        self.out.count(_get.obj(event, "usage"), _usage)
+        self.answer.count(event, "usage", _COUNTING)
         if step := self._steps.get(_get.integer(event, "index")):
             step.stop()
+
+
+def _raise_if_failed(interaction: JSON) -> None:
+    status = _get.text(interaction, "status")
+    if status.lower() in FAILURES:
+        detail = interaction.get("error") or interaction.get("errors")
+        raise provider_error(detail or {"code": status, "message": f"the interaction ended with the status {status!r}"})
 
 
 _EVENTS = {

@@ -2,12 +2,17 @@
 
 from blockfold import _get
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import Turn, in_call_order
+from blockfold._dialects._common.turns import (
+    Target,
+    Turn,
+    in_call_order,
+    with_answers_joined,
+)
 from blockfold._json import JSON
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
-    return {"messages": list(map(_message, in_call_order(turns)))}
+def build(turns: list[Turn], target: Target) -> JSON:
+    return {"messages": with_answers_joined([_message(turn) for turn in in_call_order(turns)])}
 
 
 def _message(turn: Turn) -> JSON:

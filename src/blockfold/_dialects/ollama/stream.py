@@ -4,11 +4,12 @@ from typing import Any
 
 from blockfold import _get
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import BAND
 from blockfold._dialects._common.prose import Prose
-from blockfold._dialects._common.usage import usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.usage import Counting, tokens, usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
@@ -20,7 +21,10 @@ _READ = ("model", "message", "response", "thinking", "image", "done", "done_reas
 
 
 def _usage(raw: JSON) -> UsageMetadata:
-    return usage(_get.count(raw, "prompt_eval_count"), _get.count(raw, "eval_count"))
+    return usage(tokens(raw, "prompt_eval_count"), tokens(raw, "eval_count"))
+
+
+_COUNTING = Counting(_usage, ("prompt_eval_count",), ("eval_count",))
 
 
 def _take_content(event: Any) -> Any:
@@ -34,6 +38,7 @@ def _take_thinking(event: Any) -> Any:
 
 
 class Ollama(Reader):
+    reasons = _REASONS
     reads_think_tags = True
 
     def __init__(self, out: Writer, options: Options) -> None:
@@ -53,24 +58,27 @@ class Ollama(Reader):
 
     def read_event(self, event: JSON) -> None:
         if "type" in event and not self.is_event(event):
-            self.out.unknown("event type", _get.text(event, "type"))
+            self.answer.unknown("event type", _get.text(event, "type"))
             return
-        self.out.set("model", _get.text(event, "model"))
+        self.answer.name(event)
         message = _get.obj(event, "message")
         if thinking := _get.text(message or event, "thinking"):
             self._thinking = self._thinking or self.out.open(0, make.reasoning())
             self.out.append(self._thinking, thinking, _take_thinking)
-        self._prose.content(_get.text(message, "content") or _get.text(event, "response"), _take_content)
+        content = _get.text(message, "content") or _get.text(event, "response")
+        if thinking and content:
+            self._prose.mirror(thinking)
+        self._prose.content(content, _take_content)
         for data in filter(None, [*_get.texts(message, "images"), _get.text(event, "image")]):
             self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))
             self._images += 1
         for call in _get.objs(message, "tool_calls"):
             self._read_call(call)
-        self.out.gather("logprobs", _get.objs(event, "logprobs"))
+        self.answer.gather("logprobs", _get.listed(event, "logprobs"))
         if event.get("done") is True:
-            self.out.note(_get.rest(event, _READ))
-            self.out.count(_get.only(event, *_COUNTS), _usage)
-            self.out.stop(_get.text(event, "done_reason") or "stop", _REASONS)
+            self.answer.note(_get.rest(event, _READ))
+            self.answer.count({"usage": _get.only(event, *_COUNTS)}, "usage", _COUNTING)
+            self.stop(_get.text(event, "done_reason") or "stop")
             self.end()
 
     def _read_call(self, call: JSON) -> None:

@@ -3,4 +3,6 @@
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects.openai_chat import blocks, request, stream
 
-DIALECT = Dialect("openai-chat", stream.OpenAIChat, request.build, blocks.read_stored, max_id_length=40)
+DIALECT = Dialect(
+    "openai-chat", stream.OpenAIChat, request.build, blocks.read_stored, max_id_length=40, has_developer_role=True
+)

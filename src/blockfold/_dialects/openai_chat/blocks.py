@@ -1,6 +1,6 @@
 """The chat API's parts, annotations and server tools as standard fragments."""
 
-from blockfold import _get
+from blockfold import _get, _json
 from blockfold._dialects._common import make
 from blockfold._json import JSON
 
@@ -36,11 +36,13 @@ def sources(urls: list[str], results: list[JSON]) -> list[JSON]:
 
 def executed_tool(native: JSON, call_id: str) -> tuple[JSON, JSON | None]:
     """One of Groq's `executed_tools` as a call and, once it has one, its result."""
-    kind = _get.text(native, "type")
-    name = _GROQ_TOOL_NAMES.get(kind) or _get.text(native, "name") or kind
-    call = make.server_call(
-        call_id, name, make.arguments(native.get("arguments")), {"name": kind} if kind != name else None
-    )
+    kind, own_name = _get.text(native, "type"), _get.text(native, "name")
+    name = _GROQ_TOOL_NAMES.get(kind) or _GROQ_TOOL_NAMES.get(own_name) or own_name or kind
+    args = make.arguments(native.get("arguments"))
+    if name == "code_interpreter" and args and _json.arguments_or_none(args) is None:
+        args = _json.dumps({"code": args})  # Bare code, or JSON that the model got wrong.
+    native_name = own_name if own_name in _GROQ_TOOL_NAMES and kind not in _GROQ_TOOL_NAMES else kind
+    call = make.server_call(call_id, name, args, {"name": native_name} if native_name != name else None)
     found = native.get("search_results")
     results = found.get("results") if isinstance(found, dict) else found
     if native.get("output") is None and not results:
@@ -56,6 +58,12 @@ def thinking_text(part: JSON) -> str:
     if not isinstance(part.get("thinking"), list):
         return _get.text(part, "thinking")
     return "".join(_get.text(inner, "text") for inner in _get.objs(part, "thinking"))
+
+
+def summary_entry(entry: JSON) -> tuple[str, JSON]:
+    """The text and the extras of one entry in a Databricks `reasoning` part."""
+    seals = {"signature": _get.text(entry, "signature"), "encrypted_content": _get.text(entry, "data")}
+    return _get.text(entry, "text"), {"field": "summary", **_get.rest(seals)}
 
 
 def read_stored(part: JSON) -> list[JSON] | None:

@@ -1,16 +1,21 @@
-"""Sorts tool-call entries into calls, although servers reuse, omit and change their indexes and ids."""
+"""Sorts tool-call entries into calls, although servers reuse, omit and change their indexes and ids.
+
+The *current* call of an entry is the last one at its index, or the last one touched if it has no index.
+"""
 
 from itertools import dropwhile
 from typing import Any
 
 from blockfold import _get, _json
 from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.writer import Writer
 from blockfold._json import JSON
-from blockfold._wire.json_values import Braces
 
 _CUSTOM_OPENING = '{"input":"'
+_CUSTOM_CLOSING = '"}'
+_LONGEST_LIVE_NAME = 256  # Providers allow 64 or 128 characters.
 
 
 def _take_arguments(event: Any) -> Any:
@@ -25,135 +30,191 @@ class _Call:
         self.is_custom = is_custom  # A custom tool's input is free text.
         self.id = ""
         self.name = ""
+        self.rest_of_name: list[str] = []
         self.chain: str | None = ""  # The last fragment, for as long as each has begun with the one before it.
-        self._braces = Braces()
-        self._scanned = 0
-        self._arguments: JSON | None = None
-        self._first_object_ended = False
 
     @property
-    def arguments(self) -> JSON | None:
-        """The arguments if they are a whole object by now. Only new text is read, and they are parsed once."""
-        new = self.block.streamed.since(self._scanned)
-        self._scanned += len(new)
-        if self._first_object_ended:
-            self._arguments = None if new.strip() else self._arguments
-        elif self._braces.find_end(self._braces.mask(new.encode()), 0):
-            self._first_object_ended = True
-            self._arguments = _json.arguments_or_none(str(self.block.streamed))
-        return self._arguments
+    def has_whole_arguments(self) -> bool:
+        return self.block.whole_arguments is not None
+
+    def add_to_name(self, piece: str) -> None:
+        """Some servers repeat the name so far, and others send it in pieces."""
+        if not self.rest_of_name and piece.startswith(self.name):
+            self.name = piece
+        elif len(self.name) < _LONGEST_LIVE_NAME:
+            self.name += piece
+        else:  # Every fragment states the whole name, so a very long one waits for the call's end.
+            self.rest_of_name.append(piece)
 
 
-class Calls:
+class CallSorter:
     def __init__(self, out: Writer, first_index: int) -> None:
         self._out = out
         self._first_index = first_index
         self._order = Order()
-        self._count = 0
-        self._open: list[_Call] = []
-        self._touched: dict[_Call, None] = {}  # Since the last call opened.
+        self._all: list[_Call] = []
+        self._touched: dict[_Call, None] = {}  # Since the last call opened, or the last finish reason.
         self._last: _Call | None = None
         self._by_id: dict[str, _Call] = {}
         self._by_label: dict[int, _Call] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
     def read(self, entry: JSON, whole: bool) -> None:
+        """One entry of `tool_calls`. In a whole body, each is a call of its own."""
         function = _get.obj(entry, "function")
-        custom = {} if function.get("name") or function.get("arguments") else _get.rest(_get.obj(entry, "custom"))
-        label = None if whole else _get.integer(entry, "index")
-        call_id, name = _get.text(entry, "id"), _get.text(custom or function, "name")
-        piece = _json.escape(_get.text(custom, "input")) if custom else make.arguments(function.get("arguments"))
+        is_function = function.get("name") or function.get("arguments")
+        custom = {} if is_function else _get.rest(_get.obj(entry, "custom"))
+        if custom:
+            name, piece = _get.text(custom, "name"), _json.escape(_get.text(custom, "input"))
+        else:
+            name, piece = _get.text(function, "name"), make.arguments(function.get("arguments"))
+        call_id = _get.text(entry, "id")
         extras = _extras(entry) | _get.rest(function, ("name", "arguments", "parsed_arguments"))
 
-        call = None if whole else self._find(label, call_id, name, piece)
+        label, call = None, None
+        if not whole:
+            label = _get.integer(entry, "index")
+            call = self._find(label, call_id, name, piece)
         if call is None:
             if not (call_id or name or piece or extras):
                 return
-            call = self._start(label, bool(custom))
+            call = self._start(label, is_custom=bool(custom))
+            if label is not None:
+                self._by_label[label] = call
+        elif label is not None and call_id:
+            self._by_label[label] = call
         self._last = call
         self._touched[call] = None
-        if label is not None:
-            self._by_label[label] = call
-        self._identify(call, call_id, name)
-        self._out.update(call.block, extras=extras)
+        self._identify(call, call_id, name, extras)
         if piece and call.chain is not None:
             call.chain = piece if piece.startswith(call.chain) else None
-        # An entry like this one must not be able to start another call, whatever its piece is.
-        is_sure = call_id == call.id if call_id else not name or (name == call.name and bool(call.id))
-        self._out.append(call.block, piece, _take_arguments if is_sure and call.chain is None else None)
+        is_plain = call.chain is None and self._always_continues(call, label, call_id, name)
+        self._out.append(call.block, piece, _take_arguments if is_plain else None)
+
+    def _always_continues(self, call: _Call, label: int | None, call_id: str, name: str) -> bool:
+        """Whether an entry like this one continues the call, whatever its piece is."""
+        if call_id:
+            return call_id == call.id and name in ("", call.name)
+        if name:
+            return name == call.name and bool(call.id)
+        return label is None or label in self._by_label
 
     def _find(self, label: int | None, call_id: str, name: str, piece: str) -> _Call | None:
         """The call that an entry continues, or None if it opens one."""
+        is_new_label = label is not None and label not in self._by_label
         if call_id in self._by_id:
-            return None if name and label is not None and label not in self._by_label else self._by_id[call_id]
+            # Some servers give all calls one id.
+            return None if name and is_new_label else self._by_id[call_id]
         current = self._last if label is None else self._by_label.get(label)
         if current is None:
+            # Some servers count the index up with every fragment of one call.
+            is_bare = not call_id and not name
+            if is_bare and self._last and self._last.name and not self._last.has_whole_arguments:
+                return self._last
             return None
-        if call_id:
-            signs = bool(name) + bool(current.id)
-            return None if signs == 2 or (signs == 1 and current.arguments is not None) else current
-        opens = name != current.name or (piece.lstrip().startswith("{") and not current.id)
-        return None if name and current.name and opens and current.arguments is not None else current
+        opens = _new_id_opens_a_call(current, name) if call_id else _name_opens_a_call(current, name, piece)
+        return None if opens else current
 
     def _start(self, label: int | None, is_custom: bool) -> _Call:
-        for earlier in self._touched:
-            if earlier.name and earlier.arguments:
-                self._out.finish(earlier.block)
-        self._touched.clear()
+        # All headers may come first, some of them with `{}`, so only a call with real arguments is over here.
+        self._close([call for call in self._touched if call.block.whole_arguments])
         fragment = make.call(args=_CUSTOM_OPENING, extras={"block_type": "custom"}) if is_custom else make.call()
-        self._count += 1
-        call = _Call(self._out.open(self._first_index + self._order.place(label), fragment), self._count, is_custom)
-        self._open.append(call)
+        block = self._out.open(self._first_index + self._order.place(label), fragment)
+        call = _Call(block, len(self._all) + 1, is_custom)
+        self._all.append(call)
         return call
 
-    def _identify(self, call: _Call, call_id: str, name: str) -> None:
+    def _identify(self, call: _Call, call_id: str, name: str, extras: JSON) -> None:
         if name and not call.block.finished:
-            call.name = name if name.startswith(call.name) else call.name + name
+            call.add_to_name(name)
         if call_id and not call.id:
             call.id = call_id
             self._by_id[call_id] = call
-        shown_id = call.id or make.derived_id(self._out.fold.fields.get("id"), call.position, call.name)
-        self._out.update(call.block, id=shown_id, name=call.name)
+        if call.block.finished:
+            self._out.update(call.block, id=call.id, extras=extras)
+        else:
+            shown_id = call.id or make.derived_id(self._out.answer.id, call.position, call.name)
+            self._out.update(call.block, id=shown_id, name=call.name, extras=extras)
 
-    def finish(self, clean: bool) -> None:
-        calls, self._open = self._open, []
+    def close_whole_calls(self) -> None:
+        """A finish reason has come. Some relays send one with every chunk, so the other calls go on."""
+        self._close([call for call in self._touched if call.has_whole_arguments])
+
+    def _close(self, calls: list[_Call]) -> None:
         self._touched.clear()
         for call in calls:
+            self._send_rest_of_name(call)
+            self._out.finish(call.block)
+
+    def _send_rest_of_name(self, call: _Call) -> None:
+        if call.rest_of_name:
+            call.name += "".join(call.rest_of_name)
+            call.rest_of_name.clear()
+            self._identify(call, "", "", {})
+
+    def end(self, is_clean: bool) -> None:
+        """The message ends. Get the calls that are still open ready for that."""
+        for call in self._all:
             if call.block.finished:
                 continue
-            text = str(call.block.streamed)
-            if not clean and (call.is_custom or not text.strip()):
+            self._send_rest_of_name(call)
+            if call.is_custom and is_clean:
+                self._out.append(call.block, _CUSTOM_CLOSING)
+            elif call.is_custom:
                 self._out.abandon(call.block)
-                continue
-            if call.is_custom:
-                self._out.append(call.block, '"}')
-            elif clean and _json.arguments_or_none(text) is None and (meant := _without_repeats(text, call.chain)):
-                self._out.warn("the server repeated part of a tool call's arguments, and the repeat was removed")
-                self._out.rewrite(call.block, meant)
-            self._out.finish(call.block)
+            elif is_clean and not call.has_whole_arguments:
+                self._remove_repeats(call)
+
+    def _remove_repeats(self, call: _Call) -> None:
+        if meant := _without_repeats(str(call.block.streamed), call.chain):
+            self._out.answer.warn("the server repeated part of a tool call's arguments, and the repeat was removed")
+            self._out.rewrite(call.block, meant)
+
+
+def _new_id_opens_a_call(current: _Call, name: str) -> bool:
+    """Whether an unseen id means another call. Some servers give each fragment of one call a new id."""
+    if name and current.id:
+        return True  # A full header, after a call that had its own id.
+    if name or current.id:
+        return current.has_whole_arguments  # Half a sign counts only once the current call could be over.
+    return False  # The current call's id has come late.
+
+
+def _name_opens_a_call(current: _Call, name: str, piece: str) -> bool:
+    """Whether an entry with no id means another call. Some servers repeat the name in every fragment."""
+    if not name or not current.name or not current.has_whole_arguments:
+        return False
+    if name != current.name:
+        return True
+    return piece.lstrip().startswith("{") and not current.id  # The same tool again, from a server without ids.
 
 
 def _extras(entry: JSON) -> JSON:
     extras = _get.rest(entry, ("index", "id", "type", "function", "custom"))
-    if signature := google_signature(entry):
+    if signature := google_field(entry, "thought_signature"):
         extras["signature"] = signature
         if entry["extra_content"] == {"google": {"thought_signature": signature}}:
             del extras["extra_content"]
     return extras
 
 
-def google_signature(native: JSON) -> str:
-    """Gemini's compatible endpoint signs calls and messages under `extra_content`."""
-    return _get.text(_get.obj(_get.obj(native, "extra_content"), "google"), "thought_signature")
+def google_field(native: JSON, key: str) -> Any:
+    """Gemini's compatible endpoint signs and flags calls and messages under `extra_content.google`."""
+    extra = native.get("extra_content")
+    google = extra.get("google") if isinstance(extra, dict) else None
+    return google.get(key) if isinstance(google, dict) else None
 
 
 def _without_repeats(text: str, chain: str | None) -> str | None:
     """Arguments that came after a `{}`, that were sent again whole, or that were sent cumulatively."""
     documents = _json.split_documents(text)
     values = [_json.arguments_or_none(document) for document in documents]
-    if (
-        len(values) > 1
-        and values[-1] is not None
-        and all(v == values[-1] for v in dropwhile(lambda v: v == {}, values))
-    ):
-        return documents[-1]
-    return chain if chain and chain != text and _json.arguments_or_none(chain) is not None else None
+    if len(values) > 1 and values[-1] is not None:
+        after_empty_ones = dropwhile(lambda value: value == {}, values)
+        if all(value == values[-1] for value in after_empty_ones):
+            return documents[-1]
+    if chain and chain != text and _json.arguments_or_none(chain) is not None:
+        return chain
+    return None

@@ -1,14 +1,21 @@
-"""Reasoning that comes beside the content: in a plain field, as `reasoning_details`, or mirrored in both."""
+"""Reasoning that comes beside the content.
+
+It comes in a plain field, as OpenRouter's `reasoning_details` or as LiteLLM's `thinking_blocks`. The last two carry
+the signatures, and a server that sends them mirrors their text in a plain field.
+"""
 
 from typing import Any
 
 from blockfold import _get
 from blockfold._dialects._common import make
-from blockfold._dialects._common.writer import Block, Writer
-from blockfold._dialects.openai_chat.calls import google_signature
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.writer import Writer
+from blockfold._dialects.openai_chat.calls import google_field
 from blockfold._json import JSON
 
-PLAIN_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_PLAIN_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_SIGNATURE_FIELDS = ("reasoning_opaque", "thought_signature", "extra_content")
+FIELDS = frozenset({*_PLAIN_FIELDS, *_SIGNATURE_FIELDS, "reasoning_details", "thinking_blocks"})
 
 
 class Reasoning:
@@ -18,25 +25,69 @@ class Reasoning:
         self._details: dict[tuple[str, int | None], Block] = {}
         self._count = 0
 
-    def read(self, delta: JSON) -> None:
-        details = _get.objs(delta, "reasoning_details")
-        field = next((field for field in PLAIN_FIELDS if _get.text(delta, field)), None)
-        if field and not any(detail.get("text") or detail.get("summary") for detail in details):
+    def read(self, delta: JSON) -> str:
+        """Read a delta's reasoning, and return the text of its plain field."""
+        details, entries = _get.objs(delta, "reasoning_details"), _get.objs(delta, "thinking_blocks")
+        field, text = _plain_field(delta)
+        is_detailed = any(detail.get("text") or detail.get("summary") for detail in details)
+        if text and not is_detailed:
+            self._out.answer.note({"reasoning_field": field})  # A server wants it back under the same name.
+        elif delta.get("reasoning_content") == "" and not self._out.answer.noted("reasoning_field"):
+            self._out.answer.note({"reasoning_field": "reasoning_content"})  # DeepSeek wants even an empty one.
+        if text and not is_detailed and not any(entry.get("thinking") for entry in entries):
 
             def take(event: Any) -> Any:
                 event["obfuscation"] = None
                 return event["choices"][0]["delta"].pop(field)
 
-            self._out.note({"reasoning_field": field})  # A server wants it back under the same name.
-            self._out.append(self._plain_block(), delta[field], None if details else take)
+            self._out.append(self._plain_block(), text, None if details or entries else take)
         for detail in details:
             self._read_detail(detail)
-        if signature := google_signature(delta) or _get.text(delta, "thought_signature"):
-            self._out.update(self._plain_block(), extras={"signature": signature})
+        for entry in entries:
+            self._read_thinking_block(entry)
+        if signature := google_field(delta, "thought_signature") or _get.text(delta, "thought_signature"):
+            self._sign({"signature": signature})
+        if signature := _get.text(delta, "reasoning_opaque"):  # Copilot's signature.
+            self._sign({"signature": signature, "field": "reasoning_opaque"})
+        return text
+
+    def _open(self, fragment: JSON) -> Block:
+        self._count += 1
+        return self._out.open(self._count, fragment)
 
     def _plain_block(self) -> Block:
-        self._plain = self._plain or self._out.open(0, make.reasoning())
+        if self._plain is None:
+            self._plain = self._out.open(0, make.reasoning())
+        elif self._plain.finished:
+            self._plain = self._open(make.reasoning())
         return self._plain
+
+    def _sign(self, extras: JSON) -> None:
+        earlier = self._plain and self._plain.extra("signature")
+        if earlier == extras["signature"]:
+            return
+        if self._plain and earlier:  # Two signed blocks never merge.
+            self._out.finish(self._plain)
+        self._out.update(self._plain_block(), extras=extras)
+
+    def _read_thinking_block(self, entry: JSON) -> None:
+        if data := _get.text(entry, "data"):
+            if self._plain:
+                self._out.finish(self._plain)
+            redacted = make.reasoning(extras={"redacted_content": data, "field": "thinking_blocks"})
+            self._out.finish(self._open(redacted))
+            return
+        text, signature = _get.text(entry, "thinking"), _get.text(entry, "signature")
+        is_resent = self._plain and signature == self._plain.extra("signature")
+        if is_resent or not (text or signature):
+            return
+        block = self._plain_block()
+        if signature:  # A signed entry may restate all the text so far, and it ends its block.
+            self._out.append(block, text.removeprefix(str(block.streamed)))
+            self._out.update(block, extras={"signature": signature, "field": "thinking_blocks"})
+            self._out.finish(block)
+        else:
+            self._out.append(block, text)
 
     def _read_detail(self, detail: JSON) -> None:
         kind, detail_id = _get.text(detail, "type"), _get.text(detail, "id")
@@ -58,11 +109,18 @@ class Reasoning:
         if is_first and self._plain and text in ("", str(self._plain.streamed)):
             block, text = self._plain, ""
         if block is None:
-            self._count += 1
-            block = self._out.open(self._count, make.reasoning())
+            block = self._open(make.reasoning())
         self._details[key] = block
         self._out.append(block, text)
         self._out.update(block, id=detail_id, extras=extras)
+
+
+def _plain_field(delta: JSON) -> tuple[str, str]:
+    """The name and the text of the first plain field that holds any. The others mirror it."""
+    for field in _PLAIN_FIELDS:
+        if field in delta and (text := _get.text(delta, field)):
+            return field, text
+    return "", ""
 
 
 def _is_another(block: Block, detail_id: str, text: str, seals: JSON) -> bool:

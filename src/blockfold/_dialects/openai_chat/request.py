@@ -1,7 +1,15 @@
 """History as the chat API's `messages`."""
 
 from blockfold import _get
-from blockfold._dialects._common.turns import Turn, function_call, with_media_after_results
+from blockfold._dialects._common.turns import (
+    UNSIGNED,
+    Target,
+    Turn,
+    function_call,
+    with_answers_joined,
+    with_media_after_results,
+)
+from blockfold._dialects.openai_chat import thoughts
 from blockfold._json import JSON
 
 _AUDIO_FORMATS = {
@@ -13,27 +21,43 @@ _AUDIO_FORMATS = {
 }
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
-    return {"messages": [_message(turn) for turn in with_media_after_results(turns)]}
+_MARKERS = ("prompt_cache_breakpoint", "cache_control")
+
+
+def build(turns: list[Turn], target: Target) -> JSON:
+    messages: list[JSON] = []
+    for turn in with_media_after_results(turns):
+        follows_result = turn.role == "user" and messages and messages[-1]["role"] == "tool"
+        if follows_result and target.server.needs_answer_after_results:
+            messages.append({"role": "assistant", "content": "OK."})
+        messages.append(_message(turn))
+    return {"messages": with_answers_joined(messages)}
 
 
 def _message(turn: Turn) -> JSON:
     if turn.role == "assistant":
         return _assistant(turn)
     if turn.role == "tool":
-        return {"role": "tool", "tool_call_id": turn.call["id"], "content": turn.marked(turn.text())}
-    if turn.role == "system":
+        content = _with_markers(turn, turn.marked(turn.text()))
+        return {"role": "tool", "tool_call_id": turn.call["id"], "content": content}
+    if turn.role != "user":
         turn.text()  # Raises for media.
     parts = [_part(turn, block) for block in turn.blocks]
     is_plain = len(parts) == 1 and parts[0].keys() == {"type", "text"}
     return {"role": turn.role, "content": parts[0]["text"] if is_plain else parts}
 
 
+def _with_markers(turn: Turn, text: str) -> str | list[JSON]:
+    """A message's whole text. A cache marker has no place in a string, so with one the text goes as a part."""
+    markers = {key: value for block in turn.of_type("text") for key, value in turn.cache_markers(block).items()}
+    return [{"type": "text", "text": text, **markers}] if markers and text else text
+
+
 def _part(turn: Turn, block: JSON) -> JSON:
     kind = block["type"]
     if kind == "non_standard":
         return block["value"]  # type: ignore[no-any-return]
-    outer = turn.extras(block, without=("detail", "filename"))
+    outer = turn.extras(block, without=("detail", "filename", *_MARKERS)) | turn.cache_markers(block)
     if not (turn.native and kind == "file") and (text := turn.document_text(block)) is not None:
         return {"type": "text", "text": text, **outer}
     if kind == "image":
@@ -53,62 +77,54 @@ def _part(turn: Turn, block: JSON) -> JSON:
 
 
 def _assistant(turn: Turn) -> JSON:
-    message: JSON = {"role": "assistant", "content": _content(turn) or None}
-    plain = [block for block in turn.of_type("reasoning") if "block_type" not in block.get("extras", {})]
-    field = turn.metadata.get("reasoning_field", None if "think_tags" in turn.metadata else "reasoning_content")
-    signatures = [block["extras"]["signature"] for block in plain if "signature" in block.get("extras", {})]
+    calls = [_call(turn, block) for block in turn.of_type("tool_call")]
+    if calls and turn.target.server.needs_signed_calls:
+        calls[0].setdefault("extra_content", thoughts.google_signature(UNSIGNED))
+    fields: JSON = {"tool_calls": calls}
+    if turn.native:
+        fields |= _own_fields(turn)
+    fields |= thoughts.plain_field(turn, has_calls=bool(calls))
+    content = _content(turn) or (None if calls else "")
+    return {"role": "assistant", "content": content, **_get.rest(fields)}
+
+
+def _own_fields(turn: Turn) -> JSON:
+    """What only the server that answered, or one like it, takes back."""
     fields = {
-        "refusal": "".join(block["refusal"] for block in turn.of_type("refusal")) if turn.native else None,
-        "reasoning_details": [_detail(block) for block in turn.of_type("reasoning") if block not in plain],
-        "extra_content": _signed(signatures[0]) if signatures and field != "content" else None,
+        "refusal": "".join(block["refusal"] for block in turn.of_type("refusal")),
         "audio": next(({"id": block["id"]} for block in turn.of_type("audio") if "id" in block), None),
         "images": [_part(turn, block) for block in turn.of_type("image")],
-        "tool_calls": [_call(turn, block) for block in turn.of_type("tool_call")],
+        **thoughts.signed_fields(turn),
     }
-    if field and field != "content":
-        fields[field] = "".join(block.get("reasoning", "") for block in plain)
-    if not message["content"] and not fields["tool_calls"]:
-        message["content"] = ""
-    return message | _get.rest(fields)
+    return {key: value for key, value in fields.items() if _takes(turn, key)}
+
+
+def _takes(turn: Turn, field: str) -> bool:
+    taken = turn.target.server.chat_fields
+    return taken is None or field in taken
 
 
 def _content(turn: Turn) -> str | list[JSON]:
     if not turn.native:
-        return turn.text("tool_call")
-    inline = turn.of_type("text", "reasoning", "non_standard")
-    if turn.metadata.get("reasoning_field") == "content" or turn.of_type("non_standard"):
-        typed = turn.metadata.get("reasoning_field") == "content"
-        return [
-            _thinking(b) if b["type"] == "reasoning" else _part(turn, b)
-            for b in inline
-            if typed or b["type"] != "reasoning"
-        ]
-    if (tags := turn.metadata.get("think_tags")) and "reasoning_field" not in turn.metadata:
-        return "".join(b["text"] if b["type"] == "text" else b.get("reasoning", "").join(tags) for b in inline)
-    return "".join(block["text"] for block in turn.of_type("text"))
-
-
-def _thinking(block: JSON) -> JSON:
-    thinking = [{"type": "text", "text": block.get("reasoning", "")}]
-    return {"type": "thinking", "thinking": thinking, **_get.only(block.get("extras", {}), "signature")}
-
-
-def _detail(block: JSON) -> JSON:
-    extras = block["extras"]
-    kind = extras["block_type"]
-    text = {"summary" if kind == "reasoning.summary" else "text": block.get("reasoning")}
-    fields = {"type": kind, "id": block.get("id"), **text, "data": extras.get("encrypted_content")}
-    return _get.rest(fields | extras, ("block_type", "encrypted_content"))
-
-
-def _signed(signature: str) -> JSON:
-    return {"google": {"thought_signature": signature}}
+        return _with_markers(turn, turn.text("tool_call"))
+    is_as_it_came = turn.target.server.chat_fields is None
+    has_typed_reasoning = turn.metadata.get("reasoning_field") == "content" and _takes(turn, "thinking")
+    if has_typed_reasoning:
+        inline = turn.of_type("text", "reasoning", "non_standard")
+        return [thoughts.part(turn, block) if block["type"] == "reasoning" else _part(turn, block) for block in inline]
+    if is_as_it_came and turn.of_type("non_standard"):
+        return [_part(turn, block) for block in turn.of_type("text", "non_standard")]
+    if is_as_it_came and thoughts.came_in_tags(turn):
+        return thoughts.text_with_tags(turn)
+    said = turn.of_type("text") if _takes(turn, "refusal") else turn.of_type("text", "refusal")
+    return _with_markers(turn, "".join(block[block["type"]] for block in said))
 
 
 def _call(turn: Turn, block: JSON) -> JSON:
     extras = turn.extras(block)
     if "signature" in extras:
-        extras.setdefault("extra_content", _signed(extras.pop("signature")))
+        extras.setdefault("extra_content", thoughts.google_signature(extras.pop("signature")))
+    extras = {key: value for key, value in extras.items() if _takes(turn, key)}
     if turn.native and block.get("extras", {}).get("block_type") == "custom":
         custom = {"name": block["name"], "input": block["args"].get("input", "")}
         return {"id": block["id"], "type": "custom", "custom": custom, **extras}

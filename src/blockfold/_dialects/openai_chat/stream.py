@@ -3,15 +3,16 @@
 from typing import Any
 
 from blockfold import _get
-from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common import closing, make
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.dialect import FAILURES, Options, Reader
 from blockfold._dialects._common.order import BAND
 from blockfold._dialects._common.prose import Prose
-from blockfold._dialects._common.usage import openai_usage
-from blockfold._dialects._common.writer import Block, Writer
-from blockfold._dialects.openai_chat import blocks
-from blockfold._dialects.openai_chat.calls import Calls
-from blockfold._dialects.openai_chat.reasoning import PLAIN_FIELDS, Reasoning
+from blockfold._dialects._common.usage import Counting, openai_usage
+from blockfold._dialects._common.writer import Writer
+from blockfold._dialects.openai_chat import blocks, reasoning
+from blockfold._dialects.openai_chat.calls import CallSorter, google_field
+from blockfold._dialects.openai_chat.choices import OtherChoices
 from blockfold._errors import provider_error
 from blockfold._json import JSON
 from blockfold._shapes import FinishReason
@@ -24,21 +25,26 @@ _REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("length", "max_tokens"), "length"),
     **dict.fromkeys(("content_filter", "sensitive"), "content_filter"),
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), "context_exceeded"),
-    **dict.fromkeys(("insufficient_system_resource", "network_error"), "error"),
     "refusal": "refusal",
 }
 _EVENT_FIELDS = {"id", "object", "model", "choices", "usage", "obfuscation", "citations", "search_results", "error"}
 _CHOICE_FIELDS = {"index", "delta", "message", "text", "finish_reason", "logprobs", "usage", "error"}
 _DELTA_FIELDS = {
     *("role", "content", "refusal", "annotations", "audio", "images", "tool_calls", "function_call", "executed_tools"),
-    *("reasoning_details", *PLAIN_FIELDS, "extra_content", "thought_signature", "index", "token_id", "parsed"),
+    *(*reasoning.FIELDS, "index", "token_id", "parsed"),
 }
+_NO_REASON = ("", "null", "none")  # Relays write a missing finish reason as a word.
+_GEMINI_TAGS = ("<thought>", "</thought>")
 # The convenience events of the SDK's stream helper repeat what its `chunk` events hold.
 _HELPER_EVENTS = ("content.", "refusal.", "tool_calls.", "logprobs.")
 
 
 def _usage(raw: JSON) -> UsageMetadata | None:
-    return openai_usage(raw, "prompt_tokens", "completion_tokens")
+    # mlx-vlm has the Responses API's names.
+    return openai_usage(raw, "prompt_tokens", "completion_tokens") or openai_usage(raw, "input_tokens", "output_tokens")
+
+
+_COUNTING = Counting(_usage, ("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens"))
 
 
 def _take_content(event: Any) -> Any:
@@ -47,13 +53,17 @@ def _take_content(event: Any) -> Any:
 
 
 class OpenAIChat(Reader):
+    reasons = _REASONS
     reads_think_tags = True
 
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
-        self._reasoning = Reasoning(out)
+        self._reasoning = reasoning.Reasoning(out)
         self._prose = Prose(out, _CONTENT, options.think_tags)
-        self._calls = Calls(out, _CALLS)
+        self._calls = CallSorter(out, _CALLS)
+        self._others = OtherChoices()
+        self._has_own_choice = False
+        self._is_body = False
         self._refusal: Block | None = None
         self._audio: Block | None = None
         self._transcript: list[str] = []
@@ -65,6 +75,8 @@ class OpenAIChat(Reader):
     @staticmethod
     def is_event(event: JSON) -> bool:
         if event.get("object") == "chat.completion.chunk" or (event.get("type") == "chunk" and "chunk" in event):
+            return True
+        if "base_resp" in event and not event.get("choices"):  # MiniMax's error.
             return True
         choices = event.get("choices")
         return isinstance(choices, list) and not any(_is_whole(choice) for choice in choices)
@@ -80,63 +92,86 @@ class OpenAIChat(Reader):
         choices = [
             {"index": position} | _get.rest(choice) for position, choice in enumerate(_get.objs(body, "choices"))
         ]
-        self._read(body | {"choices": choices}, whole=True)
+        self._is_body = True
+        self._read(body | {"choices": choices})
 
     def read_event(self, event: JSON) -> None:
         kind = "" if "choices" in event else _get.text(event, "type")
         if kind == "chunk":
-            self._read(_get.obj(event, "chunk"), whole=False)
+            self._read(_get.obj(event, "chunk"))
         elif not kind or "usage" in event or "error" in event:
-            self._read(event, whole=False)
+            self._read(event)
         elif not kind.startswith(_HELPER_EVENTS):
-            self.out.unknown("event type", kind)
+            self.answer.unknown("event type", kind)
 
     def read_done(self) -> None:
         self.end()
 
-    def _read(self, event: JSON, whole: bool) -> None:
-        for name in ("id", "model"):  # The first names the response: some servers give every chunk another.
-            if name not in self.out.fold.fields:
-                self.out.set(name, _get.text(event, name))
-        self.out.note(_get.rest(event, _EVENT_FIELDS))
-        if sources := _get.only(event, "citations", "search_results"):
-            self._sources |= sources
-        for choice in _get.objs(event, "choices"):
-            if _get.count(choice, "index") == self.options.choice:
-                self._read_choice(choice, whole, failed=bool(event.get("error")))
-            else:
-                self.out.warn(f"the response has other choices than number {self.options.choice}, which were skipped")
-        self.out.count(_get.obj(_get.obj(event, "x_groq"), "usage"), _usage)
-        self.out.count(_get.obj(event, "usage"), _usage, "usage")
+    def _read(self, event: JSON) -> None:
+        answer = self.answer
+        if not (answer.has("id") and answer.has("model")):
+            # The first id names the response: some servers give every chunk another.
+            answer.name({key: event.get(key) for key in ("id", "model") if not answer.has(key)})
+        answer.note(_get.rest(event, _EVENT_FIELDS))
+        self._sources |= _get.only(event, "citations", "search_results")
+        groq = event.get("x_groq")
+        if isinstance(groq, dict):
+            answer.count(groq, "usage", _COUNTING)
+        failure = event.get("error") or _vendors_failure(event)
+        try:
+            for choice in _get.objs(event, "choices"):
+                self._sort_choice(choice, has_failed=bool(failure))
+        finally:  # The usage may share an event with a finish reason that is a failure.
+            answer.count(event, "usage", _COUNTING)
+        if failure and not event.get("error"):
+            raise provider_error(failure)
 
-    def _read_choice(self, choice: JSON, whole: bool, failed: bool) -> None:
-        self._read_delta(_get.obj(choice, "message" if whole else "delta"), whole)
+    def _sort_choice(self, choice: JSON, has_failed: bool) -> None:
+        index = _get.count(choice, "index")
+        if index == self.options.choice:
+            self.lacks_choice = False
+            self._has_own_choice = True
+            self._read_choice(choice, has_failed)
+            return
+        self.answer.warn(f"the response has other choices than number {self.options.choice}, which were skipped")
+        if self.options.choice == 0:
+            self._others.hold(index, choice)
+            self.out.outbox.is_repeatable = False
+
+    def _read_choice(self, choice: JSON, has_failed: bool = False) -> None:
+        self._read_delta(_get.obj(choice, "message" if self._is_body else "delta"), self._is_body)
         if choice.get("delta") is None and "message" not in choice:  # The older completions API.
             self._prose.content(_get.text(choice, "text"))
-        if not whole and "message" in choice:
+        if not self._is_body and "message" in choice:
             self._unstreamed = _get.obj(choice, "message")
-        logprobs = _get.obj(choice, "logprobs")
-        self.out.gather("logprobs", _get.objs(logprobs, "content") + _get.objs(logprobs, "refusal"))
-        self.out.note(_get.rest(choice, _CHOICE_FIELDS))
-        self.out.count(_get.obj(choice, "usage"), _usage)
+        self._gather_logprobs(choice)
+        self.answer.note(_get.rest(choice, _CHOICE_FIELDS))
+        self.answer.count(choice, "usage", _COUNTING)
+        if choice.get("error"):
+            raise provider_error(choice["error"])
         word = _get.text(choice, "finish_reason")
-        if choice.get("error") or (word == "error" and not failed):
-            raise provider_error(choice.get("error") or {"message": "the answer ended with the finish reason 'error'"})
-        if word and not failed:
+        if word.strip().lower() not in _NO_REASON and not has_failed:
             self._read_unstreamed()
-            self._calls.finish(clean=_REASONS.get(word.lower()) in ("stop", "tool_call"))
-            self.out.stop(word, _REASONS)
+            if word.lower() not in FAILURES:
+                self._calls.close_whole_calls()
+                self.out.outbox.is_repeatable = False  # The next piece may make a call whole.
+            self.stop(word)
+
+    def _gather_logprobs(self, choice: JSON) -> None:
+        logprobs = choice.get("logprobs")
+        if isinstance(logprobs, dict):
+            self.answer.gather("logprobs", _get.listed(logprobs, "content") + _get.listed(logprobs, "refusal"))
+        elif logprobs is not None:  # Together's is one number.
+            self.answer.gather("logprobs", _get.listed(choice, "logprobs"))
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
-        self._reasoning.read(delta)
+        thought = self._reasoning.read(delta)
         for position, tool in enumerate(_get.objs(delta, "executed_tools")):
             self._read_executed_tool(_get.count({"index": position} | _get.rest(tool), "index"), tool)
-        if isinstance(delta.get("content"), list):
-            for part in _get.objs(delta, "content"):
-                self._read_part(part)
-        else:
-            self._prose.content(_get.text(delta, "content"), _take_content)
-        self._prose.annotate([blocks.annotation(native) for native in _get.objs(delta, "annotations")])
+        if delta.get("content") not in _get.EMPTY:
+            self._read_content(delta, thought)
+        if delta.get("annotations"):
+            self.answer.aside(self._read_annotations, delta)
         if refusal := _get.text(delta, "refusal"):
             self._refusal = self._refusal or self.out.open(_REFUSAL, make.refusal())
             self.out.append(self._refusal, refusal)
@@ -148,19 +183,37 @@ class OpenAIChat(Reader):
             self._calls.read(entry, whole)
         if not delta.get("tool_calls") and (function := _get.obj(delta, "function_call")):
             self._calls.read({"function": function}, whole)
-        self.out.note(_get.rest(delta, _DELTA_FIELDS))
+        self.answer.note(_get.rest(delta, _DELTA_FIELDS))
+
+    def _read_content(self, delta: JSON, thought: str) -> None:
+        if google_field(delta, "thought") is True:  # The flag alone proves nothing: plain answers have it too.
+            self._prose.expect(_GEMINI_TAGS)
+        if thought:
+            self._prose.mirror(thought)
+        if isinstance(delta["content"], list):
+            for part in _get.objs(delta, "content"):
+                self._read_part(part)
+        else:
+            self._prose.content(_get.text(delta, "content"), _take_content)
+
+    def _read_annotations(self, delta: JSON) -> None:
+        self._prose.annotate([blocks.annotation(native) for native in _get.objs(delta, "annotations")])
 
     def _read_part(self, part: JSON) -> None:
         kind = _get.text(part, "type")
         if kind == "text":
             self._prose.content(_get.text(part, "text"))
-        elif kind == "thinking":
-            block = self._prose.reasoning()
-            self.out.note({"reasoning_field": "content"})
-            self.out.append(block, blocks.thinking_text(part))
-            self.out.update(block, extras=_get.only(part, "signature"))
+        elif kind == "thinking":  # Mistral's reasoning.
+            self.answer.note({"reasoning_field": "content"})
+            self._prose.typed_reasoning(blocks.thinking_text(part), _get.only(part, "signature"))
+        elif kind == "reasoning" and "summary" in part:  # Databricks'.
+            self.answer.note({"reasoning_field": "content"})
+            for entry in _get.objs(part, "summary"):
+                self._prose.typed_reasoning(*blocks.summary_entry(entry))
+        elif kind == "image_url":
+            self._prose.other(make.image_url(part))
         else:
-            self._prose.other(make.image_url(part) if kind == "image_url" else make.non_standard(part))
+            self._prose.other(make.non_standard(part))
 
     def _read_audio(self, audio: JSON, whole: bool) -> None:
         if not any(audio.values()):  # Snowflake sends blank audio with every message.
@@ -168,45 +221,73 @@ class OpenAIChat(Reader):
         self._audio = self._audio or self.out.open(_AUDIO, make.block("audio"))
         self.out.update(self._audio, id=_get.text(audio, "id"), extras=_get.rest(audio, ("id", "data", "transcript")))
         self._transcript.append(_get.text(audio, "transcript"))
-        self.out.not_repeatable()
+        self.out.outbox.is_repeatable = False
         (self.out.append if whole else self.out.append_bytes)(self._audio, _get.text(audio, "data"))
 
     def _read_executed_tool(self, label: int, tool: JSON) -> None:
         """Groq sends each tool when it starts, and again with its output."""
         block = self._executed.get(label)
         position = len(self._executed)
-        call_id = block.fields["id"] if block else make.derived_id(self.out.fold.fields.get("id"), position, "server")
+        call_id = block.fields["id"] if block else make.derived_id(self.answer.id, position, "server")
         call, result = blocks.executed_tool(tool, call_id)
         if block is None:
             block = self._executed[label] = self.out.open(_SERVER_TOOLS + 2 * position, call)
         else:
-            self.out.settle(block, call)
-        if result and block.index + 1 not in self.out.fold.drafts:
+            closing.settle(self.out, block, call)
+        if result and block.index + 1 not in self.out.outbox.fold.drafts:
             self.out.finish(block)
             self.out.put(block.index + 1, result)
 
     def _read_unstreamed(self) -> None:
         """A `message` beside the delta repeats the deltas, unless there were none."""
         message, self._unstreamed = self._unstreamed, {}
-        if not self.out.fold.drafts:
+        if message and not self.out.outbox.fold.drafts:
             self._read_delta(message, whole=True)
 
     def flush(self) -> None:
         self._read_unstreamed()
-        # Perplexity repeats and revises its sources in every chunk, so only the last ones count.
-        sources, self._sources = self._sources, {}
-        listed = sources.get("citations")
-        urls = [url for url in listed if isinstance(url, str)] if isinstance(listed, list) else []
-        self._prose.flush(blocks.sources(urls, _get.objs(sources, "search_results")))
-        if listed and not urls:
-            self.out.note({"citations": listed})
+        if self._sources:
+            self.answer.aside(self._cite_sources)
+        self._prose.flush()
         if self._audio:
             self.out.update(self._audio, extras=_get.rest({"transcript": "".join(self._transcript)}))
 
-    def end(self) -> None:
-        self.flush()
-        self._calls.finish(clean=self.out.is_clean)
-        self.out.end()
+    def _cite_sources(self) -> None:
+        """Perplexity repeats and revises its sources in every chunk, so only the last ones count."""
+        sources, self._sources = self._sources, {}
+        listed = _get.listed(sources, "citations")
+        urls = [url for url in listed if isinstance(url, str)]
+        if not urls:
+            self.answer.note({"citations": sources.get("citations")})
+        self._prose.flush(blocks.sources(urls, _get.objs(sources, "search_results")))
+
+    def end(self, broke_off: bool = False) -> None:
+        if self._others:
+            self._read_other_choices()
+        super().end(broke_off)
+
+    def _read_other_choices(self) -> None:
+        promised_a_call = self.reason == "tool_call" and not self._calls
+        pieces = self._others.take_if_pieces(self.reason is not None, promised_a_call)
+        self.lacks_choice = not (pieces or self._has_own_choice)
+        if pieces:
+            self.answer.warn("the other choices turned out to be pieces of choice 0, and were read after all")
+        for choice in pieces:
+            self._read_choice(choice)
+
+    def end_calls(self, is_clean: bool) -> None:
+        self._calls.end(is_clean)
+        super().end_calls(is_clean)
+
+
+def _vendors_failure(event: JSON) -> Any:
+    """A failure that Groq or MiniMax reports in a field of its own."""
+    groq, minimax = event.get("x_groq"), event.get("base_resp")
+    if isinstance(groq, dict) and groq.get("error"):
+        return {"error": groq["error"], "code": groq["error"]}
+    if isinstance(minimax, dict) and minimax.get("status_code") not in (None, 0, "0"):
+        return {"code": minimax["status_code"], "message": minimax.get("status_msg"), "base_resp": minimax}
+    return None
 
 
 def _is_whole(choice: Any) -> bool:

@@ -3,4 +3,11 @@
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects.openai_responses import blocks, request, stream
 
-DIALECT = Dialect("openai-responses", stream.OpenAIResponses, request.build, blocks.read_stored, blocks.read_result)
+DIALECT = Dialect(
+    "openai-responses",
+    stream.OpenAIResponses,
+    request.build,
+    blocks.read_stored,
+    blocks.read_result,
+    has_developer_role=True,
+)

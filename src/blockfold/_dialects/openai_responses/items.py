@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import count
 
 from blockfold import _get
+from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_responses.blocks import Slot
 from blockfold._json import JSON
 
@@ -23,6 +24,7 @@ class Item:
         self.fallback_id = fallback_id
         self.blocks: dict[Slot, Block] = {}
         self.done = False
+        self.awaits_header = False  # A delta opened it, and its opening event may still come.
         self.command = 0  # The shell command that is streaming.
         self._first_index = first_index
         self._positions: tuple[dict[int, int], dict[int, int]] = ({}, {})
@@ -62,6 +64,9 @@ class Items:
     def with_id(self, native: JSON, kind: str) -> Item | None:
         found = (self._by_id.get(item_id) for item_id in _ids(native))
         return next((item for item in found if item and item.kind == kind), None)
+
+    def last_of_kind(self, kind: str) -> Item | None:
+        return self._last_of_kind.get(kind)
 
     def find(self, kind: str, label: int | None, native: JSON) -> Item | None:
         """Copilot changes ids on every event, llama.cpp sends no index, and Ollama gives two items the same one."""

@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from blockfold import _get, _json
-from blockfold._dialects._common.turns import Turn
+from blockfold._dialects._common.servers import ANY_SERVER
+from blockfold._dialects._common.turns import Target, Turn
 from blockfold._dialects.openai_responses.tools import RESULTS, TOOLS
 from blockfold._json import JSON
 
@@ -33,7 +34,7 @@ _WITHOUT_STATUS = (
 )
 
 
-def build(turns: list[Turn], sdk: bool) -> JSON:
+def build(turns: list[Turn], target: Target) -> JSON:
     convert = {"assistant": _assistant, "tool": _tool_result}
     return {"input": [item for turn in turns for item in convert.get(turn.role, _prompt)(turn)]}
 
@@ -61,10 +62,10 @@ def _input_part(turn: Turn, block: JSON) -> JSON:
     if kind == "non_standard":
         return block["value"]  # type: ignore[no-any-return]
     if kind in ("text", "refusal"):
-        return {"type": "input_text", "text": block[kind], **turn.extras(block, without=_ITEM_FIELDS)}
+        return {"type": "input_text", "text": block[kind], **_part_fields(turn, block)}
     if kind == "image":
         source = _get.only(block, "file_id") or {"image_url": turn.url(block)}
-        return {"type": "input_image", "detail": "auto", **source, **turn.extras(block, "detail")}
+        return {"type": "input_image", "detail": "auto", **source, **_part_fields(turn, block, "detail")}
     if kind == "audio" and turn.native:
         return {
             "type": "input_audio",
@@ -73,7 +74,14 @@ def _input_part(turn: Turn, block: JSON) -> JSON:
         }
     if kind in ("audio", "video"):
         raise turn.refuse(block)
-    return {"type": "input_file", **turn.openai_file(block, "file_url"), **turn.extras(block)}
+    return {"type": "input_file", **turn.openai_file(block, "file_url"), **_part_fields(turn, block)}
+
+
+def _part_fields(turn: Turn, block: JSON, *portable: str) -> JSON:
+    markers = turn.cache_markers(block)
+    if turn.target.server is ANY_SERVER:  # This is OpenAI unless the caller says otherwise, and it rejects this one.
+        markers.pop("cache_control", None)
+    return turn.extras(block, *portable, without=_ITEM_FIELDS) | markers
 
 
 def _assistant(turn: Turn) -> Iterator[JSON]:
@@ -211,8 +219,10 @@ def _tool_result(turn: Turn) -> Iterator[JSON]:
     if turn.blocks and all(map(_is_item, turn.blocks)):
         yield from (block["value"] for block in turn.blocks)
         return
-    call_type = turn.call.get("extras", {}).get("block_type", "function_call")
-    item = {"type": f"{call_type}_output", "call_id": turn.call["id"]}
+    call_extras = turn.call.get("extras", {})
+    call_type = call_extras.get("block_type", "function_call")
+    # `caller` links the result to the program that made the call and waits for it.
+    item = {"type": f"{call_type}_output", "call_id": turn.call["id"], **_get.only(call_extras, "caller")}
     if call_type == "computer_call":
         images = turn.of_type("image")
         if len(images) != 1:

@@ -6,11 +6,12 @@ from itertools import count
 from typing import Any
 
 from blockfold import _get, _json
-from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import Options, Reader
+from blockfold._dialects._common import closing, make
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.dialect import FAILURES, Options, Reader
 from blockfold._dialects._common.lane import escaped
-from blockfold._dialects._common.usage import openai_usage
-from blockfold._dialects._common.writer import Block, Writer
+from blockfold._dialects._common.usage import Counting, openai_usage
+from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_responses import blocks, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai_responses.items import Item, Items
@@ -35,6 +36,9 @@ def _usage(raw: JSON) -> UsageMetadata | None:
     return openai_usage(raw, "input_tokens", "output_tokens")
 
 
+_COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
+
+
 def _take(event: Any) -> Any:
     event["sequence_number"] = event["obfuscation"] = None
     return event.pop("delta")
@@ -44,6 +48,8 @@ _take_escaped = escaped(_take)
 
 
 class OpenAIResponses(Reader):
+    reasons = _REASONS
+
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._items = Items()
@@ -67,7 +73,7 @@ class OpenAIResponses(Reader):
     def read_event(self, event: JSON) -> None:
         kind = _get.text(event, "type")
         if not _is_progress(kind):
-            self.out.dispatch(_EVENTS, ("keepalive", "ping"), kind, self, event)
+            self.dispatch(_EVENTS, ("keepalive", "ping"), kind, event)
 
     def read_body(self, body: JSON) -> None:
         status = _get.text(body, "status") or "completed"
@@ -79,22 +85,23 @@ class OpenAIResponses(Reader):
     # The response
 
     def _begin(self, event: JSON) -> None:
-        response = _get.obj(event, "response")
-        self.out.set("id", _get.text(response, "id"))
-        self.out.set("model", _get.text(response, "model"))
+        self.answer.name(_get.obj(event, "response"))
 
     def _terminal(self, status: str, event: JSON) -> None:
         self._begin(event)
         response = _get.obj(event, "response")
-        if response.get("status") in ("incomplete", "failed", "cancelled"):
-            status = response["status"]
+        stated = _get.text(response, "status").lower()
+        if stated == "incomplete" or stated in FAILURES:
+            status = stated
         if not self.out.ended:
             self._read_output(_get.objs(response, "output"), completed=status == "completed")
-        self.out.count(_get.obj(response, "usage"), _usage)
-        self.out.note(_get.rest(response, _NOT_METADATA))
-        if status == "failed" or response.get("error"):
-            raise provider_error(response.get("error") or {"message": "the response failed"})
-        self.out.stop(_get.text(_get.obj(response, "incomplete_details"), "reason") or status, _REASONS)
+        self.answer.count(response, "usage", _COUNTING)
+        self.answer.note(_get.rest(response, _NOT_METADATA))
+        if response.get("error"):
+            raise provider_error(response["error"])
+        if status in FAILURES:
+            raise provider_error({"code": status, "message": f"the response ended with the status {status!r}"})
+        self.stop(_get.text(_get.obj(response, "incomplete_details"), "reason") or status)
         self.end()
 
     def _read_output(self, output: list[JSON], completed: bool) -> None:
@@ -142,7 +149,7 @@ class OpenAIResponses(Reader):
         if _get.text(native, "type") not in tools.TOOLS or native.get("id") or native.get("call_id"):
             return ""
         self._idless_calls += 1
-        return make.derived_id(self.out.fold.fields.get("id"), self._idless_calls, _get.text(native, "name"))
+        return make.derived_id(self.answer.id, self._idless_calls, _get.text(native, "name"))
 
     def _fragments(self, native: JSON, fallback_id: str, cut: bool = False) -> dict[blocks.Slot, JSON]:
         fragments = blocks.fragments(native, fallback_id, cut)
@@ -153,18 +160,34 @@ class OpenAIResponses(Reader):
     def _add(self, native: JSON, label: int | None) -> Item:
         item = self._items.add(native, label, self._fallback_id(native))
         if item.kind in tools.TOOLS:  # Announce a call at once, so that a UI can show "searching".
-            call = self._fragments(native, item.fallback_id)[FIRST]
-            early = _get.only(call.get("extras", {}), *_EARLY_EXTRAS)
-            args = native["arguments"] if isinstance(native.get("arguments"), str) else ""
-            maker = make.call if call["type"] == "tool_call_chunk" else make.server_call
-            item.open(self.out, FIRST, maker(call.get("id") or "", call.get("name") or "", args, early))
+            item.open(self.out, FIRST, self._header(item))
         return item
+
+    def _header(self, item: Item) -> JSON:
+        """A call as far as its opening event can be trusted."""
+        call = self._fragments(item.native, item.fallback_id)[FIRST]
+        early = _get.only(call.get("extras", {}), *_EARLY_EXTRAS)
+        args = item.native["arguments"] if isinstance(item.native.get("arguments"), str) else ""
+        maker = make.call if call["type"] == "tool_call_chunk" else make.server_call
+        return maker(call.get("id") or "", call.get("name") or "", args, early)
 
     def _item_added(self, event: JSON) -> None:
         native, label = _get.obj(event, "item"), _get.integer(event, "output_index")
         known = self._items.with_id(native, _get.text(native, "type"))
-        if not (known and known.label == label and known.native == native):
+        if known and known.label == label and known.native == native:
+            return  # A relay has repeated the event.
+        early = self._items.find(_get.text(native, "type"), label, native)
+        if early and early.awaits_header and not early.done:
+            self._fill_in(early, native)
+        else:
             self._add(native, label)
+
+    def _fill_in(self, item: Item, native: JSON) -> None:
+        """The item's deltas came before its opening event."""
+        item.native, item.awaits_header = native, False
+        self._items.remember(item, native)
+        if item.kind in tools.TOOLS:
+            self.out.update(item.blocks[FIRST], **_get.only(self._header(item), "id", "name", "extras"))
 
     def _item_done(self, event: JSON) -> None:
         native, label = _get.obj(event, "item"), _get.integer(event, "output_index")
@@ -174,7 +197,7 @@ class OpenAIResponses(Reader):
         item = item or self._add(native, label)
         if native.get("status") == "in_progress" and tools.is_free_text(native) and not item.done:
             # The terminal event decides whether it is whole.
-            self.out.settle(item.blocks[FIRST], self._fragments(native, item.fallback_id, cut=True)[FIRST])
+            closing.settle(self.out, item.blocks[FIRST], self._fragments(native, item.fallback_id, cut=True)[FIRST])
         else:
             self._close(item, native, cut=native.get("status") == "incomplete")
 
@@ -193,7 +216,7 @@ class OpenAIResponses(Reader):
             elif block.extra("partial_image_index") is not None:
                 self.out.replace(block, fragment)
             else:
-                self.out.settle(block, fragment)
+                closing.settle(self.out, block, fragment)
         for slot in sorted(item.blocks):
             (self.out.abandon if cut else self.out.finish)(item.blocks[slot])
         item.done = True
@@ -214,12 +237,23 @@ class OpenAIResponses(Reader):
     def _gather_logprobs(self, native: JSON) -> None:
         if native.get("type") == "message" and isinstance(native.get("content"), list):
             for part in _get.objs(native, "content"):
-                self.out.gather("logprobs", _get.objs(part, "logprobs"))
+                self.answer.gather("logprobs", _get.listed(part, "logprobs"))
 
     def _item(self, kind: str, event: JSON) -> Item:
         """The item of a delta or part event, whose opening event may be missing."""
         label, named = _get.integer(event, "output_index"), {"type": kind, "id": _get.text(event, "item_id")}
-        return self._items.find(kind, label, named) or self._add(named, label)
+        item = self._items.find(kind, label, named) or self._continued_call(named)
+        if item is None:
+            item = self._add(named, label)
+            item.awaits_header = True
+        return item
+
+    def _continued_call(self, named: JSON) -> Item | None:
+        """Some servers count the index up with every fragment of one call."""
+        item = self._items.with_id(named, named["type"]) if named["id"] else self._items.last_of_kind(named["type"])
+        if item and item.kind in tools.TOOLS and item.blocks[FIRST] is self.out.calls.continuable:
+            return item
+        return None
 
     # Text
 
@@ -236,7 +270,7 @@ class OpenAIResponses(Reader):
         if block is None:
             return item.open(self.out, slot, blank)
         if block.kind != blank["type"] and not block.finished:
-            self.out.settle(block, blank)
+            closing.settle(self.out, block, blank)
         return block
 
     def _part_event(self, event: JSON) -> None:
@@ -245,7 +279,7 @@ class OpenAIResponses(Reader):
         if part_type in ("output_text", "refusal", "summary_text", "reasoning_text"):
             block = self._part(part_type, event)
             if event["type"].endswith(".done"):
-                self.out.settle_text(block, _get.text(part, "refusal" if part_type == "refusal" else "text"))
+                closing.settle_text(self.out, block, _get.text(part, "refusal" if part_type == "refusal" else "text"))
         else:  # Keep its place; it comes whole with the item.
             self._item("message", event).slot(CONTENT, _get.count(event, "content_index"))
 
@@ -253,19 +287,21 @@ class OpenAIResponses(Reader):
         self.out.append(self._part(part_type, event), _get.text(event, "delta"), _take)
 
     def _text_done(self, part_type: str, event: JSON) -> None:
-        self.out.settle_text(
-            self._part(part_type, event), _get.text(event, "refusal" if part_type == "refusal" else "text")
+        closing.settle_text(
+            self.out, self._part(part_type, event), _get.text(event, "refusal" if part_type == "refusal" else "text")
         )
 
     def _annotation(self, event: JSON) -> None:
-        block = self._part("output_text", event)
+        self.answer.aside(self._annotate, self._part("output_text", event), event)
+
+    def _annotate(self, block: Block, event: JSON) -> None:
         if (native := _get.obj(event, "annotation")) and block.kind == "text":
             self.out.update(block, annotations=[blocks.annotation(native)])
 
     # Calls
 
     def _arguments_delta(self, kind: str, event: JSON) -> None:
-        item, piece = self._item(kind, event), _get.text(event, "delta")
+        item, piece = self._item(kind, event), make.arguments(event.get("delta"))
         call, tool = item.blocks[FIRST], tools.tool_of(item.native)
         if not tool.streamed:
             self.out.append_arguments(call, piece, _take)
@@ -283,10 +319,12 @@ class OpenAIResponses(Reader):
             self.out.append(call, '","')
 
     def _arguments_done(self, kind: str, field: str, event: JSON) -> None:
-        item, text = self._item(kind, event), _get.text(event, field)
+        item, text = self._item(kind, event), make.arguments(event.get(field))
         call, tool = item.blocks[FIRST], tools.tool_of(item.native)
-        if text and not call.finished:
-            self.out.settle_text(call, tools.opening(item.native, tool) + _json.escape(text) if tool.streamed else text)
+        if not tool.streamed:
+            closing.settle_text(self.out, call, text)
+        elif text and not call.finished:
+            closing.settle_text(self.out, call, tools.opening(item.native, tool) + _json.escape(text))
 
     # Media
 

@@ -1,0 +1,83 @@
+"""A block while a dialect writes it: its sum so far, and what is held back from it."""
+
+from typing import Any
+
+from blockfold import _get, _json
+from blockfold._fragments import FINISHED_CALL, STREAMED_KEY, Draft, Rope, delta_fragment
+from blockfold._json import JSON
+from blockfold._wire.json_values import Braces
+
+
+class Block(Draft):
+    __slots__ = ("_arguments", "half", "has_deltas", "index", "kind", "signature", "spare_bytes")
+
+    def __init__(self, index: int, kind: str) -> None:
+        super().__init__()
+        self.index = index
+        self.kind = kind
+        self.has_deltas = False
+        self.half = ""  # A high surrogate that waits for the rest of its emoji.
+        self.spare_bytes = b""  # Media bytes that wait for a whole group of three.
+        self.signature: list[str] | None = None  # The pieces of a signature that waits for the block's end.
+        self._arguments: _Arguments | None = None
+
+    @property
+    def is_call(self) -> bool:
+        return self.kind in FINISHED_CALL
+
+    @property
+    def streamed(self) -> Rope:
+        """The text, reasoning, arguments or base64 so far."""
+        rope = self.fields.get(STREAMED_KEY.get(self.kind, ""))
+        return rope if isinstance(rope, Rope) else Rope()
+
+    @property
+    def whole_arguments(self) -> JSON | None:
+        """A call's arguments, if they are a whole object by now."""
+        return self._followed_arguments().value
+
+    @property
+    def has_no_arguments(self) -> bool:
+        return self._followed_arguments().is_blank
+
+    def _followed_arguments(self) -> "_Arguments":
+        text = self.streamed
+        if self._arguments is None or self._arguments.text is not text:  # A `replace` starts the text anew.
+            self._arguments = _Arguments(text)
+        self._arguments.catch_up()
+        return self._arguments
+
+    def extra(self, key: str) -> Any:
+        return self.fields.get("extras", {}).get(key)
+
+    def blank(self) -> JSON:
+        """A fragment for this block that says nothing but what its type requires."""
+        if self.kind in ("text", "refusal", "tool_call_chunk"):
+            return delta_fragment(self.index, self.kind, "")
+        return _get.only(self.fields, "type", "index", "tool_call_id", "status")
+
+
+class _Arguments:
+    """Tells whether growing JSON text is a whole object. However often it is asked, it reads each character once."""
+
+    __slots__ = ("_braces", "_first_object_has_ended", "_read", "is_blank", "text", "value")
+
+    def __init__(self, text: Rope) -> None:
+        self.text = text
+        self.is_blank = True
+        self.value: JSON | None = None
+        self._read = 0
+        self._braces = Braces()
+        self._first_object_has_ended = False
+
+    def catch_up(self) -> None:
+        new = self.text.since(self._read)
+        self._read += len(new)
+        if not new or (new.isspace() and self.value is not None):
+            return
+        self.is_blank = self.is_blank and new.isspace()
+        if self._first_object_has_ended:
+            self.value = None  # Something follows the object.
+        elif self._braces.find_end(self._braces.mask(new.encode()), 0):
+            self._first_object_has_ended = True
+            self.value = _json.arguments_or_none(str(self.text))

@@ -1,0 +1,111 @@
+"""When a call is finished, in every dialect. Only a finished call can be run, so each rule here errs on waiting.
+
+- A close (a block's stop, or a finish reason) finishes a call only if its arguments are a whole object. Bridges
+  close calls early, so any other call takes fragments until the message ends.
+- A call with no arguments looks like one that was cut off. It finishes as `{}` when a later block starts after its
+  close, or when the message ends cleanly.
+- A call that the provider takes back is withdrawn: it becomes invalid, even if it had finished.
+"""
+
+from blockfold import _json
+from blockfold._dialects._common import make
+from blockfold._dialects._common.answer import Answer
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.outbox import Outbox
+from blockfold._fragments import WITHDRAWN, delta_fragment
+
+
+class Calls:
+    def __init__(self, outbox: Outbox, answer: Answer) -> None:
+        self._outbox = outbox
+        self._answer = answer
+        # Dicts stand for ordered sets here.
+        self.for_client: dict[Block, None] = {}  # Those that the client is asked to run.
+        self._unfinished: dict[Block, None] = {}
+        self._since_finish_reason: list[Block] = []  # Some relays send a finish reason in every event.
+        self._closed_without_arguments: list[Block] = []
+        self._given_empty_arguments: dict[Block, None] = {}
+
+    def add(self, call: Block) -> None:
+        self._unfinished[call] = None
+        self._since_finish_reason.append(call)
+        if call.kind == "tool_call_chunk":
+            self.for_client[call] = None
+
+    def abandon(self, call: Block) -> None:
+        self._unfinished.pop(call, None)
+
+    def abandon_all(self) -> None:
+        self._unfinished.clear()
+
+    def forget(self, block: Block) -> None:
+        """This block is no call any more."""
+        self.abandon(block)
+        self.for_client.pop(block, None)
+
+    @property
+    def continuable(self) -> Block | None:
+        """The call that a bare fragment at an unopened index belongs to. Some servers count fragments, not calls."""
+        last = next(reversed(self._unfinished), None)
+        if last and last.fields.get("name") and last.whole_arguments is None:
+            return last
+        return None
+
+    def close(self, call: Block, has_later_block: bool = False) -> None:
+        if call not in self._unfinished:
+            return
+        if call.whole_arguments is not None and call.fields.get("name"):
+            self._finish(call)
+        elif call.has_no_arguments:
+            self._closed_without_arguments.append(call)
+            if has_later_block:
+                self.a_later_block_starts()
+
+    def a_later_block_starts(self) -> None:
+        if self._closed_without_arguments:
+            calls, self._closed_without_arguments = self._closed_without_arguments, []
+            for call in calls:
+                if call in self._unfinished and call.has_no_arguments:
+                    self._finish_without_arguments(call)
+
+    def a_finish_reason_comes(self) -> None:
+        calls, self._since_finish_reason = self._since_finish_reason, []
+        for call in calls:
+            if call in self._unfinished and call.whole_arguments is not None:
+                self.close(call)
+
+    def the_message_ends(self, is_clean: bool) -> None:
+        calls = list(self._unfinished)
+        # Where calls share an index, the last may have been given the arguments of those that seem to have none.
+        is_mixed_up = any(len(_json.split_documents(str(call.streamed))) > 1 for call in calls)
+        for call in calls:
+            if not call.has_no_arguments:
+                self._finish(call)
+            elif is_clean and not is_mixed_up:
+                self._finish_without_arguments(call)
+        self.abandon_all()
+
+    def came_too_late(self, block: Block, piece: str) -> None:
+        """A piece came for a finished block. If that is a call which was taken to have no arguments, it had some."""
+        if block in self._given_empty_arguments and piece.strip(" \t\r\n{}"):
+            self.withdraw([block], "its arguments came after it had finished without any")
+
+    def withdraw(self, calls: list[Block], reason: str) -> None:
+        self._outbox.unannounce(calls)
+        for call in calls:
+            self.forget(call)
+            self._given_empty_arguments.pop(call, None)
+            self._outbox.send(call, call.blank() | {"extras": {WITHDRAWN: reason}})
+            self._outbox.announce(call)
+
+    def _finish_without_arguments(self, call: Block) -> None:
+        self._given_empty_arguments[call] = None
+        self._outbox.send(call, delta_fragment(call.index, call.kind, "{}"))
+        self._finish(call)
+
+    def _finish(self, call: Block) -> None:
+        del self._unfinished[call]
+        call_id = call.fields.get("id") or ""
+        if call in self.for_client and not self._answer.id and make.is_derived(call_id):
+            self._outbox.send(call, call.blank() | {"id": make.with_arguments(call_id, call.whole_arguments)})
+        self._outbox.announce(call)
