@@ -9,7 +9,7 @@ demo: $(VENV)/.core
 	@$(BIN)/blockfold --demo
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q -n auto $(ARGS)
 
 chat: $(VENV)/.with-examples
 	$(BIN)/python -m examples.web_chat $(ARGS)

@@ -19,12 +19,17 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.connections = 0
         self.requests = []
+        self.queued = []
         self.client_left = threading.Event()
         self.closing = threading.Event()
         self.answer()
 
     def answer(self, *steps, status=200, headers=None, chunked=True):
         self.script = steps, status, {"content-type": "text/event-stream"} | (headers or {}), chunked
+
+    def answer_in_turn(self, *scripts):
+        """Give each request the next of these lists of steps."""
+        self.queued = list(scripts)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -48,6 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.requests.append(self.rfile.read(int(self.headers.get("content-length", 0))))
         steps, status, headers, chunked = self.server.script
+        steps = self.server.queued.pop(0) if self.server.queued else steps
         self.send_response(status)
         for name, value in (
             headers | ({"transfer-encoding": "chunked"} if chunked else {"connection": "close"})

@@ -11,7 +11,7 @@ import anyio
 
 from blockfold._chunk import Chunk
 from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
-from blockfold._errors import IdleTimeoutError
+from blockfold._errors import BlockfoldError, IdleTimeoutError
 from blockfold._message import Message
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._streams.intake import GRACE, Intake, Reading
@@ -80,6 +80,9 @@ class Stream(Reading):
         else:
             await self._chunks.aclose()
             await self._pump.close()
+        if error := self._pump.closing_error:
+            self._pump.closing_error = None
+            raise error
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,6 +95,7 @@ class _Pump:
     def __init__(self, intake: Intake, idle_timeout: float) -> None:
         self.intake = intake
         self.is_closed = False
+        self.closing_error: BlockfoldError | None = None  # From the application's generator.
         self._idle_timeout = idle_timeout
         self._watchdog: Watchdog | None = None
         self._closed: anyio.Event | None = None  # Made only if another task waits for it.
@@ -103,6 +107,8 @@ class _Pump:
         watchdog = self._watchdog = Watchdog.start()
         current, loop = watchdog.current, watchdog.loop
         watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE) if intake.is_refused else self._idle_timeout)
+        if intake.source.progress and self._idle_timeout < inf:
+            watchdog.watch(intake.source.progress)
         is_timed, drained_by = watchdog.limit < inf, inf
         steps = _STEPS_BETWEEN_CHECKPOINTS
         failure: Exception | None = None
@@ -118,7 +124,10 @@ class _Pump:
                         steps = _STEPS_BETWEEN_CHECKPOINTS
                         await anyio.sleep(0)
                 if decoder._lane is None:
-                    if decoder._over or (not chunk and monotonic() > drained_by):
+                    if decoder._over:
+                        break
+                    if not chunk and monotonic() > drained_by:
+                        failure = IdleTimeoutError("only keep-alives have followed the end marker")
                         break
                     if decoder._out.ended != (drained_by < inf):  # It has ended, or a second message has begun.
                         grace = GRACE if decoder._out.ended else inf
@@ -135,7 +144,7 @@ class _Pump:
                 raise
         finally:
             watchdog.stop()
-            if watchdog.fired:
+            if watchdog.fired and (failure is None or not intake.source.is_applications):
                 failure = IdleTimeoutError(
                     f"nothing arrived for {watchdog.limit:g} seconds; what came before is in .partial"
                 )
@@ -143,6 +152,7 @@ class _Pump:
             await self.close()
         for chunk in last:
             yield chunk
+        self.closing_error = None
         intake.raise_error()
 
     async def interrupt(self) -> None:
@@ -158,8 +168,11 @@ class _Pump:
         try:
             # A generator must end in its own task, where its cancel scopes and context variables belong.
             while owned and isinstance(owned[0], AsyncGeneratorType):
-                with suppress(Exception), anyio.move_on_after(CLOSE_DEADLINE, shield=True):
-                    await owned.pop(0).aclose()
+                with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
+                    try:
+                        await owned.pop(0).aclose()
+                    except Exception as failure:
+                        self.closing_error = self.intake.notice_while_closing(failure)
         finally:
             try:
                 if owned:

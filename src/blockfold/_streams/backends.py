@@ -60,7 +60,7 @@ class Watchdog:
     The reading loop sets `reader = current(loop)` and `since` before a read, and `reader = None` after it.
     """
 
-    __slots__ = ("current", "fired", "limit", "loop", "reader", "since")
+    __slots__ = ("_looking", "current", "fired", "limit", "loop", "reader", "since")
     current: Callable[[Any], Any]
 
     def __init__(self) -> None:
@@ -69,6 +69,7 @@ class Watchdog:
         self.since = monotonic()
         self.limit = inf
         self.fired = False
+        self._looking: anyio.CancelScope | None = None
 
     @staticmethod
     def start() -> "Watchdog":
@@ -77,6 +78,24 @@ class Watchdog:
 
     def set_limit(self, seconds: float) -> None:
         self.limit, self.since = seconds, monotonic()
+
+    def watch(self, progress: Callable[[], int]) -> None:
+        """Count it as life whenever this number changes, although no read has returned."""
+        scope = self._looking = anyio.CancelScope()
+
+        async def look() -> None:
+            seen = progress()
+            with scope:
+                while True:
+                    await anyio.sleep(self.limit / 8)
+                    earlier, seen = seen, progress()
+                    if seen != earlier:
+                        self._note_life()
+
+        spawn(look)
+
+    def _note_life(self) -> None:
+        self.since = monotonic()
 
     def guard(self, reads: AsyncIterator[Any]) -> AsyncIterator[Any]:
         return reads
@@ -90,6 +109,8 @@ class Watchdog:
 
     def stop(self) -> None:
         self.reader = None
+        if self._looking:
+            self._looking.cancel()
 
 
 class _AsyncioWatchdog(Watchdog):
@@ -163,3 +184,7 @@ class _TrioWatchdog(Watchdog):
     def interrupt(self) -> None:
         if self.reader is not None:
             self._scope.cancel()
+
+    def _note_life(self) -> None:
+        if self.reader is not None:
+            self._scope.deadline = self._time() + self.limit

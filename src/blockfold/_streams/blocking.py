@@ -1,13 +1,13 @@
 """`stream_sync`, for blocking clients."""
 
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from math import inf
 from time import monotonic
 from typing import Any, Self
 
 from blockfold._chunk import Chunk
 from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
+from blockfold._errors import IdleTimeoutError
 from blockfold._message import Message
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
@@ -51,9 +51,12 @@ class SyncStream(Reading):
     def close(self) -> None:
         """Stop reading and close the source. `message` keeps what has arrived."""
         self._intake.stop()
+        had_failed = self._intake.decoder._error is not None
         if not self._chunks.gi_running:  # type: ignore[attr-defined]
             self._chunks.close()
         _close(self._intake)
+        if not had_failed:
+            self._intake.raise_error()  # From the application's generator, as it was closed.
 
     def __enter__(self) -> Self:
         return self
@@ -64,13 +67,16 @@ class SyncStream(Reading):
 
 def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
     feed, decoder = intake.feed, intake.decoder
-    failure = None
+    failure: Exception | None = None
     reading, drained_by = True, inf
     try:
         for data in intake.source.reads:
             reading = False
             yield from (chunks := feed(data))
-            if decoder._over or (not chunks and monotonic() > drained_by):
+            if decoder._over:
+                break
+            if not chunks and monotonic() > drained_by:
+                failure = IdleTimeoutError("only keep-alives have followed the end marker")
                 break
             drained_by = min(drained_by, monotonic() + GRACE) if decoder._out.ended else inf
             reading = True
@@ -80,13 +86,16 @@ def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
             raise
         failure = error
     finally:
+        last = intake.end(failure)
         _close(intake)
-    yield from intake.end(failure)
+    yield from last
 
 
 def _close(intake: Intake) -> None:
     owned = intake.source.owned
     while owned:
         if close := getattr(owned.pop(0), "close", None):
-            with suppress(Exception):  # The answer, or the first error, matters more.
+            try:
                 close()
+            except Exception as failure:
+                intake.notice_while_closing(failure)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from blockfold import _json
 from blockfold._chunk import Chunk
 from blockfold._decoder import Decoder
-from blockfold._errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError, provider_error
+from blockfold._errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
 from blockfold._message import Message
+from blockfold._streams import failures
+from blockfold._streams.refusals import add_request_id, refusal
 from blockfold._streams.sources import Source
 
 GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
@@ -29,28 +30,31 @@ class Intake:
 
     def end(self, failure: Exception | None = None) -> list[Chunk]:
         """The last chunks, once the source has ended or has raised `failure`."""
-        if self.decoder._over:
+        decoder, source = self.decoder, self.source
+        if decoder._over:
+            if failure:
+                self.notice_while_closing(failure)
             return self._unsent
-        if self.is_refused:
-            return self.decoder._fail(self._refusal())
+        if source.status and self.is_refused:
+            return decoder._fail(refusal(source.status, bytes(self._error_body), source.headers))
         if failure is None:
-            return self.decoder._end()
-        error = _as_blockfold_error(failure)
-        return (
-            self.decoder._end(error)
-            if error.retryable and not isinstance(error, ProviderError)
-            else self.decoder._fail(error)
-        )
+            return decoder._end()
+        error = failures.explain(failure, source.is_response, decoder._out.ended)
+        if not failures.is_break(error):
+            return decoder._fail(error)
+        if source.is_applications and decoder._out.ended:
+            decoder._out.answer.warn(_cut_short_after_the_end(error))
+        return decoder._end(error)
 
-    def _refusal(self) -> ProviderError:
-        body = _json.loads_or_text(bytes(self._error_body).removeprefix(b"\xef\xbb\xbf"))
-        error = provider_error(body, self.source.status)
-        if isinstance(body, str) and body.startswith("<"):
-            error.message = "the server answered with an HTML or XML page, which is in .body"
-        if (self.source.status or 0) < 400:
-            error.message = "the server answered with a redirect: check the URL, or let the client follow redirects"
-        wait = self.source.retry_after or ""
-        error.retry_after = float(wait) if wait.replace(".", "", 1).isdecimal() else None
+    def notice_while_closing(self, failure: Exception) -> BlockfoldError | None:
+        """The source raised as it was closed. That counts only from the application's code, as the first error."""
+        if self.decoder._error or not self.source.is_applications:
+            return None
+        error = failures.explain(failure, is_response=False, has_ended=True)
+        if failures.is_break(error):
+            return None
+        error._partial = self.decoder.message
+        self.decoder._error = error
         return error
 
     def stop(self, cause: str | None = None) -> None:
@@ -65,30 +69,16 @@ class Intake:
             self._unsent = self.decoder._stop()
 
     def raise_error(self) -> None:
-        if self.decoder._error:
-            raise self.decoder._error
+        if isinstance(error := self.decoder._error, ProviderError):
+            add_request_id(error, self.source.headers)
+        if error:
+            raise error
 
 
-def _as_blockfold_error(failure: Exception) -> BlockfoldError:
-    if isinstance(failure, BlockfoldError):
-        return failure
-    error: BlockfoldError | None = _reported_by_sdk(failure)
-    if error is None and type(failure).__name__ in ("JSONDecodeError", "UnicodeDecodeError", "ChecksumMismatch"):
-        error = MalformedStreamError(f"the source could not read its own input: {failure!r:.200}")
-    if error is None:
-        error = TruncatedStreamError(f"the stream broke off ({failure!r:.200}); what arrived is in .partial")
-    error.__cause__ = failure
-    return error
-
-
-def _reported_by_sdk(failure: Exception) -> ProviderError | None:
-    """SDKs raise a provider's error event or status as an exception of their own, with the body in one of these."""
-    fields = {name: getattr(failure, name, None) for name in ("body", "details", "error", "response", "status_code")}
-    body = next((value for value in fields.values() if value and isinstance(value, (dict, list, str))), None)
-    if body is None:
-        return None
-    status = fields["status_code"]
-    return provider_error(body, status if isinstance(status, int) and status >= 300 else None)
+def _cut_short_after_the_end(error: BlockfoldError) -> str:
+    if isinstance(error, IdleTimeoutError):
+        return "the source generator was still at work after the end marker, and was cancelled"
+    return f"the source generator raised {type(error.__cause__ or error).__name__} after the end marker"
 
 
 class Reading:

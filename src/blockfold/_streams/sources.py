@@ -1,51 +1,88 @@
 """Finds the data in what a user passes, by its shape, so that no HTTP library or SDK is imported."""
 
-from collections.abc import AsyncIterator, Iterator
+import io
+import os
+import stat
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from threading import Lock
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple
 
 import anyio
 
+from blockfold._streams import sdks
+
 _READ_SIZE = 1 << 16
-_SDK_PACKAGES = ("openai.", "anthropic.", "google.genai.")
 _LINE_ITERATORS = ("iter_lines", "aiter_lines")
 
 
 class Source(NamedTuple):
     reads: Any  # An iterator, async for stream().
     owned: list[Any]  # What to close, in order.
-    status: int | None = None
-    retry_after: str | None = None
+    status: int | None
+    headers: Mapping[str, str]
+    is_response: bool  # Only an HTTP client's code runs in a read.
+    is_applications: bool  # It is a generator that the application wrote.
+    # The bytes so far under an SDK's iterator, which swallows keep-alives.
+    progress: Callable[[], int] | None
 
 
 def open_source(source: Any, is_async: bool) -> Source:
+    headers = {}
     if isinstance(source, dict) and "ResponseMetadata" in source:  # boto3 returns its stream inside a dict.
+        headers = source["ResponseMetadata"].get("HTTPHeaders", {})
         source = source.get("stream") or source.get("body") or source
-    response = _unread_response(source) or source
+    under = sdks.response_under(source)
+    is_bypassed = under is not None and sdks.can_be_bypassed(source, under)
+    if under is not None and not under.is_closed and not hasattr(under.stream, "__aiter__" if is_async else "__iter__"):
+        raise _wrong_entrance(source, is_async)
+    response = under if is_bypassed else source
+
     iterable = _reads(response, is_async)
     reads = aiter(iterable) if is_async and hasattr(iterable, "__aiter__") else iter(iterable)
-    owned = [reads, source] if reads is not source else [source]
+    owned = [source] if reads is source else [reads, source]
     if hasattr(reads, "aclose") and "network_stream" in getattr(response, "extensions", ()):
         owned[0] = _NestedGenerators(reads)
+    if is_bypassed:
+        owned.append(under)  # mistralai's async stream has nothing to close it with.
     if getattr(reads, "__name__", None) in _LINE_ITERATORS:
         reads = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
         owned.insert(0, reads)
     if is_async and not hasattr(reads, "__anext__"):
-        reads = _AsAsync(reads)
+        if _waits(source):
+            reads = _InThread(reads, source, owned)
+            owned = [reads]
+        else:
+            reads = _AsAsync(reads)
+
     status = getattr(response, "status_code", None) or getattr(response, "status", None)
-    if not isinstance(status, int) or not hasattr(response, "headers"):
-        return Source(reads, owned)
-    return Source(reads, owned, status, response.headers.get("retry-after"))
+    is_response = isinstance(status, int) and hasattr(response, "headers")
+    is_generator = isinstance(source, (GeneratorType, AsyncGeneratorType))
+    is_under_iterator = under is not None and not is_bypassed
+    return Source(
+        reads,
+        owned,
+        status if is_response else None,
+        getattr(response if under is None else under, "headers", headers) if is_response or under else headers,
+        is_response,
+        is_applications=is_generator and not sdks.is_sdks(source),
+        progress=partial(_bytes_so_far, source) if is_under_iterator else None,
+    )
 
 
-def _unread_response(source: Any) -> Any:
-    """The HTTP response under an SDK's stream. Its bytes are exact, and far cheaper than the SDK's objects."""
-    if not f"{type(source).__module__}.".startswith(_SDK_PACKAGES) or hasattr(source, "model_dump"):
-        return None
-    if hasattr(source, "http_response"):
-        return source.http_response
-    response = getattr(source, "response", None) or getattr(source, "_response", None)
-    return response if getattr(response, "is_stream_consumed", True) is False else None
+def _bytes_so_far(source: Any) -> int:
+    count: int = sdks.response_under(source).num_bytes_downloaded
+    return count
+
+
+def _waits(source: Any) -> bool:
+    """Whether a blocking source waits for the network. An application's own generator may be tied to its thread."""
+    if isinstance(source, io.IOBase):
+        with suppress(OSError, ValueError):  # It has no file descriptor.
+            return not stat.S_ISREG(os.fstat(source.fileno()).st_mode)
+    return sdks.is_sdks(source) and not hasattr(source, "model_dump")
 
 
 def _reads(source: Any, is_async: bool) -> Any:
@@ -133,3 +170,47 @@ class _AsAsync:
         for data in self._reads:
             return data
         raise StopAsyncIteration
+
+
+class _InThread:
+    """Reads a blocking SDK's stream, a pipe or a socket in a worker thread, so that the event loop goes on."""
+
+    def __init__(self, reads: Iterator[Any], source: Any, owned: list[Any]) -> None:
+        self._reads = reads
+        self._source = source
+        self._owned = owned
+        self._limiter = anyio.CapacityLimiter(2)  # The shared one would hold up the 41st silent stream.
+        self._lock = Lock()
+        self._is_closed = False
+
+    def __aiter__(self) -> "_InThread":
+        return self
+
+    async def __anext__(self) -> Any:
+        data = await anyio.to_thread.run_sync(self._read, abandon_on_cancel=True, limiter=self._limiter)
+        if data is None:
+            raise StopAsyncIteration
+        return data
+
+    def _read(self) -> Any:
+        try:
+            with self._lock:
+                return next(self._reads, None)
+        finally:
+            if self._is_closed:
+                self._close_unless_reading()
+
+    async def aclose(self) -> None:
+        """A read that still waits cannot be closed under it, so it closes the source itself when it returns."""
+        self._is_closed = True
+        if self._lock.locked():
+            with suppress(Exception):  # Under boto3, urllib3 can wake that read up.
+                getattr(self._source, "_raw_stream", self._source).shutdown()
+        self._close_unless_reading()
+
+    def _close_unless_reading(self) -> None:
+        if self._lock.acquire(blocking=False):
+            while self._owned:
+                with suppress(Exception):
+                    self._owned.pop(0).close()
+            self._lock.release()
