@@ -1,0 +1,50 @@
+"""`Broadcast` across processes, on Redis Streams. It needs the `redis` extra, and asyncio, as redis-py does.
+
+All the broadcasts of one client share one connection. Each carries on through an outage that is shorter than its lease.
+"""
+
+from typing import Any
+
+from redis.asyncio import Redis
+
+from blockfold._message import Message
+from blockfold._streams.broadcast import Broadcast, Subscription
+from blockfold.redis._log import Place
+from blockfold.redis._producer import Producer, ask_to_stop
+from blockfold.redis._reader import Reader
+
+__all__ = ["RedisBroadcast"]
+
+
+class RedisBroadcast:
+    """A stream under a name, which one process publishes and any process reads or stops.
+
+    The log expires `ttl` seconds after the producer's last sign of life. If the producer gives none for `lease`
+    seconds, or Redis is away for that long, readers get `TruncatedStreamError`.
+    """
+
+    def __init__(self, client: Redis, name: str, *, ttl: float = 3600, lease: float = 10) -> None:
+        if not 0 < lease <= ttl:
+            raise ValueError("lease and ttl are seconds, with 0 < lease <= ttl")
+        self._place = Place(client, name, ttl, lease)
+
+    async def publish(self, source: Any, *, interval: float = 0.02) -> Message:
+        """Write a stream to Redis, one entry every `interval` seconds at most, and return its message.
+
+        A failed stream raises its error here too. A name can be published once: a second time raises `ValueError`.
+        """
+        async with Broadcast(source) as broadcast:
+            await Producer(self._place, broadcast).publish(interval)
+        return broadcast.message
+
+    def subscribe(self, cursor: int | str | None = None, *, interval: float = 0) -> Subscription:
+        """A reader, as from `Broadcast.subscribe`. It waits for up to `lease` seconds for a producer to appear."""
+        return Subscription(Reader(self._place), cursor, interval)
+
+    async def stop(self) -> None:
+        """Ask the producer, in whatever process, to close its upstream. Readers then end without an error."""
+        await ask_to_stop(self._place)
+
+    async def message(self) -> Message:
+        """The message so far. If part of the log is lost, this raises `TruncatedStreamError`."""
+        return await Reader(self._place).message_so_far()

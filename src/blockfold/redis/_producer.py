@@ -1,0 +1,143 @@
+"""Writes a broadcast to Redis, keeps it alive, and listens for a stop.
+
+The producer keeps every entry, and each write ends by asking for the log's length. So a repeated write does no harm,
+and a log that Redis has lost, in whole or in part, is written again under the same numbers.
+"""
+
+from contextlib import suppress
+from os import urandom
+
+import anyio
+from redis import RedisError, ResponseError
+
+from blockfold import _json
+from blockfold._errors import BlockfoldError, TruncatedStreamError
+from blockfold._json import JSON
+from blockfold._streams.backends import shielded
+from blockfold._streams.broadcast import Broadcast
+from blockfold.redis._exchange import Command
+from blockfold.redis._log import Outage, Place, RedisAwayError, end_record
+
+
+async def ask_to_stop(place: Place) -> None:
+    await place.insist(("RPUSH", place.stop_key, 1), ("PEXPIRE", place.stop_key, place.lease_ms))
+
+
+class Producer:
+    def __init__(self, place: Place, broadcast: Broadcast) -> None:
+        self._place = place
+        self._broadcast = broadcast
+        self._token = urandom(8).hex()
+        self._entries: list[Command] = []
+        self._written = 0
+        self._writing = anyio.Lock()
+        self._renew_at = 0.0
+
+    async def publish(self, interval: float) -> None:
+        try:
+            await self._claim_name()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._stay_alive)
+                failure = await self._copy(interval)
+                tasks.cancel_scope.cancel()
+            if failure:
+                raise failure
+        except RedisAwayError as error:
+            error._partial = self._broadcast.message
+            raise
+
+    async def _claim_name(self) -> None:
+        place = self._place
+        (has_log,) = await place.insist(("EXISTS", place.log_key))
+        if not has_log:
+            claim = ("SET", place.alive_key, self._token, "PX", place.lease_ms, "NX")
+            _, owner = await place.insist(claim, ("GET", place.alive_key))  # A repeated claim finds its own token.
+            if owner in (self._token, self._token.encode()):
+                return
+        raise ValueError(f"a stream named {place.name!r} has been published already")
+
+    async def _copy(self, interval: float) -> Exception | None:
+        """Write the chunks and the end, and return what went wrong."""
+        try:
+            failure = await self._copy_chunks(interval)
+            self._add(end_record(failure))
+            await self._write_patiently()
+        except RedisAwayError as error:
+            return error
+        except anyio.get_cancelled_exc_class():
+            await shielded(self._sign_off_cancelled)
+            raise
+        self._renew_at = float("inf")
+        with suppress(RedisError):  # They expire anyway.
+            await self._place.ask(("DEL", self._place.alive_key), ("DEL", self._place.stop_key))
+        return failure
+
+    async def _copy_chunks(self, interval: float) -> Exception | None:
+        chunks = self._broadcast.subscribe(interval=interval)
+        while True:
+            try:
+                chunk = await anext(chunks, None)
+                if chunk is None:
+                    return None
+                self._add(chunk.to_dict())
+            except Exception as failure:
+                return failure
+            await self._write_patiently()
+
+    async def _sign_off_cancelled(self) -> None:
+        with suppress(RedisError, BlockfoldError):  # Readers then find out when the lease runs out.
+            self._add(end_record(TruncatedStreamError("the producer was cancelled")))
+            await self._write()
+            await self._place.ask(("DEL", self._place.alive_key))
+
+    def _add(self, record: JSON) -> None:
+        number = len(self._entries) + 1
+        self._entries.append(("XADD", self._place.log_key, f"{number}-0", record["type"], _json.encode(record)))
+
+    async def _write_patiently(self) -> None:
+        outage = Outage(self._place)
+        while True:
+            try:
+                return await self._write()
+            except RedisError as failure:
+                await outage.sit_out(failure)
+
+    async def _write(self) -> None:
+        """Give a sign of life, and bring the log up to date."""
+        async with self._writing:
+            total = len(self._entries)
+            if await self._send(self._entries[self._written : total]) != total:
+                self._written = 0
+                length = await self._send([("DEL", self._place.log_key), *self._entries[:total]])
+                if length != total:
+                    raise ResponseError("the log was changed while it was written")
+            self._written = total
+            self._renew_at = anyio.current_time() + self._place.lease / 8
+
+    async def _send(self, commands: list[Command]) -> int:
+        """Returns the log's length afterwards."""
+        place = self._place
+        replies = await place.exchange.ask(
+            ("SET", place.alive_key, self._token, "PX", place.lease_ms),
+            *commands,
+            ("PEXPIRE", place.log_key, place.ttl_ms),
+            ("XLEN", place.log_key),
+            timeout=place.lease,
+        )
+        for reply in replies:
+            # Redis says this of an entry that it has already, as after a write whose reply was lost.
+            if isinstance(reply, Exception) and "equal or smaller" not in str(reply):
+                raise reply
+        length: int = replies[-1]
+        return length
+
+    async def _stay_alive(self) -> None:
+        while True:
+            with suppress(RedisError):  # The next write reports an outage that lasts.
+                (is_stopped,) = await self._place.ask(("EXISTS", self._place.stop_key))
+                if is_stopped:
+                    with suppress(BlockfoldError):  # The readers get it.
+                        await self._broadcast.stop()
+                if anyio.current_time() >= self._renew_at:
+                    await self._write()
+            await anyio.sleep(self._place.pause)

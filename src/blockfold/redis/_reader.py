@@ -1,0 +1,145 @@
+"""Reads a broadcast from Redis, as the feed of a `Subscription`.
+
+A reader only ever takes the entry that follows its cursor. At a gap it waits for the producer to write the log again,
+and raises if that does not happen. It keeps its deadlines between calls, because a caller may cancel and call again.
+"""
+
+from contextlib import suppress
+from math import inf
+from typing import Any
+
+import anyio
+from redis import RedisError
+
+from blockfold._accumulator import merge
+from blockfold._chunk import Chunk, Fold, total
+from blockfold._errors import BlockfoldError, TruncatedStreamError
+from blockfold._json import JSON
+from blockfold._message import Message, message_of
+from blockfold.redis._log import Outage, Place, error_of, open_entry
+
+_PAGE = 1000
+_LONGEST_GRACE = 1.0  # Seconds.
+
+
+class Reader:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._outage = Outage(place)
+        self._start: int | None = None  # The cursor that it began at.
+        self._number = 0  # The last entry that it has fetched.
+        self._length = 0  # Of the log, at the last look.
+        self._unread: list[Chunk] = []
+        self._fold = Fold()  # All that it has fetched, for an error's partial message.
+        self._end: JSON | None = None
+        self._give_up_at: float | None = None  # When the producer counts as gone.
+        self._gap_since: float | None = None
+
+    async def wait(self, cursor: int) -> bool:
+        if self._start is None:
+            self._start = self._number = cursor
+        try:
+            while not self._unread and self._end is None:
+                await self._catch_up()
+                if not self._unread and self._end is None:
+                    await self._wait_for_more()
+            if not self._unread and self._end and (error := error_of(self._end)):
+                raise error
+        except BlockfoldError as error:
+            error._partial = await self._partial_message()
+            raise
+        return bool(self._unread)
+
+    async def read(self, cursor: int) -> tuple[Chunk, int]:
+        chunks, self._unread = self._unread, []
+        return total(chunks), self._number
+
+    async def message_so_far(self) -> Message:
+        try:
+            await self._catch_up()
+            while self._gap_since is not None:
+                await self._wait_for_more()
+                await self._catch_up()
+        except BlockfoldError as error:
+            error._partial = message_of(self._fold)
+            raise
+        return merge(self._unread)
+
+    async def _catch_up(self) -> None:
+        """Fetch all that follows without a gap."""
+        place = self._place
+        while True:
+            try:
+                page, life_ms, self._length = await place.ask(
+                    ("XRANGE", place.log_key, f"{self._number + 1}-0", "+", "COUNT", _PAGE),
+                    ("PTTL", place.alive_key),
+                    ("XLEN", place.log_key),
+                )
+            except RedisError as failure:
+                await self._outage.sit_out(failure)
+                self._give_up_at = anyio.current_time() + place.lease / 2  # The producer needs time to come back.
+                continue
+            self._outage.end()
+            self._note_life(life_ms)
+            self._take(page)
+            if len(page) < _PAGE or self._end or self._gap_since is not None:
+                return
+
+    def _note_life(self, life_ms: int) -> None:
+        now, lease = anyio.current_time(), self._place.lease
+        grace = min(lease / 2, _LONGEST_GRACE)
+        if life_ms > 0:  # The producer renews its lease only now and then, so an outage may outlast what is left.
+            self._give_up_at = now + life_ms / 1000 + lease / 4
+        elif self._give_up_at is None:
+            self._give_up_at = now + (grace if self._length else lease)
+
+    def _take(self, page: list[Any]) -> None:
+        for number, record in map(open_entry, page):
+            if number != self._number + 1:
+                self._gap_since = self._gap_since or anyio.current_time()
+                return
+            self._gap_since = None
+            if record.get("type") == "end":
+                self._end = record
+                return
+            chunk = Chunk.from_dict(record)
+            self._fold.add(chunk)
+            self._unread.append(chunk)
+            self._number = number
+
+    async def _wait_for_more(self) -> None:
+        place, now = self._place, anyio.current_time()
+        await self._check_cursor()
+        gap_ends = (self._gap_since or inf) + place.lease
+        if now > min(self._give_up_at or inf, gap_ends):
+            raise TruncatedStreamError(f"the stream {place.name!r} cannot be read to its end: {self._cause()}")
+        if self._gap_since is None:
+            await place.exchange.grown(place.log_key, self._number, timeout=min(place.lease / 4, _LONGEST_GRACE))
+        else:
+            await anyio.sleep(place.pause)
+
+    async def _check_cursor(self) -> None:
+        """A cursor that the caller gave may be one that this broadcast never gave out."""
+        is_untried = self._start == self._number and self._number >= self._length > 0
+        if not is_untried:
+            return
+        with suppress(RedisError):
+            (newest,) = await self._place.ask(("XREVRANGE", self._place.log_key, "+", "-", "COUNT", 1))
+            for number, record in map(open_entry, newest):
+                last_chunk = number - 1 if record.get("type") == "end" else number
+                if self._number > last_chunk:
+                    raise ValueError(f"the cursor {self._number} is past the end of this broadcast")
+
+    def _cause(self) -> str:
+        if self._gap_since is not None or self._length < self._number:
+            return "part of its log has expired or was lost"
+        return "its producer has died" if self._length else "it has expired, or was never published"
+
+    async def _partial_message(self) -> Message:
+        if self._start:  # It began in the middle, so the start has to be fetched, if that is still possible.
+            with suppress(BlockfoldError), anyio.move_on_after(_LONGEST_GRACE):
+                whole = Reader(self._place)
+                await whole._catch_up()
+                if whole._number >= self._number:
+                    return merge(whole._unread)
+        return message_of(self._fold)
