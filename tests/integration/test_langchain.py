@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from langchain_anthropic import ChatAnthropic
 from langchain_core import messages as lc
 from langchain_core.messages import content as lc_content
+from langchain_openai import ChatOpenAI
 
 import blockfold
 from blockfold import Message
@@ -34,13 +35,15 @@ def check(outcome):
     ]
     assert faults([*message.content_blocks, *outcome.finished, *fragments], list[lc_content.ContentBlock]) == []
     converted = to_langchain(message)
-    assert (converted.content_blocks, from_langchain(converted)) == (message.content_blocks, message)
+    assert (from_langchain(converted), converted.text) == (message, message.text)
+    if message.dialect not in ("anthropic", "openai-chat", "openai-responses"):
+        assert converted.content_blocks == message.content_blocks
     if not any("contradicts what was streamed" in warning for warning in message.warnings):
         summed = reduce(add, to_chunks_sync(chunks))
         assert from_langchain(summed) == message
-        assert sorted(summed.tool_calls, key=lambda call: call["id"]) == sorted(
-            converted.tool_calls, key=lambda call: call["id"]
-        )
+        assert {call["id"]: call["args"] for call in summed.tool_calls} == {
+            call["id"]: call["args"] for call in message.tool_calls
+        }
         assert summed.usage_metadata == message.usage
 
 
@@ -136,3 +139,68 @@ def test_langchains_chunks_give_only_calls_that_the_model_finished(args, positio
 def test_a_list_is_not_a_message(convert):
     with pytest.raises(TypeError, match="expected one"):
         convert([])
+
+
+def test_redacted_thinking_and_renamed_server_tools_go_back_through_langchains_model(server):
+    content = [
+        {"type": "redacted_thinking", "data": "abc"},
+        {"type": "server_tool_use", "id": "s1", "name": "bash_code_execution", "input": {"command": "ls"}},
+        {"type": "bash_code_execution_tool_result", "tool_use_id": "s1", "content": {"stdout": "a"}},
+    ]
+    message = blockfold.normalize({"content": content, "stop_reason": "end_turn"})
+    server.answer(*made_up.write("anthropic", [TURN[2]]).reads)
+    list(anthropic_model(server).stream(["When?", to_langchain(message), "Why?"]))
+    assert json.loads(server.requests[0])["messages"][1]["content"] == content
+
+
+def sent_by_chat_openai(server, message, dialect):
+    server.answer(*made_up.write(dialect, [TURN[2]]).reads)
+    model = ChatOpenAI(model="m", api_key="dummy", base_url=server.url, use_responses_api=dialect != "openai-chat")
+    list(model.stream([to_langchain(message)]))
+    return json.loads(server.requests[0])
+
+
+def test_responses_items_go_back_through_langchains_model(server):
+    text = {"type": "output_text", "text": "a", "annotations": []}
+    items = [
+        {"type": "reasoning", "id": "rs_1", "summary": [], "content": [{"type": "reasoning_text", "text": "Hm."}]},
+        {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"type": "search", "query": "q"}},
+        {"type": "message", "id": "msg_1", "role": "assistant", "phase": "commentary", "content": [text]},
+        {"type": "custom_tool_call", "id": "ctc_1", "call_id": "c1", "name": "run", "input": "x = 1"},
+        {"type": "apply_patch_call", "id": "ap_1", "call_id": "c2", "status": "completed", "operation": {"diff": "+"}},
+    ]
+    hosted = {"environment": {"type": "container_reference"}, "action": {"commands": ["ls"]}}
+    shell = [  # ChatOpenAI leaves these out, also from its own messages.
+        {"type": "shell_call", "id": "sh_1", "call_id": "c3", **hosted},
+        {"type": "shell_call_output", "id": "sho_1", "call_id": "c3", "output": [{"stdout": "a"}]},
+    ]
+    message = blockfold.normalize({"object": "response", "output": [*items, *shell]})
+    assert sent_by_chat_openai(server, message, "openai-responses")["input"] == items
+
+
+def test_groqs_tools_are_no_content_parts(server):
+    tool = {"type": "search", "arguments": '{"query": "q"}', "output": "found"}
+    message = blockfold.normalize({"choices": [{"message": {"content": "a", "executed_tools": [tool]}}]})
+    (sent,) = sent_by_chat_openai(server, message, "openai-chat")["messages"]
+    assert sent["content"] == [{"type": "text", "text": "a"}]
+
+
+def test_all_chunks_of_an_answer_have_one_id():
+    assert {chunk.id for chunk in to_chunks_sync(whole(DEMO).chunks)} == {whole(DEMO).message.id}
+
+
+@pytest.mark.parametrize(("thought", "sent"), [("Hm.", "Hm."), ("", " ")])
+def test_deepseeks_reasoning_goes_back(thought, sent):
+    message = lc.AIMessage(
+        "",
+        tool_calls=[{"id": "1", "name": "f", "args": {}}],
+        additional_kwargs={"reasoning_content": thought},
+        response_metadata={"model_provider": "deepseek"},
+    )
+    assert blockfold.to_request([from_langchain(message)], "openai-chat")["messages"][0]["reasoning_content"] == sent
+
+
+def test_the_developer_role_converts_both_ways():
+    message = Message("Be brief.", "developer")
+    assert from_langchain(to_langchain(message)) == message
+    assert from_langchain(lc.ChatMessage("Be brief.", role="developer")).role == "developer"

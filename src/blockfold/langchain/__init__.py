@@ -11,6 +11,7 @@ from blockfold._fragments import is_blank
 from blockfold._json import JSON
 from blockfold._message import Message, Role, message_of
 from blockfold._shapes import CUT_SHORT, FinishReason
+from blockfold.langchain import _spelling
 
 __all__ = ["from_langchain", "to_chunks", "to_chunks_sync", "to_langchain"]
 
@@ -22,11 +23,13 @@ _DIALECT_OF_PROVIDER = {
     "bedrock_converse": "bedrock-converse",
     "ollama": "ollama",
     "cohere": "cohere",
+    "deepseek": "openai-chat",
 }
 _PROVIDER_OF_DIALECT = {
     **{dialect: provider for provider, dialect in reversed(_DIALECT_OF_PROVIDER.items())},
     **dict.fromkeys(("openai-chat", "openai-responses"), "openai"),
 }
+_OPENAI_ROLE = "__openai_role__"
 _OWN_FIELDS = ("id", "dialect", "complete", "metadata", "warnings")
 _STREAMED_TYPES = ("text", "reasoning", "refusal")
 
@@ -38,16 +41,25 @@ def to_langchain(message: Message) -> lc.BaseMessage:
     blocks = _json.plain(message.content_blocks)
     fields: JSON = {"id": message.id, "response_metadata": _response_metadata(message)}
     if message.role == "assistant":
-        calls = [_call(block) for block in blocks if block["type"] == "tool_call"]
+        spelled: list[Any] = _spelling.for_langchain(blocks, _origin(message))
+        if spelled != blocks:
+            fields["response_metadata"]["blockfold"]["blocks"] = blocks
+        calls = [call for block in blocks if (call := _spelling.listed_call(block, _origin(message)))]
         invalid = [_call(block) | {"error": block["error"]} for block in blocks if block["type"] == "invalid_tool_call"]
         return lc.AIMessage(
-            blocks, tool_calls=calls, invalid_tool_calls=invalid, usage_metadata=message.usage, **fields
+            spelled, tool_calls=calls, invalid_tool_calls=invalid, usage_metadata=message.usage, **fields
         )
     content = message.content if isinstance(message.content, str) else blocks
     if message.role == "tool":
         status = "error" if message.is_error else "success"
         return lc.ToolMessage(content, tool_call_id=message.tool_call_id, status=status, **fields)
+    if message.role == "developer":  # LangChain's own spelling of that role.
+        return lc.SystemMessage(content, additional_kwargs={_OPENAI_ROLE: "developer"}, **fields)
     return lc.SystemMessage(content, **fields) if message.role == "system" else lc.HumanMessage(content, **fields)
+
+
+def _origin(message: Message) -> str | None:
+    return message.dialect or message._blocks_and_spelling()[1]
 
 
 def _call(block: JSON) -> JSON:
@@ -70,14 +82,19 @@ def from_langchain(message: lc.BaseMessage) -> Message:
     content, metadata = message.content, message.response_metadata
     own = metadata.get("blockfold", {})
     fields = {"id": message.id, **{name: own[name] for name in _OWN_FIELDS if name in own}}
-    role = "system" if isinstance(message, lc.SystemMessage) else getattr(message, "role", "user")
-    if isinstance(message, lc.ToolMessage):
+    role = getattr(message, "role", "user")
+    if isinstance(message, lc.SystemMessage):
+        role = message.additional_kwargs.get(_OPENAI_ROLE, "system")
+    elif isinstance(message, lc.ToolMessage):
         role, fields = "tool", fields | {"tool_call_id": message.tool_call_id, "is_error": message.status == "error"}
     elif isinstance(message, lc.AIMessage):
         if not own:
             return _from_other_model(message, [content] if isinstance(content, str) else content)
         role, fields = "assistant", fields | {"usage": message.usage_metadata}
-        if isinstance(content, list) and all(isinstance(block, dict) and "index" in block for block in content):
+        origin = own.get("dialect") or own.get("spelling")
+        if "blocks" in own and _spelling.for_langchain(own["blocks"], origin) == content:  # Nobody has edited it.
+            content = own["blocks"]
+        elif isinstance(content, list) and all(isinstance(block, dict) and "index" in block for block in content):
             content = sorted(content, key=lambda block: cast(JSON, block)["index"])
     named: JSON = {"model": metadata.get("model_name"), "finish_reason": metadata.get("finish_reason")}
     made = Message(content, cast(Role, role), **fields, **named)
@@ -101,6 +118,8 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
     dialect = _DIALECT_OF_PROVIDER.get(provider or "")
     if provider == "openai":
         dialect = "openai-responses" if str(metadata.get("id")).startswith("resp") else "openai-chat"
+    if provider == "deepseek" and thought is not None:  # It wants even an empty one back.
+        metadata = metadata | {"reasoning_field": "reasoning_content"}
     return Message(
         [*content, *(call for call in calls if call["id"] not in known)],
         id=message.id,
@@ -146,6 +165,8 @@ class _Bridge:
         self._fold = Fold()
         self._sent: dict[int, JSON] = {}
         self._streamed: dict[int, list[str]] = {}
+        self._has_begun = False
+        self._id: str | None = None
 
     def step(self, chunk: Chunk) -> Iterator[lc.AIMessageChunk]:
         self._fold.add(chunk)
@@ -180,7 +201,7 @@ class _Bridge:
                 if len(rest) > 1 or not sent:
                     content.append(_json.plain(rest) | {"index": index})
         message = message_of(self._fold)
-        fields = {"id": message.id, "usage_metadata": message.usage, "response_metadata": _response_metadata(message)}
+        fields = {"usage_metadata": message.usage, "response_metadata": _response_metadata(message)}
         return self._chunk(content, chunk_position="last", **fields)
 
     def _chunk(self, content: list[Any], **fields: Any) -> lc.AIMessageChunk:
@@ -191,7 +212,9 @@ class _Bridge:
             for block in content
             if block["type"] in ("tool_call", "invalid_tool_call") and "args" in block
         ]
-        return lc.AIMessageChunk(content=content, tool_call_chunks=cast(Any, calls), **fields)
+        if not self._has_begun:  # All chunks have one id, or none, because LangChain groups them by it.
+            self._has_begun, self._id = True, self._fold.fields.get("id")
+        return lc.AIMessageChunk(content=content, id=self._id, tool_call_chunks=cast(Any, calls), **fields)
 
 
 def _settled_part(block: JSON) -> JSON:
