@@ -17,6 +17,8 @@ CASES = [
     ),
     ("10,000 blocks", workloads.many_blocks, 10_000, None),
     ("10,000 citations", workloads.many_citations, 10_000, None),
+    ("A tool name in 20,000 pieces", workloads.name_in_pieces, 20_000, None),
+    ("20,000 usage keys", workloads.many_usage_keys, 20_000, None),
     ("One 20 MB event in 4 KB reads", workloads.one_event, 20 * 10**6, 4096),
 ]
 

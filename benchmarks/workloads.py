@@ -237,3 +237,19 @@ def many_citations(count: int) -> Workload:
 
 def one_event(size: int) -> Workload:
     return Workload("anthropic", "text", list(anthropic(["x" * size], False)), "x" * size)
+
+
+def _chat_stream(events) -> list[bytes]:
+    return [*(sse({"id": "c1", "model": "m", **event}) for event in events), b"data: [DONE]\n\n"]
+
+
+def name_in_pieces(count: int) -> Workload:
+    functions = [{"name": "f"}, *[{"name": "ab"}] * count, {"arguments": '{"n": 1}'}]
+    events = ({"choices": [{"delta": {"tool_calls": [{"index": 0, "function": each}]}}]} for each in functions)
+    return Workload("openai-chat", "args", _chat_stream(events), {"n": 1})
+
+
+def many_usage_keys(count: int) -> Workload:
+    usages = ({"prompt_tokens": 9, "completion_tokens": number, f"key_{number}": 1} for number in range(count))
+    events = ({"choices": [{"delta": {"content": "word "}}], "usage": usage} for usage in usages)
+    return Workload("openai-chat", "text", _chat_stream(events), "word " * count)
