@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from blockfold import _json, _shapes
+from blockfold import _shapes
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._errors import InvalidDataError
 from blockfold._fragments import STREAMED_KEY, Draft, delta_fragment
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, UsageMetadata
 
@@ -81,7 +82,9 @@ class Chunk:
         return self._fields() == other._fields() if isinstance(other, Chunk) else NotImplemented
 
     def __repr__(self) -> str:
-        return f"Chunk({', '.join(f'{name}={_json.shortened(value)!r}' for name, value in self._fields().items())})"
+        return (
+            f"Chunk({', '.join(f'{name}={exact_json.shortened(value)!r}' for name, value in self._fields().items())})"
+        )
 
     def _fields(self) -> JSON:
         """The fields that say something."""

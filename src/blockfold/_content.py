@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from blockfold import _dialects, _get, _json, _shapes
+from blockfold import _dialects, _shapes
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import MEDIA_TYPES, is_cache_point
 from blockfold._errors import MalformedStreamError
 from blockfold._fragments import FINISHED_CALL, is_blank, to_block
-from blockfold._json import JSON
 from blockfold.blocks import _JAVASCRIPT_KEYS, KNOWN_BLOCK_TYPES
 
 _FROM_JAVASCRIPT = {spelled: key for key, spelled in _JAVASCRIPT_KEYS.items()}
 _ALPHA_TOOLS = {"web_search": ("query",), "code_interpreter": ("code", "language")}
 
 
-def read(content: str | Sequence[Any], dialect: str | None = None) -> tuple[list[JSON], str | None]:
+def read_content(content: str | Sequence[Any], dialect: str | None = None) -> tuple[list[JSON], str | None]:
     """The standard blocks, and the dialect whose spelling the content was in, if any shows."""
     blocks: list[JSON] = []
     origin = None
-    for entry in _json.plain([content] if isinstance(content, str) else content):
+    for entry in exact_json.plain([content] if isinstance(content, str) else content):
         if isinstance(entry, dict):
             made, spelling = _read_block(entry, dialect)
             if not any(map(is_cache_point, made)):
@@ -64,17 +65,17 @@ def _is_standard(block: JSON) -> bool:
 
 def _from_langchain(native: JSON) -> list[JSON]:
     """The standard blocks, in their JavaScript, deprecated and alpha spellings too."""
-    is_bare_text = isinstance(native.get("text"), str) and not _get.rest(native, _shapes.SHAPES["text"].__annotations__)
-    kind = _get.text(native, "type") or ("text" if is_bare_text else "")
+    is_bare_text = isinstance(native.get("text"), str) and not get.rest(native, _shapes.SHAPES["text"].__annotations__)
+    kind = get.text(native, "type") or ("text" if is_bare_text else "")
     tool, _, role = kind.rpartition("_")
     if tool in _ALPHA_TOOLS:
         return _from_alpha(native, tool, role)
     if kind == "non_standard":
-        return [_get.only(native, "type", "id") | {"value": native.get("value")}]
+        return [get.only(native, "type", "id") | {"value": native.get("value")}]
     block = _respelled(native) | {"type": {"server_tool_call_result": "server_tool_result"}.get(kind, kind)}
     if kind == "media":  # LangChain's block for Google's models.
-        block = _get.rest(block, ("file_uri",)) | {"url": native.get("file_uri")}
-        block["type"] = make.media(mime_type=_get.text(block, "mime_type"))["type"]
+        block = get.rest(block, ("file_uri",)) | {"url": native.get("file_uri")}
+        block["type"] = make.media(mime_type=get.text(block, "mime_type"))["type"]
     if block["type"] not in KNOWN_BLOCK_TYPES:
         return []
     if block["type"] in MEDIA_TYPES:
@@ -82,7 +83,7 @@ def _from_langchain(native: JSON) -> list[JSON]:
     if block["type"] == "reasoning" and "reasoning" not in block:  # The AI SDK's part.
         block["reasoning"] = block.pop("text", None)
     if block["type"] == "text":
-        block["annotations"] = list(map(_annotation, _get.objs(block, "annotations")))
+        block["annotations"] = list(map(_annotation, get.objs(block, "annotations")))
     return [_with_strays_in_extras(block)]
 
 
@@ -92,13 +93,13 @@ def _respelled(block: JSON) -> JSON:
 
 def _with_strays_in_extras(block: JSON) -> JSON:
     keys = _shapes.SHAPES[block["type"]].__annotations__
-    extras = _get.rest(block, (*keys, "replace")) | _get.obj(block, "extras")
-    return {key: value for key, value in block.items() if key in keys} | _get.rest({"extras": extras})
+    extras = get.rest(block, (*keys, "replace")) | get.obj(block, "extras")
+    return {key: value for key, value in block.items() if key in keys} | get.rest({"extras": extras})
 
 
 def _annotation(native: JSON) -> JSON:
     if native.get("type") == "citation":
-        citation = _get.rest(_with_strays_in_extras(_respelled(native)))
+        citation = get.rest(_with_strays_in_extras(_respelled(native)))
         return citation if _shapes.is_block(citation) else make.other_annotation(native)
     is_standard = native.get("type") == "non_standard_annotation" and _shapes.is_block(native)
     return native if is_standard else make.other_annotation(native)
@@ -111,24 +112,24 @@ def _media(block: JSON) -> JSON:
     if source_type == "text":
         block |= {"type": "text-plain", "text": block.pop("text", None) or block.pop("url", None)}
     if isinstance(block.get("metadata"), dict):
-        block["extras"] = block.pop("metadata") | _get.obj(block, "extras")
-    block = _get.rest(block, ("url",)) | make.media(block["type"], url=_get.text(block, "url"))
+        block["extras"] = block.pop("metadata") | get.obj(block, "extras")
+    block = get.rest(block, ("url",)) | make.media(block["type"], url=get.text(block, "url"))
     if block["type"] == "text-plain":
         if (mime_type := block.get("mime_type", "text/plain")) != "text/plain":
-            block["extras"] = {"mime_type": mime_type} | _get.obj(block, "extras")
+            block["extras"] = {"mime_type": mime_type} | get.obj(block, "extras")
         block["mime_type"] = "text/plain"
     return block
 
 
 def _from_alpha(native: JSON, tool: str, role: str) -> list[JSON]:
-    call_id, extras = _get.text(native, "id"), _get.obj(native, "extras")
+    call_id, extras = get.text(native, "id"), get.obj(native, "extras")
     if role == "call":
-        extras = _get.rest(native, ("type", "id", "extras", *_ALPHA_TOOLS[tool])) | extras
-        return [make.server_call(call_id, tool, _json.dumps(_get.only(native, *_ALPHA_TOOLS[tool])), extras)]
+        extras = get.rest(native, ("type", "id", "extras", *_ALPHA_TOOLS[tool])) | extras
+        return [make.server_call(call_id, tool, exact_json.dumps(get.only(native, *_ALPHA_TOOLS[tool])), extras)]
     if role != "result":
         return []
-    output = [{"url": url} for url in _get.texts(native, "urls")] or native.get("output")
-    extras = _get.rest(native, ("type", "id", "extras", "urls", "output")) | extras
+    output = [{"url": url} for url in get.texts(native, "urls")] or native.get("output")
+    extras = get.rest(native, ("type", "id", "extras", "urls", "output")) | extras
     return [make.server_result(call_id, output, extras.get("status") == "failed", extras=extras)]
 
 

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from blockfold import _dialects, _json
+from blockfold import _dialects
 from blockfold._accumulator import LiveValues
 from blockfold._chunk import Chunk, Delta
+from blockfold._data import exact_json
+from blockfold._data.exact_json import SMALL, loads_fast
 from blockfold._dialects._common.dialect import Options
 from blockfold._dialects._common.lane import OTHER_SHAPE, Lane
 from blockfold._dialects._common.writer import Writer
 from blockfold._errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, TruncatedStreamError
 from blockfold._events import Events
 from blockfold._fragments import APPENDED, MAX_LOOSE_PIECES
-from blockfold._json import SMALL, loads_fast
 from blockfold._message import Message, message_of
 from blockfold._wire import AutoFraming, Payload
 from blockfold._wire.sse import is_heartbeat
@@ -166,7 +167,7 @@ class Decoder:
     def _parse(self, payload: bytes | bytearray) -> Any:
         start = bytes(payload[:60])
         try:
-            event, suspect = _json.loads(payload)
+            event, suspect = exact_json.loads(payload)
         except UnicodeDecodeError as error:
             raise MalformedStreamError(f"it is not valid UTF-8 at byte {error.start}") from None
         except ValueError as error:
@@ -282,12 +283,12 @@ def _event_bytes(event: Any) -> bytes:
         return bytes(chunk["bytes"])  # boto3's InvokeModel event.
     if not isinstance(event, dict) and not hasattr(event, "model_dump"):
         raise TypeError(f"expected bytes, text, a parsed event or a Chunk, not {type(event).__name__}")
-    return _json.encode(event)
+    return exact_json.encode(event)
 
 
 def _is_whole_event(tail: bytes) -> bool:
     try:
-        return tail.strip().upper() == b"[DONE]" or is_heartbeat(tail) or isinstance(_json.loads(tail)[0], dict)
+        return tail.strip().upper() == b"[DONE]" or is_heartbeat(tail) or isinstance(exact_json.loads(tail)[0], dict)
     except ValueError:
         return False
     except LimitError:
@@ -305,6 +306,6 @@ def normalize(
     decoder._events.expect_body = True
     if isinstance(body, dict) and "ResponseMetadata" in body and hasattr(body.get("body"), "read"):
         body = body["body"].read()  # boto3's InvokeModel response.
-    list(decoder.feed(_json.encode(body) if isinstance(body, list) else body))
+    list(decoder.feed(exact_json.encode(body) if isinstance(body, list) else body))
     list(decoder.end())
     return decoder.message

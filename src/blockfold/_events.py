@@ -3,11 +3,12 @@
 from contextlib import suppress
 from typing import Any
 
-from blockfold import _dialects, _json
+from blockfold import _dialects
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect, Options, Reader
 from blockfold._dialects._common.writer import Writer
 from blockfold._errors import BlockfoldError, MalformedStreamError, provider_error
-from blockfold._json import JSON
 
 _MAX_UNTELLING_EVENTS = 100
 _KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})
@@ -40,7 +41,7 @@ class Events:
             if reader and (is_body or reader.is_event(event)) and event.get("type") != "error":
                 with suppress(MalformedStreamError):  # Content and usage may share an event with the error, which wins.
                     (reader.read_body if is_body else reader.read_event)(event)
-            raise provider_error(_json.clean(event))
+            raise provider_error(exact_json.clean(event))
         if reader and is_body:
             reader.read_body(event)
             reader.end()
@@ -91,7 +92,7 @@ class Events:
         first = self._untelling[0]
         complains = any(first.get(field) and not isinstance(first[field], dict) for field in _COMPLAINT_FIELDS)
         if len(self._untelling) == 1 and (complains or (is_body and self._dialect)):
-            return provider_error(_json.clean(first))
+            return provider_error(exact_json.clean(first))
         return self._unrecognised()
 
     def _unrecognised(self) -> BlockfoldError:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from blockfold import _json
-from blockfold._get import EMPTY
-from blockfold._json import JSON
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
+from blockfold._data.get import EMPTY
 
 APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
 FINISHED_CALL = {"tool_call_chunk": "tool_call", "server_tool_call_chunk": "server_tool_call"}
@@ -157,8 +157,8 @@ def _to_call(block: JSON, finished: bool) -> JSON:
     if reason := call.get("extras", {}).get(WITHDRAWN):
         error = str(reason)
         # A stream and a body space the same arguments differently.
-        if isinstance(text, str) and (args := _json.arguments_or_none(text or "{}")) is not None:
-            text = _json.dumps(args)
+        if isinstance(text, str) and (args := exact_json.arguments_or_none(text or "{}")) is not None:
+            text = exact_json.dumps(args)
     elif not finished:
         error = "the call was cut off before the model had finished it"
     elif not call["name"]:
@@ -167,7 +167,7 @@ def _to_call(block: JSON, finished: bool) -> JSON:
         try:
             if not isinstance(text, str):
                 raise ValueError("a fragment's args must be JSON text")
-            return call | {"args": _json.parse_arguments(text) if text.strip() else {}}
+            return call | {"args": exact_json.parse_arguments(text) if text.strip() else {}}
         except ValueError as reason:
             error = f"the arguments are not a valid JSON object: {reason}"
     return call | {"type": "invalid_tool_call", "args": text, "error": error}

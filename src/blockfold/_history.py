@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
-from blockfold import _dialects, _get, _json
+from blockfold import _dialects
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make, servers
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.servers import ServerName
 from blockfold._dialects._common.turns import MEDIA_TYPES, Target, ToolResult, Turn, is_cache_point
 from blockfold._errors import MalformedStreamError
-from blockfold._json import JSON
 from blockfold._message import Message
 from blockfold._shapes import CUT_SHORT
 from blockfold._unfinished import finished_blocks, without_loose_ends
@@ -114,7 +115,7 @@ class _History:
     def add(self, message: Message, answered: set[str | None] | None) -> None:
         origin = _origin(message)
         native = origin == self._dialect.name and self._is_the_servers_own(message)
-        blocks: list[JSON] = _json.plain(message.content_blocks)  # The request shares nothing with the message.
+        blocks: list[JSON] = exact_json.plain(message.content_blocks)  # The request shares nothing with the message.
         if self._dialect.name != "bedrock-converse":
             blocks = [block for block in blocks if not is_cache_point(block)]
         metadata = message.metadata if native else {}
@@ -166,7 +167,7 @@ class _History:
                 call["id"],
                 self._legal_id(call["id"] or make.derived_id(None, 0, call["name"]), turn.native),
             )
-            self._calls[own_id].append(call if turn.native else _get.rest(call, ("extras",)))
+            self._calls[own_id].append(call if turn.native else get.rest(call, ("extras",)))
         return blocks
 
     def _answered_call(self, message: Message) -> JSON | None:
@@ -220,7 +221,7 @@ def _portable(turn: Turn, block: JSON, origin: str | None) -> JSON | None:
             raise turn.refuse(block, f"the file id belongs to {origin}")
         del block["file_id"]
     if "base64" in block:
-        block["base64"] = _json.standard_base64(block["base64"])
+        block["base64"] = exact_json.standard_base64(block["base64"])
     if block["type"] == "audio" and turn.role == "assistant" and (said := block.get("extras", {}).get("transcript")):
         return make.text(said)
     if block["type"] in ("text", "refusal") and not block[block["type"]]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, cast, get_args
 
-from blockfold import _content, _json, _shapes
+from blockfold import _shapes
 from blockfold._chunk import Fold, joined
+from blockfold._content import read_content
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError
 from blockfold._fragments import FINISHED_CALL, is_blank
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
 
@@ -71,7 +73,7 @@ class Message:
 
     def _blocks_and_spelling(self) -> tuple[list[JSON], str | None]:
         if self._read is None:
-            self._read = _content.read(self._content, self.dialect)
+            self._read = read_content(self._content, self.dialect)
         return self._read
 
     @property
@@ -106,7 +108,7 @@ class Message:
 
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name in _COMPARED[1:] if (value := getattr(self, name)) or name == "complete")
-        return f"Message({_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
+        return f"Message({exact_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain JSON data, with a format version."""

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._errors import BlockfoldError, InvalidDataError
 
 Path = tuple[str | int, ...]
@@ -118,8 +118,8 @@ class PartialJSON:
                 self._put("")
                 state = _IN_STRING
             elif state <= _FIRST_ITEM and char in "{[":
-                if len(path) > _json.MAX_DEPTH:
-                    self._error = _json.too_deep()
+                if len(path) > exact_json.MAX_DEPTH:
+                    self._error = exact_json.too_deep()
                     raise self._error
                 opened: Any = {} if char == "{" else []
                 self._put(opened)

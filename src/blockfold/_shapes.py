@@ -5,9 +5,9 @@ from functools import cache
 from types import UnionType
 from typing import Any, Literal, NotRequired, TypedDict, Union, get_args, get_origin
 
-from blockfold import _json
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._errors import InvalidDataError
-from blockfold._json import JSON
 from blockfold.blocks import Annotation, ContentBlock, UsageMetadata, _type_name
 
 FORMAT_VERSION = 2
@@ -65,7 +65,7 @@ def is_block(value: Any) -> bool:
 
 def store(kind: str, fields: JSON, version: int = 1) -> JSON:
     """A record has the lowest version that can hold it, so that workers on an older release can read the most."""
-    stored: JSON = _json.plain({"version": version, "type": kind, **fields})
+    stored: JSON = exact_json.plain({"version": version, "type": kind, **fields})
     return stored
 
 
@@ -87,7 +87,7 @@ def open_stored(data: Any, kind: str, shapes: Mapping[str, Any], required: tuple
     if data.get("type") != kind:
         raise damaged(kind, f"its type is {data.get('type')!r:.40}")
     try:
-        fields: JSON = _json.plain({key: value for key, value in data.items() if key not in ("version", "type")})
+        fields: JSON = exact_json.plain({key: value for key, value in data.items() if key not in ("version", "type")})
     except (TypeError, ValueError) as error:
         raise damaged(kind, str(error)) from None
     for key in required:

@@ -1,8 +1,8 @@
 """What a provider takes back of an answer that was stopped, that failed or that hit a limit."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._fragments import is_signed
-from blockfold._json import JSON
 
 
 def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> list[JSON]:
@@ -38,7 +38,7 @@ def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> lis
 def _without_item_id(block: JSON) -> list[JSON]:
     """The block as one that the client wrote, or nothing if only the provider can write it."""
     if block["type"] == "tool_call":
-        return [block | {"extras": _get.rest(block.get("extras", {}), ("item_id",))}]
+        return [block | {"extras": get.rest(block.get("extras", {}), ("item_id",))}]
     if block["type"] in ("text", "refusal"):
         return [{key: value for key, value in block.items() if key != "id"}]
     return []

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, get_args
 
-from blockfold import _json
+from blockfold._data import exact_json
 
 if sys.version_info >= (3, 12):
     from typing import TypedDict
@@ -257,7 +257,7 @@ def parse_data_url(url: str) -> tuple[str, str] | None:
     if "%" in content or "base64" not in parameters:
         from urllib.parse import unquote, unquote_to_bytes  # Rarely needed, and slow to import.
 
-        content = unquote(content) if "base64" in parameters else _json.to_base64(unquote_to_bytes(content))
+        content = unquote(content) if "base64" in parameters else exact_json.to_base64(unquote_to_bytes(content))
     return mime_type or "text/plain", content
 
 

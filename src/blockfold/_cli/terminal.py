@@ -3,9 +3,9 @@
 import re
 from typing import Any, TextIO, cast
 
-from blockfold import _json
 from blockfold._chunk import Chunk
-from blockfold._json import JSON
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._message import Message
 
 # Control characters but tab and newline, and those that reorder text.
@@ -20,7 +20,7 @@ def printable(text: str) -> str:
 
 
 def json_line(value: Any) -> str:
-    return printable(_json.dumps(value))
+    return printable(exact_json.dumps(value))
 
 
 class View:

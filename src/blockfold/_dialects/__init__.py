@@ -3,8 +3,8 @@
 from functools import cache
 from importlib import import_module
 
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._json import JSON
 
 NAMES = (
     "openai-chat",

@@ -8,7 +8,7 @@ import errno
 from collections.abc import Iterator
 from typing import Any
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError, provider_error
 from blockfold._streams.refusals import Headers, refusal
 
@@ -147,7 +147,7 @@ def _body(failure: BaseException) -> Any:
     for name in ("body", "details", "error", "response", "message"):
         value = getattr(failure, name, None)
         if hasattr(value, "model_dump"):  # cohere's is a model.
-            value = _json.plain(value)
+            value = exact_json.plain(value)
         if value and isinstance(value, (dict, list, str)):
             return value
     return None

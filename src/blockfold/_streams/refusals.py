@@ -5,7 +5,7 @@ from math import isfinite
 from time import time
 from typing import Any
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._errors import ProviderError, provider_error
 
 Headers = Mapping[str, str]
@@ -17,7 +17,7 @@ def refusal(status: int, body: Any, headers: Headers) -> ProviderError:
     if isinstance(body, str):
         body = body.encode(errors="replace")
     if isinstance(body, bytes):
-        body = _json.loads_or_text(body.removeprefix(b"\xef\xbb\xbf"))
+        body = exact_json.loads_or_text(body.removeprefix(b"\xef\xbb\xbf"))
     error = provider_error(body, status)
     if isinstance(body, str) and body.startswith("<"):
         error.message = "the server answered with an HTML or XML page, which is in .body"

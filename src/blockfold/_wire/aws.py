@@ -3,7 +3,7 @@
 from binascii import a2b_base64, crc32
 from struct import Struct
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._errors import LimitError, MalformedStreamError, provider_error
 from blockfold._wire.framing import Framing, Payload
 
@@ -74,17 +74,17 @@ class AwsFrames(Framing):
         if headers is None:
             return MalformedStreamError("the AWS frame's headers cannot be read")
         if headers.get(":message-type") in ("exception", "error"):
-            detail = _json.loads_or_text(body) or headers.get(":error-message")
+            detail = exact_json.loads_or_text(body) or headers.get(":error-message")
             return provider_error(
                 {"code": headers.get(":exception-type") or headers.get(":error-code"), "error": detail}
             )
         kind = headers.get(":event-type", "")
         if kind == "chunk":  # InvokeModel wraps the model's own event.
             try:
-                return a2b_base64(_json.loads_fast(body)["bytes"], strict_mode=True)
+                return a2b_base64(exact_json.loads_fast(body)["bytes"], strict_mode=True)
             except (ValueError, LookupError, TypeError):
                 return MalformedStreamError("the AWS chunk holds no base64 'bytes'")
-        self._last_headers, self._opening = raw_headers, b"{" + _json.encode(kind) + b":"
+        self._last_headers, self._opening = raw_headers, b"{" + exact_json.encode(kind) + b":"
         return self._opening + (body or b"{}") + b"}"
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._errors import MalformedStreamError, provider_error
 from blockfold._wire.framing import Framing, Payload
 
@@ -45,7 +45,7 @@ class ServerSentEvents(Framing):
             buffer += data
             if (end := buffer.find(b"\n\n", searched)) < 0:
                 return []
-            payloads = self._take_large_event(end) if end > _json.SMALL else []
+            payloads = self._take_large_event(end) if end > exact_json.SMALL else []
             data = bytes(self._buffer)
             self._buffer.clear()
         frames = data.split(b"\n\n")
@@ -112,9 +112,9 @@ class ServerSentEvents(Framing):
             return []
         if name in _HEARTBEATS:  # Its data may be anything, so its head must not become the plain one.
             data = b"\n".join(lines)
-            return [data] if isinstance(_json.loads_or_text(data), dict) else []
+            return [data] if isinstance(exact_json.loads_or_text(data), dict) else []
         if name == b"error":
-            return [provider_error(_json.loads_or_text(b"\n".join(lines)))]
+            return [provider_error(exact_json.loads_or_text(b"\n".join(lines)))]
         if len(lines) == 1:
             if (start := frame.find(b"data: ", 0, 128)) == 0 or (start > 0 and frame[start - 1] == _LF):
                 head = frame[:start]

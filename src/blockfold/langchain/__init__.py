@@ -5,10 +5,10 @@ from typing import Any, cast, get_args
 
 from langchain_core import messages as lc
 
-from blockfold import _get, _json
 from blockfold._chunk import Chunk, Fold
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._fragments import is_blank
-from blockfold._json import JSON
 from blockfold._message import Message, Role, message_of
 from blockfold._shapes import CUT_SHORT, FinishReason
 from blockfold.langchain import _spelling
@@ -38,7 +38,7 @@ def to_langchain(message: Message) -> lc.BaseMessage:
     """The LangChain message with the same role and standard blocks. `from_langchain` gives it back."""
     if not isinstance(message, Message):
         raise TypeError(f"expected one Message, not {type(message).__name__}")
-    blocks = _json.plain(message.content_blocks)
+    blocks = exact_json.plain(message.content_blocks)
     fields: JSON = {"id": message.id, "response_metadata": _response_metadata(message)}
     if message.role == "assistant":
         spelled: list[Any] = _spelling.for_langchain(blocks, _origin(message))
@@ -71,8 +71,8 @@ def _response_metadata(message: Message) -> JSON:
     own = {name: getattr(message, name) for name in _OWN_FIELDS} | {"spelling": message._blocks_and_spelling()[1]}
     # LangChain's models send reasoning back only if the message names them as its provider.
     provider = _PROVIDER_OF_DIALECT.get(message.dialect or own["spelling"] or "")
-    named = _get.rest({"model_provider": provider, "model_name": message.model, "finish_reason": message.finish_reason})
-    return {"output_version": "v1", **named, "blockfold": _json.plain(own)}
+    named = get.rest({"model_provider": provider, "model_name": message.model, "finish_reason": message.finish_reason})
+    return {"output_version": "v1", **named, "blockfold": exact_json.plain(own)}
 
 
 def from_langchain(message: lc.BaseMessage) -> Message:
@@ -128,7 +128,7 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
         model=metadata.get("model_name"),
         dialect=dialect,
         usage=cast(Any, message.usage_metadata),
-        metadata=_json.plain(metadata),
+        metadata=exact_json.plain(metadata),
     )
 
 
@@ -145,13 +145,13 @@ def _unrepaired_calls(message: lc.AIMessage, is_clean: bool) -> list[JSON]:
         calls = []
         for call in cast(list[JSON], message.tool_call_chunks):
             text = call.get("args") or ""
-            args = _json.arguments_or_none(text) if text.strip() else {} if is_clean else None
+            args = exact_json.arguments_or_none(text) if text.strip() else {} if is_clean else None
             kind = "tool_call_chunk" if args is None else "tool_call"
             calls.append(_call(call) | {"type": kind, "args": text if args is None else args})
         return calls
     calls = [_call(call) | {"type": "tool_call"} for call in cast(list[JSON], message.tool_calls)]
     if calls and not is_clean and not message.invalid_tool_calls:  # The text is gone, so the last one is in doubt.
-        calls[-1] |= {"type": "tool_call_chunk", "args": _json.dumps(calls[-1]["args"])}
+        calls[-1] |= {"type": "tool_call_chunk", "args": exact_json.dumps(calls[-1]["args"])}
     return calls + cast(list[JSON], message.invalid_tool_calls)
 
 
@@ -199,7 +199,7 @@ class _Bridge:
                 sent = self._sent.get(index, {})
                 rest = {key: value for key, value in block.items() if key not in sent or key in ("type", "value")}
                 if len(rest) > 1 or not sent:
-                    content.append(_json.plain(rest) | {"index": index})
+                    content.append(exact_json.plain(rest) | {"index": index})
         message = message_of(self._fold)
         fields = {"usage_metadata": message.usage, "response_metadata": _response_metadata(message)}
         return self._chunk(content, chunk_position="last", **fields)
@@ -208,7 +208,7 @@ class _Bridge:
         calls = [
             # LangChain would repair an invalid call's raw arguments, so it gets some that it cannot parse.
             _call(block)
-            | {"args": "(invalid)" if "error" in block else _json.dumps(block["args"]), "index": block["index"]}
+            | {"args": "(invalid)" if "error" in block else exact_json.dumps(block["args"]), "index": block["index"]}
             for block in content
             if block["type"] in ("tool_call", "invalid_tool_call") and "args" in block
         ]
@@ -220,10 +220,10 @@ class _Bridge:
 def _settled_part(block: JSON) -> JSON:
     """What of a finished block can no longer change. It holds the block's place in the order."""
     if block["type"] == "non_standard":
-        return {"type": "non_standard", "value": _get.only(block["value"], "type")}
+        return {"type": "non_standard", "value": get.only(block["value"], "type")}
     is_client_call = block["type"] in ("tool_call", "invalid_tool_call")
     later = ("index", "extras") if is_client_call else ("index", "extras", "id", "tool_call_id", "output")
-    early: JSON = _json.plain({key: value for key, value in block.items() if key not in later})
+    early: JSON = exact_json.plain({key: value for key, value in block.items() if key not in later})
     return early
 
 

@@ -7,9 +7,9 @@ cannot translate goes as `non_standard`, which they pass on as it is.
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._history import to_request
-from blockfold._json import JSON
 from blockfold._message import Message
 
 _SERVER_BLOCKS = ("server_tool_call", "server_tool_result")
@@ -77,7 +77,7 @@ def _for_responses(blocks: list[JSON]) -> Iterator[JSON]:
         elif run[0]["type"] == "tool_call" and _item_type(run[0]):
             yield from map(_as_it_came, _items(run))
         else:
-            yield from (block | _get.only(block.get("extras", {}), "phase") for block in run)
+            yield from (block | get.only(block.get("extras", {}), "phase") for block in run)
 
 
 def _server_tool(run: list[JSON]) -> list[JSON]:
@@ -92,7 +92,7 @@ def _server_tool(run: list[JSON]) -> list[JSON]:
 def _reasoning(run: list[JSON]) -> Iterator[JSON]:
     """LangChain has a block for each part of the summary, and keeps the reasoning's own text in the first's extras."""
     for item in _items(run):
-        named = {"type": "reasoning", **_get.only(item, "id")}
+        named = {"type": "reasoning", **get.only(item, "id")}
         summaries = [named | {"reasoning": part["text"]} for part in item["summary"]] or [named]
-        yield summaries[0] | {"extras": _get.rest(item, ("type", "id", "summary"))}
+        yield summaries[0] | {"extras": get.rest(item, ("type", "id", "summary"))}
         yield from summaries[1:]

@@ -8,9 +8,10 @@ from typing import Any
 import anyio
 import redis
 
-from blockfold import _errors, _json, _shapes
+from blockfold import _errors, _shapes
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError, ProviderError, TruncatedStreamError
-from blockfold._json import JSON
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _PROVIDER_FIELDS = ("code", "status", "retry_after", "body")
@@ -89,7 +90,7 @@ class Outage:
 def open_entry(entry: tuple[Any, dict[Any, Any]]) -> tuple[int, JSON]:
     """An entry's number and record. The client may give bytes or text."""
     parts = [part.encode() if isinstance(part, str) else part for part in (entry[0], *entry[1].values())]
-    record = _json.loads_or_text(parts[-1])
+    record = exact_json.loads_or_text(parts[-1])
     if not isinstance(record, dict):
         raise _shapes.damaged("chunk", "the log entry is not a JSON object")
     return int(parts[0].partition(b"-")[0]), record

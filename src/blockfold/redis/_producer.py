@@ -10,9 +10,9 @@ from os import urandom
 import anyio
 from redis import RedisError, ResponseError
 
-from blockfold import _json
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError, TruncatedStreamError
-from blockfold._json import JSON
 from blockfold._streams.backends import shielded
 from blockfold._streams.broadcast import Broadcast
 from blockfold.redis._exchange import Command
@@ -92,7 +92,7 @@ class Producer:
 
     def _add(self, record: JSON) -> None:
         number = len(self._entries) + 1
-        self._entries.append(("XADD", self._place.log_key, f"{number}-0", record["type"], _json.encode(record)))
+        self._entries.append(("XADD", self._place.log_key, f"{number}-0", record["type"], exact_json.encode(record)))
 
     async def _write_patiently(self) -> None:
         outage = Outage(self._place)

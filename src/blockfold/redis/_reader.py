@@ -13,8 +13,8 @@ from redis import RedisError
 
 from blockfold._accumulator import merge
 from blockfold._chunk import Chunk, Fold, total
+from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError, TruncatedStreamError
-from blockfold._json import JSON
 from blockfold._message import Message, message_of
 from blockfold.redis._log import Outage, Place, error_of, open_entry
 

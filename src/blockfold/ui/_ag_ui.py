@@ -1,9 +1,9 @@
 """The AG-UI protocol."""
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._errors import BlockfoldError
-from blockfold._json import JSON
 from blockfold.ui._parts import Call, Events, Parts
 from blockfold.ui._response import frame
 
@@ -57,7 +57,7 @@ class AgUi(Parts):
             yield self._result(call, {"error": "the server corrected these arguments, and the call follows again"})
             call.id, call.is_stale = f"{call.id}_corrected", False
             yield from self.call_start(call)
-            yield from self.call_delta(call, _json.dumps(block["args"]))
+            yield from self.call_delta(call, exact_json.dumps(block["args"]))
             yield from self.call_end(call, block)
 
     def result(self, call: Call, block: JSON) -> Events:
@@ -72,14 +72,14 @@ class AgUi(Parts):
         return {"type": "TOOL_CALL_RESULT", **named, "role": "tool", "content": make.arguments(content)}
 
     def citation(self, citation: JSON) -> Events:
-        yield {"type": "CUSTOM", "name": "citation", "value": _get.rest(citation, ("extras",))}
+        yield {"type": "CUSTOM", "name": "citation", "value": get.rest(citation, ("extras",))}
 
     def file(self, block: JSON) -> Events:
-        yield {"type": "CUSTOM", "name": "file", "value": _get.rest(block, ("extras",))}
+        yield {"type": "CUSTOM", "name": "file", "value": get.rest(block, ("extras",))}
 
     def finish(self, error: BlockfoldError | None, error_text: str) -> bytes:
         if error:
             return frame({"type": "RUN_ERROR", "message": error_text, "code": type(error).__name__})
         outcome = {} if self.fold.fields["complete"] else {"outcome": {"type": "cancelled"}}
-        result = _get.only(self.fold.fields, "model", "usage", "finish_reason", "complete")
+        result = get.only(self.fold.fields, "model", "usage", "finish_reason", "complete")
         return frame({"type": "RUN_FINISHED", **self._run, "result": result, **outcome})

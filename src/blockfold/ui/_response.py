@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import anyio
 
-from blockfold import _json
 from blockfold._chunk import Chunk
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError
-from blockfold._json import JSON
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.broadcast import Broadcast, Subscription
 
@@ -20,8 +20,8 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def frame(data: JSON, head: str = "") -> bytes:
-    text = _json.dumps(data)
-    return f"{head}data: {text if text.isascii() else _json.mend(text).translate(_LINE_BREAKS)}\n\n".encode()
+    text = exact_json.dumps(data)
+    return f"{head}data: {text if text.isascii() else exact_json.mend(text).translate(_LINE_BREAKS)}\n\n".encode()
 
 
 def frames(events: Iterable[JSON]) -> bytes:

@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._errors import BlockfoldError
-from blockfold._json import JSON
 from blockfold.ui._parts import Call, Events, Parts
 from blockfold.ui._response import frames
 
@@ -86,7 +86,7 @@ class Vercel(Parts):
         else:
             reason, metadata = (
                 _REASONS.get(fields.get("finish_reason", ""), "other"),
-                _get.only(fields, "model", "usage"),
+                get.only(fields, "model", "usage"),
             )
             events = [{"type": "finish-step"}, make.block("finish", finishReason=reason, messageMetadata=metadata)]
         return frames(events) + b"data: [DONE]\n\n"

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.outbox import Outbox
 from blockfold._dialects._common.usage import Counter, Counting
 from blockfold._errors import MalformedStreamError
-from blockfold._json import JSON
 
 
 class Answer:
@@ -29,12 +29,12 @@ class Answer:
     def set(self, name: str, value: str | None) -> None:
         """Set the id, model, dialect or finish reason."""
         if value and value != self._fold.fields.get(name):
-            self._fold.fields[name] = self._outbox.fields[name] = _json.mend(value)
+            self._fold.fields[name] = self._outbox.fields[name] = exact_json.mend(value)
 
     def name(self, source: JSON, id_key: str = "id", model_key: str = "model") -> None:
         """Take the id and the model from a provider's object."""
-        self.aside(lambda: self.set("id", _get.text(source, id_key)))
-        self.aside(lambda: self.set("model", _get.text(source, model_key)))
+        self.aside(lambda: self.set("id", get.text(source, id_key)))
+        self.aside(lambda: self.set("model", get.text(source, model_key)))
 
     def noted(self, key: str) -> Any:
         return self._fold.metadata.get(key)
@@ -42,9 +42,9 @@ class Answer:
     def note(self, metadata: JSON) -> None:
         """Send those of these metadata fields that hold something new."""
         if self._outbox.suspect:
-            metadata = _json.clean(metadata)
+            metadata = exact_json.clean(metadata)
         for key, value in metadata.items():
-            if self._fold.metadata.get(key) != value and value not in _get.EMPTY:
+            if self._fold.metadata.get(key) != value and value not in get.EMPTY:
                 self._fold.metadata[key] = value
                 self._outbox.fields.setdefault("metadata", {})[key] = value
 
@@ -66,7 +66,7 @@ class Answer:
             self._outbox.counted = key, counting
 
     def warn(self, warning: str) -> None:
-        warning = _json.mend(warning)
+        warning = exact_json.mend(warning)
         if warning not in self._warned:
             self._warned[warning] = None
             self._fold.warnings.append(warning)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._fragments import FINISHED_CALL, STREAMED_KEY, Draft, Rope, delta_fragment
-from blockfold._json import JSON
 from blockfold._wire.json_values import Braces
 
 
@@ -54,7 +54,7 @@ class Block(Draft):
         """A fragment for this block that says nothing but what its type requires."""
         if self.kind in ("text", "refusal", "tool_call_chunk"):
             return delta_fragment(self.index, self.kind, "")
-        return _get.only(self.fields, "type", "index", "tool_call_id", "status")
+        return get.only(self.fields, "type", "index", "tool_call_id", "status")
 
 
 class _Arguments:
@@ -80,4 +80,4 @@ class _Arguments:
             self.value = None  # Something follows the object.
         elif self._braces.find_end(self._braces.mask(new.encode()), 0):
             self._first_object_has_ended = True
-            self.value = _json.arguments_or_none(str(self.text))
+            self.value = exact_json.arguments_or_none(str(self.text))

@@ -7,7 +7,7 @@
 - A call that the provider takes back is withdrawn: it becomes invalid, even if it had finished.
 """
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._dialects._common import make
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
@@ -77,7 +77,7 @@ class Calls:
     def the_message_ends(self, is_clean: bool) -> None:
         calls = list(self._unfinished)
         # Where calls share an index, the last may have been given the arguments of those that seem to have none.
-        is_mixed_up = any(len(_json.split_documents(str(call.streamed))) > 1 for call in calls)
+        is_mixed_up = any(len(exact_json.split_documents(str(call.streamed))) > 1 for call in calls)
         for call in calls:
             if not call.has_no_arguments:
                 self._finish(call)

@@ -4,16 +4,16 @@ What the event holds beyond the deltas is one more fragment. What contradicts th
 unless the block has finished. An empty closing value erases nothing.
 """
 
-from blockfold import _json
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.writer import Writer
 from blockfold._fragments import STREAMED_KEY
-from blockfold._json import JSON
 
 
 def settle(out: Writer, block: Block, whole: JSON) -> None:
     if out.outbox.suspect:
-        whole = _json.clean(whole)
+        whole = exact_json.clean(whole)
     if whole["type"] != block.kind:
         if not block.finished:
             out.answer.warn("a closing event changes the type of a block")
@@ -43,7 +43,7 @@ def settle_text(out: Writer, block: Block, text: str) -> None:
     if not text:
         return
     if out.outbox.suspect:
-        text = _json.mend(text)
+        text = exact_json.mend(text)
     sent = str(block.streamed)
     if text == sent:
         return
@@ -64,4 +64,4 @@ def _are_the_same_arguments(block: Block, text: str) -> bool:
     """Servers write the closing arguments anew, with other spacing."""
     if not block.is_call or block.whole_arguments is None:
         return False
-    return block.whole_arguments == _json.arguments_or_none(text)
+    return block.whole_arguments == exact_json.arguments_or_none(text)

@@ -7,7 +7,7 @@ event. The decoder compares what is left with the template, and skips the dialec
 
 from typing import Any, Self
 
-from blockfold import _json
+from blockfold._data import exact_json
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.outbox import Take
 from blockfold._dialects._common.usage import Counting
@@ -34,7 +34,7 @@ class Lane:
     def like(cls, payload: bytes, out: Writer) -> Self | None:
         """The lane for events like the one that was just read, if it gave one piece and at most the usage."""
         outbox = out.outbox
-        if not outbox.offer or not outbox.is_repeatable or not 0 < len(payload) < _json.SMALL:
+        if not outbox.offer or not outbox.is_repeatable or not 0 < len(payload) < exact_json.SMALL:
             return None
         if len(outbox.fragments) > 1 or outbox.finished or outbox.fields.keys() - {"usage"}:
             return None
@@ -44,7 +44,7 @@ class Lane:
             running = _RunningUsage(take, out, *outbox.counted)
             lane.take, lane.recount = running.take, running.recount
         try:
-            lane.template = _json.loads_fast(payload)
+            lane.template = exact_json.loads_fast(payload)
             return lane if lane.take(lane.template) == piece else None
         except OTHER_SHAPE:
             return None
@@ -71,4 +71,4 @@ class _RunningUsage:
 
 def escaped(take: Take) -> Take:
     """For a piece that goes inside a JSON string of the arguments."""
-    return lambda event: _json.escape(take(event))
+    return lambda event: exact_json.escape(take(event))

@@ -3,24 +3,24 @@
 from binascii import crc32
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._errors import MalformedStreamError
-from blockfold._json import JSON
 from blockfold.blocks import parse_data_url
 
 _DERIVED_PREFIX = "call_bf"
 
 
 def block(kind: str, /, **fields: Any) -> JSON:
-    return {"type": kind, **_get.rest(fields)}
+    return {"type": kind, **get.rest(fields)}
 
 
 def text(content: str = "", /, **fields: Any) -> JSON:
-    return {"type": "text", "text": content, **_get.rest(fields)}
+    return {"type": "text", "text": content, **get.rest(fields)}
 
 
 def refusal(content: str = "", /, **fields: Any) -> JSON:
-    return {"type": "refusal", "refusal": content, **_get.rest(fields)}
+    return {"type": "refusal", "refusal": content, **get.rest(fields)}
 
 
 def reasoning(content: str = "", /, **fields: Any) -> JSON:
@@ -29,9 +29,7 @@ def reasoning(content: str = "", /, **fields: Any) -> JSON:
 
 def call(id: str = "", name: str = "", args: str = "", extras: JSON | None = None) -> JSON:
     return (
-        block("tool_call_chunk")
-        | {"id": id or None, "name": name or None, "args": args}
-        | _get.rest({"extras": extras})
+        block("tool_call_chunk") | {"id": id or None, "name": name or None, "args": args} | get.rest({"extras": extras})
     )
 
 
@@ -41,7 +39,7 @@ def server_call(id: str, name: str, args: str, extras: JSON | None = None) -> JS
 
 def server_result(call_id: str, output: Any, failed: bool = False, **fields: Any) -> JSON:
     outcome = {"type": "server_tool_result", "tool_call_id": call_id, "status": "error" if failed else "success"}
-    return outcome | _get.rest({"output": output, **fields})
+    return outcome | get.rest({"output": output, **fields})
 
 
 def non_standard(value: JSON) -> JSON:
@@ -59,11 +57,11 @@ def other_annotation(value: JSON) -> JSON:
 def url_citation(native: JSON) -> JSON:
     """OpenAI's and Google's `url_citation`, whose fields are the standard ones."""
     return citation(
-        url=_get.text(native, "url"),
-        title=_get.text(native, "title"),
-        start_index=_get.integer(native, "start_index"),
-        end_index=_get.integer(native, "end_index"),
-        extras=_get.rest(native, ("type", "url", "title", "start_index", "end_index")),
+        url=get.text(native, "url"),
+        title=get.text(native, "title"),
+        start_index=get.integer(native, "start_index"),
+        end_index=get.integer(native, "end_index"),
+        extras=get.rest(native, ("type", "url", "title", "start_index", "end_index")),
     )
 
 
@@ -89,41 +87,41 @@ def file(data: str, /, **fields: Any) -> JSON:
 
 def image_url(part: JSON) -> JSON:
     """The `image_url` part of OpenAI's chat API, which Cohere and LangChain use too."""
-    image = {"url": part["image_url"]} if isinstance(part.get("image_url"), str) else _get.obj(part, "image_url")
-    extras = _get.rest(part, ("type", "image_url", "index")) | _get.rest(image, ("url",))
-    return media("image", url=_get.text(image, "url"), extras=extras)
+    image = {"url": part["image_url"]} if isinstance(part.get("image_url"), str) else get.obj(part, "image_url")
+    extras = get.rest(part, ("type", "image_url", "index")) | get.rest(image, ("url",))
+    return media("image", url=get.text(image, "url"), extras=extras)
 
 
 def arguments(value: Any) -> str:
     """Arguments as JSON text, whether they came as text or as an object."""
     if value is None or isinstance(value, str):
         return value or ""
-    return _json.dumps(value)
+    return exact_json.dumps(value)
 
 
 def search_arguments(native: JSON) -> JSON:
     """A web search's arguments. There is always a `query`, and `queries` only where there are several."""
     queries = native.get("queries")
     if not isinstance(queries, list) or not queries:
-        return _get.rest(native)
+        return get.rest(native)
     query = native.get("query") or queries[0]
-    return {"query": query, **_get.rest(native, ("query", "queries") if queries == [query] else ("query",))}
+    return {"query": query, **get.rest(native, ("query", "queries") if queries == [query] else ("query",))}
 
 
 def decoded(base64: str) -> bytes:
     try:
-        return _json.from_base64(base64)
+        return exact_json.from_base64(base64)
     except ValueError:
         raise MalformedStreamError("the binary data is not base64") from None
 
 
 def joined_base64(pieces: list[str]) -> str:
-    return pieces[0] if len(pieces) == 1 else _json.to_base64(b"".join(map(decoded, pieces)))
+    return pieces[0] if len(pieces) == 1 else exact_json.to_base64(b"".join(map(decoded, pieces)))
 
 
 def derived_id(response_id: str | None, position: int, name: str | None) -> str:
     """An id for a call that has none, made of what the stream and the whole body share."""
-    return f"{_DERIVED_PREFIX}{crc32(_json.encode(_json.clean([response_id, name or '']))):08x}_{position}"
+    return f"{_DERIVED_PREFIX}{crc32(exact_json.encode(exact_json.clean([response_id, name or '']))):08x}_{position}"
 
 
 def is_derived(call_id: str) -> bool:
@@ -133,4 +131,4 @@ def is_derived(call_id: str) -> bool:
 def with_arguments(call_id: str, args: JSON | None) -> str:
     """Without a response id, every turn's first `weather` call would share one derived id. Its arguments differ."""
     stem, _, position = call_id.rpartition("_")
-    return f"{_DERIVED_PREFIX}{crc32(_json.encode([stem, args])):08x}_{position}"
+    return f"{_DERIVED_PREFIX}{crc32(exact_json.encode([stem, args])):08x}_{position}"

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.writer import Writer
-from blockfold._json import JSON
 
 # Where a body has separate fields for reasoning, text and calls, each gets a band of indexes, in the body's order.
 BAND = 10**9
@@ -59,7 +59,7 @@ class Labelled:
         """An opening event. If a call's arguments came first, it only fills in the block that they opened."""
         block = self._current.get(label)
         if block and block.kind == header["type"] == "tool_call_chunk" and not block.fields.get("id"):
-            self._out.update(block, **_get.only(header, "id", "name", "extras"))
+            self._out.update(block, **get.only(header, "id", "name", "extras"))
         else:
             self.open(label, header)
 

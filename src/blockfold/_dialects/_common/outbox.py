@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from blockfold import _json
 from blockfold._chunk import Fold
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.usage import Counting
 from blockfold._fragments import is_blank
-from blockfold._json import JSON
 
 Take = Callable[[Any], Any]
 
@@ -32,7 +32,7 @@ class Outbox:
 
     def send(self, block: Block, fragment: JSON) -> None:
         if self.suspect:
-            fragment = _json.clean(fragment)
+            fragment = exact_json.clean(fragment)
         fragment = fragment | {"index": block.index}
         block.add(fragment)
         self.fragments.append(fragment)

@@ -7,11 +7,11 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.outbox import Take
 from blockfold._dialects._common.writer import Writer
-from blockfold._json import JSON
 
 Tags = tuple[str, str]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.servers import Server
 from blockfold._errors import UnsupportedContentError
-from blockfold._json import JSON
 
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
 # Gemini 3 rejects a step whose first call is not signed. Google documents this stand-in for other models' calls.
@@ -45,7 +45,7 @@ class Turn(NamedTuple):
 
     def cache_markers(self, block: JSON) -> JSON:
         """OpenAI's and OpenRouter's marks on a block, as far as the server takes them."""
-        return _get.only(block.get("extras", {}), *self.target.server.cache_markers)
+        return get.only(block.get("extras", {}), *self.target.server.cache_markers)
 
     def with_text_if_failed(self) -> "Turn":
         """Anthropic and Bedrock reject a failed result that is empty, now and in every later request."""
@@ -57,7 +57,7 @@ class Turn(NamedTuple):
     def extras(self, block: JSON, *portable: str, without: tuple[str, ...] = ()) -> JSON:
         """All of a block's extras for its own dialect, and for any other only those that the target knows."""
         extras = block.get("extras", {})
-        return _get.rest(extras, ("block_type", *without)) if self.native else _get.only(extras, *portable)
+        return get.rest(extras, ("block_type", *without)) if self.native else get.only(extras, *portable)
 
     def refuse(self, block: JSON, why: str = "") -> UnsupportedContentError:
         source = next((key for key in ("url", "base64", "file_id") if key in block), None)
@@ -71,7 +71,7 @@ class Turn(NamedTuple):
     def inline(self, block: JSON) -> tuple[str, str]:
         """The MIME type and base64 of media that must come with its data."""
         if "text" in block:
-            return "text/plain", _json.to_base64(block["text"].encode())
+            return "text/plain", exact_json.to_base64(block["text"].encode())
         if "base64" not in block:
             raise self.refuse(block, "give its content as base64")
         if "mime_type" not in block:
@@ -95,7 +95,7 @@ class Turn(NamedTuple):
 
     def openai_file(self, block: JSON, url_key: str | None) -> JSON:
         """The fields of a file in either of OpenAI's APIs. Inline data needs a filename."""
-        named = _get.only(block.get("extras", {}), "filename")
+        named = get.only(block.get("extras", {}), "filename")
         if "file_id" in block:
             return {"file_id": block["file_id"], **named}
         if "url" in block and url_key:
@@ -111,7 +111,7 @@ class Turn(NamedTuple):
 
     def decoded(self, block: JSON, base64: str) -> bytes:
         try:
-            return _json.from_base64(base64)
+            return exact_json.from_base64(base64)
         except ValueError:
             raise self.refuse(block, "its data is not base64") from None
 
@@ -170,7 +170,7 @@ def with_answers_joined(messages: list[JSON]) -> list[JSON]:
         if role == "assistant" and len(run) > 1 and any("tool_calls" in message for message in run):
             keys = dict.fromkeys(key for message in run for key in message)
             fields = {key: _joined([message[key] for message in run if message.get(key)]) for key in keys}
-            joined.append(run[0] | _get.rest(fields) | {"role": role})
+            joined.append(run[0] | get.rest(fields) | {"role": role})
         else:
             joined += run
     return joined
@@ -212,5 +212,5 @@ def system_apart(turns: list[Turn]) -> tuple[list[Turn], list[Turn]]:
 
 def function_call(block: JSON) -> JSON:
     """A call as OpenAI's chat API and Cohere write it."""
-    function = {"name": block["name"], "arguments": _json.dumps(block["args"])}
+    function = {"name": block["name"], "arguments": exact_json.dumps(block["args"])}
     return {"id": block["id"], "type": "function", "function": function}

@@ -6,9 +6,9 @@ A dialect gives a `Counting`, and reads each count with `tokens`. The `Counter` 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._errors import MalformedStreamError
-from blockfold._json import JSON
 from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
@@ -34,7 +34,7 @@ def tokens(parent: JSON, key: str) -> int:
     value = parent.get(key, 0)
     if type(value) is not int:
         try:
-            value = _get.count(parent, key)
+            value = get.count(parent, key)
         except MalformedStreamError:
             raise _UnreadableCount(parent, key) from None
     if not 0 <= value < _MAX_COUNT:

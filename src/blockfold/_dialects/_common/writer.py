@@ -6,14 +6,14 @@ holds all that is not a block.
 
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.calls import Calls
 from blockfold._dialects._common.outbox import Outbox, Take
 from blockfold._fragments import STREAMED_KEY, delta_fragment
-from blockfold._json import JSON
 
 
 class Writer:
@@ -80,7 +80,7 @@ class Writer:
         data = block.spare_bytes + make.decoded(base64)
         whole = len(data) - len(data) % 3
         block.spare_bytes = data[whole:]
-        self.append(block, _json.to_base64(data[:whole]))
+        self.append(block, exact_json.to_base64(data[:whole]))
 
     def update(self, block: Block, **fields: Any) -> None:
         """Send those of the fields that hold something new. Annotations are added to the ones so far."""
@@ -88,7 +88,7 @@ class Writer:
             fields["extras"] = {key: value for key, value in extras.items() if block.extra(key) != value}
         news = {
             key: value
-            for key, value in _get.rest(fields).items()
+            for key, value in get.rest(fields).items()
             if key == "annotations" or block.fields.get(key) != value
         }
         if news:
@@ -153,7 +153,7 @@ class Writer:
 
     def _send_held(self, block: Block) -> None:
         if block.half or block.spare_bytes:
-            piece = _json.mend(block.half) or _json.to_base64(block.spare_bytes)
+            piece = exact_json.mend(block.half) or exact_json.to_base64(block.spare_bytes)
             block.half, block.spare_bytes = "", b""
             self.outbox.send(block, delta_fragment(block.index, block.kind, piece))
         if block.signature:
@@ -166,4 +166,4 @@ def _whole_characters(block: Block, piece: str) -> str:
     piece = block.half + piece
     ends_in_half = "\ud800" <= piece[-1:] <= "\udbff"
     block.half = piece[-1] if ends_in_half else ""
-    return _json.mend(piece.removesuffix(block.half))
+    return exact_json.mend(piece.removesuffix(block.half))

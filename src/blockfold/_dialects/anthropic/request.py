@@ -2,7 +2,8 @@
 
 from itertools import takewhile
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import (
     MEDIA_TYPES,
     Target,
@@ -10,7 +11,6 @@ from blockfold._dialects._common.turns import (
     alternating,
     system_apart,
 )
-from blockfold._json import JSON
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _DOCUMENT_CITATIONS = ("char_location", "page_location", "content_block_location")
@@ -23,7 +23,7 @@ def build(turns: list[Turn], target: Target) -> JSON:
     else:
         system, others = system_apart(turns)
     instructions = [block for turn in system for block in _content(turn)]
-    return _get.rest({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
+    return get.rest({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
 
 
 def _system(turn: Turn, block: JSON) -> JSON:
@@ -44,7 +44,7 @@ def _content(turn: Turn) -> list[JSON]:
         "is_error": turn.failed or None,
         "toolset_name": turn.call.get("extras", {}).get("toolset_name"),  # It must match the call's.
     }
-    return [_get.rest(result)]
+    return [get.rest(result)]
 
 
 def _block(turn: Turn, block: JSON) -> JSON | None:
@@ -88,7 +88,7 @@ def _text(turn: Turn, block: JSON) -> JSON | None:
     return {
         "type": "text",
         "text": block["text"],
-        **_get.rest({"citations": citations}),
+        **get.rest({"citations": citations}),
         **turn.extras(block, "cache_control"),
     }
 
@@ -96,11 +96,11 @@ def _text(turn: Turn, block: JSON) -> JSON | None:
 def _citation(annotation: JSON) -> JSON | None:
     if annotation["type"] != "citation":
         return annotation["value"]  # type: ignore[no-any-return]
-    extras = _get.rest(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.
+    extras = get.rest(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.
     if "type" not in extras:
         return None
     title_key = "document_title" if extras["type"] in _DOCUMENT_CITATIONS else "title"
-    url = {} if "source" in extras else _get.only(annotation, "url")
+    url = {} if "source" in extras else get.only(annotation, "url")
     return extras | url | {title_key: annotation.get("title"), "cited_text": annotation.get("cited_text", "")}
 
 
@@ -122,4 +122,4 @@ def _media(turn: Turn, block: JSON) -> JSON:
     if is_image:
         return {"type": "image", "source": source, **turn.extras(block, "cache_control")}
     extras = turn.extras(block, "cache_control", "title", "context", "citations")
-    return {"type": "document", "source": source, **_get.only(block, "title", "context"), **extras}
+    return {"type": "document", "source": source, **get.only(block, "title", "context"), **extras}

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
@@ -10,7 +11,6 @@ from blockfold._dialects._common.order import Labelled
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.anthropic import blocks
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -85,14 +85,14 @@ class Anthropic(Reader):
         return "content" in body and ("stop_reason" in body or (body.get("type") == "message" and "usage" in body))
 
     def read_event(self, event: JSON) -> None:
-        self.dispatch(_EVENTS, _SILENT, _get.text(event, "type"), event)
+        self.dispatch(_EVENTS, _SILENT, get.text(event, "type"), event)
 
     def read_body(self, body: JSON) -> None:
         self._message_start({"message": body})
 
     def _message_start(self, event: JSON) -> None:
-        message = _get.obj(event, "message")
-        message_id, earlier_id = _get.text(message, "id"), self.answer.id
+        message = get.obj(event, "message")
+        message_id, earlier_id = get.text(message, "id"), self.answer.id
         if earlier_id and message_id == earlier_id:
             return
         if earlier_id:
@@ -100,7 +100,7 @@ class Anthropic(Reader):
             self.restart()
         self.answer.name(message)
         self._is_resumable = isinstance(message.get("incomplete_content"), list)
-        for native in _get.objs(message, "content"):
+        for native in get.objs(message, "content"):
             self._blocks.put(self._fragment(native))
         self._outcome(message, message)
 
@@ -114,14 +114,14 @@ class Anthropic(Reader):
 
     def _fall_back(self, native: JSON) -> None:
         """The model has declined, and another takes over."""
-        self.answer.set("model", _get.text(_get.obj(native, "to"), "model"))
+        self.answer.set("model", get.text(get.obj(native, "to"), "model"))
         if self._is_resumable:  # Anthropic's own tool runner skips the earlier calls with this beta, and only then.
             self.out.calls.withdraw(
                 list(self.out.calls.for_client), "the model that made it was replaced by a fallback"
             )
 
     def _block_start(self, event: JSON) -> None:
-        label, native = _get.integer(event, "index"), _get.obj(event, "content_block")
+        label, native = get.integer(event, "index"), get.obj(event, "content_block")
         if native.get("id") and self._blocks.has_call(label, native["id"]):
             return
         if native.get("type") == "fallback" and (interrupted := self._blocks.get(label)):
@@ -129,22 +129,22 @@ class Anthropic(Reader):
         self._blocks.start(label, self._fragment(native))
 
     def _block_delta(self, event: JSON) -> None:
-        label, delta = _get.integer(event, "index"), _get.obj(event, "delta")
-        kind, block = _get.text(delta, "type"), self._blocks.get(label)
+        label, delta = get.integer(event, "index"), get.obj(event, "delta")
+        kind, block = get.text(delta, "type"), self._blocks.get(label)
         if block and block.kind == "non_standard" and not block.finished:
             pieces = self._opaque_pieces.setdefault(block, {})
             for key, piece in delta.items():
                 if key != "type" and isinstance(piece, str):
                     pieces.setdefault(key, []).append(piece)
         elif kind == "text_delta":
-            self.out.append(self._blocks.of_kind(label, make.text()), _get.text(delta, "text"), _take_text)
+            self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, "text"), _take_text)
         elif kind == "thinking_delta":
-            self.out.append(self._blocks.of_kind(label, make.reasoning()), _get.text(delta, "thinking"), _take_thinking)
+            self.out.append(self._blocks.of_kind(label, make.reasoning()), get.text(delta, "thinking"), _take_thinking)
         elif kind == "input_json_delta":
             call = self._blocks.call(label)
-            self.out.append_arguments(call, _get.text(delta, "partial_json"), _take_input)
+            self.out.append_arguments(call, get.text(delta, "partial_json"), _take_input)
         elif kind == "signature_delta":
-            signature = _get.text(delta, "signature")
+            signature = get.text(delta, "signature")
             if block is None or (signature and block.finished and block.extra("signature") not in (None, signature)):
                 block = self._blocks.open(label, make.reasoning())
             self.out.sign(block, signature)
@@ -155,10 +155,10 @@ class Anthropic(Reader):
             self.answer.unknown("delta type", kind)
 
     def _cite(self, block: Block, delta: JSON) -> None:
-        self.out.update(block, annotations=[blocks.annotation(_get.obj(delta, "citation"))])
+        self.out.update(block, annotations=[blocks.annotation(get.obj(delta, "citation"))])
 
     def _block_stop(self, event: JSON) -> None:
-        block = self._blocks.get(_get.integer(event, "index"))
+        block = self._blocks.get(get.integer(event, "index"))
         if block is None:
             return
         self._fill_opaque(block)
@@ -172,22 +172,22 @@ class Anthropic(Reader):
         """A compaction, or a block of an unknown type, gets the strings that its deltas brought."""
         fields: JSON = {key: "".join(pieces) for key, pieces in self._opaque_pieces.pop(block, {}).items()}
         if text := fields.pop("partial_json", ""):
-            fields["input"] = text if (parsed := _json.arguments_or_none(text)) is None else parsed
+            fields["input"] = text if (parsed := exact_json.arguments_or_none(text)) is None else parsed
         if fields:
-            self.out.update(block, value=block.fields["value"] | _get.rest(fields))
+            self.out.update(block, value=block.fields["value"] | get.rest(fields))
 
     def flush(self) -> None:
         for block in list(self._opaque_pieces):
             self._fill_opaque(block)
 
     def _message_delta(self, event: JSON) -> None:
-        self._outcome(_get.obj(event, "delta"), event)
+        self._outcome(get.obj(event, "delta"), event)
 
     def _outcome(self, fields: JSON, parent: JSON) -> None:
         read = ("type", "id", "role", "model", "content", "delta", "usage", "stop_reason")
-        self.answer.note(_get.rest(parent | fields, read))
+        self.answer.note(get.rest(parent | fields, read))
         self.answer.count(parent, "usage", _COUNTING)
-        if word := _get.text(fields, "stop_reason"):
+        if word := get.text(fields, "stop_reason"):
             if word == "pause_turn":  # The model has finished every block of a turn that is only paused.
                 self.out.calls.a_later_block_starts()
             if word == "schema_enforcement_failed":
@@ -197,13 +197,13 @@ class Anthropic(Reader):
             self.answer.aside(self._explain_refusal, fields)
 
     def _explain_refusal(self, fields: JSON) -> None:
-        details = _get.obj(fields, "stop_details")
+        details = get.obj(fields, "stop_details")
         if details.get("explanation") and not self._refused:
             self._refused = True
-            self._blocks.put(make.refusal(_get.text(details, "explanation"), extras=_get.only(details, "category")))
+            self._blocks.put(make.refusal(get.text(details, "explanation"), extras=get.only(details, "category")))
 
     def _message_stop(self, event: JSON) -> None:
-        self.answer.note(_get.rest(event, ("type", "message")))
+        self.answer.note(get.rest(event, ("type", "message")))
         self.end()
 
 

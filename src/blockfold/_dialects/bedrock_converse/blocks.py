@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
-from blockfold._json import JSON
 
 _SERVER_TOOL_NAMES = {"nova_grounding": "web_search", "nova_code_interpreter": "code_interpreter"}
 _OFFICE = "application/vnd.openxmlformats-officedocument."
@@ -56,33 +56,33 @@ _OPAQUE_KEYS = ("cachePoint", "guardContent", "searchResult", "toolAddition", "t
 
 
 def citation(native: JSON) -> JSON:
-    quoted = _get.objs(native, "sourceContent")
-    source = _get.text(native, "source")
+    quoted = get.objs(native, "sourceContent")
+    source = get.text(native, "source")
     return make.citation(
-        url=_get.text(_get.obj(_get.obj(native, "location"), "web"), "url")
+        url=get.text(get.obj(get.obj(native, "location"), "web"), "url")
         or (source if source.startswith(("http://", "https://")) else ""),
-        title=_get.text(native, "title"),
-        cited_text="".join(_get.text(part, "text") for part in quoted),
-        extras=_get.rest(native, ("title", "sourceContent") if len(quoted) == 1 else ("title",)),
+        title=get.text(native, "title"),
+        cited_text="".join(get.text(part, "text") for part in quoted),
+        extras=get.rest(native, ("title", "sourceContent") if len(quoted) == 1 else ("title",)),
     )
 
 
 def _cited_text(native: JSON) -> JSON:
-    text = "".join(_get.text(part, "text") for part in _get.objs(native, "content"))
-    return make.text(text, annotations=list(map(citation, _get.objs(native, "citations"))))
+    text = "".join(get.text(part, "text") for part in get.objs(native, "content"))
+    return make.text(text, annotations=list(map(citation, get.objs(native, "citations"))))
 
 
 def _reasoning(native: JSON) -> JSON:
-    thought = _get.obj(native, "reasoningText")
-    seals = {"signature": _get.text(thought, "signature"), "redacted_content": _get.text(native, "redactedContent")}
-    return make.reasoning(_get.text(thought, "text"), extras=_get.rest(seals))
+    thought = get.obj(native, "reasoningText")
+    seals = {"signature": get.text(thought, "signature"), "redacted_content": get.text(native, "redactedContent")}
+    return make.reasoning(get.text(thought, "text"), extras=get.rest(seals))
 
 
 def call(native: JSON) -> JSON:
     # `{}` is also what is left of a call that was cut off, so it counts as no arguments yet.
     args = make.arguments(None if native.get("input") == {} else native.get("input"))
-    call_id, name = _get.text(native, "toolUseId"), _get.text(native, "name")
-    extras = _get.rest(native, ("toolUseId", "name", "input", "type"))
+    call_id, name = get.text(native, "toolUseId"), get.text(native, "name")
+    extras = get.rest(native, ("toolUseId", "name", "input", "type"))
     if native.get("type") != "server_tool_use" and name not in _SERVER_TOOL_NAMES:
         return make.call(call_id, name, args, extras)
     standard = _SERVER_TOOL_NAMES.get(name, name)
@@ -90,30 +90,30 @@ def call(native: JSON) -> JSON:
 
 
 def server_result(native: JSON) -> JSON:
-    extras = _get.rest(native, ("toolUseId", "content", "status"))
+    extras = get.rest(native, ("toolUseId", "content", "status"))
     return make.server_result(
-        _get.text(native, "toolUseId"), native.get("content"), native.get("status") == "error", extras=extras
+        get.text(native, "toolUseId"), native.get("content"), native.get("status") == "error", extras=extras
     )
 
 
 def media(key: str, native: JSON) -> JSON:
-    source, name = _get.obj(native, "source"), _get.text(native, "format")
-    location = _get.obj(source, "s3Location")
-    extras = _get.rest(native, ("format", "source") if name in FORMATS[key] else ("source",)) | _get.only(
+    source, name = get.obj(native, "source"), get.text(native, "format")
+    location = get.obj(source, "s3Location")
+    extras = get.rest(native, ("format", "source") if name in FORMATS[key] else ("source",)) | get.only(
         location, "bucketOwner"
     )
     if "content" in source:
         return make.non_standard({key: native})
     if "text" in source:
-        formatted = {} if name == "txt" else _get.only(native, "format")
+        formatted = {} if name == "txt" else get.only(native, "format")
         return make.block(
-            "text-plain", mime_type="text/plain", text=_get.text(source, "text"), extras=extras | formatted
+            "text-plain", mime_type="text/plain", text=get.text(source, "text"), extras=extras | formatted
         )
     return make.media(
         "file" if key == "document" else key,
         mime_type=FORMATS[key].get(name, name if "/" in name else ""),
-        base64=_get.text(source, "bytes"),
-        url=_get.text(location, "uri"),
+        base64=get.text(source, "bytes"),
+        url=get.text(location, "uri"),
         extras=extras,
     )
 
@@ -129,25 +129,25 @@ _CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
 def fragment(native: JSON) -> JSON:
     for key in native:
         if key == "text":
-            return make.text(_get.text(native, key), extras=_get.rest(native, ("type", "text")))
+            return make.text(get.text(native, key), extras=get.rest(native, ("type", "text")))
         if key in _CONVERTERS:
-            return _CONVERTERS[key](_get.obj(native, key))
+            return _CONVERTERS[key](get.obj(native, key))
         if key in FORMATS:
-            return media(key, _get.obj(native, key))
+            return media(key, get.obj(native, key))
     return make.non_standard(native)
 
 
 def read_stored(native: JSON) -> list[JSON] | None:
     if native.get("type") == "reasoning_content":  # LangChain's spelling.
-        return [_reasoning({"reasoningText": _get.obj(native, "reasoning_content")})]
+        return [_reasoning({"reasoningText": get.obj(native, "reasoning_content")})]
     if "type" in native or native.keys().isdisjoint((*_CONVERTERS, *FORMATS, *_OPAQUE_KEYS)):
         return None
-    is_client_result = "toolResult" in native and "type" not in _get.obj(native, "toolResult")
+    is_client_result = "toolResult" in native and "type" not in get.obj(native, "toolResult")
     return [make.non_standard(native) if is_client_result else fragment(native)]
 
 
 def read_result(native: JSON) -> ToolResult | None:
-    if not (result := _get.obj(native, "toolResult")):
+    if not (result := get.obj(native, "toolResult")):
         return None
-    content = [_json.dumps(part["json"]) if "json" in part else part for part in _get.objs(result, "content")]
-    return ToolResult(_get.text(result, "toolUseId"), content, result.get("status") == "error")
+    content = [exact_json.dumps(part["json"]) if "json" in part else part for part in get.objs(result, "content")]
+    return ToolResult(get.text(result, "toolUseId"), content, result.get("status") == "error")

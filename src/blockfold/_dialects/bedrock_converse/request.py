@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import (
     MEDIA_TYPES,
     Target,
@@ -14,7 +15,6 @@ from blockfold._dialects._common.turns import (
     system_apart,
 )
 from blockfold._dialects.bedrock_converse.blocks import FORMATS
-from blockfold._json import JSON
 
 _MIME_ALIASES = {"image/jpg": "jpeg", "audio/x-wav": "wav", "audio/wave": "wav"}
 
@@ -30,7 +30,7 @@ def build(turns: list[Turn], target: Target) -> JSON:
     messages = alternating(others, content.of_turn, "assistant", "content")
     for message in messages:
         _label_lone_documents(message["content"])
-    return _get.rest({"system": instructions}) | {"messages": messages}
+    return get.rest({"system": instructions}) | {"messages": messages}
 
 
 def _label_lone_documents(content: list[JSON]) -> None:
@@ -109,7 +109,7 @@ class _Content:
             raise turn.refuse(block)
         extras, mime_type = block.get("extras", {}), block.get("mime_type", "")
         if block.get("url", "").startswith("s3://"):
-            source: JSON = {"s3Location": {"uri": block["url"], **_get.only(extras, "bucketOwner")}}
+            source: JSON = {"s3Location": {"uri": block["url"], **get.only(extras, "bucketOwner")}}
         elif "text" in block and turn.native:
             source = {"text": block["text"]}
         elif "base64" in block or "text" in block:
@@ -117,17 +117,17 @@ class _Content:
         else:
             raise turn.refuse(block, "give its content as base64, or an s3:// URL")
         formats = {mime: name for name, mime in FORMATS[key].items()} | _MIME_ALIASES
-        fields = _get.rest({"format": formats.get(mime_type)}) | turn.extras(block, without=("bucketOwner", "filename"))
+        fields = get.rest({"format": formats.get(mime_type)}) | turn.extras(block, without=("bucketOwner", "filename"))
         if "format" not in fields and not turn.native:
             raise turn.refuse(block, f"it needs a mime_type, one of {', '.join(FORMATS[key].values())}")
         if key == "document":
-            fields |= {"name": self._document_name(turn, block), **_get.only(block, "context")}
+            fields |= {"name": self._document_name(turn, block), **get.only(block, "context")}
         return {key: fields | {"source": source}}
 
     def _document_name(self, turn: Turn, block: JSON) -> str:
         """Each document needs a name of its own, of a few kinds of characters."""
-        labels = block.get("extras", {}) | _get.only(block, "title")
-        given = str(next(iter(_get.only(labels, "name", "title", "filename").values()), ""))
+        labels = block.get("extras", {}) | get.only(block, "title")
+        given = str(next(iter(get.only(labels, "name", "title", "filename").values()), ""))
         allowed = r"\w" if turn.native else "A-Za-z0-9"  # A name that was written for Bedrock may have underscores.
         stem = " ".join(re.sub(rf"[^{allowed}()\[\]-]", " ", given).split())[:180] or "Document"
         name = stem
@@ -145,4 +145,4 @@ def _tool_name(name: str) -> str:
 
 def _citation(annotation: JSON) -> JSON:
     quoted = {"sourceContent": [{"text": annotation["cited_text"]}]} if "cited_text" in annotation else {}
-    return {**_get.only(annotation, "title"), **quoted, **annotation.get("extras", {})}
+    return {**get.only(annotation, "title"), **quoted, **annotation.get("extras", {})}

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
@@ -11,7 +12,6 @@ from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.bedrock_converse import blocks
 from blockfold._errors import provider_error
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -83,10 +83,10 @@ class BedrockConverse(Reader):
         for kind in event:
             if kind.endswith("Exception"):
                 raise provider_error({"code": kind, "error": event[kind]})
-            self.dispatch(_EVENTS, (), kind, _get.obj(event, kind) if kind in _EVENTS else {})
+            self.dispatch(_EVENTS, (), kind, get.obj(event, kind) if kind in _EVENTS else {})
 
     def read_body(self, body: JSON) -> None:
-        for native in _get.objs(_get.obj(_get.obj(body, "output"), "message"), "content"):
+        for native in get.objs(get.obj(get.obj(body, "output"), "message"), "content"):
             self._blocks.put(self._with_id(blocks.fragment(native)))
         self._metadata(body)
         self._message_stop(body)
@@ -100,54 +100,54 @@ class BedrockConverse(Reader):
         """It holds only the role."""
 
     def _block_start(self, payload: JSON) -> None:
-        label, start = _get.integer(payload, "contentBlockIndex"), _get.obj(payload, "start")
+        label, start = get.integer(payload, "contentBlockIndex"), get.obj(payload, "start")
         if start:
             fragment = self._with_id(blocks.fragment(start))
             if not (fragment.get("id") and self._blocks.has_call(label, fragment["id"])):
                 self._blocks.start(label, fragment)
 
     def _block_delta(self, payload: JSON) -> None:
-        label, delta = _get.integer(payload, "contentBlockIndex"), _get.obj(payload, "delta")
+        label, delta = get.integer(payload, "contentBlockIndex"), get.obj(payload, "delta")
         block = self._blocks.get(label)
         for kind in delta:
             if kind == "text":
-                self.out.append(self._blocks.of_kind(label, make.text()), _get.text(delta, kind), _take_text)
+                self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, kind), _take_text)
             elif kind == "toolUse":
-                piece = make.arguments(_get.obj(delta, kind).get("input"))
+                piece = make.arguments(get.obj(delta, kind).get("input"))
                 self.out.append(self._blocks.call(label), piece, _take_input)
             elif kind == "reasoningContent":
-                self._reasoning(label, _get.obj(delta, kind))
+                self._reasoning(label, get.obj(delta, kind))
             elif kind == "citation":  # It may come before its text, or have a block of its own.
                 cited = block if block and block.kind == "text" else self._blocks.open(label, make.text())
                 self.answer.aside(self._cite, cited, delta)
             elif kind == "toolResult" and block and block.kind == "server_tool_result":
-                self._outputs.setdefault(block, []).extend(_get.objs(delta, kind))
+                self._outputs.setdefault(block, []).extend(get.objs(delta, kind))
             elif kind == "image":
                 image, fields = (
                     self._blocks.of_kind(label, make.block("image")),
-                    blocks.media(kind, _get.obj(delta, kind)),
+                    blocks.media(kind, get.obj(delta, kind)),
                 )
                 self.out.append_bytes(image, fields.get("base64", ""))
-                self.out.update(image, **_get.only(fields, "url", "extras"))
+                self.out.update(image, **get.only(fields, "url", "extras"))
             elif block is None:
                 self._blocks.open(label, make.non_standard({kind: delta[kind]}))
             else:
                 self.answer.unknown("delta type", kind)
 
     def _cite(self, block: Block, delta: JSON) -> None:
-        self.out.update(block, annotations=[blocks.citation(_get.obj(delta, "citation"))])
+        self.out.update(block, annotations=[blocks.citation(get.obj(delta, "citation"))])
 
     def _reasoning(self, label: int | None, delta: JSON) -> None:
         block = self._blocks.of_kind(label, make.reasoning())
-        self.out.append(block, _get.text(delta, "text"), _take_reasoning)
-        if signature := _get.text(delta, "signature"):
+        self.out.append(block, get.text(delta, "text"), _take_reasoning)
+        if signature := get.text(delta, "signature"):
             self.out.sign(block, signature)
-        if redacted := _get.text(delta, "redactedContent"):
+        if redacted := get.text(delta, "redactedContent"):
             self._redacted.setdefault(block, []).append(redacted)
             self.out.outbox.is_repeatable = False
 
     def _block_stop(self, payload: JSON) -> None:
-        if block := self._blocks.get(_get.integer(payload, "contentBlockIndex")):
+        if block := self._blocks.get(get.integer(payload, "contentBlockIndex")):
             self._send_held(block)
             self.out.finish(block)
 
@@ -162,14 +162,14 @@ class BedrockConverse(Reader):
             self._send_held(block)
 
     def _message_stop(self, payload: JSON) -> None:
-        self.answer.note(_get.rest(payload, _NOT_METADATA))
-        word = _get.text(payload, "stopReason") or "end_turn"
+        self.answer.note(get.rest(payload, _NOT_METADATA))
+        word = get.text(payload, "stopReason") or "end_turn"
         if word == "malformed_tool_use":
             self.out.calls.withdraw(list(self.out.calls.for_client), "the provider reports it as malformed")
         self.stop(word)
 
     def _metadata(self, payload: JSON) -> None:
-        self.answer.note(_get.rest(payload, _NOT_METADATA))
+        self.answer.note(get.rest(payload, _NOT_METADATA))
         self.answer.count(payload, "usage", _COUNTING)
         if self.reason:
             self.end()

@@ -1,38 +1,38 @@
 """Cohere's content, calls and citations as standard fragments."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._json import JSON
 
 
 def content(native: JSON) -> JSON:
-    kind = _get.text(native, "type") or ("thinking" if "thinking" in native else "text")
+    kind = get.text(native, "type") or ("thinking" if "thinking" in native else "text")
     if kind not in ("text", "thinking"):
         return make.non_standard(native)
     maker = make.text if kind == "text" else make.reasoning
-    return maker(_get.text(native, kind), extras=_get.rest(native, ("type", kind)))
+    return maker(get.text(native, kind), extras=get.rest(native, ("type", kind)))
 
 
 def call(native: JSON) -> JSON:
-    function = _get.obj(native, "function")
-    extras = _get.rest(native, ("id", "type", "function"))
+    function = get.obj(native, "function")
+    extras = get.rest(native, ("id", "type", "function"))
     return make.call(
-        _get.text(native, "id"), _get.text(function, "name"), make.arguments(function.get("arguments")), extras
+        get.text(native, "id"), get.text(function, "name"), make.arguments(function.get("arguments")), extras
     )
 
 
 def citations(native: JSON) -> list[JSON]:
     """One for each source of the cited span."""
     span = {
-        "start_index": _get.integer(native, "start"),
-        "end_index": _get.integer(native, "end"),
-        "cited_text": _get.text(native, "text"),
+        "start_index": get.integer(native, "start"),
+        "end_index": get.integer(native, "end"),
+        "cited_text": get.text(native, "text"),
     }
-    extras = _get.rest(native, ("start", "end", "text", "sources"))
+    extras = get.rest(native, ("start", "end", "text", "sources"))
     made = []
-    for source in _get.objs(native, "sources") or [{}]:
+    for source in get.objs(native, "sources") or [{}]:
         # A document or tool output is the user's own data, so its fields may have any type.
-        document = _get.obj(source, "document") or _get.obj(source, "tool_output")
+        document = get.obj(source, "document") or get.obj(source, "tool_output")
         named = {key: document[key] for key in ("url", "title") if isinstance(document.get(key), str)}
-        made.append(make.citation(**named, **span, extras=extras | _get.rest({"source": source})))
+        made.append(make.citation(**named, **span, extras=extras | get.rest({"source": source})))
     return made

@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import (
     Target,
     Turn,
@@ -10,7 +11,6 @@ from blockfold._dialects._common.turns import (
     with_answers_joined,
     with_media_after_results,
 )
-from blockfold._json import JSON
 
 
 def build(turns: list[Turn], target: Target) -> JSON:
@@ -28,7 +28,7 @@ def _with_text_as_plan(message: JSON) -> JSON:
     parts = message.get("content", [])
     texts = [part["text"] for part in parts if part["type"] == "text"]
     plan = "\n\n".join(filter(None, [message.get("tool_plan"), *texts]))
-    return _get.rest(message | {"content": [part for part in parts if part["type"] != "text"], "tool_plan": plan})
+    return get.rest(message | {"content": [part for part in parts if part["type"] != "text"], "tool_plan": plan})
 
 
 def _message(turn: Turn) -> JSON:
@@ -44,7 +44,7 @@ def _part(turn: Turn, block: JSON) -> JSON:
     if block["type"] == "image" and turn.role != "assistant":
         return {
             "type": "image_url",
-            "image_url": {"url": turn.url(block), **_get.only(block.get("extras", {}), "detail")},
+            "image_url": {"url": turn.url(block), **get.only(block.get("extras", {}), "detail")},
         }
     if block["type"] == "reasoning":
         return {"type": "thinking", "thinking": block.get("reasoning", "")}
@@ -65,7 +65,7 @@ def _assistant(turn: Turn) -> JSON:
         "citations": [c for block in turn.of_type("text") for c in _citations(block)]
         + turn.metadata.get("citations", []),
     }
-    return {"role": "assistant", **_get.rest(fields)}
+    return {"role": "assistant", **get.rest(fields)}
 
 
 def _citations(block: JSON) -> list[JSON]:
@@ -75,7 +75,7 @@ def _citations(block: JSON) -> list[JSON]:
             "end": annotation.get("end_index"),
             "text": annotation.get("cited_text"),
         }
-        return _get.rest(fields | annotation.get("extras", {}), ("source",))
+        return get.rest(fields | annotation.get("extras", {}), ("source",))
 
     return [
         fields | {"sources": [source for annotation in run if (source := annotation.get("extras", {}).get("source"))]}

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
@@ -11,7 +12,6 @@ from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.cohere import blocks
 from blockfold._errors import provider_error
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -72,70 +72,70 @@ class Cohere(Reader):
         return isinstance(body.get("message"), dict) and "finish_reason" in body and "done" not in body
 
     def read_event(self, event: JSON) -> None:
-        kind = _get.text(event, "type")
+        kind = get.text(event, "type")
         if logprobs := event.get("logprobs"):
             self.answer.gather("logprobs", [logprobs])
-        message = _get.obj(_get.obj(event, "delta"), "message") if kind in _EVENTS else {}
+        message = get.obj(get.obj(event, "delta"), "message") if kind in _EVENTS else {}
         self.dispatch(_EVENTS, ("citation-end", "debug"), kind, event, message)
 
     def read_body(self, body: JSON) -> None:
-        message = _get.obj(body, "message")
+        message = get.obj(body, "message")
         self._message_start(body, message)
         self._plan_delta(body, message)
-        for index, native in enumerate(_get.objs(message, "content")):
+        for index, native in enumerate(get.objs(message, "content")):
             self._content_start({"index": index}, {"content": native})
-        for index, native in enumerate(_get.objs(message, "tool_calls")):
+        for index, native in enumerate(get.objs(message, "tool_calls")):
             self._call_start({"index": index}, {"tool_calls": native})
             self._calls.finish(index)
-        for native in _get.objs(message, "citations"):
+        for native in get.objs(message, "citations"):
             self._citation(body, {"citations": native})
-        self.answer.gather("logprobs", _get.listed(body, "logprobs"))
+        self.answer.gather("logprobs", get.listed(body, "logprobs"))
         self._message_end({"delta": body}, message)
 
     def _message_start(self, event: JSON, message: JSON) -> None:
-        self.answer.set("id", _get.text(event, "id"))
+        self.answer.set("id", get.text(event, "id"))
 
     def _plan_delta(self, event: JSON, message: JSON) -> None:
-        if piece := _get.text(message, "tool_plan"):
+        if piece := get.text(message, "tool_plan"):
             self._plan = self._plan or self.out.open(0, make.reasoning())
             self.answer.note({"reasoning_field": "tool_plan"})
             self.out.append(self._plan, piece, _take_plan)
 
     def _content_start(self, event: JSON, message: JSON) -> None:
-        block = self._content.open(_get.integer(event, "index"), blocks.content(_get.obj(message, "content")))
+        block = self._content.open(get.integer(event, "index"), blocks.content(get.obj(message, "content")))
         self._last_text = block if block.kind == "text" else self._last_text
 
     def _content_delta(self, event: JSON, message: JSON) -> None:
-        label, content = _get.integer(event, "index"), _get.obj(message, "content")
-        if thinking := _get.text(content, "thinking"):
+        label, content = get.integer(event, "index"), get.obj(message, "content")
+        if thinking := get.text(content, "thinking"):
             self.out.append(self._content.of_kind(label, make.reasoning()), thinking, _take_thinking)
-        if text := _get.text(content, "text"):
+        if text := get.text(content, "text"):
             self._last_text = self._content.of_kind(label, make.text())
             self.out.append(self._last_text, text, _take_text)
 
     def _content_end(self, event: JSON, message: JSON) -> None:
-        self._content.finish(_get.integer(event, "index"))
+        self._content.finish(get.integer(event, "index"))
 
     def _call_start(self, event: JSON, message: JSON) -> None:
-        label, call = _get.integer(event, "index"), blocks.call(_get.obj(message, "tool_calls"))
+        label, call = get.integer(event, "index"), blocks.call(get.obj(message, "tool_calls"))
         if call["id"] and self._calls.has_call(label, call["id"]):
             return
         call["id"] = self.next_call_id(call["id"], call["name"])
         self._calls.start(label, call)
 
     def _call_delta(self, event: JSON, message: JSON) -> None:
-        piece = _get.text(_get.obj(_get.obj(message, "tool_calls"), "function"), "arguments")
-        self.out.append_arguments(self._calls.call(_get.integer(event, "index")), piece, _take_arguments)
+        piece = get.text(get.obj(get.obj(message, "tool_calls"), "function"), "arguments")
+        self.out.append_arguments(self._calls.call(get.integer(event, "index")), piece, _take_arguments)
 
     def _call_end(self, event: JSON, message: JSON) -> None:
-        self._calls.finish(_get.integer(event, "index"))
+        self._calls.finish(get.integer(event, "index"))
 
     def _citation(self, event: JSON, message: JSON) -> None:
         self.answer.aside(self._cite, message)
 
     def _cite(self, message: JSON) -> None:
-        native = _get.obj(message, "citations")
-        named = self._content.get(_get.integer(native, "content_index"))
+        native = get.obj(message, "citations")
+        named = self._content.get(get.integer(native, "content_index"))
         block = named if named and named.kind == "text" else self._last_text
         if block and native.get("type") not in ("PLAN", "THINKING_CONTENT"):
             self.out.update(block, annotations=blocks.citations(native))
@@ -143,8 +143,8 @@ class Cohere(Reader):
             self.answer.gather("citations", [native])
 
     def _message_end(self, event: JSON, message: JSON) -> None:
-        outcome = _get.obj(event, "delta")
-        word = _get.text(outcome, "finish_reason") or "COMPLETE"
+        outcome = get.obj(event, "delta")
+        word = get.text(outcome, "finish_reason") or "COMPLETE"
         self.answer.count(outcome, "usage", _COUNTING)
         if word.upper() == "TIMEOUT" or outcome.get("error"):
             raise provider_error({"code": word, "error": outcome.get("error") or f"the answer ended with {word}"})

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
-from blockfold._json import JSON
 
 _TOOL_NAMES = {"GOOGLE_SEARCH_WEB": "web_search", "GOOGLE_SEARCH_IMAGE": "image_search", "URL_CONTEXT": "web_fetch"}
 _USER_DATA = ("args", "response", "partMetadata")
@@ -29,64 +29,64 @@ def camel(value: Any) -> Any:
 
 
 def extras(part: JSON, *known: str) -> JSON:
-    signature = _get.rest({"signature": _get.text(part, "thoughtSignature")})
-    return signature | _get.rest(part, ("thoughtSignature", *known))
+    signature = get.rest({"signature": get.text(part, "thoughtSignature")})
+    return signature | get.rest(part, ("thoughtSignature", *known))
 
 
 def _nested_extras(part: JSON, key: str, *known: str) -> JSON:
     """Unknown fields inside a part's object stay under its key, so that they go back to the same place."""
-    return extras(part, key) | _get.rest({key: _get.rest(_get.obj(part, key), known)})
+    return extras(part, key) | get.rest({key: get.rest(get.obj(part, key), known)})
 
 
 def _media(part: JSON) -> JSON:
-    key = "inlineData" if _get.obj(part, "inlineData") else "fileData"
-    data = _get.obj(part, key)
+    key = "inlineData" if get.obj(part, "inlineData") else "fileData"
+    data = get.obj(part, key)
     return make.media(
-        mime_type=_get.text(data, "mimeType"),
-        base64=_get.text(data, "data"),
-        url=_get.text(data, "fileUri"),
-        extras=_nested_extras(part, key, "mimeType", "data", "fileUri", "displayName") | _get.only(data, "displayName"),
+        mime_type=get.text(data, "mimeType"),
+        base64=get.text(data, "data"),
+        url=get.text(data, "fileUri"),
+        extras=_nested_extras(part, key, "mimeType", "data", "fileUri", "displayName") | get.only(data, "displayName"),
     )
 
 
 def _function_call(part: JSON) -> JSON:
-    call = _get.obj(part, "functionCall")
+    call = get.obj(part, "functionCall")
     streams = call.get("willContinue") or call.get("partialArgs")
     args = make.arguments(call.get("args")) or ("" if streams else "{}")
     fields = _nested_extras(part, "functionCall", "id", "name", "args", "partialArgs", "willContinue")
-    return make.call(_get.text(call, "id"), _get.text(call, "name"), args, fields)
+    return make.call(get.text(call, "id"), get.text(call, "name"), args, fields)
 
 
 def _code(part: JSON) -> JSON:
-    code = _get.obj(part, "executableCode")
-    fields = extras(part, "executableCode") | _get.rest(code, ("id", "code"))
-    return make.server_call(_get.text(code, "id"), "code_interpreter", _json.dumps(_get.only(code, "code")), fields)
+    code = get.obj(part, "executableCode")
+    fields = extras(part, "executableCode") | get.rest(code, ("id", "code"))
+    return make.server_call(get.text(code, "id"), "code_interpreter", exact_json.dumps(get.only(code, "code")), fields)
 
 
 def _code_result(part: JSON) -> JSON:
-    result = _get.obj(part, "codeExecutionResult")
+    result = get.obj(part, "codeExecutionResult")
     fields = {
         "block_type": "codeExecutionResult",
         **extras(part, "codeExecutionResult"),
-        **_get.rest(result, ("id", "output")),
+        **get.rest(result, ("id", "output")),
     }
     failed = result.get("outcome") not in (None, "OUTCOME_OK")
-    return make.server_result(_get.text(result, "id"), result.get("output"), failed, extras=fields)
+    return make.server_result(get.text(result, "id"), result.get("output"), failed, extras=fields)
 
 
 def _tool_call(part: JSON) -> JSON:
-    call = _get.obj(part, "toolCall")
-    kind, args = _get.text(call, "toolType"), _get.obj(call, "args")
+    call = get.obj(part, "toolCall")
+    kind, args = get.text(call, "toolType"), get.obj(call, "args")
     name = _TOOL_NAMES.get(kind, kind.lower())
     standard = make.search_arguments(args) if name == "web_search" else args
-    fields = extras(part, "toolCall") | _get.rest(call, ("id", "args") if standard == args else ("id",))
-    return make.server_call(_get.text(call, "id"), name, _json.dumps(standard), fields)
+    fields = extras(part, "toolCall") | get.rest(call, ("id", "args") if standard == args else ("id",))
+    return make.server_call(get.text(call, "id"), name, exact_json.dumps(standard), fields)
 
 
 def _tool_response(part: JSON) -> JSON:
-    response = _get.obj(part, "toolResponse")
-    fields = extras(part, "toolResponse") | _get.rest(response, ("id", "response"))
-    return make.server_result(_get.text(response, "id"), response.get("response"), extras=fields)
+    response = get.obj(part, "toolResponse")
+    fields = extras(part, "toolResponse") | get.rest(response, ("id", "response"))
+    return make.server_result(get.text(response, "id"), response.get("response"), extras=fields)
 
 
 _CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
@@ -104,15 +104,15 @@ def fragment(part: JSON) -> JSON:
     for key, convert in _CONVERTERS.items():
         if part.get(key) is not None:
             return convert(part)
-    if part.get("text") is None and _get.rest(part, ("thought", "thoughtSignature")):
+    if part.get("text") is None and get.rest(part, ("thought", "thoughtSignature")):
         return make.non_standard(part)
     maker = make.reasoning if part.get("thought") else make.text
-    return maker(_get.text(part, "text"), extras=extras(part, "text", "thought"))
+    return maker(get.text(part, "text"), extras=extras(part, "text", "thought"))
 
 
 def is_bare_text(part: JSON) -> bool:
     """`{"text": ...}` is Bedrock's spelling too."""
-    return _get.rest(part).keys() <= {"text"}
+    return get.rest(part).keys() <= {"text"}
 
 
 def read_stored(native: JSON) -> list[JSON] | None:
@@ -124,10 +124,10 @@ def read_stored(native: JSON) -> list[JSON] | None:
 
 
 def read_result(native: JSON) -> ToolResult | None:
-    result = _get.obj(camel(native), "functionResponse")
+    result = get.obj(camel(native), "functionResponse")
     if not result:
         return None
-    response = _get.obj(result, "response")
+    response = get.obj(result, "response")
     value = next(iter(response.values())) if response.keys() in ({"output"}, {"error"}) else response
-    content = [make.arguments(value), *_get.objs(result, "parts")]
-    return ToolResult(_get.text(result, "id"), content, "error" in response)
+    content = [make.arguments(value), *get.objs(result, "parts")]
+    return ToolResult(get.text(result, "id"), content, "error" in response)

@@ -3,12 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.offsets import Utf8View
 from blockfold._dialects._common.writer import Writer
-from blockfold._json import JSON
 
 _SOURCE_TOOLS = {"web": "web_search", "image": "web_search", "retrievedContext": "file_search", "maps": "google_maps"}
 _SEARCH_REACH = 4096
@@ -33,23 +33,23 @@ class Grounding:
         self._starts: dict[Block, int] = {}  # Where each text block starts in it.
 
     def read(self, candidate: JSON) -> None:
-        metadata = _get.obj(candidate, "groundingMetadata")
-        chunks = _get.objs(metadata, "groundingChunks")
+        metadata = get.obj(candidate, "groundingMetadata")
+        chunks = get.objs(metadata, "groundingChunks")
         # An event lists either the new sources alone, or all of them again.
         self._chunks += chunks[len(self._chunks) :] if chunks[: len(self._chunks)] == self._chunks else chunks
-        for query in _get.texts(metadata, "webSearchQueries") + _get.texts(metadata, "retrievalQueries"):
+        for query in get.texts(metadata, "webSearchQueries") + get.texts(metadata, "retrievalQueries"):
             if self._is_new("query", query):
                 self._queries[query] = None
-        self._extras |= _get.rest(
+        self._extras |= get.rest(
             metadata, ("groundingChunks", "groundingSupports", "webSearchQueries", "retrievalQueries")
         )
-        recited = _get.obj(candidate, "citationMetadata")
+        recited = get.obj(candidate, "citationMetadata")
         for kind, entries in (
-            ("supports", _get.objs(metadata, "groundingSupports")),
-            ("urls", _get.objs(_get.obj(candidate, "urlContextMetadata"), "urlMetadata")),
-            ("recited", _get.objs(recited, "citations") + _get.objs(recited, "citationSources")),
+            ("supports", get.objs(metadata, "groundingSupports")),
+            ("urls", get.objs(get.obj(candidate, "urlContextMetadata"), "urlMetadata")),
+            ("recited", get.objs(recited, "citations") + get.objs(recited, "citationSources")),
         ):
-            if new := [entry for entry in entries if self._is_new(kind, _json.dumps(entry))]:
+            if new := [entry for entry in entries if self._is_new(kind, exact_json.dumps(entry))]:
                 self._pending.setdefault(kind, []).extend(new)
 
     def _view(self, block: Block) -> Utf8View:
@@ -70,8 +70,8 @@ class Grounding:
         extras, self._extras = self._extras, {}
         chunks, self._chunks_written = self._chunks[self._chunks_written :], len(self._chunks)
         if urls := pending.get("urls"):
-            fetched = [{"url": _get.text(url, "retrievedUrl"), **_get.rest(url, ("retrievedUrl",))} for url in urls]
-            failed = not any(_get.text(url, "urlRetrievalStatus").endswith("SUCCESS") for url in urls)
+            fetched = [{"url": get.text(url, "retrievedUrl"), **get.rest(url, ("retrievedUrl",))} for url in urls]
+            failed = not any(get.text(url, "urlRetrievalStatus").endswith("SUCCESS") for url in urls)
             self._tool("web_fetch", {"urls": [page["url"] for page in fetched]}, fetched, failed, {})
         kinds = (kind for chunk in chunks for kind in chunk if kind in _SOURCE_TOOLS)
         name = _SOURCE_TOOLS[next(kinds, "web")]
@@ -87,19 +87,19 @@ class Grounding:
             return
         self._calls += 1
         call_id = make.derived_id(self._out.answer.id, self._calls, f"grounding {name}")
-        self._out.put(self._next_index, make.server_call(call_id, name, _json.dumps(args)))
+        self._out.put(self._next_index, make.server_call(call_id, name, exact_json.dumps(args)))
         self._out.put(self._next_index + 1, make.server_result(call_id, output, failed, extras=extras))
         self._next_index += 2
 
     def _supports(self, supports: list[JSON]) -> Iterator[tuple[JSON, JSON]]:
         for support in supports:
-            segment, scores = _get.obj(support, "segment"), support.get("confidenceScores")
-            for position, number in enumerate(_get.integers(support, "groundingChunkIndices")):
+            segment, scores = get.obj(support, "segment"), support.get("confidenceScores")
+            for position, number in enumerate(get.integers(support, "groundingChunkIndices")):
                 source = _source(self._chunks[number]) if 0 <= number < len(self._chunks) else {}
                 score = scores[position] if isinstance(scores, list) and position < len(scores) else None
-                extras = _get.rest({"grounding_chunk_index": number, "confidence_score": score})
-                cited = _get.text(segment, "text")
-                yield segment, make.citation(**_get.only(source, "url", "title"), cited_text=cited, extras=extras)
+                extras = get.rest({"grounding_chunk_index": number, "confidence_score": score})
+                cited = get.text(segment, "text")
+                yield segment, make.citation(**get.only(source, "url", "title"), cited_text=cited, extras=extras)
 
     def _cite(self, cited: list[tuple[JSON, JSON]]) -> None:
         if not cited:
@@ -120,8 +120,8 @@ class Grounding:
     def _locate(self, segment: JSON) -> tuple[int, int]:
         """A body's offsets count from the start of a part, and a stream's from the start of the answer."""
         answer, block_starts = self._answer, self._starts
-        start, end = _get.count(segment, "startIndex"), _get.count(segment, "endIndex")
-        part, quoted = _get.integer(segment, "partIndex"), _json.mend(_get.text(segment, "text")).encode()
+        start, end = get.count(segment, "startIndex"), get.count(segment, "endIndex")
+        part, quoted = get.integer(segment, "partIndex"), exact_json.mend(get.text(segment, "text")).encode()
         place = self.part_starts[part] if part is not None and 0 <= part < len(self.part_starts) else None
         shift = block_starts.get(place[0], 0) + place[1] if place else 0
         if not quoted:
@@ -135,13 +135,13 @@ class Grounding:
 
 
 def _source(chunk: JSON) -> JSON:
-    fields = next((_get.obj(chunk, kind) for kind in _SOURCE_TOOLS if chunk.get(kind)), chunk)
-    named = {"url": _get.text(fields, "uri") or _get.text(fields, "sourceUri"), "title": _get.text(fields, "title")}
-    return _get.rest(named) | _get.rest(fields, ("uri", "url", "title"))
+    fields = next((get.obj(chunk, kind) for kind in _SOURCE_TOOLS if chunk.get(kind)), chunk)
+    named = {"url": get.text(fields, "uri") or get.text(fields, "sourceUri"), "title": get.text(fields, "title")}
+    return get.rest(named) | get.rest(fields, ("uri", "url", "title"))
 
 
 def _recitation(entry: JSON) -> tuple[JSON, JSON]:
-    extras = _get.rest(entry, ("uri", "title", "startIndex", "endIndex"))
-    return _get.only(entry, "startIndex", "endIndex"), make.citation(
-        url=_get.text(entry, "uri"), title=_get.text(entry, "title"), extras=extras
+    extras = get.rest(entry, ("uri", "title", "startIndex", "endIndex"))
+    return get.only(entry, "startIndex", "endIndex"), make.citation(
+        url=get.text(entry, "uri"), title=get.text(entry, "title"), extras=extras
     )

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.lane import escaped
 from blockfold._dialects._common.writer import Writer
 from blockfold._errors import LimitError, MalformedStreamError
 from blockfold._fragments import Rope
-from blockfold._json import JSON
 
 Path = list[str | int]
 
@@ -33,29 +33,31 @@ class PartialArguments:
         self._keys: list[set[str | int]] = []  # The keys so far of each open container.
         self._in_string = False
         self.is_mid_value = False  # The last entry promised more of its value.
-        self._tree: JSON | None = _json.arguments_or_none(str(call.streamed))
+        self._tree: JSON | None = exact_json.arguments_or_none(str(call.streamed))
 
     def read(self, entry: JSON) -> None:
-        path, value = _parse_path(_get.text(entry, "jsonPath")), _value(entry)
+        path, value = _parse_path(get.text(entry, "jsonPath")), _value(entry)
         continues = self.is_mid_value = bool(entry.get("willContinue"))
         if self._tree is None and self._in_string and path == self._path and isinstance(value, str):
             self._in_string = continues
-            self._out.append(self.call, _json.escape(value) + ("" if continues else '"'), _take if continues else None)
+            self._out.append(
+                self.call, exact_json.escape(value) + ("" if continues else '"'), _take if continues else None
+            )
             return
         if self._tree is None and (lead_in := self._move_to(path)) is not None:
             self._in_string = continues and isinstance(value, str)
-            text = _json.dumps(value)
+            text = exact_json.dumps(value)
             self._out.append(self.call, lead_in + (text[:-1] if self._in_string else text))
             return
         if self._tree is None:
-            self._tree = _json.arguments_or_none(str(self.call.streamed) + self._closing(0)) or {}
+            self._tree = exact_json.arguments_or_none(str(self.call.streamed) + self._closing(0)) or {}
         _store(self._tree, path, value)
 
     def close(self) -> None:
         if self._tree is None:
             self._out.append(self.call, self._closing(0) or "{}")
         else:
-            closing.settle_text(self._out, self.call, _json.dumps(_joined(self._tree)))
+            closing.settle_text(self._out, self.call, exact_json.dumps(_joined(self._tree)))
 
     def _closing(self, depth: int) -> str:
         brackets = ("]" if isinstance(step, int) else "}" for step in reversed(self._path[depth:]))
@@ -82,7 +84,7 @@ class PartialArguments:
 
 
 def _key_text(step: str | int) -> str:
-    return "" if isinstance(step, int) else _json.dumps(step) + ":"
+    return "" if isinstance(step, int) else exact_json.dumps(step) + ":"
 
 
 def _value(entry: JSON) -> Any:
@@ -90,15 +92,15 @@ def _value(entry: JSON) -> Any:
         if (value := entry.get(key)) is not None:
             # The SDK turns every number into a float.
             return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
-    return None if "nullValue" in entry and not entry.get("stringValue") else _get.text(entry, "stringValue")
+    return None if "nullValue" in entry and not entry.get("stringValue") else get.text(entry, "stringValue")
 
 
 def _parse_path(text: str) -> Path:
     path: Path = []
     at = 1
     while step := _STEP(text, at):
-        if len(path) == _json.MAX_DEPTH:
-            raise _json.too_deep()
+        if len(path) == exact_json.MAX_DEPTH:
+            raise exact_json.too_deep()
         name, position, quoted = step[1], step[2], step[3] or step[4] or ""
         if position and len(position) > 18:
             raise _too_far()

@@ -1,6 +1,7 @@
 """History as Gemini's `contents` and `systemInstruction`."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import (
     MEDIA_TYPES,
@@ -11,7 +12,6 @@ from blockfold._dialects._common.turns import (
     in_call_order,
     system_apart,
 )
-from blockfold._json import JSON
 
 _INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
 _PART_FIELDS = ("videoMetadata", "mediaResolution")
@@ -59,8 +59,8 @@ def _parts(turn: Turn) -> list[JSON]:
 
 def _with_extras(part: JSON, turn: Turn, block: JSON) -> JSON:
     extras = turn.extras(block, *_PART_FIELDS, without=_INNER_FIELDS)
-    nested = {key: _get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
-    return part | extras | nested | _get.rest({"thoughtSignature": turn.extras(block).get("signature")})
+    nested = {key: get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
+    return part | extras | nested | get.rest({"thoughtSignature": turn.extras(block).get("signature")})
 
 
 def _id(call_id: str) -> JSON:
@@ -81,15 +81,13 @@ def _part(turn: Turn, block: JSON) -> JSON | None:
             "toolCall": {**_id(block["id"]), "toolType": extras["toolType"], "args": extras.get("args", block["args"])}
         }
     if kind == "server_tool_call" and block["name"] == "code_interpreter":
-        return {"executableCode": {**_id(block["id"]), **_get.only(extras, "language"), **block["args"]}}
+        return {"executableCode": {**_id(block["id"]), **get.only(extras, "language"), **block["args"]}}
     if kind == "server_tool_result" and "toolType" in extras:
-        fields = {"toolType": extras["toolType"], **_get.rest({"response": block.get("output")})}
+        fields = {"toolType": extras["toolType"], **get.rest({"response": block.get("output")})}
         return {"toolResponse": _id(block["tool_call_id"]) | fields}
     if kind == "server_tool_result" and extras.get("block_type") == "codeExecutionResult":
         return {
-            "codeExecutionResult": _id(block["tool_call_id"])
-            | _get.only(extras, "outcome")
-            | _get.only(block, "output")
+            "codeExecutionResult": _id(block["tool_call_id"]) | get.only(extras, "outcome") | get.only(block, "output")
         }
     if kind in MEDIA_TYPES:
         return _media(turn, block)
@@ -97,7 +95,7 @@ def _part(turn: Turn, block: JSON) -> JSON | None:
 
 
 def _media(turn: Turn, block: JSON) -> JSON:
-    name = _get.only(block.get("extras", {}), "displayName")
+    name = get.only(block.get("extras", {}), "displayName")
     if "url" not in block and "file_id" not in block:
         mime_type, data = turn.inline(block)
         return {"inlineData": {"mimeType": mime_type, "data": data, **name}}
@@ -106,4 +104,4 @@ def _media(turn: Turn, block: JSON) -> JSON:
         from mimetypes import guess_type  # Rarely needed, and slow to import.
 
         mime_type = guess_type(uri.partition("?")[0])[0] or ""
-    return {"fileData": {"fileUri": uri, **_get.rest({"mimeType": mime_type}), **name}}
+    return {"fileData": {"fileUri": uri, **get.rest({"mimeType": mime_type}), **name}}

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
@@ -13,7 +14,6 @@ from blockfold._dialects.gemini import blocks
 from blockfold._dialects.gemini.grounding import Grounding
 from blockfold._dialects.gemini.partial_args import PartialArguments
 from blockfold._errors import provider_error
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -90,21 +90,21 @@ class Gemini(Reader):
         if not _SNAKE_SIGNS.isdisjoint(event):
             event = blocks.camel(event)
         if "type" in event and not self.is_event(event):
-            self.answer.unknown("event type", _get.text(event, "type"))
+            self.answer.unknown("event type", get.text(event, "type"))
             return
         if self.answer.id and event.get("responseId") not in (None, "", self.answer.id):
             self._notice_another_id(event)
         self.answer.name(event, "responseId", "modelVersion")
-        self.answer.note(_get.rest(event, _EVENT_FIELDS))
+        self.answer.note(get.rest(event, _EVENT_FIELDS))
         self.answer.count(event, "usageMetadata", _COUNTING)
-        for candidate in _get.objs(event, "candidates"):
-            if _get.count(candidate, "index") == self.options.choice:
+        for candidate in get.objs(event, "candidates"):
+            if get.count(candidate, "index") == self.options.choice:
                 self._read_candidate(candidate)
             else:
                 self.answer.warn(
                     f"the response has other candidates than number {self.options.choice}, which were skipped"
                 )
-        if blocked := _get.text(_get.obj(event, "promptFeedback"), "blockReason"):
+        if blocked := get.text(get.obj(event, "promptFeedback"), "blockReason"):
             self.lacks_choice = False  # A blocked prompt has no candidates at all.
             self.stop(blocked, "content_filter")
         self._is_first_event = False
@@ -113,7 +113,7 @@ class Gemini(Reader):
         """google-genai runs Python functions itself, and yields the model's next response in the same stream."""
         if not self.reason:
             self._has_changing_ids = True  # A relay that gives every event an id of its own.
-        has_content = any(_parts_of(candidate) for candidate in _get.objs(event, "candidates"))
+        has_content = any(_parts_of(candidate) for candidate in get.objs(event, "candidates"))
         if self._has_changing_ids or not has_content:
             return
         if calls := list(self.out.calls.for_client):
@@ -128,12 +128,12 @@ class Gemini(Reader):
         self.lacks_choice = False
         for part in _parts_of(candidate):
             self._read_part(part)
-            if self.reason and _get.rest(part, ("thought", "thoughtSignature")):
+            if self.reason and get.rest(part, ("thought", "thoughtSignature")):
                 self.more_is_due = True
         self.answer.aside(self._grounding.read, candidate)
         self.answer.aside(self._gather_logprobs, candidate)
-        self.answer.note(_get.rest(candidate, _CANDIDATE_FIELDS))
-        word = _get.text(candidate, "finishReason")
+        self.answer.note(get.rest(candidate, _CANDIDATE_FIELDS))
+        word = get.text(candidate, "finishReason")
         if word.upper() == "MALFORMED_FUNCTION_CALL":
             detail = candidate.get("finishMessage") or "the model wrote a call that cannot be read"
             raise provider_error({"code": word, "message": detail})
@@ -145,14 +145,14 @@ class Gemini(Reader):
             self.answer.aside(self._grounding.write)
 
     def _gather_logprobs(self, candidate: JSON) -> None:
-        self.answer.gather("logprobs", _get.listed(_get.obj(candidate, "logprobsResult"), "chosenCandidates"))
+        self.answer.gather("logprobs", get.listed(get.obj(candidate, "logprobsResult"), "chosenCandidates"))
 
     def _read_part(self, part: JSON) -> None:
         fragment, place = blocks.fragment(part), None
         if fragment["type"] in ("text", "reasoning"):
             place = self._read_prose(fragment)
         elif fragment["type"] == "tool_call_chunk":
-            self._read_call(_get.obj(part, "functionCall"), fragment)
+            self._read_call(get.obj(part, "functionCall"), fragment)
         else:
             if fragment["type"] == "server_tool_call_chunk":
                 self._last_server_call_id = self._with_id(fragment)["id"]
@@ -193,9 +193,9 @@ class Gemini(Reader):
                 self.out.finish(block)
                 return
             streaming = self._streaming = PartialArguments(self.out, block)
-        for entry in _get.objs(call, "partialArgs"):
+        for entry in get.objs(call, "partialArgs"):
             streaming.read(entry)
-        self._call_has_ended = not any(entry.get("willContinue") for entry in (call, *_get.objs(call, "partialArgs")))
+        self._call_has_ended = not any(entry.get("willContinue") for entry in (call, *get.objs(call, "partialArgs")))
         # A call that ends inside a value may have been cut, so it waits for a later block or a clean stop.
         if self._call_has_ended and not streaming.is_mid_value:
             self._leave_call(is_clean=True)
@@ -228,4 +228,4 @@ class Gemini(Reader):
 
 
 def _parts_of(candidate: JSON) -> list[JSON]:
-    return _get.objs(_get.obj(candidate, "content"), "parts")
+    return get.objs(get.obj(candidate, "content"), "parts")

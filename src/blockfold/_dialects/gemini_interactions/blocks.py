@@ -1,9 +1,9 @@
 """The Interactions API's steps and content as standard fragments."""
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
-from blockfold._json import JSON
 
 MEDIA_KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 # Each server tool has a `NAME_call` and a `NAME_result` step.
@@ -22,36 +22,36 @@ def annotation(native: JSON) -> JSON:
         return make.url_citation(native)
     if native.get("type") not in ("file_citation", "place_citation"):
         return make.other_annotation(native)
-    title = _get.text(native, "file_name") or _get.text(native, "name")
+    title = get.text(native, "file_name") or get.text(native, "name")
     return make.url_citation(native | {"title": title}) | {
-        "extras": _get.rest(native, ("url", "start_index", "end_index"))
+        "extras": get.rest(native, ("url", "start_index", "end_index"))
     }
 
 
 def media(content: JSON) -> JSON:
     return make.media(
         MEDIA_KINDS[content["type"]],
-        mime_type=_get.text(content, "mime_type"),
-        base64=_get.text(content, "data"),
-        url=_get.text(content, "uri"),
-        extras=_get.rest(content, ("type", "mime_type", "data", "uri")),
+        mime_type=get.text(content, "mime_type"),
+        base64=get.text(content, "data"),
+        url=get.text(content, "uri"),
+        extras=get.rest(content, ("type", "mime_type", "data", "uri")),
     )
 
 
 def tool_step(step: JSON) -> JSON:
     """A step that is neither a thought nor the model's output."""
-    kind, step_id = _get.text(step, "type"), _get.text(step, "id")
+    kind, step_id = get.text(step, "type"), get.text(step, "id")
     tool, _, role = kind.rpartition("_")
     args = None if step.get("arguments") == {} else step.get("arguments")  # A call starts as `{}`.
-    extras = _get.rest(step, ("type", "id", "call_id", "name", "arguments", "result", "is_error"))
+    extras = get.rest(step, ("type", "id", "call_id", "name", "arguments", "result", "is_error"))
     if kind == "function_call":
-        return make.call(step_id, _get.text(step, "name"), make.arguments(args), extras)
+        return make.call(step_id, get.text(step, "name"), make.arguments(args), extras)
     if tool not in SERVER_TOOLS or role not in ("call", "result"):
         return make.non_standard(step)
-    extras = {"block_type": kind, **_get.rest({"tool_name": _get.text(step, "name")}), **extras}
+    extras = {"block_type": kind, **get.rest({"tool_name": get.text(step, "name")}), **extras}
     if role == "result":
         return make.server_result(
-            _get.text(step, "call_id"), step.get("result"), bool(step.get("is_error")), extras=extras
+            get.text(step, "call_id"), step.get("result"), bool(step.get("is_error")), extras=extras
         )
     if tool == "google_search" and isinstance(args, dict):
         args = make.search_arguments(args)
@@ -59,12 +59,12 @@ def tool_step(step: JSON) -> JSON:
 
 
 def read_stored(native: JSON) -> list[JSON] | None:
-    kind = _get.text(native, "type")
+    kind = get.text(native, "type")
     if kind in MEDIA_KINDS and ("uri" in native or (kind == "document" and "data" in native)):
         return [media(native)]
     if kind == "thought":
-        text = "".join(_get.text(content, "text") for content in _get.objs(native, "summary"))
-        return [make.reasoning(text, extras=_get.rest(native, ("type", "summary")))]
+        text = "".join(get.text(content, "text") for content in get.objs(native, "summary"))
+        return [make.reasoning(text, extras=get.rest(native, ("type", "summary")))]
     is_tool = kind.rpartition("_")[0] in (*SERVER_TOOLS, "function") and ("id" in native or "call_id" in native)
     return [tool_step(native)] if is_tool else None
 
@@ -73,5 +73,5 @@ def read_result(native: JSON) -> ToolResult | None:
     if native.get("type") != "function_result":
         return None
     result = native.get("result")
-    content = result if isinstance(result, (str, list)) else _json.dumps(result)
-    return ToolResult(_get.text(native, "call_id"), content, bool(native.get("is_error")))
+    content = result if isinstance(result, (str, list)) else exact_json.dumps(result)
+    return ToolResult(get.text(native, "call_id"), content, bool(native.get("is_error")))

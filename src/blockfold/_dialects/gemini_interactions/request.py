@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import (
     MEDIA_TYPES,
     UNSIGNED,
@@ -11,7 +12,6 @@ from blockfold._dialects._common.turns import (
     Turn,
 )
 from blockfold._dialects.gemini_interactions.blocks import SERVER_TOOLS
-from blockfold._json import JSON
 
 _CONTENT_TYPES = ("text", "refusal", *MEDIA_TYPES)
 _STEP_NAMES = {standard: native for native, standard in SERVER_TOOLS.items()}
@@ -22,14 +22,14 @@ _WITHOUT_RESULT = ("file_search_result", "processing_result", "retrieval_result"
 def build(turns: list[Turn], target: Target) -> JSON:
     system = "\n\n".join(turn.text() for turn in turns if turn.role == "system")
     steps = [step for turn in turns if turn.role != "system" for step in _steps(turn)]
-    return _get.rest({"system_instruction": system}) | {"input": steps}
+    return get.rest({"system_instruction": system}) | {"input": steps}
 
 
 def _steps(turn: Turn) -> Iterator[JSON]:
     if turn.role == "tool":
         only_images = [_content(turn, block) for block in turn.of_type("text", "image")]
         result = only_images if turn.of_type("image") else turn.text(*MEDIA_TYPES)
-        fields = _get.rest({"name": turn.call.get("name"), "is_error": turn.failed or None})
+        fields = get.rest({"name": turn.call.get("name"), "is_error": turn.failed or None})
         yield {"type": "function_result", "call_id": turn.call["id"], "result": result, **fields}
         if others := turn.of_type("audio", "video", "file", "text-plain"):  # A result holds only text and images.
             yield {"type": "user_input", "content": [_content(turn, block) for block in others]}
@@ -44,20 +44,20 @@ def _steps(turn: Turn) -> Iterator[JSON]:
             yield {"type": kind, "content": [_content(turn, block) for block in run]}
         else:
             for block in run:
-                stand_in = {"signature": _json.to_base64(UNSIGNED.encode())} if block in unsigned else {}
+                stand_in = {"signature": exact_json.to_base64(UNSIGNED.encode())} if block in unsigned else {}
                 yield _step(turn, block) | stand_in
 
 
 def _content(turn: Turn, block: JSON) -> JSON:
     if (text := turn.document_text(block)) is not None and not (turn.native and "base64" in block):
-        return {"type": "text", "text": text, **_get.rest({"annotations": _annotations(block)})}
+        return {"type": "text", "text": text, **get.rest({"annotations": _annotations(block)})}
     if block["type"] == "text-plain":
         raise turn.refuse(block, "give its text, or its content as base64")
     kind = block["type"] if block["type"] in ("image", "audio", "video") else "document"
     if "base64" in block:
         source = dict(zip(("mime_type", "data"), turn.inline(block), strict=True))
     else:
-        source = {"uri": turn.google_uri(block), **_get.only(block, "mime_type")}
+        source = {"uri": turn.google_uri(block), **get.only(block, "mime_type")}
     return {"type": kind, **source, **turn.extras(block, "resolution")}
 
 
@@ -66,13 +66,13 @@ def _annotations(block: JSON) -> list[JSON]:
     for annotation in block.get("annotations", ()):
         offsets = {
             key: len(block["text"][:at].encode())
-            for key, at in _get.only(annotation, "start_index", "end_index").items()
+            for key, at in get.only(annotation, "start_index", "end_index").items()
         }
         extras = annotation.get("extras", {})
         named = (
-            _get.only(annotation, "url")
+            get.only(annotation, "url")
             if "type" in extras
-            else {"type": "url_citation", **_get.only(annotation, "url", "title")}
+            else {"type": "url_citation", **get.only(annotation, "url", "title")}
         )
         natives.append(annotation.get("value") or named | offsets | extras)
     return natives
@@ -82,17 +82,17 @@ def _step(turn: Turn, block: JSON) -> JSON:
     kind, extras = block["type"], turn.extras(block, without=("tool_name",))
     if kind == "reasoning":
         summary = [{"type": "text", "text": block["reasoning"]}] if "reasoning" in block else []
-        return {"type": "thought", **_get.rest({"summary": summary}), **extras}
+        return {"type": "thought", **get.rest({"summary": summary}), **extras}
     if kind == "tool_call":
         return {"type": "function_call", "id": block["id"], "name": block["name"], "arguments": block["args"], **extras}
     if kind == "non_standard":
         return block["value"]  # type: ignore[no-any-return]
     marks = block.get("extras", {})
-    extras |= _get.rest({"name": marks.get("tool_name")})
+    extras |= get.rest({"name": marks.get("tool_name")})
     if kind == "server_tool_call":
         step_type, args = marks.get("block_type") or f"{_STEP_NAMES.get(block['name'])}_call", block["args"]
         if step_type == "google_search_call" and "query" in args:
-            args = {"queries": [args["query"]]} | _get.rest(args, ("query",))
+            args = {"queries": [args["query"]]} | get.rest(args, ("query",))
         return {
             "type": step_type,
             "id": block["id"],

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import FAILURES, Options, Reader
@@ -13,7 +14,6 @@ from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini_interactions import blocks
 from blockfold._errors import TruncatedStreamError, provider_error
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -65,7 +65,7 @@ class _Step:
         self._out = out
         self._next_index = first_index
         self.native = native
-        self.kind = _get.text(native, "type")
+        self.kind = get.text(native, "type")
         self.stopped = False
         self._current: Block | None = None
         self._text: tuple[Block, Utf8View] | None = None
@@ -75,20 +75,20 @@ class _Step:
         if self.kind not in _PROSE_STEPS:
             self._open(blocks.tool_step(self.native))
             return
-        for content in _get.objs(self.native, "content") + _get.objs(self.native, "summary"):
+        for content in get.objs(self.native, "content") + get.objs(self.native, "summary"):
             self.content(content)
         if self.kind == "thought":
-            self._out.update(self._reasoning(), extras=_get.rest(self.native, ("type", "summary", "signature")))
-            self._out.sign(self._reasoning(), _get.text(self.native, "signature"))
+            self._out.update(self._reasoning(), extras=get.rest(self.native, ("type", "summary", "signature")))
+            self._out.sign(self._reasoning(), get.text(self.native, "signature"))
 
     def delta(self, delta: JSON) -> None:
-        kind = _get.text(delta, "type")
+        kind = get.text(delta, "type")
         if self.kind not in _PROSE_STEPS:
             self._tool_delta(kind, delta)
         elif kind == "thought_signature":
-            self._out.sign(self._reasoning(), _get.text(delta, "signature"))
+            self._out.sign(self._reasoning(), get.text(delta, "signature"))
         elif kind == "thought_summary":
-            self.content(_get.obj(delta, "content"), _take_summary)
+            self.content(get.obj(delta, "content"), _take_summary)
         elif kind == "text_annotation_delta":
             self._out.answer.aside(self._annotate, delta, 0)
         elif kind == "text" or kind in blocks.MEDIA_KINDS:
@@ -97,19 +97,19 @@ class _Step:
             self._out.answer.unknown("delta type", kind)
 
     def content(self, content: JSON, take: Take | None = None) -> None:
-        kind = _get.text(content, "type")
+        kind = get.text(content, "type")
         if kind == "text" and self.kind == "thought":
-            self._out.append(self._reasoning(), _get.text(content, "text"), take)
+            self._out.append(self._reasoning(), get.text(content, "text"), take)
         elif kind == "text":
             block, view = self._open_text()
             shift = len(view.data) if content.get("annotations") else 0
-            self._out.append(block, _get.text(content, "text"), take)
+            self._out.append(block, get.text(content, "text"), take)
             self._out.answer.aside(self._annotate, content, shift)
         elif kind == "audio" and content.get("data"):  # Speech streams in pieces.
-            fields = _get.rest(blocks.media(content), ("base64",))
+            fields = get.rest(blocks.media(content), ("base64",))
             is_same = self._current and self._current.kind == "audio" and "url" not in self._current.fields
             self._out.append_bytes(
-                self._current if self._current and is_same else self._open(fields), _get.text(content, "data")
+                self._current if self._current and is_same else self._open(fields), get.text(content, "data")
             )
         elif content:
             self._out.finish(
@@ -117,7 +117,7 @@ class _Step:
             )
 
     def _annotate(self, content: JSON, shift: int) -> None:
-        for annotation in map(blocks.annotation, _get.objs(content, "annotations")):
+        for annotation in map(blocks.annotation, get.objs(content, "annotations")):
             block, view = self._text or self._open_text()
             if "end_index" in annotation:
                 annotation.setdefault("start_index", 0)  # Google leaves out zeros.
@@ -135,7 +135,7 @@ class _Step:
         elif block is None or block.finished:
             self._out.answer.warn("a delta came for a step that had stopped, and was dropped")
         else:
-            self.native = self.native | _get.rest(delta, ("type",))
+            self.native = self.native | get.rest(delta, ("type",))
             closing.settle(self._out, block, blocks.tool_step(self.native))
 
     def _reasoning(self) -> Block:
@@ -167,7 +167,7 @@ class _Step:
     def fill_in(self, header: JSON) -> None:
         self.native = header
         if self._current:
-            self._out.update(self._current, **_get.only(blocks.tool_step(header), "id", "name", "extras"))
+            self._out.update(self._current, **get.only(blocks.tool_step(header), "id", "name", "extras"))
 
     def stop(self) -> None:
         self.stopped = True
@@ -198,8 +198,8 @@ class GeminiInteractions(Reader):
 
     def read_event(self, event: JSON) -> None:
         if event.get("is_unknown"):  # The SDK's wrapper for an event that it does not know.
-            event = _get.obj(event, "raw")
-        kind = _get.text(event, "event_type")
+            event = get.obj(event, "raw")
+        kind = get.text(event, "event_type")
         if self.more_is_due and kind in _EVENTS:
             self._next_request()
         self.dispatch(_EVENTS, (), kind, event)
@@ -218,7 +218,7 @@ class GeminiInteractions(Reader):
         self._completed({"interaction": body})
 
     def _created(self, event: JSON) -> None:
-        self.answer.name(_get.obj(event, "interaction"))
+        self.answer.name(get.obj(event, "interaction"))
 
     def _status(self, event: JSON) -> None:
         self.answer.count(event, "usage", _COUNTING)
@@ -226,16 +226,14 @@ class GeminiInteractions(Reader):
 
     def _completed(self, event: JSON) -> None:
         self._created(event)
-        interaction = _get.obj(event, "interaction")
+        interaction = get.obj(event, "interaction")
         if not self._steps:
-            for position, native in enumerate(_get.objs(interaction, "steps")):
+            for position, native in enumerate(get.objs(interaction, "steps")):
                 self._start(position, native).stop()
         self.answer.count(interaction, "usage", _COUNTING)
-        self.answer.note(
-            _get.rest(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools"))
-        )
+        self.answer.note(get.rest(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools")))
         _raise_if_failed(interaction)
-        status = _get.text(interaction, "status") or "completed"
+        status = get.text(interaction, "status") or "completed"
         self.stop(status)
         self.more_is_due = status == "requires_continuation"
         if not self.more_is_due:
@@ -245,15 +243,15 @@ class GeminiInteractions(Reader):
         if earlier := self._steps.get(label):
             earlier.make_way()
         if native.get("is_unknown"):
-            native = _get.obj(native, "raw")
-        if _get.text(native, "type").endswith("_call"):
-            native = native | {"id": self.next_call_id(native.get("id"), _get.text(native, "name"))}
+            native = get.obj(native, "raw")
+        if get.text(native, "type").endswith("_call"):
+            native = native | {"id": self.next_call_id(native.get("id"), get.text(native, "name"))}
         step = self._steps[label] = _Step(self.out, self._order.place(label) * _STEP, native)
         step.start()
         return step
 
     def _step_start(self, event: JSON) -> None:
-        label, native = _get.integer(event, "index"), _get.obj(event, "step")
+        label, native = get.integer(event, "index"), get.obj(event, "step")
         earlier = self._steps.get(label)
         if earlier and earlier.awaits_header and native.get("type") == earlier.kind:
             earlier.fill_in(native)
@@ -261,8 +259,8 @@ class GeminiInteractions(Reader):
             self._start(label, native)
 
     def _step_delta(self, event: JSON) -> None:
-        label, delta = _get.integer(event, "index"), _get.obj(event, "delta")
-        kind, step = _get.text(delta, "type"), self._steps.get(label)
+        label, delta = get.integer(event, "index"), get.obj(event, "delta")
+        kind, step = get.text(delta, "type"), self._steps.get(label)
         implied = _STEP_OF_DELTA.get(kind, kind if kind.endswith(("_call", "_result")) else "model_output")
         if step is None and kind == "arguments_delta" and (call := self.out.calls.continuable):
             self.out.append_arguments(call, make.arguments(delta.get("arguments")))
@@ -273,12 +271,12 @@ class GeminiInteractions(Reader):
 
     def _step_stop(self, event: JSON) -> None:
         self.answer.count(event, "usage", _COUNTING)
-        if step := self._steps.get(_get.integer(event, "index")):
+        if step := self._steps.get(get.integer(event, "index")):
             step.stop()
 
 
 def _raise_if_failed(interaction: JSON) -> None:
-    status = _get.text(interaction, "status")
+    status = get.text(interaction, "status")
     if status.lower() in FAILURES:
         detail = interaction.get("error") or interaction.get("errors")
         raise provider_error(detail or {"code": status, "message": f"the interaction ended with the status {status!r}"})

@@ -1,6 +1,7 @@
 """History as the `messages` of Ollama's `/api/chat`."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import (
     Target,
@@ -8,7 +9,6 @@ from blockfold._dialects._common.turns import (
     in_call_order,
     with_answers_joined,
 )
-from blockfold._json import JSON
 
 
 def build(turns: list[Turn], target: Target) -> JSON:
@@ -29,7 +29,7 @@ def _message(turn: Turn) -> JSON:
     return {
         "role": turn.role,
         "content": turn.marked(turn.text("reasoning", "image", "tool_call")),
-        **_get.rest(fields),
+        **get.rest(fields),
     }
 
 

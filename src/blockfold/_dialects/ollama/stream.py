@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import Options, Reader
@@ -10,7 +11,6 @@ from blockfold._dialects._common.order import BAND
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -58,36 +58,36 @@ class Ollama(Reader):
 
     def read_event(self, event: JSON) -> None:
         if "type" in event and not self.is_event(event):
-            self.answer.unknown("event type", _get.text(event, "type"))
+            self.answer.unknown("event type", get.text(event, "type"))
             return
         self.answer.name(event)
-        message = _get.obj(event, "message")
-        if thinking := _get.text(message or event, "thinking"):
+        message = get.obj(event, "message")
+        if thinking := get.text(message or event, "thinking"):
             self._thinking = self._thinking or self.out.open(0, make.reasoning())
             self.out.append(self._thinking, thinking, _take_thinking)
-        content = _get.text(message, "content") or _get.text(event, "response")
+        content = get.text(message, "content") or get.text(event, "response")
         if thinking and content:
             self._prose.mirror(thinking)
         self._prose.content(content, _take_content)
-        for data in filter(None, [*_get.texts(message, "images"), _get.text(event, "image")]):
+        for data in filter(None, [*get.texts(message, "images"), get.text(event, "image")]):
             self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))
             self._images += 1
-        for call in _get.objs(message, "tool_calls"):
+        for call in get.objs(message, "tool_calls"):
             self._read_call(call)
-        self.answer.gather("logprobs", _get.listed(event, "logprobs"))
+        self.answer.gather("logprobs", get.listed(event, "logprobs"))
         if event.get("done") is True:
-            self.answer.note(_get.rest(event, _READ))
-            self.answer.count({"usage": _get.only(event, *_COUNTS)}, "usage", _COUNTING)
-            self.stop(_get.text(event, "done_reason") or "stop")
+            self.answer.note(get.rest(event, _READ))
+            self.answer.count({"usage": get.only(event, *_COUNTS)}, "usage", _COUNTING)
+            self.stop(get.text(event, "done_reason") or "stop")
             self.end()
 
     def _read_call(self, call: JSON) -> None:
         """Calls arrive whole."""
-        function = _get.obj(call, "function")
-        name, args = _get.text(function, "name"), make.arguments(function.get("arguments")) or "{}"
-        call_id = self.next_call_id(_get.text(call, "id"), name)
+        function = get.obj(call, "function")
+        name, args = get.text(function, "name"), make.arguments(function.get("arguments")) or "{}"
+        call_id = self.next_call_id(get.text(call, "id"), name)
         self.out.put(
-            _CALLS + self.call_count, make.call(call_id, name, args, _get.rest(call, ("id", "type", "function")))
+            _CALLS + self.call_count, make.call(call_id, name, args, get.rest(call, ("id", "type", "function")))
         )
 
     def flush(self) -> None:

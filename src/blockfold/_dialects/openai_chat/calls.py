@@ -6,12 +6,12 @@ The *current* call of an entry is the last one at its index, or the last one tou
 from itertools import dropwhile
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
 from blockfold._dialects._common.writer import Writer
-from blockfold._json import JSON
 
 _CUSTOM_OPENING = '{"input":"'
 _CUSTOM_CLOSING = '"}'
@@ -63,19 +63,19 @@ class CallSorter:
 
     def read(self, entry: JSON, whole: bool) -> None:
         """One entry of `tool_calls`. In a whole body, each is a call of its own."""
-        function = _get.obj(entry, "function")
+        function = get.obj(entry, "function")
         is_function = function.get("name") or function.get("arguments")
-        custom = {} if is_function else _get.rest(_get.obj(entry, "custom"))
+        custom = {} if is_function else get.rest(get.obj(entry, "custom"))
         if custom:
-            name, piece = _get.text(custom, "name"), _json.escape(_get.text(custom, "input"))
+            name, piece = get.text(custom, "name"), exact_json.escape(get.text(custom, "input"))
         else:
-            name, piece = _get.text(function, "name"), make.arguments(function.get("arguments"))
-        call_id = _get.text(entry, "id")
-        extras = _extras(entry) | _get.rest(function, ("name", "arguments", "parsed_arguments"))
+            name, piece = get.text(function, "name"), make.arguments(function.get("arguments"))
+        call_id = get.text(entry, "id")
+        extras = _extras(entry) | get.rest(function, ("name", "arguments", "parsed_arguments"))
 
         label, call = None, None
         if not whole:
-            label = _get.integer(entry, "index")
+            label = get.integer(entry, "index")
             call = self._find(label, call_id, name, piece)
         if call is None:
             if not (call_id or name or piece or extras):
@@ -192,7 +192,7 @@ def _name_opens_a_call(current: _Call, name: str, piece: str) -> bool:
 
 
 def _extras(entry: JSON) -> JSON:
-    extras = _get.rest(entry, ("index", "id", "type", "function", "custom"))
+    extras = get.rest(entry, ("index", "id", "type", "function", "custom"))
     if signature := google_field(entry, "thought_signature"):
         extras["signature"] = signature
         if entry["extra_content"] == {"google": {"thought_signature": signature}}:
@@ -209,12 +209,12 @@ def google_field(native: JSON, key: str) -> Any:
 
 def _without_repeats(text: str, chain: str | None) -> str | None:
     """Arguments that came after a `{}`, that were sent again whole, or that were sent cumulatively."""
-    documents = _json.split_documents(text)
-    values = [_json.arguments_or_none(document) for document in documents]
+    documents = exact_json.split_documents(text)
+    values = [exact_json.arguments_or_none(document) for document in documents]
     if len(values) > 1 and values[-1] is not None:
         after_empty_ones = dropwhile(lambda value: value == {}, values)
         if all(value == values[-1] for value in after_empty_ones):
             return documents[-1]
-    if chain and chain != text and _json.arguments_or_none(chain) is not None:
+    if chain and chain != text and exact_json.arguments_or_none(chain) is not None:
         return chain
     return None

@@ -1,6 +1,6 @@
 """The choices that were not asked for. They are skipped, unless the end shows them to be pieces of choice 0."""
 
-from blockfold._json import JSON
+from blockfold._data.exact_json import JSON
 
 
 class OtherChoices:

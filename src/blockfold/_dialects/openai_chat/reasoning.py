@@ -6,12 +6,12 @@ the signatures, and a server that sends them mirrors their text in a plain field
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat.calls import google_field
-from blockfold._json import JSON
 
 _PLAIN_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _SIGNATURE_FIELDS = ("reasoning_opaque", "thought_signature", "extra_content")
@@ -27,7 +27,7 @@ class Reasoning:
 
     def read(self, delta: JSON) -> str:
         """Read a delta's reasoning, and return the text of its plain field."""
-        details, entries = _get.objs(delta, "reasoning_details"), _get.objs(delta, "thinking_blocks")
+        details, entries = get.objs(delta, "reasoning_details"), get.objs(delta, "thinking_blocks")
         field, text = _plain_field(delta)
         is_detailed = any(detail.get("text") or detail.get("summary") for detail in details)
         if text and not is_detailed:
@@ -45,9 +45,9 @@ class Reasoning:
             self._read_detail(detail)
         for entry in entries:
             self._read_thinking_block(entry)
-        if signature := google_field(delta, "thought_signature") or _get.text(delta, "thought_signature"):
+        if signature := google_field(delta, "thought_signature") or get.text(delta, "thought_signature"):
             self._sign({"signature": signature})
-        if signature := _get.text(delta, "reasoning_opaque"):  # Copilot's signature.
+        if signature := get.text(delta, "reasoning_opaque"):  # Copilot's signature.
             self._sign({"signature": signature, "field": "reasoning_opaque"})
         return text
 
@@ -71,13 +71,13 @@ class Reasoning:
         self._out.update(self._plain_block(), extras=extras)
 
     def _read_thinking_block(self, entry: JSON) -> None:
-        if data := _get.text(entry, "data"):
+        if data := get.text(entry, "data"):
             if self._plain:
                 self._out.finish(self._plain)
             redacted = make.reasoning(extras={"redacted_content": data, "field": "thinking_blocks"})
             self._out.finish(self._open(redacted))
             return
-        text, signature = _get.text(entry, "thinking"), _get.text(entry, "signature")
+        text, signature = get.text(entry, "thinking"), get.text(entry, "signature")
         is_resent = self._plain and signature == self._plain.extra("signature")
         if is_resent or not (text or signature):
             return
@@ -90,14 +90,12 @@ class Reasoning:
             self._out.append(block, text)
 
     def _read_detail(self, detail: JSON) -> None:
-        kind, detail_id = _get.text(detail, "type"), _get.text(detail, "id")
-        text = _get.text(detail, "text") or _get.text(detail, "summary")
-        seals = _get.rest({"signature": _get.text(detail, "signature"), "encrypted_content": _get.text(detail, "data")})
-        extras = (
-            {"block_type": kind} | _get.rest(detail, ("type", "id", "text", "summary", "signature", "data")) | seals
-        )
+        kind, detail_id = get.text(detail, "type"), get.text(detail, "id")
+        text = get.text(detail, "text") or get.text(detail, "summary")
+        seals = get.rest({"signature": get.text(detail, "signature"), "encrypted_content": get.text(detail, "data")})
+        extras = {"block_type": kind} | get.rest(detail, ("type", "id", "text", "summary", "signature", "data")) | seals
 
-        key = kind, _get.integer(detail, "index")
+        key = kind, get.integer(detail, "index")
         block = self._details.get(key)
         if block and _is_another(block, detail_id, text, seals):
             self._out.finish(block)
@@ -118,7 +116,7 @@ class Reasoning:
 def _plain_field(delta: JSON) -> tuple[str, str]:
     """The name and the text of the first plain field that holds any. The others mirror it."""
     for field in _PLAIN_FIELDS:
-        if field in delta and (text := _get.text(delta, field)):
+        if field in delta and (text := get.text(delta, field)):
             return field, text
     return "", ""
 
@@ -127,5 +125,5 @@ def _is_another(block: Block, detail_id: str, text: str, seals: JSON) -> bool:
     """OpenRouter reuses an index for several details, and two signed blocks must never merge."""
     if detail_id and block.fields.get("id", detail_id) != detail_id:
         return True
-    own = _get.only(block.fields.get("extras", {}), "signature", "encrypted_content")
+    own = get.only(block.fields.get("extras", {}), "signature", "encrypted_content")
     return bool(own) and bool(text or seals) and seals != own

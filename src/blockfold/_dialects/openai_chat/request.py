@@ -1,6 +1,7 @@
 """History as the chat API's `messages`."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import (
     UNSIGNED,
     Target,
@@ -10,7 +11,6 @@ from blockfold._dialects._common.turns import (
     with_media_after_results,
 )
 from blockfold._dialects.openai_chat import thoughts
-from blockfold._json import JSON
 
 _AUDIO_FORMATS = {
     "audio/mpeg": "mp3",
@@ -61,7 +61,7 @@ def _part(turn: Turn, block: JSON) -> JSON:
     if not (turn.native and kind == "file") and (text := turn.document_text(block)) is not None:
         return {"type": "text", "text": text, **outer}
     if kind == "image":
-        detail = _get.only(block.get("extras", {}), "detail")
+        detail = get.only(block.get("extras", {}), "detail")
         return {"type": "image_url", "image_url": {"url": turn.url(block), **detail}, **outer}
     if kind == "audio":
         mime_type, data = turn.inline(block)
@@ -85,7 +85,7 @@ def _assistant(turn: Turn) -> JSON:
         fields |= _own_fields(turn)
     fields |= thoughts.plain_field(turn, has_calls=bool(calls))
     content = _content(turn) or (None if calls else "")
-    return {"role": "assistant", "content": content, **_get.rest(fields)}
+    return {"role": "assistant", "content": content, **get.rest(fields)}
 
 
 def _own_fields(turn: Turn) -> JSON:

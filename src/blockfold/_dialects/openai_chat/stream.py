@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import FAILURES, Options, Reader
@@ -14,7 +15,6 @@ from blockfold._dialects.openai_chat import blocks, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
 from blockfold._errors import provider_error
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -89,16 +89,14 @@ class OpenAIChat(Reader):
         )
 
     def read_body(self, body: JSON) -> None:
-        choices = [
-            {"index": position} | _get.rest(choice) for position, choice in enumerate(_get.objs(body, "choices"))
-        ]
+        choices = [{"index": position} | get.rest(choice) for position, choice in enumerate(get.objs(body, "choices"))]
         self._is_body = True
         self._read(body | {"choices": choices})
 
     def read_event(self, event: JSON) -> None:
-        kind = "" if "choices" in event else _get.text(event, "type")
+        kind = "" if "choices" in event else get.text(event, "type")
         if kind == "chunk":
-            self._read(_get.obj(event, "chunk"))
+            self._read(get.obj(event, "chunk"))
         elif not kind or "usage" in event or "error" in event:
             self._read(event)
         elif not kind.startswith(_HELPER_EVENTS):
@@ -112,14 +110,14 @@ class OpenAIChat(Reader):
         if not (answer.has("id") and answer.has("model")):
             # The first id names the response: some servers give every chunk another.
             answer.name({key: event.get(key) for key in ("id", "model") if not answer.has(key)})
-        answer.note(_get.rest(event, _EVENT_FIELDS))
-        self._sources |= _get.only(event, "citations", "search_results")
+        answer.note(get.rest(event, _EVENT_FIELDS))
+        self._sources |= get.only(event, "citations", "search_results")
         groq = event.get("x_groq")
         if isinstance(groq, dict):
             answer.count(groq, "usage", _COUNTING)
         failure = event.get("error") or _vendors_failure(event)
         try:
-            for choice in _get.objs(event, "choices"):
+            for choice in get.objs(event, "choices"):
                 self._sort_choice(choice, has_failed=bool(failure))
         finally:  # The usage may share an event with a finish reason that is a failure.
             answer.count(event, "usage", _COUNTING)
@@ -127,7 +125,7 @@ class OpenAIChat(Reader):
             raise provider_error(failure)
 
     def _sort_choice(self, choice: JSON, has_failed: bool) -> None:
-        index = _get.count(choice, "index")
+        index = get.count(choice, "index")
         if index == self.options.choice:
             self.lacks_choice = False
             self._has_own_choice = True
@@ -139,17 +137,17 @@ class OpenAIChat(Reader):
             self.out.outbox.is_repeatable = False
 
     def _read_choice(self, choice: JSON, has_failed: bool = False) -> None:
-        self._read_delta(_get.obj(choice, "message" if self._is_body else "delta"), self._is_body)
+        self._read_delta(get.obj(choice, "message" if self._is_body else "delta"), self._is_body)
         if choice.get("delta") is None and "message" not in choice:  # The older completions API.
-            self._prose.content(_get.text(choice, "text"))
+            self._prose.content(get.text(choice, "text"))
         if not self._is_body and "message" in choice:
-            self._unstreamed = _get.obj(choice, "message")
+            self._unstreamed = get.obj(choice, "message")
         self._gather_logprobs(choice)
-        self.answer.note(_get.rest(choice, _CHOICE_FIELDS))
+        self.answer.note(get.rest(choice, _CHOICE_FIELDS))
         self.answer.count(choice, "usage", _COUNTING)
         if choice.get("error"):
             raise provider_error(choice["error"])
-        word = _get.text(choice, "finish_reason")
+        word = get.text(choice, "finish_reason")
         if word.strip().lower() not in _NO_REASON and not has_failed:
             self._read_unstreamed()
             if word.lower() not in FAILURES:
@@ -160,30 +158,30 @@ class OpenAIChat(Reader):
     def _gather_logprobs(self, choice: JSON) -> None:
         logprobs = choice.get("logprobs")
         if isinstance(logprobs, dict):
-            self.answer.gather("logprobs", _get.listed(logprobs, "content") + _get.listed(logprobs, "refusal"))
+            self.answer.gather("logprobs", get.listed(logprobs, "content") + get.listed(logprobs, "refusal"))
         elif logprobs is not None:  # Together's is one number.
-            self.answer.gather("logprobs", _get.listed(choice, "logprobs"))
+            self.answer.gather("logprobs", get.listed(choice, "logprobs"))
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
         thought = self._reasoning.read(delta)
-        for position, tool in enumerate(_get.objs(delta, "executed_tools")):
-            self._read_executed_tool(_get.count({"index": position} | _get.rest(tool), "index"), tool)
-        if delta.get("content") not in _get.EMPTY:
+        for position, tool in enumerate(get.objs(delta, "executed_tools")):
+            self._read_executed_tool(get.count({"index": position} | get.rest(tool), "index"), tool)
+        if delta.get("content") not in get.EMPTY:
             self._read_content(delta, thought)
         if delta.get("annotations"):
             self.answer.aside(self._read_annotations, delta)
-        if refusal := _get.text(delta, "refusal"):
+        if refusal := get.text(delta, "refusal"):
             self._refusal = self._refusal or self.out.open(_REFUSAL, make.refusal())
             self.out.append(self._refusal, refusal)
-        self._read_audio(_get.obj(delta, "audio"), whole)
-        for image in _get.objs(delta, "images"):
+        self._read_audio(get.obj(delta, "audio"), whole)
+        for image in get.objs(delta, "images"):
             self.out.put(_IMAGES + self._images, make.image_url(image))
             self._images += 1
-        for entry in _get.objs(delta, "tool_calls"):
+        for entry in get.objs(delta, "tool_calls"):
             self._calls.read(entry, whole)
-        if not delta.get("tool_calls") and (function := _get.obj(delta, "function_call")):
+        if not delta.get("tool_calls") and (function := get.obj(delta, "function_call")):
             self._calls.read({"function": function}, whole)
-        self.answer.note(_get.rest(delta, _DELTA_FIELDS))
+        self.answer.note(get.rest(delta, _DELTA_FIELDS))
 
     def _read_content(self, delta: JSON, thought: str) -> None:
         if google_field(delta, "thought") is True:  # The flag alone proves nothing: plain answers have it too.
@@ -191,24 +189,24 @@ class OpenAIChat(Reader):
         if thought:
             self._prose.mirror(thought)
         if isinstance(delta["content"], list):
-            for part in _get.objs(delta, "content"):
+            for part in get.objs(delta, "content"):
                 self._read_part(part)
         else:
-            self._prose.content(_get.text(delta, "content"), _take_content)
+            self._prose.content(get.text(delta, "content"), _take_content)
 
     def _read_annotations(self, delta: JSON) -> None:
-        self._prose.annotate([blocks.annotation(native) for native in _get.objs(delta, "annotations")])
+        self._prose.annotate([blocks.annotation(native) for native in get.objs(delta, "annotations")])
 
     def _read_part(self, part: JSON) -> None:
-        kind = _get.text(part, "type")
+        kind = get.text(part, "type")
         if kind == "text":
-            self._prose.content(_get.text(part, "text"))
+            self._prose.content(get.text(part, "text"))
         elif kind == "thinking":  # Mistral's reasoning.
             self.answer.note({"reasoning_field": "content"})
-            self._prose.typed_reasoning(blocks.thinking_text(part), _get.only(part, "signature"))
+            self._prose.typed_reasoning(blocks.thinking_text(part), get.only(part, "signature"))
         elif kind == "reasoning" and "summary" in part:  # Databricks'.
             self.answer.note({"reasoning_field": "content"})
-            for entry in _get.objs(part, "summary"):
+            for entry in get.objs(part, "summary"):
                 self._prose.typed_reasoning(*blocks.summary_entry(entry))
         elif kind == "image_url":
             self._prose.other(make.image_url(part))
@@ -219,10 +217,10 @@ class OpenAIChat(Reader):
         if not any(audio.values()):  # Snowflake sends blank audio with every message.
             return
         self._audio = self._audio or self.out.open(_AUDIO, make.block("audio"))
-        self.out.update(self._audio, id=_get.text(audio, "id"), extras=_get.rest(audio, ("id", "data", "transcript")))
-        self._transcript.append(_get.text(audio, "transcript"))
+        self.out.update(self._audio, id=get.text(audio, "id"), extras=get.rest(audio, ("id", "data", "transcript")))
+        self._transcript.append(get.text(audio, "transcript"))
         self.out.outbox.is_repeatable = False
-        (self.out.append if whole else self.out.append_bytes)(self._audio, _get.text(audio, "data"))
+        (self.out.append if whole else self.out.append_bytes)(self._audio, get.text(audio, "data"))
 
     def _read_executed_tool(self, label: int, tool: JSON) -> None:
         """Groq sends each tool when it starts, and again with its output."""
@@ -250,16 +248,16 @@ class OpenAIChat(Reader):
             self.answer.aside(self._cite_sources)
         self._prose.flush()
         if self._audio:
-            self.out.update(self._audio, extras=_get.rest({"transcript": "".join(self._transcript)}))
+            self.out.update(self._audio, extras=get.rest({"transcript": "".join(self._transcript)}))
 
     def _cite_sources(self) -> None:
         """Perplexity repeats and revises its sources in every chunk, so only the last ones count."""
         sources, self._sources = self._sources, {}
-        listed = _get.listed(sources, "citations")
+        listed = get.listed(sources, "citations")
         urls = [url for url in listed if isinstance(url, str)]
         if not urls:
             self.answer.note({"citations": sources.get("citations")})
-        self._prose.flush(blocks.sources(urls, _get.objs(sources, "search_results")))
+        self._prose.flush(blocks.sources(urls, get.objs(sources, "search_results")))
 
     def end(self, broke_off: bool = False) -> None:
         if self._others:

@@ -1,8 +1,8 @@
 """Reasoning on its way back to a chat server. Each wants it in the field or the part that it came in."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import Turn
-from blockfold._json import JSON
 
 
 def google_signature(signature: str) -> JSON:
@@ -77,20 +77,20 @@ def _detail(block: JSON) -> JSON:
     text_key = "summary" if kind == "reasoning.summary" else "text"
     fields = {"type": kind, "id": block.get("id"), text_key: block.get("reasoning")}
     fields["data"] = extras.get("encrypted_content")
-    return _get.rest(fields | extras, ("block_type", "encrypted_content"))
+    return get.rest(fields | extras, ("block_type", "encrypted_content"))
 
 
 def _thinking_block(block: JSON) -> JSON:
     """An entry of LiteLLM's `thinking_blocks`."""
     if data := block["extras"].get("redacted_content"):
         return {"type": "redacted_thinking", "data": data}
-    return {"type": "thinking", "thinking": block.get("reasoning", ""), **_get.only(block["extras"], "signature")}
+    return {"type": "thinking", "thinking": block.get("reasoning", ""), **get.only(block["extras"], "signature")}
 
 
 def part(turn: Turn, block: JSON) -> JSON:
     """A content part, as Databricks or Mistral sends it."""
     extras, text = _extras(block), block.get("reasoning", "")
-    signature = _get.only(extras, "signature")
+    signature = get.only(extras, "signature")
     if extras.get("field") != "summary":
         return {"type": "thinking", "thinking": [{"type": "text", "text": text}], **signature}
     if turn.target.server.chat_fields is not None:  # Databricks' part, on its way to Mistral.

@@ -1,11 +1,11 @@
 """The Responses API's items as standard fragments. One item may make several."""
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
 from blockfold._dialects.openai_responses import tools
 from blockfold._fragments import to_block
-from blockfold._json import JSON
 
 # An item's parts come in two lists, and its blocks are named by list and position.
 SUMMARY, CONTENT = 0, 1
@@ -28,50 +28,50 @@ def annotation(native: JSON) -> JSON:
     if kind not in _FILE_CITATIONS:
         return make.other_annotation(native)
     return make.citation(
-        title=_get.text(native, "filename"),
-        start_index=_get.integer(native, "start_index"),
-        end_index=_get.integer(native, "end_index"),
-        extras=_get.rest(native, ("filename", "start_index", "end_index")),
+        title=get.text(native, "filename"),
+        start_index=get.integer(native, "start_index"),
+        end_index=get.integer(native, "end_index"),
+        extras=get.rest(native, ("filename", "start_index", "end_index")),
     )
 
 
 def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> JSON:
-    kind = _get.text(part, "type")
-    extras = (item_extras or {}) | _get.rest(part, ("type", "text", "refusal", "annotations", "logprobs", "parsed"))
+    kind = get.text(part, "type")
+    extras = (item_extras or {}) | get.rest(part, ("type", "text", "refusal", "annotations", "logprobs", "parsed"))
     if kind in ("output_text", "input_text", "text"):
-        annotations = [annotation(native) for native in _get.objs(part, "annotations")]
-        return make.text(_get.text(part, "text"), id=item_id, annotations=annotations, extras=extras)
+        annotations = [annotation(native) for native in get.objs(part, "annotations")]
+        return make.text(get.text(part, "text"), id=item_id, annotations=annotations, extras=extras)
     if kind == "refusal":
-        return make.refusal(_get.text(part, "refusal"), id=item_id, extras=extras)
+        return make.refusal(get.text(part, "refusal"), id=item_id, extras=extras)
     return _input_media(part) or make.non_standard(part)
 
 
 def _input_media(part: JSON) -> JSON | None:
-    kind, file_id = part.get("type"), _get.text(part, "file_id")
-    extras = _get.rest(part, ("type", "file_id", "image_url", "audio_url", "file_url", "file_data"))
+    kind, file_id = part.get("type"), get.text(part, "file_id")
+    extras = get.rest(part, ("type", "file_id", "image_url", "audio_url", "file_url", "file_data"))
     if kind in ("input_image", "input_audio") and "input_audio" not in part:
         name = kind.removeprefix("input_")
-        return make.media(name, url=_get.text(part, f"{name}_url"), file_id=file_id, extras=extras)
+        return make.media(name, url=get.text(part, f"{name}_url"), file_id=file_id, extras=extras)
     if kind == "input_file":
-        return make.file(_get.text(part, "file_data") or _get.text(part, "file_url"), file_id=file_id, extras=extras)
+        return make.file(get.text(part, "file_data") or get.text(part, "file_url"), file_id=file_id, extras=extras)
     return None
 
 
 def _message(item: JSON) -> dict[Slot, JSON]:
     text = item.get("content")
-    parts = [{"type": "text", "text": text}] if isinstance(text, str) else _get.objs(item, "content")
-    item_id, extras = _get.text(item, "id"), tools.item_extras(item, "role", "content")
+    parts = [{"type": "text", "text": text}] if isinstance(text, str) else get.objs(item, "content")
+    item_id, extras = get.text(item, "id"), tools.item_extras(item, "role", "content")
     return {(CONTENT, position): _part(part, item_id, extras) for position, part in enumerate(parts)}
 
 
 def _reasoning(item: JSON) -> dict[Slot, JSON]:
-    item_id = _get.text(item, "id")
+    item_id = get.text(item, "id")
     blocks = {
         (side, position): make.reasoning(
-            _get.text(part, "text"), id=item_id, extras=extras | _get.rest({"part": _get.rest(part, ("type", "text"))})
+            get.text(part, "text"), id=item_id, extras=extras | get.rest({"part": get.rest(part, ("type", "text"))})
         )
         for side, field, extras in ((SUMMARY, "summary", {}), (CONTENT, "content", {"block_type": "reasoning_text"}))
-        for position, part in enumerate(_get.objs(item, field))
+        for position, part in enumerate(get.objs(item, field))
     } or {FIRST: make.reasoning(id=item_id)}
     first = next(iter(blocks.values()))
     if extras := first.get("extras", {}) | tools.item_extras(item, "summary", "content"):
@@ -80,20 +80,20 @@ def _reasoning(item: JSON) -> dict[Slot, JSON]:
 
 
 def image(fields: JSON, item_id: str, data: str, extras: JSON) -> JSON:
-    image_format = _get.text(fields, "output_format").replace("svg", "svg+xml")
+    image_format = get.text(fields, "output_format").replace("svg", "svg+xml")
     mime_type = f"image/{image_format}" if image_format else make.image_type(data)
     return make.media("image", id=item_id, mime_type=mime_type, base64=data, extras=extras)
 
 
 def fragments(item: JSON, fallback_id: str = "", cut: bool = False) -> dict[Slot, JSON]:
     """`fallback_id` stands in for a call id that the item lacks. `cut` says that the model did not finish it."""
-    kind = _get.text(item, "type")
+    kind = get.text(item, "type")
     if kind == "message":
         return _message(item)
     if kind == "reasoning":
         return _reasoning(item)
-    if kind == "image_generation_call" and (data := _get.text(item, "result")):
-        return {FIRST: image(item, _get.text(item, "id"), data, tools.item_extras(item, "result"))}
+    if kind == "image_generation_call" and (data := get.text(item, "result")):
+        return {FIRST: image(item, get.text(item, "id"), data, tools.item_extras(item, "result"))}
     if kind in tools.RESULTS:
         return {FIRST: tools.result(item, fallback_id)}
     if kind not in tools.TOOLS:
@@ -104,13 +104,13 @@ def fragments(item: JSON, fallback_id: str = "", cut: bool = False) -> dict[Slot
 
 
 def read_stored(native: JSON) -> list[JSON] | None:
-    kind = _get.text(native, "type")
+    kind = get.text(native, "type")
     annotations = native.get("annotations") if kind == "text" else None
     if kind in ("output_text", "input_text"):
         return [_part(native)]
     if isinstance(annotations, list) and any(_is_native_annotation(annotation) for annotation in annotations):
         # LangChain's older form: a text block with the message's id and OpenAI's annotations.
-        return [_part(_get.rest(native, ("id",)), _get.text(native, "id"))]
+        return [_part(get.rest(native, ("id",)), get.text(native, "id"))]
     if media := _input_media(native):
         return [media]
     ours = {
@@ -135,4 +135,4 @@ def _is_native_annotation(annotation: object) -> bool:
 def read_result(native: JSON) -> ToolResult | None:
     if native.get("type") not in _CLIENT_RESULTS:
         return None
-    return ToolResult(_get.text(native, "call_id"), native.get("output") or "")
+    return ToolResult(get.text(native, "call_id"), native.get("output") or "")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import count
 
-from blockfold import _get
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_responses.blocks import Slot
-from blockfold._json import JSON
 
 # An item's indexes are split in three: its summary parts, its content parts, and the items after it that were
 # never streamed.
@@ -19,7 +19,7 @@ _ITEM = 3 * _SIDE
 class Item:
     def __init__(self, native: JSON, label: int | None, first_index: int, fallback_id: str) -> None:
         self.native = native
-        self.kind = _get.text(native, "type")
+        self.kind = get.text(native, "type")
         self.label = label
         self.fallback_id = fallback_id
         self.blocks: dict[Slot, Block] = {}
@@ -81,4 +81,4 @@ class Items:
 
 
 def _ids(native: JSON) -> list[str]:
-    return [item_id for key in ("id", "call_id") if (item_id := _get.text(native, key))]
+    return [item_id for key in ("id", "call_id") if (item_id := get.text(native, key))]

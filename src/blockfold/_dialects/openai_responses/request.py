@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.servers import ANY_SERVER
 from blockfold._dialects._common.turns import Target, Turn
 from blockfold._dialects.openai_responses.tools import RESULTS, TOOLS
-from blockfold._json import JSON
 
 _ITEM_TYPES = {tool.name: kind for kind, tool in TOOLS.items()}
 _ITEM_FIELDS = ("phase", "status")
@@ -64,12 +64,12 @@ def _input_part(turn: Turn, block: JSON) -> JSON:
     if kind in ("text", "refusal"):
         return {"type": "input_text", "text": block[kind], **_part_fields(turn, block)}
     if kind == "image":
-        source = _get.only(block, "file_id") or {"image_url": turn.url(block)}
+        source = get.only(block, "file_id") or {"image_url": turn.url(block)}
         return {"type": "input_image", "detail": "auto", **source, **_part_fields(turn, block, "detail")}
     if kind == "audio" and turn.native:
         return {
             "type": "input_audio",
-            **(_get.only(block, "file_id") or {"audio_url": turn.url(block)}),
+            **(get.only(block, "file_id") or {"audio_url": turn.url(block)}),
             **turn.extras(block),
         }
     if kind in ("audio", "video"):
@@ -101,9 +101,9 @@ def _item_key(block: JSON) -> tuple[str, str | None]:
 
 
 def _message(turn: Turn, item_id: str | None, blocks: list[JSON]) -> JSON:
-    fields = _get.only(turn.extras(blocks[0]), *_ITEM_FIELDS)
+    fields = get.only(turn.extras(blocks[0]), *_ITEM_FIELDS)
     if not item_id:  # Only the provider's own messages can be given as output items.
-        return {"role": "assistant", "content": turn._replace(blocks=blocks).text(), **_get.only(fields, "phase")}
+        return {"role": "assistant", "content": turn._replace(blocks=blocks).text(), **get.only(fields, "phase")}
     content = [_output_part(block) for block in blocks]
     return {"type": "message", "id": item_id, "role": "assistant", "status": "completed", "content": content, **fields}
 
@@ -121,7 +121,7 @@ def _output_part(block: JSON) -> JSON:
 def _annotation(annotation: JSON) -> JSON:
     if annotation["type"] != "citation":
         return annotation["value"]  # type: ignore[no-any-return]
-    fields = _get.only(annotation, "start_index", "end_index") | annotation.get("extras", {})
+    fields = get.only(annotation, "start_index", "end_index") | annotation.get("extras", {})
     if "url" in annotation:
         return {"type": "url_citation", "url": annotation["url"], "title": annotation.get("title", ""), **fields}
     if "file_index" in fields:  # LangChain's name for it.
@@ -133,11 +133,11 @@ def _reasoning(turn: Turn, item_id: str | None, blocks: list[JSON]) -> Iterator[
     item: JSON = {}
     for block in blocks:
         extras = turn.extras(block, without=("part",))
-        part = {"text": block.get("reasoning", ""), **_get.obj(turn.extras(block), "part")}
+        part = {"text": block.get("reasoning", ""), **get.obj(turn.extras(block), "part")}
         if item and "encrypted_content" in item and "encrypted_content" in extras:
             yield item
             item = {}
-        item = item or {"type": "reasoning", **_get.rest({"id": item_id}), "summary": []}
+        item = item or {"type": "reasoning", **get.rest({"id": item_id}), "summary": []}
         item |= extras
         if block.get("extras", {}).get("block_type") == "reasoning_text":
             item["content"] = [*item.get("content", ()), {"type": "reasoning_text", **part}]
@@ -161,7 +161,7 @@ def _item(turn: Turn, block: JSON, results: dict[str, JSON]) -> JSON | None:
             "call_id": (is_linked and block["tool_call_id"]) or None,
             RESULTS[item_type]: block.get("output"),
         }
-        return _blank(item_type) | _get.rest(fields) | turn.extras(block)
+        return _blank(item_type) | get.rest(fields) | turn.extras(block)
     if not turn.native or kind not in ("image", "audio") or (kind == "image" and "id" not in block):
         raise turn.refuse(block)
     if kind == "audio":
@@ -185,17 +185,17 @@ def _call(turn: Turn, block: JSON, result: JSON) -> JSON:
     tool = TOOLS[item_type]
     item = _blank(item_type)
     if "item_id" in extras or block["type"] == "tool_call":
-        item |= _get.rest({"id": extras.pop("item_id", None), "call_id": block["id"]})
+        item |= get.rest({"id": extras.pop("item_id", None), "call_id": block["id"]})
     else:
         item["id"] = block["id"]
-    item |= _get.rest({"name": extras.pop("tool_name", None if tool.name else block["name"])})
+    item |= get.rest({"name": extras.pop("tool_name", None if tool.name else block["name"])})
 
     if item_type == "custom_tool_call" and block["type"] == "server_tool_call":
-        item["input"] = _json.dumps(args)
+        item["input"] = exact_json.dumps(args)
     elif item_type == "web_search_call" and "name" not in extras:
         item["action"] = extras.pop("action", {"type": "search", **args})
     elif item_type in ("function_call", "mcp_call", "x_search_call", "web_search_call"):
-        item["arguments"] = _json.dumps(args)
+        item["arguments"] = exact_json.dumps(args)
     else:
         item |= {tool.fields[0]: args} if tool.is_wrapper else args
     return item | extras | _own_result(item, result) if tool.outputs else item | extras
@@ -203,15 +203,15 @@ def _call(turn: Turn, block: JSON, result: JSON) -> JSON:
 
 def _own_result(item: JSON, result: JSON) -> JSON:
     extras, output = result.get("extras", {}), result.get("output")
-    fields = _get.only(extras, "error")
+    fields = get.only(extras, "error")
     if "action" in item:
         has_results = extras.get("block_type") == "results"
         sources = (
             extras.get("sources") if has_results else output.get("sources") if isinstance(output, dict) else output
         )
-        fields["action"] = item["action"] | _get.rest({"sources": sources})
+        fields["action"] = item["action"] | get.rest({"sources": sources})
         output = output if has_results else None
-    return fields | _get.rest({(TOOLS[item["type"]].outputs or ("",))[0]: output})
+    return fields | get.rest({(TOOLS[item["type"]].outputs or ("",))[0]: output})
 
 
 def _tool_result(turn: Turn) -> Iterator[JSON]:
@@ -222,14 +222,14 @@ def _tool_result(turn: Turn) -> Iterator[JSON]:
     call_extras = turn.call.get("extras", {})
     call_type = call_extras.get("block_type", "function_call")
     # `caller` links the result to the program that made the call and waits for it.
-    item = {"type": f"{call_type}_output", "call_id": turn.call["id"], **_get.only(call_extras, "caller")}
+    item = {"type": f"{call_type}_output", "call_id": turn.call["id"], **get.only(call_extras, "caller")}
     if call_type == "computer_call":
         images = turn.of_type("image")
         if len(images) != 1:
             raise turn.refuse(
                 turn.blocks[0] if turn.blocks else {"type": "text"}, "a computer call's result is one screenshot"
             )
-        source = _get.only(images[0], "file_id") or {"image_url": turn.url(images[0])}
+        source = get.only(images[0], "file_id") or {"image_url": turn.url(images[0])}
         yield item | {"output": {"type": "computer_screenshot", **source}}
     elif call_type == "shell_call":
         streams = {"stdout": "", "stderr": turn.text()} if turn.failed else {"stdout": turn.text(), "stderr": ""}
@@ -250,7 +250,7 @@ def _tool_result(turn: Turn) -> Iterator[JSON]:
 
 
 def _tools(turn: Turn) -> Any:
-    tools = _json.loads_or_text(turn.text().encode() or b"[]")
+    tools = exact_json.loads_or_text(turn.text().encode() or b"[]")
     if not turn.failed and not isinstance(tools, list):
         raise turn.refuse(turn.blocks[0], "a tool search's result is a JSON list of tools")
     return [] if turn.failed else tools

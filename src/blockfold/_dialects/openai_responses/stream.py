@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.dialect import FAILURES, Options, Reader
@@ -16,7 +17,6 @@ from blockfold._dialects.openai_responses import blocks, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai_responses.items import Item, Items
 from blockfold._errors import TruncatedStreamError, provider_error
-from blockfold._json import JSON
 from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
@@ -71,12 +71,12 @@ class OpenAIResponses(Reader):
         return "output" in body and (is_named or (isinstance(body["output"], list) and "id" in body))
 
     def read_event(self, event: JSON) -> None:
-        kind = _get.text(event, "type")
+        kind = get.text(event, "type")
         if not _is_progress(kind):
             self.dispatch(_EVENTS, ("keepalive", "ping"), kind, event)
 
     def read_body(self, body: JSON) -> None:
-        status = _get.text(body, "status") or "completed"
+        status = get.text(body, "status") or "completed"
         if status in ("queued", "in_progress"):
             self._begin({"response": body})
             raise TruncatedStreamError(f"the response is still {status}: fetch it again later")
@@ -85,23 +85,23 @@ class OpenAIResponses(Reader):
     # The response
 
     def _begin(self, event: JSON) -> None:
-        self.answer.name(_get.obj(event, "response"))
+        self.answer.name(get.obj(event, "response"))
 
     def _terminal(self, status: str, event: JSON) -> None:
         self._begin(event)
-        response = _get.obj(event, "response")
-        stated = _get.text(response, "status").lower()
+        response = get.obj(event, "response")
+        stated = get.text(response, "status").lower()
         if stated == "incomplete" or stated in FAILURES:
             status = stated
         if not self.out.ended:
-            self._read_output(_get.objs(response, "output"), completed=status == "completed")
+            self._read_output(get.objs(response, "output"), completed=status == "completed")
         self.answer.count(response, "usage", _COUNTING)
-        self.answer.note(_get.rest(response, _NOT_METADATA))
+        self.answer.note(get.rest(response, _NOT_METADATA))
         if response.get("error"):
             raise provider_error(response["error"])
         if status in FAILURES:
             raise provider_error({"code": status, "message": f"the response ended with the status {status!r}"})
-        self.stop(_get.text(_get.obj(response, "incomplete_details"), "reason") or status)
+        self.stop(get.text(get.obj(response, "incomplete_details"), "reason") or status)
         self.end()
 
     def _read_output(self, output: list[JSON], completed: bool) -> None:
@@ -129,7 +129,7 @@ class OpenAIResponses(Reader):
         matches: list[Item | None] = []
         taken: set[Item] = set()
         for native in output:
-            item = self._items.with_id(native, _get.text(native, "type"))
+            item = self._items.with_id(native, get.text(native, "type"))
             matches.append(None if item in taken else item)
             taken.update([item] if item else [])
         unmatched: dict[str, deque[Item]] = {}
@@ -137,19 +137,19 @@ class OpenAIResponses(Reader):
             if item not in taken:
                 unmatched.setdefault(item.kind, deque()).append(item)
         for position, native in enumerate(output):
-            if not matches[position] and (waiting := unmatched.get(_get.text(native, "type"))):
+            if not matches[position] and (waiting := unmatched.get(get.text(native, "type"))):
                 matches[position] = waiting.popleft()
         return matches
 
     # Items
 
     def _fallback_id(self, native: JSON) -> str:
-        if _get.text(native, "type") in tools.RESULTS:
+        if get.text(native, "type") in tools.RESULTS:
             return self._last_call_id  # A tool search's output follows its call and has no call id.
-        if _get.text(native, "type") not in tools.TOOLS or native.get("id") or native.get("call_id"):
+        if get.text(native, "type") not in tools.TOOLS or native.get("id") or native.get("call_id"):
             return ""
         self._idless_calls += 1
-        return make.derived_id(self.answer.id, self._idless_calls, _get.text(native, "name"))
+        return make.derived_id(self.answer.id, self._idless_calls, get.text(native, "name"))
 
     def _fragments(self, native: JSON, fallback_id: str, cut: bool = False) -> dict[blocks.Slot, JSON]:
         fragments = blocks.fragments(native, fallback_id, cut)
@@ -166,17 +166,17 @@ class OpenAIResponses(Reader):
     def _header(self, item: Item) -> JSON:
         """A call as far as its opening event can be trusted."""
         call = self._fragments(item.native, item.fallback_id)[FIRST]
-        early = _get.only(call.get("extras", {}), *_EARLY_EXTRAS)
+        early = get.only(call.get("extras", {}), *_EARLY_EXTRAS)
         args = item.native["arguments"] if isinstance(item.native.get("arguments"), str) else ""
         maker = make.call if call["type"] == "tool_call_chunk" else make.server_call
         return maker(call.get("id") or "", call.get("name") or "", args, early)
 
     def _item_added(self, event: JSON) -> None:
-        native, label = _get.obj(event, "item"), _get.integer(event, "output_index")
-        known = self._items.with_id(native, _get.text(native, "type"))
+        native, label = get.obj(event, "item"), get.integer(event, "output_index")
+        known = self._items.with_id(native, get.text(native, "type"))
         if known and known.label == label and known.native == native:
             return  # A relay has repeated the event.
-        early = self._items.find(_get.text(native, "type"), label, native)
+        early = self._items.find(get.text(native, "type"), label, native)
         if early and early.awaits_header and not early.done:
             self._fill_in(early, native)
         else:
@@ -187,11 +187,11 @@ class OpenAIResponses(Reader):
         item.native, item.awaits_header = native, False
         self._items.remember(item, native)
         if item.kind in tools.TOOLS:
-            self.out.update(item.blocks[FIRST], **_get.only(self._header(item), "id", "name", "extras"))
+            self.out.update(item.blocks[FIRST], **get.only(self._header(item), "id", "name", "extras"))
 
     def _item_done(self, event: JSON) -> None:
-        native, label = _get.obj(event, "item"), _get.integer(event, "output_index")
-        item = self._items.find(_get.text(native, "type"), label, native)
+        native, label = get.obj(event, "item"), get.integer(event, "output_index")
+        item = self._items.find(get.text(native, "type"), label, native)
         if item and item.done and not self._items.with_id(native, item.kind):
             item = None  # Another item under the same index.
         item = item or self._add(native, label)
@@ -231,17 +231,17 @@ class OpenAIResponses(Reader):
             self.out.abandon(call)
         elif not len(call.streamed):
             self.out.append(call, tools.arguments(item.native, tool))
-        elif tool.streamed and _json.arguments_or_none(str(call.streamed)) is None:
+        elif tool.streamed and exact_json.arguments_or_none(str(call.streamed)) is None:
             self.out.append(call, '"]}' if tool.streamed == "commands" else '"}')
 
     def _gather_logprobs(self, native: JSON) -> None:
         if native.get("type") == "message" and isinstance(native.get("content"), list):
-            for part in _get.objs(native, "content"):
-                self.answer.gather("logprobs", _get.listed(part, "logprobs"))
+            for part in get.objs(native, "content"):
+                self.answer.gather("logprobs", get.listed(part, "logprobs"))
 
     def _item(self, kind: str, event: JSON) -> Item:
         """The item of a delta or part event, whose opening event may be missing."""
-        label, named = _get.integer(event, "output_index"), {"type": kind, "id": _get.text(event, "item_id")}
+        label, named = get.integer(event, "output_index"), {"type": kind, "id": get.text(event, "item_id")}
         item = self._items.find(kind, label, named) or self._continued_call(named)
         if item is None:
             item = self._add(named, label)
@@ -261,11 +261,11 @@ class OpenAIResponses(Reader):
         is_summary = part_type == "summary_text"
         item = self._item("message" if part_type in ("output_text", "refusal") else "reasoning", event)
         slot = item.slot(
-            SUMMARY if is_summary else CONTENT, _get.count(event, "summary_index" if is_summary else "content_index")
+            SUMMARY if is_summary else CONTENT, get.count(event, "summary_index" if is_summary else "content_index")
         )
         maker = {"output_text": make.text, "refusal": make.refusal}.get(part_type, make.reasoning)
-        extras = {"block_type": part_type} if part_type == "reasoning_text" else _get.only(item.native, "phase")
-        blank = maker(id=_get.text(item.native, "id"), extras=extras)
+        extras = {"block_type": part_type} if part_type == "reasoning_text" else get.only(item.native, "phase")
+        blank = maker(id=get.text(item.native, "id"), extras=extras)
         block = item.blocks.get(slot)
         if block is None:
             return item.open(self.out, slot, blank)
@@ -274,28 +274,28 @@ class OpenAIResponses(Reader):
         return block
 
     def _part_event(self, event: JSON) -> None:
-        part = _get.obj(event, "part")
-        part_type = "summary_text" if "summary" in event["type"] else _get.text(part, "type")
+        part = get.obj(event, "part")
+        part_type = "summary_text" if "summary" in event["type"] else get.text(part, "type")
         if part_type in ("output_text", "refusal", "summary_text", "reasoning_text"):
             block = self._part(part_type, event)
             if event["type"].endswith(".done"):
-                closing.settle_text(self.out, block, _get.text(part, "refusal" if part_type == "refusal" else "text"))
+                closing.settle_text(self.out, block, get.text(part, "refusal" if part_type == "refusal" else "text"))
         else:  # Keep its place; it comes whole with the item.
-            self._item("message", event).slot(CONTENT, _get.count(event, "content_index"))
+            self._item("message", event).slot(CONTENT, get.count(event, "content_index"))
 
     def _text_delta(self, part_type: str, event: JSON) -> None:
-        self.out.append(self._part(part_type, event), _get.text(event, "delta"), _take)
+        self.out.append(self._part(part_type, event), get.text(event, "delta"), _take)
 
     def _text_done(self, part_type: str, event: JSON) -> None:
         closing.settle_text(
-            self.out, self._part(part_type, event), _get.text(event, "refusal" if part_type == "refusal" else "text")
+            self.out, self._part(part_type, event), get.text(event, "refusal" if part_type == "refusal" else "text")
         )
 
     def _annotation(self, event: JSON) -> None:
         self.answer.aside(self._annotate, self._part("output_text", event), event)
 
     def _annotate(self, block: Block, event: JSON) -> None:
-        if (native := _get.obj(event, "annotation")) and block.kind == "text":
+        if (native := get.obj(event, "annotation")) and block.kind == "text":
             self.out.update(block, annotations=[blocks.annotation(native)])
 
     # Calls
@@ -307,14 +307,14 @@ class OpenAIResponses(Reader):
             self.out.append_arguments(call, piece, _take)
         elif piece:
             self._lead_in(item, event)
-            self.out.append(call, _json.escape(piece), _take_escaped)
+            self.out.append(call, exact_json.escape(piece), _take_escaped)
 
     def _lead_in(self, item: Item, event: JSON) -> None:
         """Write the JSON that stands before the streamed text."""
         call = item.blocks[FIRST]
         if not len(call.streamed):
             self.out.append(call, tools.opening(item.native, tools.tool_of(item.native)))
-        if item.command != (command := _get.count(event, "command_index")):
+        if item.command != (command := get.count(event, "command_index")):
             item.command = command
             self.out.append(call, '","')
 
@@ -324,14 +324,14 @@ class OpenAIResponses(Reader):
         if not tool.streamed:
             closing.settle_text(self.out, call, text)
         elif text and not call.finished:
-            closing.settle_text(self.out, call, tools.opening(item.native, tool) + _json.escape(text))
+            closing.settle_text(self.out, call, tools.opening(item.native, tool) + exact_json.escape(text))
 
     # Media
 
     def _image_preview(self, event: JSON) -> None:
         item = self._item("image_generation_call", event)
-        extras = {"partial_image_index": _get.count(event, "partial_image_index")}
-        preview = blocks.image(event, _get.text(item.native, "id"), _get.text(event, "partial_image_b64"), extras)
+        extras = {"partial_image_index": get.count(event, "partial_image_index")}
+        preview = blocks.image(event, get.text(item.native, "id"), get.text(event, "partial_image_b64"), extras)
         if FIRST not in item.blocks:
             item.open(self.out, FIRST, preview)
         elif not item.done:
@@ -340,13 +340,13 @@ class OpenAIResponses(Reader):
     def _audio_delta(self, event: JSON) -> None:
         self._audio = self._audio or self.out.open(_AUDIO_INDEX, make.block("audio"))
         if "transcript" in event["type"]:
-            self._transcript.append(_get.text(event, "delta"))
+            self._transcript.append(get.text(event, "delta"))
         else:
-            self.out.append_bytes(self._audio, _get.text(event, "delta"))
+            self.out.append_bytes(self._audio, get.text(event, "delta"))
 
     def flush(self) -> None:
         if self._audio:
-            self.out.update(self._audio, extras=_get.rest({"transcript": "".join(self._transcript)}))
+            self.out.update(self._audio, extras=get.rest({"transcript": "".join(self._transcript)}))
 
 
 def _is_progress(kind: str) -> bool:

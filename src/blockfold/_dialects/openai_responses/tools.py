@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from blockfold import _get, _json
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._json import JSON
 
 
 class Tool(NamedTuple):
@@ -53,12 +53,12 @@ _ORDINARY_STATUSES = ("completed", "in_progress", "generating", "searching", "in
 
 def item_extras(item: JSON, *known: str) -> JSON:
     """An ordinary status is left out, since the events for one item disagree about it."""
-    return _get.rest(item, ("type", "id", *known, *(("status",) if item.get("status") in _ORDINARY_STATUSES else ())))
+    return get.rest(item, ("type", "id", *known, *(("status",) if item.get("status") in _ORDINARY_STATUSES else ())))
 
 
 def _is_x_search(item: JSON) -> bool:
     """xAI reports the X searches that it ran itself as custom tool calls."""
-    return item["type"] == "custom_tool_call" and _get.text(item, "call_id").startswith("xs_call")
+    return item["type"] == "custom_tool_call" and get.text(item, "call_id").startswith("xs_call")
 
 
 def tool_of(item: JSON) -> Tool:
@@ -69,13 +69,13 @@ def _on_server(item: JSON, tool: Tool) -> bool:
     if tool.on_server is not None:
         return tool.on_server
     if item["type"] == "shell_call":
-        return _get.text(_get.obj(item, "environment"), "type").startswith("container")
+        return get.text(get.obj(item, "environment"), "type").startswith("container")
     return item.get("execution") != "client"
 
 
 def is_free_text(item: JSON) -> bool:
     """Whether this is a client call whose input, unlike JSON, cannot show that it was cut off."""
-    if _get.text(item, "type") not in TOOLS:
+    if get.text(item, "type") not in TOOLS:
         return False
     tool = tool_of(item)
     return bool(tool.streamed) and not _on_server(item, tool)
@@ -83,9 +83,9 @@ def is_free_text(item: JSON) -> bool:
 
 def arguments(item: JSON, tool: Tool) -> str:
     if item["type"] == "web_search_call" and "arguments" not in item:
-        action = _get.obj(item, "action")
+        action = get.obj(item, "action")
         dropped = ("sources", "type") if action.get("type") == "search" else ("sources",)
-        return _json.dumps(make.search_arguments(_get.rest(action, dropped)))
+        return exact_json.dumps(make.search_arguments(get.rest(action, dropped)))
     if not tool.is_wrapper:
         value: Any = {field: item[field] for field in tool.fields if item.get(field) is not None}
     else:
@@ -94,24 +94,24 @@ def arguments(item: JSON, tool: Tool) -> str:
         return make.arguments(value)
     # The streamed argument stands where its deltas put it: commands first, and any other last.
     streamed = {key: value[key] for key in value if key == tool.streamed}
-    others = _get.rest(value, streamed)
-    return _json.dumps(streamed | others if tool.streamed == "commands" else others | streamed)
+    others = get.rest(value, streamed)
+    return exact_json.dumps(streamed | others if tool.streamed == "commands" else others | streamed)
 
 
 def opening(item: JSON, tool: Tool) -> str:
     """The arguments' JSON up to where the streamed text starts."""
     if tool.streamed == "commands":
         return '{"commands":["'
-    others = _get.rest(_get.obj(item, tool.fields[0]), ("diff",)) if tool.is_wrapper else {}
-    return _json.dumps(others | {tool.streamed or "": ""}).removesuffix('"}')
+    others = get.rest(get.obj(item, tool.fields[0]), ("diff",)) if tool.is_wrapper else {}
+    return exact_json.dumps(others | {tool.streamed or "": ""}).removesuffix('"}')
 
 
 def unclosed(item: JSON, tool: Tool) -> str:
     """The arguments of a call that was cut off, as far as its deltas went."""
     text = arguments(item, tool)
     if tool.streamed == "commands":
-        commands = _get.texts(_get.obj(item, "action"), "commands")
-        text = _json.dumps({"commands": commands or [""]}).removesuffix('"]}')
+        commands = get.texts(get.obj(item, "action"), "commands")
+        text = exact_json.dumps({"commands": commands or [""]}).removesuffix('"]}')
     elif tool.streamed:
         text = text.removesuffix('"}')
     return "" if tool.streamed and text == opening(item, tool) else text
@@ -119,17 +119,17 @@ def unclosed(item: JSON, tool: Tool) -> str:
 
 def call(item: JSON, args: str, fallback_id: str) -> JSON:
     tool, kind = tool_of(item), item["type"]
-    item_id, call_id = _get.text(item, "id"), _get.text(item, "call_id")
+    item_id, call_id = get.text(item, "id"), get.text(item, "call_id")
     extras = item_extras(
         item, "call_id", "name", "arguments", "parsed_arguments", "error", *tool.fields, *(tool.outputs or ())
     )
     if call_id and item_id:
         extras["item_id"] = item_id
     if tool.name and item.get("name"):
-        extras["tool_name" if kind == "mcp_call" else "name"] = _get.text(item, "name")
-    if kind == "web_search_call" and (action := _get.obj(item, "action")).get("queries"):
-        extras["action"] = _get.rest(action, ("sources",))
-    name = tool.name or _get.text(item, "name")
+        extras["tool_name" if kind == "mcp_call" else "name"] = get.text(item, "name")
+    if kind == "web_search_call" and (action := get.obj(item, "action")).get("queries"):
+        extras["action"] = get.rest(action, ("sources",))
+    name = tool.name or get.text(item, "name")
     if not _on_server(item, tool):
         marked = extras if kind == "function_call" else {"block_type": kind, **extras}
         return make.call(call_id or item_id or fallback_id, name, args, marked)
@@ -143,11 +143,11 @@ def own_result(item: JSON, call_id: str) -> JSON | None:
     if tool.outputs is None:
         return None
     output = next((item[field] for field in tool.outputs if item.get(field)), None)
-    extras = _get.only(item, "error")
+    extras = get.only(item, "error")
     if item["type"] == "web_search_call":
-        sources = _get.obj(item, "action").get("sources")
+        sources = get.obj(item, "action").get("sources")
         if output:
-            extras |= _get.rest({"block_type": "results", "sources": sources})
+            extras |= get.rest({"block_type": "results", "sources": sources})
         output = output or sources
     failed = item.get("status") == "failed" or bool(item.get("error"))
     return make.server_result(call_id, output, failed, extras=extras)
@@ -156,9 +156,9 @@ def own_result(item: JSON, call_id: str) -> JSON | None:
 def result(item: JSON, fallback_call_id: str) -> JSON:
     field = RESULTS[item["type"]]
     return make.server_result(
-        _get.text(item, "call_id") or fallback_call_id,
+        get.text(item, "call_id") or fallback_call_id,
         item.get(field),
         item.get("status") == "failed",
-        id=_get.text(item, "id"),
+        id=get.text(item, "id"),
         extras={"block_type": item["type"], **item_extras(item, "call_id", field)},
     )

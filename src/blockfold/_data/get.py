@@ -9,8 +9,8 @@ Dialects read through these, so that no handler has to catch `KeyError` or `Type
 from collections.abc import Container
 from typing import Any
 
+from blockfold._data.exact_json import JSON
 from blockfold._errors import MalformedStreamError
-from blockfold._json import JSON
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
