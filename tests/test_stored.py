@@ -3,7 +3,7 @@ import json
 import pytest
 
 from blockfold import Chunk, MalformedStreamError, Message, merge, to_request
-from blockfold._shapes import FORMAT_VERSION
+from blockfold._chunks.shapes import FORMAT_VERSION
 from tests.helpers import SAMPLES
 
 VERSIONS = range(1, FORMAT_VERSION + 1)

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from blockfold._chunk import Chunk, Fold
+from blockfold._chunks.fragments import Rope
 from blockfold._errors import BlockfoldError
-from blockfold._fragments import Rope
 from blockfold._message import Message, message_of
 from blockfold._partial_json import PartialJSON
 

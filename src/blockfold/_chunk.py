@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from blockfold import _shapes
+from blockfold._chunks import shapes
+from blockfold._chunks.fragments import STREAMED_KEY, Draft, delta_fragment
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._errors import InvalidDataError
-from blockfold._fragments import STREAMED_KEY, Draft, delta_fragment
-from blockfold._shapes import FinishReason
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, UsageMetadata
 
 _LATEST_WINS = ("id", "model", "dialect", "usage", "finish_reason")
-_FIELDS = {"content_blocks": list[dict[str, Any]], "finished": list[dict[str, Any]], **_shapes.ANSWER_FIELDS}
+_FIELDS = {"content_blocks": list[dict[str, Any]], "finished": list[dict[str, Any]], **shapes.ANSWER_FIELDS}
 
 
 class Chunk:
@@ -92,16 +92,16 @@ class Chunk:
 
     def to_dict(self) -> dict[str, Any]:
         """The chunk as plain JSON data, with a format version. Empty fields are left out."""
-        return _shapes.store("chunk", {"content_blocks": [], **self._fields()})
+        return shapes.store("chunk", {"content_blocks": [], **self._fields()})
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Chunk:
         """Open what `to_dict()` gave. Damaged data and newer formats raise `MalformedStreamError`."""
-        fields = _shapes.open_stored(data, "chunk", _FIELDS, required=("content_blocks",))
+        fields = shapes.open_stored(data, "chunk", _FIELDS, required=("content_blocks",))
         for block in (*fields["content_blocks"], *fields.get("finished", ())):
             said = {key: value for key, value in block.items() if value is not None}
-            if not _is_fragment(block) or not _shapes.fields_fit(said, _shapes.SHAPES[block["type"]]):
-                raise _shapes.damaged("chunk", f"{block!r:.80} is not a standard block with an index")
+            if not _is_fragment(block) or not shapes.fields_fit(said, shapes.SHAPES[block["type"]]):
+                raise shapes.damaged("chunk", f"{block!r:.80} is not a standard block with an index")
         return Chunk(**fields)
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from blockfold import _dialects, _shapes
+from blockfold import _dialects
+from blockfold._chunks import shapes
+from blockfold._chunks.fragments import FINISHED_CALL, is_blank, to_block
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import MEDIA_TYPES, is_cache_point
 from blockfold._errors import MalformedStreamError
-from blockfold._fragments import FINISHED_CALL, is_blank, to_block
 from blockfold.blocks import _JAVASCRIPT_KEYS, KNOWN_BLOCK_TYPES
 
 _FROM_JAVASCRIPT = {spelled: key for key, spelled in _JAVASCRIPT_KEYS.items()}
@@ -44,7 +45,7 @@ def _read_block(entry: JSON, dialect: str | None) -> tuple[list[JSON], str | Non
         if block["type"] in ("tool_call", "invalid_tool_call", "server_tool_call"):
             required = ("id", "name", "args", "error") if block["type"] == "invalid_tool_call" else ("id",)
             block |= {key: block.get(key) for key in required}
-    if blocks and all(_shapes.is_block(block | {"id": block.get("id") or ""}) for block in blocks):
+    if blocks and all(shapes.is_block(block | {"id": block.get("id") or ""}) for block in blocks):
         return blocks, spelling
     return [make.non_standard(entry)], None
 
@@ -60,12 +61,12 @@ def _fragments(entry: JSON, dialect: str | None) -> tuple[list[JSON], str | None
 
 
 def _is_standard(block: JSON) -> bool:
-    return _shapes.is_block(block) and block.keys() <= _shapes.SHAPES[block["type"]].__annotations__.keys()
+    return shapes.is_block(block) and block.keys() <= shapes.SHAPES[block["type"]].__annotations__.keys()
 
 
 def _from_langchain(native: JSON) -> list[JSON]:
     """The standard blocks, in their JavaScript, deprecated and alpha spellings too."""
-    is_bare_text = isinstance(native.get("text"), str) and not get.rest(native, _shapes.SHAPES["text"].__annotations__)
+    is_bare_text = isinstance(native.get("text"), str) and not get.rest(native, shapes.SHAPES["text"].__annotations__)
     kind = get.text(native, "type") or ("text" if is_bare_text else "")
     tool, _, role = kind.rpartition("_")
     if tool in _ALPHA_TOOLS:
@@ -92,7 +93,7 @@ def _respelled(block: JSON) -> JSON:
 
 
 def _with_strays_in_extras(block: JSON) -> JSON:
-    keys = _shapes.SHAPES[block["type"]].__annotations__
+    keys = shapes.SHAPES[block["type"]].__annotations__
     extras = get.rest(block, (*keys, "replace")) | get.obj(block, "extras")
     return {key: value for key, value in block.items() if key in keys} | get.rest({"extras": extras})
 
@@ -100,8 +101,8 @@ def _with_strays_in_extras(block: JSON) -> JSON:
 def _annotation(native: JSON) -> JSON:
     if native.get("type") == "citation":
         citation = get.rest(_with_strays_in_extras(_respelled(native)))
-        return citation if _shapes.is_block(citation) else make.other_annotation(native)
-    is_standard = native.get("type") == "non_standard_annotation" and _shapes.is_block(native)
+        return citation if shapes.is_block(citation) else make.other_annotation(native)
+    is_standard = native.get("type") == "non_standard_annotation" and shapes.is_block(native)
     return native if is_standard else make.other_annotation(native)
 
 

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from blockfold import _dialects
+from blockfold._chunks.shapes import CUT_SHORT
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make, servers
@@ -15,7 +16,6 @@ from blockfold._dialects._common.servers import ServerName
 from blockfold._dialects._common.turns import MEDIA_TYPES, Target, ToolResult, Turn, is_cache_point
 from blockfold._errors import MalformedStreamError
 from blockfold._message import Message
-from blockfold._shapes import CUT_SHORT
 from blockfold._unfinished import finished_blocks, without_loose_ends
 
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+").fullmatch

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, cast, get_args
 
-from blockfold import _shapes
 from blockfold._chunk import Fold, joined
+from blockfold._chunks import shapes
+from blockfold._chunks.fragments import FINISHED_CALL, is_blank
+from blockfold._chunks.shapes import FinishReason
 from blockfold._content import read_content
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError
-from blockfold._fragments import FINISHED_CALL, is_blank
-from blockfold._shapes import FinishReason
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
-_FIELDS = {"role": Role, "tool_call_id": str | None, "is_error": bool, **_shapes.ANSWER_FIELDS}
+_FIELDS = {"role": Role, "tool_call_id": str | None, "is_error": bool, **shapes.ANSWER_FIELDS}
 _COMPARED = ("content_blocks", *(name for name in _FIELDS if name not in ("metadata", "warnings")))
 _STORED = {**_FIELDS, "content_blocks": list[dict[str, Any]], "content": str | list[Any], "spelling": str}
 
@@ -118,16 +118,16 @@ class Message:
             fields["content"] = self._content
         if spelling:
             fields["spelling"] = spelling
-        return _shapes.store("message", fields, version=2 if self.role == "developer" else 1)
+        return shapes.store("message", fields, version=2 if self.role == "developer" else 1)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
         """Open what `to_dict()` gave. Damaged data and newer formats raise `MalformedStreamError`."""
-        fields = _shapes.open_stored(data, "message", _STORED, required=("content_blocks", *_FIELDS))
+        fields = shapes.open_stored(data, "message", _STORED, required=("content_blocks", *_FIELDS))
         blocks, spelling = fields.pop("content_blocks"), fields.pop("spelling", None)
         for block in blocks:
-            if not _shapes.is_block(block) or block["type"] not in KNOWN_BLOCK_TYPES - FINISHED_CALL.keys():
-                raise _shapes.damaged("message", f"{block!r:.80} is not a standard block")
+            if not shapes.is_block(block) or block["type"] not in KNOWN_BLOCK_TYPES - FINISHED_CALL.keys():
+                raise shapes.damaged("message", f"{block!r:.80} is not a standard block")
         message = cls(fields.pop("content", blocks), **fields)
         message._read = blocks, spelling
         return message

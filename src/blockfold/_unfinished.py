@@ -1,8 +1,8 @@
 """What a provider takes back of an answer that was stopped, that failed or that hit a limit."""
 
+from blockfold._chunks.fragments import is_signed
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._fragments import is_signed
 
 
 def finished_blocks(blocks: list[JSON], answered: set[str | None] | None) -> list[JSON]:

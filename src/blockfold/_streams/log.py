@@ -7,7 +7,7 @@ from typing import Protocol
 import anyio
 
 from blockfold._chunk import Chunk, Delta, as_delta, delta, total
-from blockfold._fragments import Rope
+from blockfold._chunks.fragments import Rope
 
 
 class Feed(Protocol):

@@ -8,7 +8,8 @@ from typing import Any
 import anyio
 import redis
 
-from blockfold import _errors, _shapes
+from blockfold import _errors
+from blockfold._chunks import shapes
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._errors import BlockfoldError, ProviderError, TruncatedStreamError
@@ -92,13 +93,13 @@ def open_entry(entry: tuple[Any, dict[Any, Any]]) -> tuple[int, JSON]:
     parts = [part.encode() if isinstance(part, str) else part for part in (entry[0], *entry[1].values())]
     record = exact_json.loads_or_text(parts[-1])
     if not isinstance(record, dict):
-        raise _shapes.damaged("chunk", "the log entry is not a JSON object")
+        raise shapes.damaged("chunk", "the log entry is not a JSON object")
     return int(parts[0].partition(b"-")[0]), record
 
 
 def end_record(error: BaseException | None) -> JSON:
     if error is None:
-        return _shapes.store("end", {"error": None})
+        return shapes.store("end", {"error": None})
     if not isinstance(error, BlockfoldError):
         error = TruncatedStreamError(f"the producer failed with {type(error).__name__}")
         error.retryable = False
@@ -106,13 +107,13 @@ def end_record(error: BaseException | None) -> JSON:
     if isinstance(error, ProviderError):
         fields |= {"message": error.message, **{name: getattr(error, name) for name in _PROVIDER_FIELDS}}
         if error.request_id:
-            return _shapes.store("end", fields | {"request_id": error.request_id}, version=2)
-    return _shapes.store("end", fields)
+            return shapes.store("end", fields | {"request_id": error.request_id}, version=2)
+    return shapes.store("end", fields)
 
 
 def error_of(record: JSON) -> BlockfoldError | None:
     """The error that an `end` record holds."""
-    fields = _shapes.open_stored(record, "end", _END_FIELDS, required=("error",))
+    fields = shapes.open_stored(record, "end", _END_FIELDS, required=("error",))
     name = fields.pop("error")
     if name is None:
         return None

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from blockfold._chunks.fragments import FINISHED_CALL, STREAMED_KEY, Draft, Rope, delta_fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._fragments import FINISHED_CALL, STREAMED_KEY, Draft, Rope, delta_fragment
 from blockfold._wire.json_values import Braces
 
 

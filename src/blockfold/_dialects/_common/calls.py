@@ -7,12 +7,12 @@
 - A call that the provider takes back is withdrawn: it becomes invalid, even if it had finished.
 """
 
+from blockfold._chunks.fragments import WITHDRAWN, delta_fragment
 from blockfold._data import exact_json
 from blockfold._dialects._common import make
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.outbox import Outbox
-from blockfold._fragments import WITHDRAWN, delta_fragment
 
 
 class Calls:

@@ -4,11 +4,11 @@ What the event holds beyond the deltas is one more fragment. What contradicts th
 unless the block has finished. An empty closing value erases nothing.
 """
 
+from blockfold._chunks.fragments import STREAMED_KEY
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.writer import Writer
-from blockfold._fragments import STREAMED_KEY
 
 
 def settle(out: Writer, block: Block, whole: JSON) -> None:

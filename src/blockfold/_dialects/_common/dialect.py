@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import Target, ToolResult, Turn
 from blockfold._dialects._common.writer import Writer
 from blockfold._errors import MalformedStreamError, provider_error
-from blockfold._shapes import FinishReason
 
 # Finish reasons and statuses that say, in any dialect, that the answer broke off.
 FAILURES = frozenset(

@@ -6,6 +6,7 @@ holds all that is not a block.
 
 from typing import Any
 
+from blockfold._chunks.fragments import STREAMED_KEY, delta_fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -13,7 +14,6 @@ from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.calls import Calls
 from blockfold._dialects._common.outbox import Outbox, Take
-from blockfold._fragments import STREAMED_KEY, delta_fragment
 
 
 class Writer:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -11,7 +12,6 @@ from blockfold._dialects._common.order import Labelled
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.anthropic import blocks
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -12,7 +13,6 @@ from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.cohere import blocks
 from blockfold._errors import provider_error
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _CALLS = BAND, 2 * BAND  # The tool plan comes first.

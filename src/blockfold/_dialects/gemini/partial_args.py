@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from blockfold._chunks.fragments import Rope
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing
@@ -10,7 +11,6 @@ from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.lane import escaped
 from blockfold._dialects._common.writer import Writer
 from blockfold._errors import LimitError, MalformedStreamError
-from blockfold._fragments import Rope
 
 Path = list[str | int]
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -14,7 +15,6 @@ from blockfold._dialects.gemini import blocks
 from blockfold._dialects.gemini.grounding import Grounding
 from blockfold._dialects.gemini.partial_args import PartialArguments
 from blockfold._errors import provider_error
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 # The first thoughts come before the search that grounds the answer, and all else after it.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
@@ -14,7 +15,6 @@ from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini_interactions import blocks
 from blockfold._errors import TruncatedStreamError, provider_error
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 _STEP = 10**7  # The indexes that one step's blocks may take.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -11,7 +12,6 @@ from blockfold._dialects._common.order import BAND
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _IMAGES, _CALLS = range(BAND, 4 * BAND, BAND)  # Thinking comes first.

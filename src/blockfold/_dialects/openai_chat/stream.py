@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
@@ -15,7 +16,6 @@ from blockfold._dialects.openai_chat import blocks, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
 from blockfold._errors import provider_error
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 _SERVER_TOOLS, _CONTENT, _REFUSAL, _AUDIO, _IMAGES, _CALLS = range(BAND, 7 * BAND, BAND)  # Reasoning comes first.

@@ -1,11 +1,11 @@
 """The Responses API's items as standard fragments. One item may make several."""
 
+from blockfold._chunks.fragments import to_block
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
 from blockfold._dialects.openai_responses import tools
-from blockfold._fragments import to_block
 
 # An item's parts come in two lists, and its blocks are named by list and position.
 SUMMARY, CONTENT = 0, 1

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
+from blockfold._chunks.shapes import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
@@ -17,7 +18,6 @@ from blockfold._dialects.openai_responses import blocks, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai_responses.items import Item, Items
 from blockfold._errors import TruncatedStreamError, provider_error
-from blockfold._shapes import FinishReason
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {
