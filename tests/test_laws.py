@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import blockfold
 from blockfold import Chunk
-from blockfold._chunk import Delta
 from blockfold._dialects._common.lane import Lane
+from blockfold._messages.chunk import Delta
 from tests import made_up
 from tests.helpers import decode, through_json, whole
 from tests.made_up.parts import (

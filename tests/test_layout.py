@@ -57,7 +57,7 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize(
     ("module", "name"),
     [
-        ("_chunk", "blockfold._message"),
+        ("_chunk", "blockfold._messages.message"),
         ("_wire.sse", "blockfold._dialects._common.make"),
         ("_dialects.cohere.stream", "blockfold._dialects.ollama.stream"),
         ("__init__", "blockfold.ui"),

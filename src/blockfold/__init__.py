@@ -1,11 +1,12 @@
 """Turn any model provider's stream into standard content blocks that add up to the non-streamed message."""
 
 from blockfold import blocks
-from blockfold._accumulator import Accumulator, merge
-from blockfold._chunk import Chunk
 from blockfold._decoder import Decoder, normalize
 from blockfold._dialects._common.servers import ServerName
-from blockfold._errors import (
+from blockfold._history import to_request
+from blockfold._messages.accumulator import Accumulator, merge
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.errors import (
     BlockfoldError,
     IdleTimeoutError,
     LimitError,
@@ -14,9 +15,8 @@ from blockfold._errors import (
     TruncatedStreamError,
     UnsupportedContentError,
 )
-from blockfold._history import to_request
-from blockfold._message import Message
-from blockfold._partial_json import PartialJSON
+from blockfold._messages.message import Message
+from blockfold._messages.partial_json import PartialJSON
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._streams.broadcast import Broadcast, Subscription, frames

@@ -5,17 +5,23 @@ from contextlib import suppress
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._accumulator import LiveValues
-from blockfold._chunk import Chunk, Delta
 from blockfold._chunks.fragments import APPENDED, MAX_LOOSE_PIECES
 from blockfold._data import exact_json
 from blockfold._data.exact_json import SMALL, loads_fast
 from blockfold._dialects._common.dialect import Options
 from blockfold._dialects._common.lane import OTHER_SHAPE, Lane
 from blockfold._dialects._common.writer import Writer
-from blockfold._errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, TruncatedStreamError
 from blockfold._events import Events
-from blockfold._message import Message, message_of
+from blockfold._messages.accumulator import LiveValues
+from blockfold._messages.chunk import Chunk, Delta
+from blockfold._messages.errors import (
+    BlockfoldError,
+    LimitError,
+    MalformedStreamError,
+    ProviderError,
+    TruncatedStreamError,
+)
+from blockfold._messages.message import Message, message_of
 from blockfold._wire import AutoFraming, Payload
 from blockfold._wire.sse import is_heartbeat
 

@@ -8,7 +8,7 @@ from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect, Options, Reader
 from blockfold._dialects._common.writer import Writer
-from blockfold._errors import BlockfoldError, MalformedStreamError, provider_error
+from blockfold._messages.errors import BlockfoldError, MalformedStreamError, provider_error
 
 _MAX_UNTELLING_EVENTS = 100
 _KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})

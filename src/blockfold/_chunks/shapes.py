@@ -7,7 +7,7 @@ from typing import Any, Literal, NotRequired, TypedDict, Union, get_args, get_or
 
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._errors import InvalidDataError
+from blockfold._messages.errors import InvalidDataError
 from blockfold.blocks import Annotation, ContentBlock, UsageMetadata, _type_name
 
 FORMAT_VERSION = 2

@@ -3,10 +3,10 @@
 import re
 from typing import Any, TextIO, cast
 
-from blockfold._chunk import Chunk
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._message import Message
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.message import Message
 
 # Control characters but tab and newline, and those that reorder text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

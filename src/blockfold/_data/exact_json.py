@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from blockfold._errors import InvalidDataError, LimitError
+from blockfold._messages.errors import InvalidDataError, LimitError
 
 JSON = dict[str, Any]
 

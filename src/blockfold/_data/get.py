@@ -10,7 +10,7 @@ from collections.abc import Container
 from typing import Any
 
 from blockfold._data.exact_json import JSON
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}

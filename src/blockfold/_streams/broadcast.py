@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import anyio
 
-from blockfold._accumulator import merge
-from blockfold._chunk import Chunk
-from blockfold._errors import TruncatedStreamError
-from blockfold._message import Message
+from blockfold._messages.accumulator import merge
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.errors import TruncatedStreamError
+from blockfold._messages.message import Message
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
 from blockfold._streams.log import Feed, Log

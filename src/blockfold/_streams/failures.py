@@ -9,7 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from blockfold._data import exact_json
-from blockfold._errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError, provider_error
+from blockfold._messages.errors import (
+    BlockfoldError,
+    MalformedStreamError,
+    ProviderError,
+    TruncatedStreamError,
+    provider_error,
+)
 from blockfold._streams.refusals import Headers, refusal
 
 SDK_PACKAGES = (

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import anyio
 
-from blockfold._chunk import Chunk, Delta, as_delta, delta, total
 from blockfold._chunks.fragments import Rope
+from blockfold._messages.chunk import Chunk, Delta, as_delta, delta, total
 
 
 class Feed(Protocol):

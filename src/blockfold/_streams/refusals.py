@@ -6,7 +6,7 @@ from time import time
 from typing import Any
 
 from blockfold._data import exact_json
-from blockfold._errors import ProviderError, provider_error
+from blockfold._messages.errors import ProviderError, provider_error
 
 Headers = Mapping[str, str]
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid")

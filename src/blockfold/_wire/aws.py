@@ -4,7 +4,7 @@ from binascii import a2b_base64, crc32
 from struct import Struct
 
 from blockfold._data import exact_json
-from blockfold._errors import LimitError, MalformedStreamError, provider_error
+from blockfold._messages.errors import LimitError, MalformedStreamError, provider_error
 from blockfold._wire.framing import Framing, Payload
 
 _PRELUDE = Struct(">III")  # The frame's length, its headers' length, and the CRC of those two.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from blockfold._errors import BlockfoldError
+from blockfold._messages.errors import BlockfoldError
 
 # An event's JSON text. A failure takes its place in line, so that the events before it are not lost.
 # A large event may be a bytearray, which its reader empties to free the memory early.

@@ -2,7 +2,7 @@
 
 import re
 
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _OPEN, _QUOTE = b'\n{"'

@@ -3,7 +3,7 @@
 import re
 
 from blockfold._data import exact_json
-from blockfold._errors import MalformedStreamError, provider_error
+from blockfold._messages.errors import MalformedStreamError, provider_error
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"

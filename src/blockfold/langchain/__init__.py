@@ -5,12 +5,12 @@ from typing import Any, cast, get_args
 
 from langchain_core import messages as lc
 
-from blockfold._chunk import Chunk, Fold
 from blockfold._chunks.fragments import is_blank
 from blockfold._chunks.shapes import CUT_SHORT, FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._message import Message, Role, message_of
+from blockfold._messages.chunk import Chunk, Fold
+from blockfold._messages.message import Message, Role, message_of
 from blockfold.langchain import _spelling
 
 __all__ = ["from_langchain", "to_chunks", "to_chunks_sync", "to_langchain"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from redis.asyncio import Redis
 
-from blockfold._message import Message
+from blockfold._messages.message import Message
 from blockfold._streams.broadcast import Broadcast, Subscription
 from blockfold.redis._log import Place
 from blockfold.redis._producer import Producer, ask_to_stop

@@ -8,11 +8,11 @@ from typing import Any
 import anyio
 import redis
 
-from blockfold import _errors
 from blockfold._chunks import shapes
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._errors import BlockfoldError, ProviderError, TruncatedStreamError
+from blockfold._messages import errors
+from blockfold._messages.errors import BlockfoldError, ProviderError, TruncatedStreamError
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _PROVIDER_FIELDS = ("code", "status", "retry_after", "body")
@@ -117,7 +117,7 @@ def error_of(record: JSON) -> BlockfoldError | None:
     name = fields.pop("error")
     if name is None:
         return None
-    kind = getattr(_errors, name, None)
+    kind = getattr(errors, name, None)
     is_ours = isinstance(kind, type) and issubclass(kind, BlockfoldError)
     error: BlockfoldError = (kind if is_ours else BlockfoldError)(fields.pop("message", ""))  # type: ignore[misc]
     vars(error).update(fields)

@@ -12,7 +12,7 @@ from redis import RedisError, ResponseError
 
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._errors import BlockfoldError, TruncatedStreamError
+from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._streams.backends import shielded
 from blockfold._streams.broadcast import Broadcast
 from blockfold.redis._exchange import Command

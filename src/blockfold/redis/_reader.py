@@ -11,11 +11,11 @@ from typing import Any
 import anyio
 from redis import RedisError
 
-from blockfold._accumulator import merge
-from blockfold._chunk import Chunk, Fold, total
 from blockfold._data.exact_json import JSON
-from blockfold._errors import BlockfoldError, TruncatedStreamError
-from blockfold._message import Message, message_of
+from blockfold._messages.accumulator import merge
+from blockfold._messages.chunk import Chunk, Fold, total
+from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
+from blockfold._messages.message import Message, message_of
 from blockfold.redis._log import Outage, Place, error_of, open_entry
 
 _PAGE = 1000

@@ -13,7 +13,7 @@ leaves, a broadcast goes on, and any other source is closed. A comment goes out 
 from collections.abc import Callable
 from typing import Any
 
-from blockfold._errors import BlockfoldError
+from blockfold._messages.errors import BlockfoldError
 from blockfold.ui._ag_ui import AgUi
 from blockfold.ui._plain import Plain
 from blockfold.ui._response import EventStream

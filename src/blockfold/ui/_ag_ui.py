@@ -3,7 +3,7 @@
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._errors import BlockfoldError
+from blockfold._messages.errors import BlockfoldError
 from blockfold.ui._parts import Call, Events, Parts
 from blockfold.ui._response import frame
 

@@ -5,12 +5,12 @@ from binascii import crc32
 from collections.abc import Iterator
 from os import urandom
 
-from blockfold._chunk import Chunk, Fold
 from blockfold._chunks.fragments import FINISHED_CALL, WITHDRAWN, Draft, Rope
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import MEDIA_TYPES
-from blockfold._errors import BlockfoldError
+from blockfold._messages.chunk import Chunk, Fold
+from blockfold._messages.errors import BlockfoldError
 from blockfold.ui._response import Protocol, frames
 
 Events = Iterator[JSON]

@@ -1,7 +1,7 @@
 """blockfold's own chunks as server-sent events."""
 
-from blockfold._chunk import Chunk
-from blockfold._errors import BlockfoldError
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.errors import BlockfoldError
 from blockfold.ui._response import Protocol, frame
 
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import anyio
 
-from blockfold._chunk import Chunk
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._errors import BlockfoldError
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.errors import BlockfoldError
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.broadcast import Broadcast, Subscription
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._errors import BlockfoldError
+from blockfold._messages.errors import BlockfoldError
 from blockfold.ui._parts import Call, Events, Parts
 from blockfold.ui._response import frames
 

@@ -7,7 +7,7 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.outbox import Outbox
 from blockfold._dialects._common.usage import Counter, Counting
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 
 
 class Answer:

@@ -9,7 +9,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import Target, ToolResult, Turn
 from blockfold._dialects._common.writer import Writer
-from blockfold._errors import MalformedStreamError, provider_error
+from blockfold._messages.errors import MalformedStreamError, provider_error
 
 # Finish reasons and statuses that say, in any dialect, that the answer broke off.
 FAILURES = frozenset(

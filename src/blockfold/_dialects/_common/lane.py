@@ -12,7 +12,7 @@ from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.outbox import Take
 from blockfold._dialects._common.usage import Counting
 from blockfold._dialects._common.writer import Writer
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 from blockfold.blocks import UsageMetadata
 
 # How parsing and `take` fail on an event of another shape. The general path then reads it and finds the true cause.

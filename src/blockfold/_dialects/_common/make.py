@@ -5,7 +5,7 @@ from typing import Any
 
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 from blockfold.blocks import parse_data_url
 
 _DERIVED_PREFIX = "call_bf"

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from blockfold._chunk import Fold
 from blockfold._chunks.fragments import is_blank
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.usage import Counting
+from blockfold._messages.chunk import Fold
 
 Take = Callable[[Any], Any]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.servers import Server
-from blockfold._errors import UnsupportedContentError
+from blockfold._messages.errors import UnsupportedContentError
 
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
 # Gemini 3 rejects a step whose first call is not signed. Google documents this stand-in for other models' calls.

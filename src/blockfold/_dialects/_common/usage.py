@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.

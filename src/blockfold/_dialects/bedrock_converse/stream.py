@@ -12,7 +12,7 @@ from blockfold._dialects._common.order import Labelled
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.bedrock_converse import blocks
-from blockfold._errors import provider_error
+from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {

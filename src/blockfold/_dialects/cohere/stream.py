@@ -12,7 +12,7 @@ from blockfold._dialects._common.order import BAND, Labelled
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.cohere import blocks
-from blockfold._errors import provider_error
+from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _CALLS = BAND, 2 * BAND  # The tool plan comes first.

@@ -10,7 +10,7 @@ from blockfold._dialects._common import closing
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.lane import escaped
 from blockfold._dialects._common.writer import Writer
-from blockfold._errors import LimitError, MalformedStreamError
+from blockfold._messages.errors import LimitError, MalformedStreamError
 
 Path = list[str | int]
 

@@ -14,7 +14,7 @@ from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini import blocks
 from blockfold._dialects.gemini.grounding import Grounding
 from blockfold._dialects.gemini.partial_args import PartialArguments
-from blockfold._errors import provider_error
+from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 # The first thoughts come before the search that grounds the answer, and all else after it.

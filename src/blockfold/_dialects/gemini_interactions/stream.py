@@ -14,7 +14,7 @@ from blockfold._dialects._common.outbox import Take
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini_interactions import blocks
-from blockfold._errors import TruncatedStreamError, provider_error
+from blockfold._messages.errors import TruncatedStreamError, provider_error
 from blockfold.blocks import UsageMetadata
 
 _STEP = 10**7  # The indexes that one step's blocks may take.

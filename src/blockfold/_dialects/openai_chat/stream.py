@@ -15,7 +15,7 @@ from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat import blocks, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
-from blockfold._errors import provider_error
+from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 _SERVER_TOOLS, _CONTENT, _REFUSAL, _AUDIO, _IMAGES, _CALLS = range(BAND, 7 * BAND, BAND)  # Reasoning comes first.

@@ -17,7 +17,7 @@ from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_responses import blocks, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai_responses.items import Item, Items
-from blockfold._errors import TruncatedStreamError, provider_error
+from blockfold._messages.errors import TruncatedStreamError, provider_error
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, cast, get_args
 
-from blockfold._chunk import Fold, joined
 from blockfold._chunks import shapes
 from blockfold._chunks.fragments import FINISHED_CALL, is_blank
 from blockfold._chunks.shapes import FinishReason
-from blockfold._content import read_content
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._errors import BlockfoldError
+from blockfold._messages.chunk import Fold, joined
+from blockfold._messages.content import read_content
+from blockfold._messages.errors import BlockfoldError
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from blockfold._chunk import Chunk, Fold
 from blockfold._chunks.fragments import Rope
-from blockfold._errors import BlockfoldError
-from blockfold._message import Message, message_of
-from blockfold._partial_json import PartialJSON
+from blockfold._messages.chunk import Chunk, Fold
+from blockfold._messages.errors import BlockfoldError
+from blockfold._messages.message import Message, message_of
+from blockfold._messages.partial_json import PartialJSON
 
 
 class LiveValues:

@@ -10,7 +10,7 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import MEDIA_TYPES, is_cache_point
-from blockfold._errors import MalformedStreamError
+from blockfold._messages.errors import MalformedStreamError
 from blockfold.blocks import _JAVASCRIPT_KEYS, KNOWN_BLOCK_TYPES
 
 _FROM_JAVASCRIPT = {spelled: key for key, spelled in _JAVASCRIPT_KEYS.items()}

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from blockfold._data import exact_json
-from blockfold._errors import BlockfoldError, InvalidDataError
+from blockfold._messages.errors import BlockfoldError, InvalidDataError
 
 Path = tuple[str | int, ...]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
-    from blockfold._message import Message
+    from blockfold._messages.message import Message
 
 
 class BlockfoldError(Exception):

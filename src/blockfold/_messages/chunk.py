@@ -10,7 +10,7 @@ from blockfold._chunks.fragments import STREAMED_KEY, Draft, delta_fragment
 from blockfold._chunks.shapes import FinishReason
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._errors import InvalidDataError
+from blockfold._messages.errors import InvalidDataError
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, UsageMetadata
 
 _LATEST_WINS = ("id", "model", "dialect", "usage", "finish_reason")
