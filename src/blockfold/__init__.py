@@ -1,7 +1,6 @@
 """Turn any model provider's stream into standard content blocks that add up to the non-streamed message."""
 
 from blockfold import blocks
-from blockfold._decoder import Decoder, normalize
 from blockfold._dialects._common.servers import ServerName
 from blockfold._history import to_request
 from blockfold._messages.accumulator import Accumulator, merge
@@ -17,6 +16,7 @@ from blockfold._messages.errors import (
 )
 from blockfold._messages.message import Message
 from blockfold._messages.partial_json import PartialJSON
+from blockfold._reading.decoder import Decoder, normalize
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._streams.broadcast import Broadcast, Subscription, frames

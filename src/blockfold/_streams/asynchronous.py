@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import anyio
 
-from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
+from blockfold._reading.decoder import DEFAULT_MAX_BYTES, Decoder
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source

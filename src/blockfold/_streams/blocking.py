@@ -5,10 +5,10 @@ from math import inf
 from time import monotonic
 from typing import Any, Self
 
-from blockfold._decoder import DEFAULT_MAX_BYTES, Decoder
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import IdleTimeoutError
 from blockfold._messages.message import Message
+from blockfold._reading.decoder import DEFAULT_MAX_BYTES, Decoder
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from blockfold._decoder import Decoder
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
 from blockfold._messages.message import Message
+from blockfold._reading.decoder import Decoder
 from blockfold._streams import failures
 from blockfold._streams.refusals import add_request_id, refusal
 from blockfold._streams.sources import Source

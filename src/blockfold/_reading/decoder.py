@@ -11,7 +11,6 @@ from blockfold._data.exact_json import SMALL, loads_fast
 from blockfold._dialects._common.dialect import Options
 from blockfold._dialects._common.lane import OTHER_SHAPE, Lane
 from blockfold._dialects._common.writer import Writer
-from blockfold._events import Events
 from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.chunk import Chunk, Delta
 from blockfold._messages.errors import (
@@ -22,6 +21,7 @@ from blockfold._messages.errors import (
     TruncatedStreamError,
 )
 from blockfold._messages.message import Message, message_of
+from blockfold._reading.events import Events
 from blockfold._wire import AutoFraming, Payload
 from blockfold._wire.sse import is_heartbeat
 

@@ -1,0 +1,1 @@
+"""Bytes and events to chunks, with no I/O: the decoder, recognising a dialect, and the short lane."""
