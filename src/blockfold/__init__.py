@@ -2,7 +2,6 @@
 
 from blockfold import blocks
 from blockfold._dialects._common.servers import ServerName
-from blockfold._history import to_request
 from blockfold._messages.accumulator import Accumulator, merge
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import (
@@ -20,6 +19,7 @@ from blockfold._reading.decoder import Decoder, normalize
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._streams.broadcast import Broadcast, Subscription, frames
+from blockfold._writing.history import to_request
 
 __all__ = [
     "Accumulator",

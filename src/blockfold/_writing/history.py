@@ -16,7 +16,7 @@ from blockfold._dialects._common.servers import ServerName
 from blockfold._dialects._common.turns import MEDIA_TYPES, Target, ToolResult, Turn, is_cache_point
 from blockfold._messages.errors import MalformedStreamError
 from blockfold._messages.message import Message
-from blockfold._unfinished import finished_blocks, without_loose_ends
+from blockfold._writing.unfinished import finished_blocks, without_loose_ends
 
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+").fullmatch
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}").fullmatch
