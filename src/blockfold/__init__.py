@@ -1,12 +1,15 @@
 """Turn any model provider's stream into standard content blocks that add up to the non-streamed message."""
 
 from blockfold import blocks
+from blockfold._chunks.types import FinishReason
+from blockfold._dialects import DialectName
 from blockfold._dialects._common.servers import ServerName
 from blockfold._messages.accumulator import Accumulator, merge
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import (
     BlockfoldError,
     IdleTimeoutError,
+    InvalidDataError,
     LimitError,
     MalformedStreamError,
     ProviderError,
@@ -15,6 +18,7 @@ from blockfold._messages.errors import (
 )
 from blockfold._messages.message import Message
 from blockfold._messages.partial_json import PartialJSON
+from blockfold._messages.stored import Role
 from blockfold._reading.decoder import Decoder, normalize
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
@@ -27,12 +31,16 @@ __all__ = [
     "Broadcast",
     "Chunk",
     "Decoder",
+    "DialectName",
+    "FinishReason",
     "IdleTimeoutError",
+    "InvalidDataError",
     "LimitError",
     "MalformedStreamError",
     "Message",
     "PartialJSON",
     "ProviderError",
+    "Role",
     "ServerName",
     "Stream",
     "Subscription",

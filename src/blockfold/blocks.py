@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, get_args
 
-from blockfold._data import exact_json
+from blockfold._data import binary
 
 if sys.version_info >= (3, 12):
     from typing import TypedDict
@@ -243,13 +243,23 @@ _DATA_TYPES = tuple(map(_type_name, get_args(DataContentBlock)))
 
 
 def is_data_block(block: Mapping[str, Any]) -> bool:
-    """Whether this is an image, audio, video, file or text-plain block that has its data or says where it is."""
+    """Whether this is an image, audio, video, file or text-plain block that has its data or says where it is.
+
+    ```python
+    assert blocks.is_data_block({"type": "image", "url": "https://example.com/tide.png"})
+    ```
+    """
     sources = ("url", "base64", "file_id", "text")
     return block.get("type") in _DATA_TYPES and ("source_type" in block or any(key in block for key in sources))
 
 
 def parse_data_url(url: str) -> tuple[str, str] | None:
-    """The MIME type and the base64 content of a `data:` URL, or None for any other URL."""
+    """The MIME type and the base64 content of a `data:` URL, or None for any other URL.
+
+    ```python
+    assert blocks.parse_data_url("data:image/png;base64,QUJD") == ("image/png", "QUJD")
+    ```
+    """
     if url[:5].lower() != "data:" or "," not in url:
         return None
     header, _, content = url[5:].partition(",")
@@ -257,7 +267,7 @@ def parse_data_url(url: str) -> tuple[str, str] | None:
     if "%" in content or "base64" not in parameters:
         from urllib.parse import unquote, unquote_to_bytes  # Rarely needed, and slow to import.
 
-        content = unquote(content) if "base64" in parameters else exact_json.to_base64(unquote_to_bytes(content))
+        content = unquote(content) if "base64" in parameters else binary.to_base64(unquote_to_bytes(content))
     return mime_type or "text/plain", content
 
 
@@ -273,7 +283,12 @@ _JAVASCRIPT_KEYS = {
 
 
 def to_javascript(block: Mapping[str, Any]) -> dict[str, Any]:
-    """A block or fragment in LangChain.js's spelling, for a front end. `Message` reads that spelling back."""
+    """A block or fragment in LangChain.js's spelling, for a front end. `Message` reads that spelling back.
+
+    ```python
+    assert blocks.to_javascript({"type": "image", "base64": "QUJD"}) == {"type": "image", "data": "QUJD"}
+    ```
+    """
     spelled = {_JAVASCRIPT_KEYS.get(key, key): value for key, value in block.items()}
     if spelled.get("type") == "server_tool_result":
         spelled["type"] = "server_tool_call_result"

@@ -1,173 +1,194 @@
 """The rules by which fragments with one index add up to a block."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
-from blockfold._data import exact_json
+from blockfold._chunks.rope import Rope
+from blockfold._chunks.types import Fragment, StreamedKey
+from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._data.get import EMPTY
 
 APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
+PROSE_TYPES = ("text", "reasoning", "refusal")
+MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
 FINISHED_CALL = {"tool_call_chunk": "tool_call", "server_tool_call_chunk": "server_tool_call"}
-STREAMED_KEY = {
+# The key that grows while a block of this type streams.
+STREAMED_KEY: dict[str, StreamedKey] = {
     "text": "text",
     "reasoning": "reasoning",
     "refusal": "refusal",
-    **dict.fromkeys(FINISHED_CALL, "args"),
-    **dict.fromkeys(("image", "audio", "video", "file"), "base64"),
+    "tool_call_chunk": "args",
+    "server_tool_call_chunk": "args",
+    "image": "base64",
+    "audio": "base64",
+    "video": "base64",
+    "file": "base64",
 }
 WITHDRAWN = "withdrawn"  # In a call's extras: why it must not be run, whatever its arguments are.
-MAX_LOOSE_PIECES = 16
-_SEALED_SIZE = 1024
-_SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
+SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
 _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}
 
 
-def delta_fragment(index: int, kind: str, piece: str) -> JSON:
+def as_fragment(block: Mapping[str, Any]) -> Fragment:
+    """For a block from outside, or one that was built key by key."""
+    return cast(Fragment, block)
+
+
+def trimmed(fragment: Fragment) -> Fragment:
+    """Without the keys that are null or empty."""
+    return cast(Fragment, get.rest(fragment))
+
+
+def without(fragment: Fragment, *keys: str) -> Fragment:
+    return cast(Fragment, {key: value for key, value in fragment.items() if key not in keys})
+
+
+def extras_of(block: Fragment) -> JSON:
+    return block.get("extras") or {}
+
+
+def streamed_text(block: Fragment) -> str:
+    """A fragment's text, reasoning, refusal, arguments or base64, whichever its type has."""
+    key = STREAMED_KEY.get(block["type"])
+    text: str = (key and block.get(key)) or ""
+    return text
+
+
+def with_text(block: Fragment, text: str) -> Fragment:
+    """A copy in which that value is this text."""
+    return cast(Fragment, {**block, STREAMED_KEY[block["type"]]: text})
+
+
+def delta_fragment(index: int, kind: str, piece: str) -> Fragment:
     """The fragment that only adds a piece to a block."""
-    if kind == "tool_call_chunk":
+    if kind == "text":
+        return {"type": kind, "text": piece, "index": index}
+    if kind == "tool_call_chunk":  # LangChain's type requires these keys.
         return {"type": kind, "id": None, "name": None, "args": piece, "index": index}
-    return {"type": kind, STREAMED_KEY[kind]: piece, "index": index}
+    return cast(Fragment, {"type": kind, STREAMED_KEY[kind]: piece, "index": index})
 
 
-def is_signed(block: JSON) -> bool:
-    extras = block.get("extras") or {}
-    return any(extras.get(key) for key in _SIGNATURE_KEYS)
+def is_signed(block: Fragment) -> bool:
+    extras = block.get("extras")
+    return extras is not None and any(extras.get(key) for key in SIGNATURE_KEYS)
 
 
-def is_blank(block: JSON) -> bool:
+def is_blank(block: Fragment) -> bool:
     """Whether a message leaves this block out."""
     if block["type"] == "text":
         return not (block.get("text") or block.get("annotations") or is_signed(block))
-    return block["type"] == "reasoning" and not (block.get("reasoning") or block.get("id") or is_signed(block))
-
-
-class Rope:
-    """Text that grows in small pieces, at a cost in time and memory that is linear in its length."""
-
-    __slots__ = ("_length", "_sealed", "loose")
-
-    def __init__(self) -> None:
-        self.loose: list[str] = []  # The short lane appends here itself, so the list is never swapped.
-        self._sealed: list[str] = []
-        self._length = 0
-
-    def append(self, piece: str) -> None:
-        self.loose.append(piece)
-        if len(self.loose) > MAX_LOOSE_PIECES:
-            self.seal()
-
-    def seal(self) -> None:
-        """Join the loose pieces, since a string's header weighs ten times as much as a token."""
-        if self.loose:
-            joined = "".join(self.loose)
-            self.loose.clear()
-            self._length += len(joined)
-            if self._sealed and len(self._sealed[-1]) < _SEALED_SIZE:
-                self._sealed[-1] += joined
-            else:
-                self._sealed.append(joined)
-
-    def __len__(self) -> int:
-        self.seal()
-        return self._length
-
-    def __str__(self) -> str:
-        self.seal()
-        self._sealed = ["".join(self._sealed)]
-        return self._sealed[0]
-
-    def since(self, offset: int) -> str:
-        """The text from `offset` on, without touching what comes before it."""
-        missing = len(self) - offset
-        tail = []
-        for piece in reversed(self._sealed):
-            if missing <= 0:
-                break
-            tail.append(piece[-missing:])
-            missing -= len(piece)
-        return "".join(reversed(tail))
+    if block["type"] == "reasoning":
+        return not (block.get("reasoning") or block.get("id") or is_signed(block))
+    return False
 
 
 class Draft:
-    """The sum so far of one block's fragments."""
+    """The sum so far of one block's fragments.
 
-    __slots__ = ("fields", "finished")
+    `fields` has every key. Those that are appended to hold their place there, and have their text in `ropes`.
+    """
+
+    __slots__ = ("fields", "finished", "ropes")
 
     def __init__(self) -> None:
-        self.fields: JSON = {}
+        self.fields: Fragment = {}
+        self.ropes: dict[str, Rope] = {}
         self.finished = False
 
-    def add(self, fragment: JSON) -> None:
+    def add(self, fragment: Fragment) -> None:
         if fragment.get("replace"):
-            self.fields = {}
-        fields = self.fields
+            self.fields, self.ropes = {}, {}
+        fields: JSON = self.fields  # type: ignore[assignment]
         for key, value in fragment.items():
             if value is None:
                 fields.setdefault(key, None)
             elif key in APPENDED and isinstance(value, str):
                 self.rope(key).append(value)
-            elif key == "annotations":
-                self._own(key, list).extend(value)
-            elif key == "extras":
-                self._own(key, dict).update(value)
-            elif key != "replace" or not fields.get(key):
+            elif key in ("annotations", "extras"):
+                self._collect(fields, key, value)
+            elif key != "replace" or not fields.get(key):  # Once set, that mark stays in a sum.
                 fields[key] = value
+                if key in APPENDED:  # A finished call's arguments, which are no text.
+                    self.ropes.pop(key, None)
 
-    def _own(self, key: str, kind: type) -> Any:
-        held = self.fields.get(key)
-        if not isinstance(held, kind):
-            held = self.fields[key] = kind()
-        return held
+    @staticmethod
+    def _collect(fields: JSON, key: str, value: Any) -> None:
+        """The draft collects these in a list and a dict of its own, so that no fragment is ever changed."""
+        if fields.get(key) is None:
+            fields[key] = list(value) if key == "annotations" else dict(value)
+        elif key == "annotations":
+            fields[key].extend(value)
+        else:
+            fields[key].update(value)
 
     def rope(self, key: str) -> Rope:
-        rope: Rope = self._own(key, Rope)
+        rope = self.ropes.get(key)
+        if rope is None:
+            rope = self.ropes[key] = Rope()
+            self.fields[key] = ""  # type: ignore[literal-required]
         return rope
 
-    def fragment(self) -> JSON:
+    def fragment(self) -> Fragment:
         """One fragment that says all that the fragments so far said."""
-        fragment = dict(self.fields)
-        for key, value in fragment.items():
-            if isinstance(value, Rope):
-                fragment[key] = str(value)
-            elif value is not None and key in ("annotations", "extras"):
-                fragment[key] = value.copy()
+        fragment = self.fields.copy()
+        for key, rope in self.ropes.items():
+            fragment[key] = str(rope)  # type: ignore[literal-required]
+        if fragment.get("annotations") is not None:
+            fragment["annotations"] = fragment["annotations"].copy()
+        if fragment.get("extras") is not None:
+            fragment["extras"] = fragment["extras"].copy()
         return fragment
 
-    def block(self) -> JSON:
+    def block(self) -> Fragment:
         """The block as a message holds it."""
         return to_block(self.fragment(), self.finished)
 
 
-def to_block(fragment: JSON, finished: bool = True) -> JSON:
+def to_block(fragment: Fragment, finished: bool = True) -> Fragment:
     """The block that a whole fragment stands for."""
-    block = {
-        key: value
-        for key, value in fragment.items()
-        if key not in ("index", "replace") and value is not None and (value not in EMPTY or key in _KEPT_WHEN_EMPTY)
-    }
+    block = as_fragment({key: value for key, value in fragment.items() if value or _is_kept(key, value)})
+    block.pop("index", None)
+    block.pop("replace", None)
     kind = block["type"]
-    if kind in ("text", "refusal"):
-        block.setdefault(kind, "")
-    return _to_call(block, finished) if kind in FINISHED_CALL else block
+    if kind == "text":
+        block.setdefault("text", "")
+    elif kind == "refusal":
+        block.setdefault("refusal", "")
+    elif kind in FINISHED_CALL:
+        return _to_call(block, finished)
+    return block
 
 
-def _to_call(block: JSON, finished: bool) -> JSON:
-    text = block.get("args", "")
-    call: JSON = {"type": FINISHED_CALL[block.pop("type")], "id": None, "name": None} | block
-    if reason := call.get("extras", {}).get(WITHDRAWN):
-        error = str(reason)
-        # A stream and a body space the same arguments differently.
-        if isinstance(text, str) and (args := exact_json.arguments_or_none(text or "{}")) is not None:
-            text = exact_json.dumps(args)
-    elif not finished:
-        error = "the call was cut off before the model had finished it"
-    elif not call["name"]:
-        error = "the call has no name"
-    else:
-        try:
-            if not isinstance(text, str):
-                raise ValueError("a fragment's args must be JSON text")
-            return call | {"args": exact_json.parse_arguments(text) if text.strip() else {}}
-        except ValueError as reason:
-            error = f"the arguments are not a valid JSON object: {reason}"
+def _is_kept(key: str, value: object) -> bool:
+    """Whether a block keeps a value that is false. Zero says something, and some keys are required."""
+    return value is not None and (key in _KEPT_WHEN_EMPTY or value not in get.EMPTY)
+
+
+def _to_call(block: Fragment, finished: bool) -> Fragment:
+    call: Fragment = {"type": "", "id": None, "name": None, **block}
+    text = call.get("args", "")
+    if reason := extras_of(call).get(WITHDRAWN):
+        return _invalid(call, _respaced(text), str(reason))
+    if not finished:
+        return _invalid(call, text, "the call was cut off before the model had finished it")
+    if not call["name"]:
+        return _invalid(call, text, "the call has no name")
+    try:
+        if not isinstance(text, str):
+            raise ValueError("a fragment's args must be JSON text")
+        call["args"] = exact_json.parse_arguments(text if text.strip() else "{}")
+    except ValueError as error:
+        return _invalid(call, text, f"the arguments are not a valid JSON object: {error}")
+    call["type"] = FINISHED_CALL[block["type"]]
+    return call
+
+
+def _invalid(call: Fragment, text: object, error: str) -> Fragment:
     return call | {"type": "invalid_tool_call", "args": text, "error": error}
+
+
+def _respaced(text: object) -> object:
+    """A stream and a body space the same arguments differently, and must give the same block."""
+    if isinstance(text, str) and (args := exact_json.arguments_or_none(text or "{}")) is not None:
+        return exact_json.dumps(args)
+    return text

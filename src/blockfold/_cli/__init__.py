@@ -11,7 +11,7 @@ from typing import Any
 from blockfold import BlockfoldError, ProviderError, normalize, stream_sync
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._dialects import NAMES
-from blockfold._reading.decoder import DEFAULT_MAX_BYTES
+from blockfold._reading.engine import DEFAULT_MAX_BYTES
 
 _DEMO_PAUSE = 0.03
 

@@ -1,11 +1,13 @@
 """Writes chunks to a terminal, where model text must stay text."""
 
 import re
-from typing import Any, TextIO, cast
+from typing import Any, TextIO
 
+from blockfold._chunks.fragments import streamed_text
+from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._messages.chunk import Chunk
+from blockfold._messages.chunk import Chunk, finished_in, fragments_of
 from blockfold._messages.message import Message
 
 # Control characters but tab and newline, and those that reorder text.
@@ -32,21 +34,21 @@ class View:
         self._calls: dict[int, JSON] = {}
 
     def show(self, chunk: Chunk) -> None:
-        for fragment in cast(list[JSON], chunk.content_blocks):
+        for fragment in fragments_of(chunk):
             kind = fragment["type"]
-            if kind in _STYLES and fragment.get(kind):
+            if kind in _STYLES and streamed_text(fragment):
                 self._turn_to(kind, "" if kind == "text" else f"[{kind}] ", _STYLES[kind])
                 if fragment.get("replace"):
                     self._write("\n[corrected] ", _YELLOW)
-                self._write(fragment[kind].replace("\r\n", "\n"), _STYLES[kind])
+                self._write(streamed_text(fragment).replace("\r\n", "\n"), _STYLES[kind])
             elif kind.endswith("_chunk"):
                 self._show_call(fragment)
-        for block in cast(list[JSON], chunk.finished):
+        for block in finished_in(chunk):
             if summary := _summary(block):
                 self._line(summary, _CYAN)
         self._out.flush()
 
-    def _show_call(self, fragment: JSON) -> None:
+    def _show_call(self, fragment: Fragment) -> None:
         call = self._calls.setdefault(fragment["index"], {})
         is_renamed = fragment.get("name") not in (None, call.get("name"))
         call["name"] = fragment.get("name") or call.get("name")
@@ -87,7 +89,7 @@ class View:
             self._at_line_start = text.endswith("\n")
 
 
-def _summary(block: JSON) -> str | None:
+def _summary(block: Fragment) -> str | None:
     """A line for a block that does not stream as text."""
     if block["type"] == "server_tool_result":
         output = block.get("output")

@@ -6,13 +6,13 @@ writes only 254 levels.
 
 import json
 import math
-from binascii import a2b_base64, b2a_base64
 from enum import Enum
 from typing import Any
 
 import orjson
 
-from blockfold._messages.errors import InvalidDataError, LimitError
+from blockfold._data.binary import to_base64
+from blockfold._data.faults import BadData, OverLimit
 
 JSON = dict[str, Any]
 
@@ -33,13 +33,14 @@ def loads(data: bytes | bytearray) -> tuple[Any, bool]:
 
     A bytearray is emptied on the way, so that a large event is not held three times over.
     """
-    if len(data) < SMALL and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+    if _orjson_is_exact(data):
         try:
             value = orjson.loads(data)
         except orjson.JSONDecodeError:
-            pass
+            pass  # It may only be stricter than servers are.
         else:
-            if len(data) > 2 * MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH:
+            may_be_deep = len(data) > 2 * MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH
+            if may_be_deep:
                 check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
             return value, False
     text = data.decode("utf-8", "surrogatepass")
@@ -53,19 +54,25 @@ def loads(data: bytes | bytearray) -> tuple[Any, bool]:
     return value, True
 
 
+def _orjson_is_exact(data: bytes | bytearray) -> bool:
+    """A run of 19 digits may be an integer that orjson would round."""
+    return len(data) < SMALL and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO)
+
+
 def loads_or_text(data: bytes) -> Any:
     """An error's body, which need not be JSON."""
     try:
         return clean(loads(data)[0])
-    except (ValueError, LimitError):
+    except (ValueError, OverLimit):
         return data.decode("utf-8-sig", "replace").strip()[:1000]
 
 
-def too_deep() -> LimitError:
-    return LimitError(f"the JSON is nested more than {MAX_DEPTH} levels deep")
+def too_deep() -> OverLimit:
+    return OverLimit(f"the JSON is nested more than {MAX_DEPTH} levels deep")
 
 
 def check_depth(value: Any, limit: int = MAX_DEPTH) -> None:
+    """Walks level by level, since recursion is what too deep a value would break."""
     level = [value]
     for _ in range(limit + 1):
         containers = [item for item in level if isinstance(item, (dict, list))]
@@ -90,7 +97,7 @@ def parse_arguments(text: str) -> JSON:
         value = _strict.decode(text)
         if text.count("[") + text.count("{") > MAX_DEPTH:
             check_depth(value)
-    except (RecursionError, LimitError):
+    except (RecursionError, OverLimit):
         raise ValueError(str(too_deep())) from None
     if not isinstance(value, dict):
         raise ValueError("the top level is not an object")
@@ -98,6 +105,7 @@ def parse_arguments(text: str) -> JSON:
 
 
 def arguments_or_none(text: str) -> JSON | None:
+    """The same for a caller that has no use for the reason."""
     try:
         return parse_arguments(text)
     except ValueError:
@@ -129,20 +137,9 @@ def clean(value: Any) -> Any:
         return dict(zip(map(mend, value), map(clean, value.values()), strict=True))
     if isinstance(value, list):
         return list(map(clean, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def to_base64(data: bytes | bytearray) -> str:
-    return b2a_base64(data, newline=False).decode()
-
-
-def standard_base64(text: str) -> str:
-    """Google's SDK writes the URL-safe alphabet."""
-    return text.replace("-", "+").replace("_", "/")
-
-
-def from_base64(text: str) -> bytes:
-    return a2b_base64(standard_base64(text) + "==")
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
 def _wire_form(value: Any) -> Any:
@@ -162,6 +159,7 @@ def _wire_form(value: Any) -> Any:
     raise TypeError(f"expected JSON data or an SDK's model, not {type(value).__name__}")
 
 
+# Fields that SDKs put on their objects, and that no server sent.
 _SDK_ADDITIONS = {"snapshot", "parsed", "sdk_http_response", "automatic_function_calling_history"}
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_wire_form)
 
@@ -173,10 +171,11 @@ def dumps(value: Any) -> str:
     except RecursionError:
         raise too_deep() from None
     except ValueError as error:  # A cycle, or an integer of too many digits.
-        raise InvalidDataError(f"it cannot be written as JSON ({error})") from None
+        raise BadData(f"it cannot be written as JSON ({error})") from None
 
 
 def encode(value: Any) -> bytes:
+    """`dumps` as UTF-8. A lone surrogate passes, so that the reader of the bytes can mend it."""
     return dumps(value).encode("utf-8", "surrogatepass")
 
 

@@ -6,19 +6,19 @@ field is empty, digits are a number, and a number is its digits. Any other value
 Dialects read through these, so that no handler has to catch `KeyError` or `TypeError`, which would hide their bugs.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 from blockfold._data.exact_json import JSON
-from blockfold._messages.errors import MalformedStreamError
+from blockfold._data.faults import Malformed
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 _MAX_DIGITS = 18
 
 
-def wrong_type(key: str, value: Any, expected: str) -> MalformedStreamError:
-    return MalformedStreamError(f"{key!r} is {_TYPE_NAMES.get(type(value), 'a number')}, not {expected}")
+def wrong_type(key: str, value: Any, expected: str) -> Malformed:
+    return Malformed(f"{key!r} is {_TYPE_NAMES.get(type(value), 'a number')}, not {expected}")
 
 
 def text(parent: JSON, key: str) -> str:
@@ -93,12 +93,12 @@ def integers(parent: JSON, key: str) -> list[int]:
     return _list_of(parent, key, int)
 
 
-def rest(parent: JSON, known: Container[str] = ()) -> JSON:
+def rest(parent: Mapping[str, Any], known: Container[str] = ()) -> JSON:
     """The fields that hold something and are not among the known ones."""
     return {key: value for key, value in parent.items() if key not in known and (value or value not in EMPTY)}
 
 
-def only(parent: JSON, *keys: str) -> JSON:
+def only(parent: Mapping[str, Any], *keys: str) -> JSON:
     """The named fields that hold something."""
     return {key: parent[key] for key in keys if parent.get(key) not in EMPTY}
 

@@ -1,12 +1,17 @@
-"""The dialects, and how one is recognised. Adding one is a folder and a line here."""
+"""The dialects, and how one is recognised.
+
+Each has a folder, which knows no `Message`, no I/O and no other dialect. Adding one takes that folder and its name in
+`DialectName`.
+"""
 
 from functools import cache
 from importlib import import_module
+from typing import Literal, get_args
 
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect
 
-NAMES = (
+DialectName = Literal[
     "openai-chat",
     "openai-responses",
     "anthropic",
@@ -15,7 +20,8 @@ NAMES = (
     "bedrock-converse",
     "ollama",
     "cohere",
-)
+]
+NAMES: tuple[str, ...] = get_args(DialectName)
 
 
 @cache

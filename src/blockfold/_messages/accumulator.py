@@ -1,55 +1,87 @@
-"""Chunks to a message."""
+"""Chunks to a message, and a block's JSON while it streams."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from blockfold._chunks.fragments import Rope
-from blockfold._messages.chunk import Chunk, Fold
+from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragments import FINISHED_CALL
+from blockfold._chunks.rope import Rope
+from blockfold._messages.chunk import Chunk, add_chunk
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message, message_of
 from blockfold._messages.partial_json import PartialJSON
 
 
+class _LiveValue:
+    def __init__(self, text: Rope) -> None:
+        self.text = text
+        self._read = 0
+        self._parser = PartialJSON()
+
+    def catch_up(self) -> Any:
+        new = self.text.since(self._read)
+        self._read += len(new)
+        with suppress(BlockfoldError):  # The finished call reports bad JSON. Until then, show what came before it.
+            self._parser.feed(new)
+        return self._parser.value
+
+
 class LiveValues:
     """A parser for each block that someone has asked about, fed only when they ask again."""
 
+    __slots__ = ("_fold", "_values")
+
     def __init__(self, fold: Fold) -> None:
         self._fold = fold
-        self._parsers: dict[int, tuple[Rope, int, PartialJSON]] = {}
+        self._values: dict[int, _LiveValue] = {}
 
     def of(self, index: int) -> Any:
-        fields = draft.fields if (draft := self._fold.drafts.get(index)) else {}
-        nothing_yet: Any = {} if str(fields.get("type")).endswith("tool_call_chunk") else None
-        text = fields.get("args", fields.get("text"))
-        if not isinstance(text, Rope):
-            return nothing_yet
-        earlier, read, parser = self._parsers.get(index) or (None, 0, None)
-        if parser is None or earlier is not text:  # A `replace` fragment starts the text anew.
-            read, parser = 0, PartialJSON()
-        with suppress(BlockfoldError):  # The finished call reports bad JSON. Until then, show what came before it.
-            parser.feed(text.since(read))
-        self._parsers[index] = text, len(text), parser
-        return nothing_yet if parser.value is None else parser.value
+        draft = self._fold.drafts.get(index)
+        if draft is None:
+            return None
+        is_call = draft.fields.get("type") in FINISHED_CALL
+        text = draft.ropes.get("args" if is_call else "text")
+        value = None if text is None else self._live(index, text).catch_up()
+        if is_call and value is None:
+            return {}
+        return value
+
+    def _live(self, index: int, text: Rope) -> _LiveValue:
+        live = self._values.get(index)
+        if live is None or live.text is not text:  # A `replace` fragment starts the text anew.
+            live = self._values[index] = _LiveValue(text)
+        return live
 
 
 class Accumulator:
-    """Adds up chunks one at a time, in linear time."""
+    """Adds up chunks one at a time, in linear time.
+
+    ```pycon
+    >>> accumulator = Accumulator()
+    >>> accumulator.add(Chunk([{"type": "tool_call_chunk", "index": 0, "name": "tide", "args": '{"port": "Bre'}]))
+    >>> accumulator.partial_args(0)
+    {'port': 'Bre'}
+
+    ```
+    """
+
+    __module__ = "blockfold"
 
     def __init__(self) -> None:
         self._fold = Fold()
         self._live = LiveValues(self._fold)
 
     def add(self, chunk: Chunk) -> None:
-        """Add the next chunk."""
+        """Add the next chunk. One that belongs to another answer raises `InvalidDataError`."""
         if not isinstance(chunk, Chunk):
             raise TypeError(
                 f"expected a Chunk, not {type(chunk).__name__}: stream() and Decoder turn events into chunks"
             )
         try:
-            self._fold.add(chunk)
+            add_chunk(self._fold, chunk)
         except BlockfoldError as error:
-            error._partial = self.message
+            error.partial = self.message
             raise
 
     @property
@@ -67,7 +99,14 @@ class Accumulator:
 
 
 def merge(chunks: Iterable[Chunk]) -> Message:
-    """The message that the chunks add up to."""
+    """The message that the chunks add up to.
+
+    ```pycon
+    >>> merge(Chunk([{"type": "text", "text": piece, "index": 0}]) for piece in ("At ", "noon.")).text
+    'At noon.'
+
+    ```
+    """
     accumulator = Accumulator()
     for chunk in chunks:
         accumulator.add(chunk)

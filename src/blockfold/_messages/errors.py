@@ -1,30 +1,15 @@
-"""The errors, and how a provider's error body becomes one."""
+"""The public errors, and how a lower layer's fault becomes one. Import any of them from here."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
-
-if TYPE_CHECKING:
-    from blockfold._messages.message import Message
-
-
-class BlockfoldError(Exception):
-    """The base of every error that bad input or a failed stream can cause.
-
-    `retryable` says whether making the same request again may help.
-    """
-
-    retryable: bool = False
-    _partial: Message | None = None
-    _empty_message: ClassVar[Callable[[], Message]]  # Set by _message, which this module may not import.
-
-    @property
-    def partial(self) -> Message:
-        """Everything that arrived before the failure. It is an empty message if nothing did."""
-        if self._partial is None:
-            self._partial = BlockfoldError._empty_message()
-        return self._partial
+from blockfold._data.faults import Fault, Malformed, OverLimit, Reported, Truncated
+from blockfold._messages.message import BlockfoldError as BlockfoldError
+from blockfold._messages.message import InvalidDataError as InvalidDataError
+from blockfold._messages.message import LimitError as LimitError
+from blockfold._messages.message import MalformedStreamError as MalformedStreamError
+from blockfold._messages.message import data_error
 
 
 class ProviderError(BlockfoldError):
@@ -34,6 +19,8 @@ class ProviderError(BlockfoldError):
     wait in seconds that the response asked for, `request_id` is what the provider's support asks for, and `body` is
     the error as it came.
     """
+
+    __module__ = "blockfold"
 
     def __init__(
         self,
@@ -65,19 +52,15 @@ class ProviderError(BlockfoldError):
 class TruncatedStreamError(BlockfoldError):
     """The input ended, or the connection broke, before the provider had ended the answer."""
 
+    __module__ = "blockfold"
+
     retryable = True
-
-
-class MalformedStreamError(BlockfoldError):
-    """The input is not what its format requires."""
-
-
-class LimitError(BlockfoldError):
-    """The input is past a stated limit: `max_bytes`, JSON nesting or an array position."""
 
 
 class IdleTimeoutError(BlockfoldError):
     """Nothing arrived for `idle_timeout` seconds."""
+
+    __module__ = "blockfold"
 
     retryable = True
 
@@ -85,63 +68,23 @@ class IdleTimeoutError(BlockfoldError):
 class UnsupportedContentError(BlockfoldError):
     """`to_request` met content that the target dialect cannot take."""
 
-
-class InvalidDataError(MalformedStreamError, ValueError):
-    """Bad stored data or JSON text. It is also the `ValueError` that Python programs expect of those."""
-
-    position: int | None = None
+    __module__ = "blockfold"
 
 
-_RETRYABLE_STATUSES = {408, 409, 424, 429}
-# Parts of error codes, in lower case and without underscores, that name a passing fault.
-_PASSING_FAULTS = (
-    "overloaded",
-    "ratelimit",
-    "toomanyrequests",
-    "throttling",
-    "resourceexhausted",
-    "servererror",
-    "apierror",
-    "internal",
-    "unavailable",
-    "timeout",
-    "deadlineexceeded",
-    "modelstreamerror",
-    "modelnotready",
-    "networkerror",
-    "overcapacity",
-    "insufficientsystemresource",
-)
+def public_error(fault: Fault) -> BlockfoldError:
+    if isinstance(fault, Reported):
+        return ProviderError(**vars(fault))
+    if isinstance(fault, (Malformed, OverLimit)):
+        return data_error(fault)
+    if isinstance(fault, Truncated):
+        return TruncatedStreamError(str(fault))
+    return UnsupportedContentError(str(fault))
 
 
-def provider_error(body: Any, status: int | None = None) -> ProviderError:
-    """Read an error body of any provider: they differ only in nesting and field names."""
-    detail = body[0] if isinstance(body, list) and body else body
-    fields: dict[str, Any] = {}
-    while isinstance(detail, dict):
-        fields |= {key.lower(): value for key, value in detail.items() if value is not None}
-        detail = detail.get("error") or detail.get("Error") or detail.get("detail")
-    message = detail or fields.get("message") or body or "the provider reported an error and gave no details"
-
-    labels = [fields.get(key) for key in ("code", "status", "type", "error_type", "__type")]
-    names = [label for label in labels if isinstance(label, str) and label not in ("", "error")]
-    numbers = [label for label in labels if type(label) is int]
-    status = status or next((number for number in numbers if 400 <= number < 600), None)
-
-    words = " ".join(names).lower().replace("_", "")
-    passing = any(fault in words for fault in _PASSING_FAULTS)
-    passing_status = status is not None and (status >= 500 or status in _RETRYABLE_STATUSES)
-    # OpenAI answers an empty account with 429, and Anthropic a monthly limit. No wait mends either.
-    details = fields.get("details")
-    is_spent = "insufficientquota" in words or (
-        isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached"
-    )
-    request_id = fields.get("request_id")
-    return ProviderError(
-        message if isinstance(message, str) else f"{message!s:.1000}",
-        code=names[0] if names else next(iter(numbers), None),
-        status=status,
-        retryable=(passing or passing_status) and not is_spent,
-        request_id=request_id if isinstance(request_id, str) else None,
-        body=body,
-    )
+@contextmanager
+def public_errors() -> Iterator[None]:
+    """Raises any fault as its public error. Each entrance that calls a lower layer is inside one."""
+    try:
+        yield
+    except Fault as fault:
+        raise public_error(fault) from None

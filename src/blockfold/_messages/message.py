@@ -1,25 +1,35 @@
-"""`Message`: a merged answer, or any message of a conversation."""
+"""`Message`, and the errors that it raises itself.
+
+Every error carries a `Message`, and a `Message` raises errors, so these share a module. `errors.py` has the rest.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, cast, get_args
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast, get_args
 
 from blockfold._chunks import shapes
-from blockfold._chunks.fragments import FINISHED_CALL, is_blank
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragments import FINISHED_CALL, as_fragment
+from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
-from blockfold._messages.chunk import Fold, joined
-from blockfold._messages.content import read_content
-from blockfold._messages.errors import BlockfoldError
+from blockfold._data.faults import BadData, Malformed, OverLimit
+from blockfold._dialects import DialectName
+from blockfold._messages import stored
+from blockfold._messages.content import Content, read_content
+from blockfold._messages.stored import MessageRecord, Role
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
 
-Role = Literal["system", "developer", "user", "assistant", "tool"]
+_ROLES = get_args(Role)
+_COMPARED = ("role", "tool_call_id", "is_error", "id", "model", "dialect", "usage", "finish_reason", "complete")
 
-_FIELDS = {"role": Role, "tool_call_id": str | None, "is_error": bool, **shapes.ANSWER_FIELDS}
-_COMPARED = ("content_blocks", *(name for name in _FIELDS if name not in ("metadata", "warnings")))
-_STORED = {**_FIELDS, "content_blocks": list[dict[str, Any]], "content": str | list[Any], "spelling": str}
+
+class AlreadyRead(NamedTuple):
+    """Content whose blocks are known, which `Message` takes in the place of content so as not to read it again."""
+
+    given: str | Sequence[Any]
+    content: Content
 
 
 class Message:
@@ -28,7 +38,18 @@ class Message:
     A tool result has the role "tool" and the `tool_call_id` that it answers; `is_error` marks it as failed.
     `complete` is false for an answer that was stopped or that failed. `==` compares `content_blocks` and not
     `content`, and leaves out `metadata` and `warnings`.
+
+    ```pycon
+    >>> question = Message("When is low tide?", "user")
+    >>> question.content_blocks
+    [{'type': 'text', 'text': 'When is low tide?'}]
+    >>> Message.from_dict(question.to_dict()) == question
+    True
+
+    ```
     """
+
+    __module__ = "blockfold"
 
     def __init__(
         self,
@@ -39,7 +60,7 @@ class Message:
         is_error: bool = False,
         id: str | None = None,
         model: str | None = None,
-        dialect: str | None = None,
+        dialect: DialectName | str | None = None,
         usage: UsageMetadata | None = None,
         finish_reason: FinishReason | None = None,
         complete: bool = True,
@@ -50,10 +71,13 @@ class Message:
             raise TypeError(
                 f"content is a string or a list of blocks, not {type(content).__name__}: use json.dumps for data"
             )
-        if str(role).lower() not in get_args(Role):
-            raise ValueError(f"the role is one of {', '.join(get_args(Role))}, not {role!r}")
-        self._content = content
-        self._read: tuple[list[JSON], str | None] | None = None
+        if str(role).lower() not in _ROLES:
+            raise ValueError(f"the role is one of {', '.join(_ROLES)}, not {role!r}")
+        # Pickles hold these two names, and a plain pair in the second.
+        self._content: str | Sequence[Any] = content
+        self._read: Content | None = None
+        if isinstance(content, AlreadyRead):
+            self._content, self._read = content
         self.role = cast(Role, role.lower())
         self.tool_call_id = tool_call_id
         self.is_error = is_error
@@ -71,9 +95,10 @@ class Message:
         """The content as it was given."""
         return self._content
 
-    def _blocks_and_spelling(self) -> tuple[list[JSON], str | None]:
+    def _blocks_and_spelling(self) -> Content:
         if self._read is None:
-            self._read = read_content(self._content, self.dialect)
+            with data_errors():
+                self._read = read_content(self._content, self.dialect)
         return self._read
 
     @property
@@ -84,12 +109,12 @@ class Message:
     @property
     def text(self) -> str:
         """The text alone."""
-        return joined(self.content_blocks, "text")
+        return "".join([block["text"] for block in self.content_blocks if block["type"] == "text"])
 
     @property
     def reasoning(self) -> str:
         """The reasoning text alone."""
-        return joined(self.content_blocks, "reasoning")
+        return "".join([block.get("reasoning", "") for block in self.content_blocks if block["type"] == "reasoning"])
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -98,39 +123,51 @@ class Message:
 
     @property
     def invalid_tool_calls(self) -> list[InvalidToolCall]:
-        """The calls that were cut off, or whose arguments are no JSON object."""
+        """The calls that must not be run: cut off, taken back, or with arguments that are no JSON object."""
         return [block for block in self.content_blocks if block["type"] == "invalid_tool_call"]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Message):
             return NotImplemented
-        return all(getattr(self, name) == getattr(other, name) for name in _COMPARED)
+        return all(getattr(self, name) == getattr(other, name) for name in ("content_blocks", *_COMPARED))
 
     def __repr__(self) -> str:
-        shown = (f"{name}={value!r}" for name in _COMPARED[1:] if (value := getattr(self, name)) or name == "complete")
+        shown = (f"{name}={value!r}" for name in _COMPARED if (value := getattr(self, name)) or name == "complete")
         return f"Message({exact_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain JSON data, with a format version."""
         blocks, spelling = self._blocks_and_spelling()
-        fields = {name: getattr(self, name) for name in _FIELDS} | {"content_blocks": blocks}
+        record: MessageRecord = {
+            "role": self.role,
+            "tool_call_id": self.tool_call_id,
+            "is_error": self.is_error,
+            "id": self.id,
+            "model": self.model,
+            "dialect": self.dialect,
+            "usage": self.usage,
+            "finish_reason": self.finish_reason,
+            "complete": self.complete,
+            "metadata": self.metadata,
+            "warnings": self.warnings,
+            "content_blocks": cast(list[Any], blocks),
+        }
         if self._content != blocks:
-            fields["content"] = self._content
+            record["content"] = cast(Any, self._content)
         if spelling:
-            fields["spelling"] = spelling
-        return shapes.store("message", fields, version=2 if self.role == "developer" else 1)
+            record["spelling"] = spelling
+        with data_errors():
+            return stored.store("message", record, version=2 if self.role == "developer" else 1)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
-        """Open what `to_dict()` gave. Damaged data and newer formats raise `MalformedStreamError`."""
-        fields = shapes.open_stored(data, "message", _STORED, required=("content_blocks", *_FIELDS))
-        blocks, spelling = fields.pop("content_blocks"), fields.pop("spelling", None)
-        for block in blocks:
-            if not shapes.is_block(block) or block["type"] not in KNOWN_BLOCK_TYPES - FINISHED_CALL.keys():
-                raise shapes.damaged("message", f"{block!r:.80} is not a standard block")
-        message = cls(fields.pop("content", blocks), **fields)
-        message._read = blocks, spelling
-        return message
+        """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
+        with data_errors():
+            record: MessageRecord = stored.opened(data, "message", MessageRecord)
+            blocks = list(map(_checked, record["content_blocks"]))
+        content = AlreadyRead(record.get("content", blocks), (blocks, record.get("spelling")))
+        fields: dict[str, Any] = {key: value for key, value in record.items() if key in _COMPARED}
+        return cls(content, metadata=record["metadata"], warnings=record["warnings"], **fields)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> dict[str, Any]:
@@ -139,20 +176,104 @@ class Message:
         def validate(value: Any) -> Message:
             return value if isinstance(value, cls) else cls.from_dict(value)
 
-        stored = {"type": "dict"}
+        as_stored = {"type": "dict"}
         return {
             "type": "function-plain",
             "function": {"type": "no-info", "function": validate},
-            "json_schema_input_schema": stored,
-            "serialization": {"type": "function-plain", "function": cls.to_dict, "return_schema": stored},
+            "json_schema_input_schema": as_stored,
+            "serialization": {"type": "function-plain", "function": cls.to_dict, "return_schema": as_stored},
         }
 
 
+def _checked(block: Mapping[str, Any]) -> Fragment:
+    if not shapes.is_block(block) or block["type"] not in KNOWN_BLOCK_TYPES or block["type"] in FINISHED_CALL:
+        raise stored.damaged("message", f"{block!r:.80} is not a standard block")
+    return as_fragment(block)
+
+
 def message_of(fold: Fold) -> Message:
-    blocks = [block for draft in fold.in_order() if not is_blank(block := draft.block())]
-    message = Message(blocks, metadata=fold.metadata, warnings=fold.warnings, **fold.fields)
-    message._read = blocks, None
-    return message
+    blocks = fold.blocks()
+    return Message(AlreadyRead(blocks, (blocks, None)), metadata=fold.metadata, warnings=fold.warnings, **fold.facts)
 
 
-BlockfoldError._empty_message = lambda: message_of(Fold())
+def blocks_of(message: Message) -> list[Fragment]:
+    return cast(list[Fragment], message.content_blocks)
+
+
+def spelling_of(message: Message) -> str | None:
+    """The dialect whose spelling the content was given in, if any shows."""
+    return message._blocks_and_spelling()[1]  # noqa: SLF001 - a method would be public, and so a promise.
+
+
+def origin_of(message: Message) -> str | None:
+    """The dialect that may have this message back whole."""
+    return message.dialect or spelling_of(message)
+
+
+class BlockfoldError(Exception):
+    """The base of every error that bad input or a failed stream can cause.
+
+    `retryable` says whether making the same request again may help.
+
+    ```pycon
+    >>> try:
+    ...     stream_sync([b'data: {"choices": [{"delta": {"content": "At no"}}]}\\n\\n']).collect()
+    ... except BlockfoldError as error:
+    ...     print(error.partial.text, error.retryable)
+    At no True
+
+    ```
+    """
+
+    __module__ = "blockfold"
+
+    retryable: bool = False
+    _partial: Message | None = None
+
+    @property
+    def partial(self) -> Message:
+        """Everything that arrived before the failure. It is an empty message if nothing did."""
+        if self._partial is None:
+            self._partial = message_of(Fold())
+        return self._partial
+
+    @partial.setter
+    def partial(self, message: Message) -> None:
+        self._partial = message
+
+
+class MalformedStreamError(BlockfoldError):
+    """The input is not what its format requires."""
+
+    __module__ = "blockfold"
+
+
+class InvalidDataError(MalformedStreamError, ValueError):
+    """Data that the caller gave is bad, such as a stored message or JSON text. `position` is set for the latter."""
+
+    __module__ = "blockfold"
+
+    position: int | None = None
+
+
+class LimitError(BlockfoldError):
+    """The input is past a stated limit: `max_bytes`, JSON nesting or an array position."""
+
+    __module__ = "blockfold"
+
+
+def data_error(fault: Malformed | OverLimit) -> BlockfoldError:
+    if isinstance(fault, BadData):
+        return InvalidDataError(str(fault))
+    if isinstance(fault, Malformed):
+        return MalformedStreamError(str(fault))
+    return LimitError(str(fault))
+
+
+@contextmanager
+def data_errors() -> Iterator[None]:
+    """Raises the faults of bad data as public errors."""
+    try:
+        yield
+    except (Malformed, OverLimit) as fault:
+        raise data_error(fault) from None

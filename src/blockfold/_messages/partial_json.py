@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from blockfold._data import exact_json
-from blockfold._messages.errors import BlockfoldError, InvalidDataError
+from blockfold._messages.errors import BlockfoldError, InvalidDataError, public_error
 
 Path = tuple[str | int, ...]
 
@@ -28,8 +28,18 @@ class PartialJSON:
 
     `value` is the document so far, and is updated in place. It shows the string that is being written, but never half
     an escape, half a surrogate pair, a key whose value has not begun, or a nested number that may still grow.
+
+    ```pycon
+    >>> parser = PartialJSON()
+    >>> parser.feed('{"ports": ["Brest", "Saint-M')
+    [(('ports', 0), 'Brest'), (('ports', 1), 'Saint-M')]
+    >>> parser.value, parser.complete
+    ({'ports': ['Brest', 'Saint-M']}, False)
+
+    ```
     """
 
+    __module__ = "blockfold"
     __slots__ = ("_error", "_half", "_held", "_key", "_offset", "_open", "_path", "_root", "_state", "_word")
 
     def __init__(self) -> None:
@@ -54,7 +64,9 @@ class PartialJSON:
         """Whether the text so far is one whole JSON document."""
         if self._error or len(self._open) > 1:
             return False
-        return self._state == _AFTER_VALUE or (self._state == _IN_WORD and bool(_NUMBER.fullmatch(self._word)))
+        if self._state == _IN_WORD:  # Nothing ends a document that is one number.
+            return bool(_NUMBER.fullmatch(self._word))
+        return self._state == _AFTER_VALUE
 
     def feed(self, text: str) -> list[tuple[tuple[str | int, ...], str]]:
         """Read more text, and return a (path, new text) pair for each string value that grew.
@@ -96,6 +108,7 @@ class PartialJSON:
                 at, state = self._read_word(text, at)
                 continue
 
+            # Between tokens, one character decides what comes next.
             char = text[at]
             if char in " \n\r\t":
                 pass
@@ -105,7 +118,7 @@ class PartialJSON:
                 in_list = type(containers[-1]) is list
                 if char == ",":
                     state = _VALUE if in_list else _KEY
-                elif in_list == (char == "]"):
+                elif char == ("]" if in_list else "}"):
                     del containers[-1], path[-1]
                 else:
                     raise self._fail(at, f"{char!r} does not match the open bracket")
@@ -119,7 +132,7 @@ class PartialJSON:
                 state = _IN_STRING
             elif state <= _FIRST_ITEM and char in "{[":
                 if len(path) > exact_json.MAX_DEPTH:
-                    self._error = exact_json.too_deep()
+                    self._error = public_error(exact_json.too_deep())
                     raise self._error
                 opened: Any = {} if char == "{" else []
                 self._put(opened)
@@ -151,8 +164,11 @@ class PartialJSON:
         while True:
             stop = _STRING_RUN(text, at).end()  # type: ignore[union-attr]
             piece += text[at:stop]
-            if stop == end or (closed := text[stop] == '"'):
-                at = stop + closed
+            if stop == end:
+                at = end
+                break
+            if text[stop] == '"':
+                at, closed = stop + 1, True
                 break
             if escape := _ESCAPE(text, stop):
                 piece += _UNESCAPED[escape[1]] if escape[1] else chr(int(escape[2], 16))
@@ -166,7 +182,9 @@ class PartialJSON:
                 at = stop  # Hand over the text before the bad escape first.
                 break
         if not piece.isascii():
-            self._half = piece[-1] if not closed and "\ud800" <= piece[-1] <= "\udbff" else ""
+            ends_in_half = not closed and "\ud800" <= piece[-1] <= "\udbff"
+            self._half = piece[-1] if ends_in_half else ""
+            # This joins surrogate pairs, and leaves lone ones as `json.loads` does.
             piece = piece.removesuffix(self._half).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         return piece, at, closed
 

@@ -1,71 +1,81 @@
 """Hands parsed events to the right dialect, and tells errors and whole bodies from the rest."""
 
 from contextlib import suppress
-from typing import Any
 
 from blockfold import _dialects
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.dialect import Dialect, Options, Reader
+from blockfold._data.faults import Fault, Malformed
+from blockfold._data.reports import reported
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.writer import Writer
-from blockfold._messages.errors import BlockfoldError, MalformedStreamError, provider_error
 
 _MAX_UNTELLING_EVENTS = 100
 _KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})
+# Where web frameworks and AWS put the reason, in a body that has no `error`.
 _COMPLAINT_FIELDS = ("detail", "message", "Message", "errors", "msg", "__type")
 _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 
 
 class Events:
-    def __init__(self, out: Writer, dialect: Dialect | None, options: Options) -> None:
+    __slots__ = ("_dialect", "_expects_body", "_options", "_out", "_untelling", "reader")
+
+    def __init__(self, out: Writer, dialect: Dialect | None, options: Options, expects_body: bool) -> None:
         self._out = out
         self._dialect = dialect
         self._options = options
-        self._untelling: list[JSON] = []
-        self.expect_body = False
+        self._expects_body = expects_body
+        self._untelling: list[JSON] = []  # Events from before the dialect was known, which it will read first.
         self.reader: Reader | None = None
 
-    def read(self, event: Any) -> None:
-        if not isinstance(event, dict):
-            raise MalformedStreamError("it is not a JSON object")
-        if self.reader is None and "version" in event and "content_blocks" in event:
-            raise MalformedStreamError(
-                "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
-                "Chunk.from_dict"
-            )
-        failed, is_first = _is_error(event), self.reader is None
-        reader = self.reader or self._recognise(event, failed)
-        # Gemini's body is also an event. It counts as a body only where the caller says that it is one.
-        is_body = reader and is_first and reader.is_body(event) and (self.expect_body or not reader.is_event(event))
-        if failed:
-            if reader and (is_body or reader.is_event(event)) and event.get("type") != "error":
-                with suppress(MalformedStreamError):  # Content and usage may share an event with the error, which wins.
-                    (reader.read_body if is_body else reader.read_event)(event)
-            raise provider_error(exact_json.clean(event))
+    def read(self, event: object) -> None:
+        if type(event) is not dict:
+            raise Malformed("it is not a JSON object")
+        has_failed = _is_error(event)
+        if self.reader and not has_failed:
+            self.reader.read_event(event)
+            return
+        is_first = self.reader is None
+        reader = self.reader or self._recognise(event, has_failed)
+        is_body = reader is not None and is_first and self._is_body(reader, event)
+        if has_failed:
+            if reader:
+                _read_beside_error(reader, event, is_body)
+            raise reported(exact_json.clean(event))
         if reader and is_body:
             reader.read_body(event)
             reader.end()
         elif reader:
             reader.read_event(event)
 
+    def _is_body(self, reader: Reader, event: JSON) -> bool:
+        """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
+        return reader.is_body(event) and (self._expects_body or not reader.is_event(event))
+
     def notice(self, error_body: JSON) -> None:
         """An error that the framing reported may still tell the dialect."""
         if self.reader is None:
-            self._recognise(error_body, failed=True)
+            self._recognise(error_body, has_failed=True)
 
-    def _recognise(self, event: JSON, failed: bool) -> Reader | None:
+    def _recognise(self, event: JSON, has_failed: bool) -> Reader | None:
+        if "version" in event and "content_blocks" in event:
+            raise Malformed(
+                "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
+                "Chunk.from_dict"
+            )
         matches = _dialects.matching(event)
         if self._dialect in matches or (self._dialect is None and len(matches) == 1):
             self._start(self._dialect or matches[0])
-        elif failed:
-            return None
+        elif has_failed:
+            return None  # The provider's error says more than one about the dialect would.
         elif self._dialect and matches:
-            raise MalformedStreamError(
+            raise Malformed(
                 f"this looks like {matches[0].name}, not {self._dialect.name}: "
                 f"pass dialect={matches[0].name!r}, or leave it out"
             )
         elif matches:
-            raise MalformedStreamError(f"this could be {' or '.join(match.name for match in matches)}: {_ASK}")
+            raise Malformed(f"this could be {' or '.join(match.name for match in matches)}: {_ASK}")
         elif event not in _KEEP_ALIVES:
             self._untelling.append(event)
             if len(self._untelling) > _MAX_UNTELLING_EVENTS:
@@ -85,22 +95,36 @@ class Events:
         if self.reader:
             self.reader.read_done()
 
-    def diagnose(self, is_body: bool) -> BlockfoldError | None:
+    def diagnose(self, is_body: bool) -> Fault | None:
         """Why the events told no dialect, if there were any. `is_body` says that they were plain JSON."""
         if not self._untelling:
             return None
         first = self._untelling[0]
         complains = any(first.get(field) and not isinstance(first[field], dict) for field in _COMPLAINT_FIELDS)
-        if len(self._untelling) == 1 and (complains or (is_body and self._dialect)):
-            return provider_error(exact_json.clean(first))
+        lacks_its_answer = is_body and self._dialect is not None
+        if len(self._untelling) == 1 and (complains or lacks_its_answer):
+            return reported(exact_json.clean(first))
         return self._unrecognised()
 
-    def _unrecognised(self) -> BlockfoldError:
+    def _unrecognised(self) -> Fault:
         keys = f"the first event has the keys {list(self._untelling[0])!r:.200}"
         if self._dialect:
-            return MalformedStreamError(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
-        return MalformedStreamError(f"cannot tell which provider's format this is ({keys}): {_ASK}")
+            return Malformed(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
+        return Malformed(f"cannot tell which provider's format this is ({keys}): {_ASK}")
 
 
 def _is_error(event: JSON) -> bool:
-    return bool(event.get("error")) or "error" in (event.get("type"), event.get("event_type"), event.get("object"))
+    if event.get("error"):
+        return True
+    return event.get("type") == "error" or event.get("event_type") == "error" or event.get("object") == "error"
+
+
+def _read_beside_error(reader: Reader, event: JSON, is_body: bool) -> None:
+    """Content and usage may share an event with the error, which wins over any fault in them."""
+    if event.get("type") == "error":
+        return
+    with suppress(Malformed):
+        if is_body:
+            reader.read_body(event)
+        elif reader.is_event(event):
+            reader.read_event(event)

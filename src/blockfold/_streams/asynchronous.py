@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import anyio
 
+from blockfold._dialects import DialectName
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
-from blockfold._reading.decoder import DEFAULT_MAX_BYTES, Decoder
+from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
@@ -22,7 +23,7 @@ _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let oth
 
 def stream(
     source: Any,
-    dialect: str | None = None,
+    dialect: DialectName | str | None = None,
     *,
     choice: int = 0,
     think_tags: tuple[str, str] | None = None,
@@ -34,11 +35,18 @@ def stream(
     `source` is an HTTP response, an SDK's stream, a binary file, or an iterable of bytes, text, parsed events or
     `Chunk`s. If a read waits for `idle_timeout` seconds, `IdleTimeoutError` is raised. The other arguments are those
     of `Decoder`.
+
+    ```python
+    async with stream(response) as answer:
+        async for chunk in answer:
+            print(chunk.text, end="")
+    assert answer.message == normalize(body)
+    ```
     """
     if idle_timeout is not None and not idle_timeout > 0:
         raise ValueError("idle_timeout is a number of seconds above 0, or None")
-    decoder = Decoder(dialect, choice=choice, think_tags=think_tags, max_bytes=max_bytes)
-    return Stream(_Pump(Intake(open_source(source, is_async=True), decoder), idle_timeout or inf))
+    engine = Engine(dialect, choice, think_tags, max_bytes)
+    return Stream(_Pump(Intake(open_source(source, is_async=True), engine), idle_timeout or inf))
 
 
 class Stream(Reading):
@@ -46,6 +54,8 @@ class Stream(Reading):
 
     It owns its source, and closes it at the end, on an error, on cancellation, and when it is closed itself.
     """
+
+    __module__ = "blockfold"
 
     def __init__(self, pump: "_Pump") -> None:
         self._pump = pump
@@ -103,7 +113,7 @@ class _Pump:
     async def chunks(self) -> AsyncGenerator[Chunk, None]:
         # The hot path: flat, with its state in locals.
         intake = self.intake
-        feed, decoder = intake.feed, intake.decoder
+        feed, engine = intake.feed, intake.engine
         watchdog = self._watchdog = Watchdog.start()
         current, loop = watchdog.current, watchdog.loop
         watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE) if intake.is_refused else self._idle_timeout)
@@ -123,14 +133,14 @@ class _Pump:
                     if not steps:
                         steps = _STEPS_BETWEEN_CHECKPOINTS
                         await anyio.sleep(0)
-                if decoder._lane is None:
-                    if decoder._over:
+                if engine.lane is None:
+                    if engine.is_over:
                         break
                     if not chunk and monotonic() > drained_by:
                         failure = IdleTimeoutError("only keep-alives have followed the end marker")
                         break
-                    if decoder._out.ended != (drained_by < inf):  # It has ended, or a second message has begun.
-                        grace = GRACE if decoder._out.ended else inf
+                    if engine.has_ended != (drained_by < inf):  # It has ended, or a second message has begun.
+                        grace = GRACE if engine.has_ended else inf
                         is_timed, drained_by = True, monotonic() + grace
                         watchdog.set_limit(min(grace, self._idle_timeout))
                 watchdog.reader = current(loop)

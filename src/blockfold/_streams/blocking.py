@@ -5,29 +5,38 @@ from math import inf
 from time import monotonic
 from typing import Any, Self
 
+from blockfold._dialects import DialectName
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import IdleTimeoutError
 from blockfold._messages.message import Message
-from blockfold._reading.decoder import DEFAULT_MAX_BYTES, Decoder
+from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 
 
 def stream_sync(
     source: Any,
-    dialect: str | None = None,
+    dialect: DialectName | str | None = None,
     *,
     choice: int = 0,
     think_tags: tuple[str, str] | None = None,
     max_bytes: int | None = DEFAULT_MAX_BYTES,
 ) -> "SyncStream":
-    """The same as `stream`, for a blocking source. Set timeouts on the client."""
-    decoder = Decoder(dialect, choice=choice, think_tags=think_tags, max_bytes=max_bytes)
-    return SyncStream(Intake(open_source(source, is_async=False), decoder))
+    """The same as `stream`, for a blocking source. Set timeouts on the client.
+
+    ```python
+    with stream_sync(body) as answer:
+        assert answer.collect().complete
+    ```
+    """
+    engine = Engine(dialect, choice, think_tags, max_bytes)
+    return SyncStream(Intake(open_source(source, is_async=False), engine))
 
 
 class SyncStream(Reading):
     """An iterator of `Chunk` and a context manager, made by `stream_sync`. It owns its source."""
+
+    __module__ = "blockfold"
 
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
@@ -51,7 +60,7 @@ class SyncStream(Reading):
     def close(self) -> None:
         """Stop reading and close the source. `message` keeps what has arrived."""
         self._intake.stop()
-        had_failed = self._intake.decoder._error is not None
+        had_failed = self._intake.engine.error is not None
         if not self._chunks.gi_running:  # type: ignore[attr-defined]
             self._chunks.close()
         _close(self._intake)
@@ -66,19 +75,19 @@ class SyncStream(Reading):
 
 
 def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
-    feed, decoder = intake.feed, intake.decoder
+    feed, engine = intake.feed, intake.engine
     failure: Exception | None = None
     reading, drained_by = True, inf
     try:
         for data in intake.source.reads:
             reading = False
             yield from (chunks := feed(data))
-            if decoder._over:
+            if engine.is_over:
                 break
             if not chunks and monotonic() > drained_by:
                 failure = IdleTimeoutError("only keep-alives have followed the end marker")
                 break
-            drained_by = min(drained_by, monotonic() + GRACE) if decoder._out.ended else inf
+            drained_by = min(drained_by, monotonic() + GRACE) if engine.has_ended else inf
             reading = True
     except BaseException as error:
         if not reading or not isinstance(error, Exception):

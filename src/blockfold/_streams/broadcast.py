@@ -20,7 +20,15 @@ class Broadcast:
 
     `source` is a `Stream`, or anything that `stream` takes. No reader holds it back, and it runs to its end with or
     without readers. Leaving `async with` stops it.
+
+    ```python
+    async with Broadcast(response) as broadcast:
+        chunks = [chunk async for chunk in broadcast.subscribe()]
+    assert merge(chunks) == broadcast.message
+    ```
     """
+
+    __module__ = "blockfold"
 
     def __init__(self, source: Any) -> None:
         self._stream = source if isinstance(source, Stream) else stream(source)
@@ -37,7 +45,7 @@ class Broadcast:
             error = failure
         except BaseException:
             error = TruncatedStreamError("the broadcast's task was cancelled; what arrived is in .partial")
-            error._partial = self.message
+            error.partial = self.message
             raise
         finally:
             self._log.close(error)
@@ -85,6 +93,8 @@ class Subscription:
     `cursor` is where it has got to. Give it to `subscribe` to resume from there.
     """
 
+    __module__ = "blockfold"
+
     def __init__(self, feed: Feed, cursor: int | str | None, interval: float, owned: Broadcast | None = None) -> None:
         text = str(cursor or 0).strip() or "0"
         if not text.isdecimal() or len(text) > 18:
@@ -126,6 +136,18 @@ def frames(source: Any, interval: float = 0.03) -> Subscription:
     """The stream as at most one summed chunk every `interval` seconds. Text never waits longer than that.
 
     Use it in `async with` if the loop may end early, so that the source is closed.
+
+    ```python
+    async with frames(response, interval=0.03) as batches:
+        async for chunk in batches:
+            print(chunk.text, end="")
+    ```
     """
     broadcast = Broadcast(source)
-    return Subscription(broadcast._log, None, interval, owned=broadcast)
+    return Subscription(broadcast._log, None, interval, owned=broadcast)  # noqa: SLF001 - the two share this module.
+
+
+def take_ownership(subscription: Subscription) -> Broadcast | None:
+    """The broadcast that this reader would stop if it were cancelled. From now on, the caller has to."""
+    owned, subscription._owned = subscription._owned, None  # noqa: SLF001 - a method would be public.
+    return owned

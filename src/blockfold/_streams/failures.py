@@ -8,14 +8,8 @@ import errno
 from collections.abc import Iterator
 from typing import Any
 
-from blockfold._data import exact_json
-from blockfold._messages.errors import (
-    BlockfoldError,
-    MalformedStreamError,
-    ProviderError,
-    TruncatedStreamError,
-    provider_error,
-)
+from blockfold._data.reports import reported
+from blockfold._messages.errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError
 from blockfold._streams.refusals import Headers, refusal
 
 SDK_PACKAGES = (
@@ -122,7 +116,7 @@ def _reported(failure: BaseException, has_ended: bool) -> ProviderError | None:
     body = _body(failure)
     if status:
         return refusal(status, body, _headers(failure))
-    return provider_error(body) if body else None
+    return ProviderError(**vars(reported(body))) if body else None
 
 
 def _status(failure: BaseException) -> int | None:
@@ -151,9 +145,9 @@ def _body(failure: BaseException) -> Any:
     if _status(failure) and not is_made_up and (content := _content(failure)) is not None:
         return content
     for name in ("body", "details", "error", "response", "message"):
-        value = getattr(failure, name, None)
+        value: Any = getattr(failure, name, None)
         if hasattr(value, "model_dump"):  # cohere's is a model.
-            value = exact_json.plain(value)
+            value = value.model_dump(exclude_none=True)
         if value and isinstance(value, (dict, list, str)):
             return value
     return None

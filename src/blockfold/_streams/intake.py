@@ -6,7 +6,7 @@ from typing import Any
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
 from blockfold._messages.message import Message
-from blockfold._reading.decoder import Decoder
+from blockfold._reading.engine import Engine
 from blockfold._streams import failures
 from blockfold._streams.refusals import add_request_id, refusal
 from blockfold._streams.sources import Source
@@ -16,11 +16,11 @@ _MAX_ERROR_BODY = 1 << 20
 
 
 class Intake:
-    def __init__(self, source: Source, decoder: Decoder) -> None:
+    def __init__(self, source: Source, engine: Engine) -> None:
         self.source = source
-        self.decoder = decoder
+        self.engine = engine
         self.is_refused = source.status is not None and source.status >= 300
-        self.feed: Callable[[Any], list[Chunk]] = self._collect if self.is_refused else decoder._feed
+        self.feed: Callable[[Any], list[Chunk]] = self._collect if self.is_refused else engine.feed
         self._error_body = bytearray()
         self._unsent: list[Chunk] = []  # What stopping released, for a task that is still reading.
 
@@ -30,46 +30,46 @@ class Intake:
 
     def end(self, failure: Exception | None = None) -> list[Chunk]:
         """The last chunks, once the source has ended or has raised `failure`."""
-        decoder, source = self.decoder, self.source
-        if decoder._over:
+        engine, source = self.engine, self.source
+        if engine.is_over:
             if failure:
                 self.notice_while_closing(failure)
             return self._unsent
         if source.status and self.is_refused:
-            return decoder._fail(refusal(source.status, bytes(self._error_body), source.headers))
+            return engine.fail(refusal(source.status, bytes(self._error_body), source.headers))
         if failure is None:
-            return decoder._end()
-        error = failures.explain(failure, source.is_response, decoder._out.ended)
+            return engine.end()
+        error = failures.explain(failure, source.is_response, engine.has_ended)
         if not failures.is_break(error):
-            return decoder._fail(error)
-        if source.is_applications and decoder._out.ended:
-            decoder._out.answer.warn(_cut_short_after_the_end(error))
-        return decoder._end(error)
+            return engine.fail(error)
+        if source.is_applications and engine.has_ended:
+            engine.warn(_cut_short_after_the_end(error))
+        return engine.end(error)
 
     def notice_while_closing(self, failure: Exception) -> BlockfoldError | None:
         """The source raised as it was closed. That counts only from the application's code, as the first error."""
-        if self.decoder._error or not self.source.is_applications:
+        if self.engine.error or not self.source.is_applications:
             return None
         error = failures.explain(failure, is_response=False, has_ended=True)
         if failures.is_break(error):
             return None
-        error._partial = self.decoder.message
-        self.decoder._error = error
+        error.partial = self.engine.message
+        self.engine.error = error
         return error
 
     def stop(self, cause: str | None = None) -> None:
         """The reader has gone. With a `cause` it did not mean to, so that reading on must not look like a clean end."""
-        if self.decoder._over:
+        if self.engine.is_over:
             return
-        if self.decoder._out.ended:
-            self._unsent = self.decoder._end()
+        if self.engine.has_ended:
+            self._unsent = self.engine.end()
         elif cause:
-            self.decoder._fail(TruncatedStreamError(f"{cause}, which ended the stream; what arrived is in .partial"))
+            self.engine.fail(TruncatedStreamError(f"{cause}, which ended the stream; what arrived is in .partial"))
         else:
-            self._unsent = self.decoder._stop()
+            self._unsent = self.engine.stop()
 
     def raise_error(self) -> None:
-        if isinstance(error := self.decoder._error, ProviderError):
+        if isinstance(error := self.engine.error, ProviderError):
             add_request_id(error, self.source.headers)
         if error:
             raise error
@@ -89,8 +89,8 @@ class Reading:
     @property
     def message(self) -> Message:
         """The message so far. It is there at any time, also after a failure or an early close."""
-        return self._intake.decoder.message
+        return self._intake.engine.message
 
     def partial_args(self, index: int) -> Any:
         """The arguments so far of the call with this index. See `Accumulator.partial_args`."""
-        return self._intake.decoder._live.of(index)
+        return self._intake.engine.live.of(index)

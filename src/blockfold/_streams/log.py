@@ -6,7 +6,7 @@ from typing import Protocol
 
 import anyio
 
-from blockfold._chunks.fragments import Rope
+from blockfold._chunks.rope import Rope
 from blockfold._messages.chunk import Chunk, Delta, as_delta, delta, total
 
 
@@ -26,8 +26,8 @@ class _Run:
     __slots__ = ("block", "text", "usage")
 
     def __init__(self, first: Delta) -> None:
-        self.block = first._block
-        self.usage = first._usage
+        self.block = first.place
+        self.usage = first.usage
         self.text = Rope()
 
 
@@ -49,11 +49,11 @@ class Log:
             self._add(chunk)
             self.end += 1
         else:
-            if not isinstance(run, _Run) or run.block != plain._block or (run.usage is None) != (plain._usage is None):
+            if not isinstance(run, _Run) or run.block != plain.place or (run.usage is None) != (plain.usage is None):
                 self._add(run := _Run(plain))
-            run.text.append(plain._piece)
-            run.usage = plain._usage
-            self.end += len(plain._piece)
+            run.text.append(plain.piece)
+            run.usage = plain.usage
+            self.end += len(plain.piece)
         self._wake()
 
     def _add(self, entry: Chunk | _Run) -> None:

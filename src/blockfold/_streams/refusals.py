@@ -6,7 +6,8 @@ from time import time
 from typing import Any
 
 from blockfold._data import exact_json
-from blockfold._messages.errors import ProviderError, provider_error
+from blockfold._data.reports import reported
+from blockfold._messages.errors import ProviderError
 
 Headers = Mapping[str, str]
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid")
@@ -18,7 +19,7 @@ def refusal(status: int, body: Any, headers: Headers) -> ProviderError:
         body = body.encode(errors="replace")
     if isinstance(body, bytes):
         body = exact_json.loads_or_text(body.removeprefix(b"\xef\xbb\xbf"))
-    error = provider_error(body, status)
+    error = ProviderError(**vars(reported(body, status)))
     if isinstance(body, str) and body.startswith("<"):
         error.message = "the server answered with an HTML or XML page, which is in .body"
     if status < 400:

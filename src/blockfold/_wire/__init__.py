@@ -1,6 +1,6 @@
 """Bytes to events. Nothing here knows a provider; the framing is told from the first bytes."""
 
-from blockfold._messages.errors import MalformedStreamError
+from blockfold._data.faults import Malformed
 from blockfold._wire.aws import AwsFrames, starts_frame
 from blockfold._wire.framing import Framing, Payload
 from blockfold._wire.json_values import JsonValues
@@ -58,8 +58,9 @@ class AutoFraming(Framing):
         else:
             for start, complaint in _NOT_AN_ANSWER.items():
                 if text.startswith(start):
-                    return [MalformedStreamError(complaint)]
+                    return [Malformed(complaint)]
             self._framing = ServerSentEvents()
         self._head = b""
+        # From now on, a read goes straight to the framing, which saves a call for each.
         self.feed = self._framing.feed  # type: ignore[method-assign]
         return self.feed(text)

@@ -1,53 +1,16 @@
-"""JSON objects one after another: JSON lines, the elements of one array, or a single body."""
+"""JSON objects one after another: JSON lines, the elements of one array, or a single body.
+
+It starts by following braces, which is right for all three. Once an object has ended with its line, it splits lines.
+"""
 
 import re
 
-from blockfold._messages.errors import MalformedStreamError
+from blockfold._data.braces import Braces
+from blockfold._data.faults import Malformed
 from blockfold._wire.framing import Framing, Payload
 
-_LF, _OPEN, _QUOTE = b'\n{"'
+_LF, _OPEN = b"\n{"
 _BETWEEN_OBJECTS = re.compile(rb"[\s,\[\]]*").match
-_UP_TO_BRACE = re.compile(rb'[^"{}]*(?:"[^"]*"[^"{}]*){0,64}').match
-
-
-class Braces:
-    """Follows the braces of JSON text that comes in pieces."""
-
-    __slots__ = ("_escaped", "_in_string", "depth")
-
-    def __init__(self) -> None:
-        self.depth = 0
-        self._in_string = False
-        self._escaped = False
-
-    def mask(self, data: bytes) -> bytes:
-        """The next piece with its escaped quotes blanked out, so that every quote left opens or closes a string."""
-        if not data:
-            return data
-        if self._escaped and data[0] in b'\\"':
-            data = b" " + data[1:]
-        data = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
-        self._escaped = data.endswith(b"\\")
-        return data
-
-    def find_end(self, masked: bytes, at: int) -> int | None:
-        """The position after the brace that closes the outermost object, if this piece has it."""
-        while at < len(masked):
-            if self._in_string:
-                at = masked.find(b'"', at) + 1
-                if not at:
-                    break
-                self._in_string = False
-            at = _UP_TO_BRACE(masked, at).end() + 1  # type: ignore[union-attr]
-            if at > len(masked):
-                break
-            if masked[at - 1] == _QUOTE:
-                self._in_string = True
-            else:
-                self.depth += 1 if masked[at - 1] == _OPEN else -1
-                if self.depth == 0:
-                    return at
-        return None
 
 
 class JsonValues(Framing):
@@ -77,13 +40,15 @@ class JsonValues(Framing):
         return [], bytes(self._buffer)
 
     def _scan(self, data: bytes) -> list[Payload]:
+        """Follow the braces. An object that does not end in this read waits in the buffer."""
         payloads: list[Payload] = []
         masked, at = self._braces.mask(data), 0
         while at < len(data):
-            if not self._buffer:
+            if not self._buffer:  # Between two objects.
                 start = _BETWEEN_OBJECTS(data, at).end()  # type: ignore[union-attr]
                 gap, at = data[at:start], start
-                if self._seen_object and self._may_be_lines and gap.lstrip(b" \t\r").startswith(b"\n"):
+                ended_its_line = self._seen_object and gap.lstrip(b" \t\r").startswith(b"\n")
+                if ended_its_line and self._may_be_lines:
                     self._by_line = True  # Splitting lines is ten times faster than following braces.
                     return payloads + self.feed(data[at - len(gap) :])
                 if gap.strip():
@@ -91,7 +56,7 @@ class JsonValues(Framing):
                 if at == len(data):
                     break
                 if data[at] != _OPEN:
-                    return [*payloads, MalformedStreamError(f"expected a JSON object, not {data[at : at + 1]!r}")]
+                    return [*payloads, Malformed(f"expected a JSON object, not {data[at : at + 1]!r}")]
                 if self._seen_object:
                     self._may_be_lines = False
             end = self._braces.find_end(masked, at)

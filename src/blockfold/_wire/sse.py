@@ -1,9 +1,14 @@
-"""Server-sent events."""
+"""Server-sent events.
+
+Nearly every event has the same lines before its data as the one before, so `feed` compares them as one string. Any
+other event goes through `_parse`, line by line.
+"""
 
 import re
 
 from blockfold._data import exact_json
-from blockfold._messages.errors import MalformedStreamError, provider_error
+from blockfold._data.faults import Malformed
+from blockfold._data.reports import reported
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"
@@ -24,7 +29,7 @@ class ServerSentEvents(Framing):
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._after_cr = False
-        self.stray = b""
+        self.stray = b""  # The first line that is no part of the format, to quote if no event comes.
         self._plain_head = b""  # What stood before the data in the last plain event: nothing, or its `event:` line.
         self._plain_start = b"data: "
         self._plain_size = len(b"data: \n\n")
@@ -41,7 +46,7 @@ class ServerSentEvents(Framing):
             del payload
             payloads: list[Payload] = []
         else:
-            searched = len(buffer) - 1
+            searched = len(buffer) - 1  # Bytes are never searched twice, but a blank line may span two reads.
             buffer += data
             if (end := buffer.find(b"\n\n", searched)) < 0:
                 return []
@@ -74,7 +79,7 @@ class ServerSentEvents(Framing):
     def end(self) -> tuple[list[Payload], bytes]:
         tail = bytes(self._buffer)
         if _LF not in tail and _RUN_TOGETHER(tail):
-            return [MalformedStreamError(_LOST_LINE_ENDS)], b""
+            return [Malformed(_LOST_LINE_ENDS)], b""
         payloads = self._parse(tail)
         last = payloads[-1] if payloads else None
         return (payloads[:-1], last) if isinstance(last, bytes) else (payloads, b"")
@@ -91,38 +96,48 @@ class ServerSentEvents(Framing):
     def _parse(self, frame: bytes) -> list[Payload]:
         if frame[:64].lstrip().startswith(b"{"):
             return [frame]  # Gemini reports a failure mid-stream as bare JSON.
-        name, lines = b"", []
-        for line in frame.split(b"\n"):
-            colon = line.find(b":", 0, 16)
-            field = line[:colon].lower() if colon > 0 else b""
-            value = line[colon + 1 + line.startswith(b" ", colon + 1) :]
-            if field == b"event":
-                name = value.strip().lower()
-            elif field in (b"data", b"error") and value and not value.isspace():
-                lines.append(value)
-                if field == b"error":  # llama.cpp reports failures in a field of its own.
-                    name = field
-            elif (
-                not self.stray
-                and colon
-                and not any(known.startswith(line[:6].lower()[: len(known)]) for known in _FIELDS)
-            ):
-                self.stray = line.strip()[:200]
+        name, lines = self._fields(frame)
         if not lines:
             return []
         if name in _HEARTBEATS:  # Its data may be anything, so its head must not become the plain one.
             data = b"\n".join(lines)
             return [data] if isinstance(exact_json.loads_or_text(data), dict) else []
         if name == b"error":
-            return [provider_error(exact_json.loads_or_text(b"\n".join(lines)))]
+            return [reported(exact_json.loads_or_text(b"\n".join(lines)))]
         if len(lines) == 1:
-            if (start := frame.find(b"data: ", 0, 128)) == 0 or (start > 0 and frame[start - 1] == _LF):
-                head = frame[:start]
-                if b"data" not in head.lower():
-                    self._plain_head, self._plain_start = head, head + b"data: "
-                    self._plain_size = len(head + b"data: \n\n")
+            self._remember_head(frame)
             return [lines[0]]
         # A capture that lost its blank lines. No one JSON document has two such lines in a row.
         if all(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines[:-1]):
             return list(lines)
         return [b"\n".join(lines)]
+
+    def _fields(self, frame: bytes) -> tuple[bytes, list[bytes]]:
+        """An event's name, and its lines of data."""
+        name, lines = b"", []
+        for line in frame.split(b"\n"):
+            field, colon, value = line.partition(b":")
+            field = field.lower() if colon else b""
+            if field == b"event":
+                name = value.strip().lower()
+            elif field in (b"data", b"error") and value and not value.isspace():
+                lines.append(value.removeprefix(b" "))
+                if field == b"error":  # llama.cpp reports failures in a field of its own.
+                    name = field
+            elif not self.stray and not _may_belong(line):
+                self.stray = line.strip()[:200]
+        return name, lines
+
+    def _remember_head(self, frame: bytes) -> None:
+        """Expect the next event to start as this one does."""
+        start = frame.find(b"data: ", 0, 128)
+        starts_a_line = start == 0 or (start > 0 and frame[start - 1] == _LF)
+        if starts_a_line and b"data" not in (head := frame[:start]).lower():
+            self._plain_head = head
+            self._plain_start = head + b"data: "
+            self._plain_size = len(head) + len(b"data: \n\n")
+
+
+def _may_belong(line: bytes) -> bool:
+    """Whether this is a comment, a field of the format, or the start of one that was cut off."""
+    return line.startswith(b":") or any(field.startswith(line[: len(field)].lower()) for field in _FIELDS)

@@ -1,31 +1,29 @@
 """`to_request`: what of a conversation may go to which provider. The dialects only spell it."""
 
-import re
-from binascii import crc32
 from collections.abc import Iterable, Iterator
-from itertools import count
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._chunks.shapes import CUT_SHORT
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make, servers
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text, without
+from blockfold._chunks.types import CUT_SHORT, Fragment
+from blockfold._data import binary, exact_json
+from blockfold._data.faults import Malformed
+from blockfold._dialects import DialectName
+from blockfold._dialects._common import ids, make, servers
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.servers import ServerName
-from blockfold._dialects._common.turns import MEDIA_TYPES, Target, ToolResult, Turn, is_cache_point
-from blockfold._messages.errors import MalformedStreamError
-from blockfold._messages.message import Message
+from blockfold._dialects._common.turns import Target, ToolResult, Turn, is_cache_point
+from blockfold._messages.errors import public_errors
+from blockfold._messages.message import Message, blocks_of, origin_of
+from blockfold._writing.call_ids import CallIds
 from blockfold._writing.unfinished import finished_blocks, without_loose_ends
 
-_LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+").fullmatch
-_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}").fullmatch
 _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
 
 
 def to_request(
     messages: Iterable[Message],
-    dialect: str,
+    dialect: DialectName | str,
     *,
     sdk: bool = False,
     server: ServerName | None = None,
@@ -42,18 +40,21 @@ def to_request(
 
     The result is plain JSON. `sdk=True` gives what the official SDK takes where that differs: bytes for boto3, and
     `config` for google-genai's `generate_content`.
+
+    ```pycon
+    >>> to_request([Message("Be brief.", "system"), Message("When?", "user")], "anthropic")["system"]
+    [{'type': 'text', 'text': 'Be brief.'}]
+
+    ```
     """
     speaker = _dialects.named(dialect)
     target = Target(speaker.name, servers.named(server), sdk, system_in_place)
     history = _History(speaker, target)
     conversation = [part for message in messages for part in _with_results_apart(message, speaker)]
-    for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
-        history.add(message, answered)
-    return speaker.request(history.turns, target)
-
-
-def _origin(message: Message) -> str | None:
-    return message.dialect or message._blocks_and_spelling()[1]
+    with public_errors():
+        for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
+            history.add(message, answered)
+        return speaker.request(history.turns, target)
 
 
 def _with_results_apart(message: Message, target: Dialect) -> Iterator[Message]:
@@ -62,12 +63,12 @@ def _with_results_apart(message: Message, target: Dialect) -> Iterator[Message]:
         raise TypeError(
             f"expected a Message, not {type(message).__name__}: use Message(content, role) or from_langchain"
         )
-    source = _dialects.every().get(_origin(message) or "")
+    source = _dialects.every().get(origin_of(message) or "")
     if message.role != "user" or source is None or source is target:
         yield message
         return
     others = []
-    for block in message._blocks_and_spelling()[0]:
+    for block in blocks_of(message):
         if result := _native_result(block, source):
             yield Message(
                 result.content, "tool", tool_call_id=result.call_id, is_error=result.failed, dialect=source.name
@@ -77,10 +78,10 @@ def _with_results_apart(message: Message, target: Dialect) -> Iterator[Message]:
     yield Message(others, "user", dialect=source.name)
 
 
-def _native_result(block: JSON, source: Dialect) -> ToolResult | None:
+def _native_result(block: Fragment, source: Dialect) -> ToolResult | None:
     try:
         result = source.read_result(block["value"]) if block["type"] == "non_standard" else None
-    except MalformedStreamError:
+    except Malformed:
         return None
     return result if result and isinstance(result.content, (str, list)) else None
 
@@ -107,15 +108,17 @@ class _History:
         self.turns: list[Turn] = []
         self._dialect = dialect
         self._target = target
-        self._used_ids: set[str] = set()
+        self._ids = CallIds(dialect.max_id_length, target.server.needs_short_ids)
         # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
-        self._calls: dict[str | None, list[JSON | None]] = {}
-        self._unanswered: list[JSON] = []
+        self._calls: dict[str | None, list[Fragment | None]] = {}
+        self._unanswered: list[Fragment] = []
 
     def add(self, message: Message, answered: set[str | None] | None) -> None:
-        origin = _origin(message)
+        origin = origin_of(message)
         native = origin == self._dialect.name and self._is_the_servers_own(message)
-        blocks: list[JSON] = exact_json.plain(message.content_blocks)  # The request shares nothing with the message.
+        blocks: list[Fragment] = exact_json.plain(
+            message.content_blocks
+        )  # The request shares nothing with the message.
         if self._dialect.name != "bedrock-converse":
             blocks = [block for block in blocks if not is_cache_point(block)]
         metadata = message.metadata if native else {}
@@ -145,32 +148,37 @@ class _History:
         is_known = self._dialect.has_developer_role and self._target.server.has_developer_role
         return "system" if message.role == "developer" and not is_known else message.role
 
-    def _assistant_blocks(self, turn: Turn, message: Message, answered: set[str | None] | None) -> list[JSON]:
-        left_out = {block["id"] for block in turn.blocks if block["type"] == "invalid_tool_call"}
+    def _assistant_blocks(self, turn: Turn, message: Message, answered: set[str | None] | None) -> list[Fragment]:
+        blocks = turn.blocks if message.complete else finished_blocks(turn.blocks, answered)
+        # An invalid call never goes, and neither does any result for it.
+        invalid_ids = {block["id"] for block in turn.of_type("invalid_tool_call")}
         blocks = [
             block
-            for block in (turn.blocks if message.complete else finished_blocks(turn.blocks, answered))
-            if block["type"] != "invalid_tool_call"
-            and block.get("tool_call_id", "") not in left_out
-            and (turn.native or block["type"] in _PORTABLE_TYPES or is_cache_point(block))
+            for block in blocks
+            if block["type"] != "invalid_tool_call" and block.get("tool_call_id", "") not in invalid_ids
         ]
-        was_cut = left_out or message.finish_reason in CUT_SHORT
+        if not turn.native:
+            blocks = [block for block in blocks if block["type"] in _PORTABLE_TYPES or is_cache_point(block)]
+        # An answer that hit a limit goes whole while it is the last message, since the provider may go on with it.
+        was_cut = invalid_ids or message.finish_reason in CUT_SHORT
         if not message.complete or (was_cut and answered is not None):
             blocks = without_loose_ends(blocks)
-        self._unanswered = [block for block in blocks if block["type"] == "tool_call"]
-        for call_id in left_out:
-            self._calls[call_id] = [None]
-        for call in self._unanswered:
-            self._calls[call["id"]] = []
-        for call in self._unanswered:
-            own_id, call["id"] = (
-                call["id"],
-                self._legal_id(call["id"] or make.derived_id(None, 0, call["name"]), turn.native),
-            )
-            self._calls[own_id].append(call if turn.native else get.rest(call, ("extras",)))
+        self._expect_results(turn, [block for block in blocks if block["type"] == "tool_call"], invalid_ids)
         return blocks
 
-    def _answered_call(self, message: Message) -> JSON | None:
+    def _expect_results(self, turn: Turn, calls: list[Fragment], invalid_ids: set[str | None]) -> None:
+        """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
+        self._unanswered = calls.copy()
+        for call_id in invalid_ids:
+            self._calls[call_id] = [None]
+        for call in calls:
+            self._calls[call["id"]] = []
+        for call in calls:
+            own_id = call["id"]
+            call["id"] = self._ids.legal(own_id or ids.derived(None, 0, call["name"]), turn.native)
+            self._calls[own_id].append(call if turn.native else without(call, "extras"))
+
+    def _answered_call(self, message: Message) -> Fragment | None:
         if message.tool_call_id is None:
             raise ValueError("a tool message needs the tool_call_id of the call that it answers")
         if not message.tool_call_id and self._unanswered:  # Gemini's own results may go by order alone.
@@ -178,33 +186,12 @@ class _History:
         calls = self._calls.get(message.tool_call_id)
         if not calls:  # Its call is in history that the provider holds.
             return {"id": message.tool_call_id}
-        return calls.pop(0) if len(calls) > 1 else calls[0]
-
-    def _legal_id(self, call_id: str, native: bool) -> str:
-        """Ids must be unique, which derived ones are only within their own message."""
-        if self._target.server.needs_short_ids:
-            return self._short_id(call_id)
-        if native and not make.is_derived(call_id):
-            self._used_ids.add(call_id)
-            return call_id
-        stem = re.sub(r"[^A-Za-z0-9_-]", "_", call_id)[: self._dialect.max_id_length - 16]
-        for attempt in count(len(self._used_ids)):
-            if call_id not in self._used_ids and _LEGAL_ID(call_id) and len(call_id) <= self._dialect.max_id_length:
-                break
-            call_id = f"{stem}_{crc32(f'{call_id}{attempt}'.encode()):08x}"
-        self._used_ids.add(call_id)
-        return call_id
-
-    def _short_id(self, call_id: str) -> str:
-        """Mistral wants exactly nine letters or digits."""
-        attempts = count(len(self._used_ids))
-        while call_id in self._used_ids or not _SHORT_ID(call_id):
-            call_id = f"c{crc32(f'{call_id}{next(attempts)}'.encode()):08x}"
-        self._used_ids.add(call_id)
-        return call_id
+        if len(calls) > 1:  # Some servers give all calls of an answer one id, so these go by order.
+            return calls.pop(0)
+        return calls[0]
 
 
-def _check_input(turn: Turn, block: JSON, origin: str | None) -> None:
+def _check_input(turn: Turn, block: Fragment, origin: str | None) -> None:
     """What the user gave in a system, user or tool message is never dropped in silence."""
     if block["type"] in ("text", "refusal", *MEDIA_TYPES) or is_cache_point(block):
         return
@@ -214,17 +201,23 @@ def _check_input(turn: Turn, block: JSON, origin: str | None) -> None:
         raise turn.refuse(block, f"it is in the spelling of {origin}")
 
 
-def _portable(turn: Turn, block: JSON, origin: str | None) -> JSON | None:
+def _portable(turn: Turn, block: Fragment, origin: str | None) -> Fragment | None:
     """A block without what only its own provider understands."""
-    if "file_id" in block and origin and origin.partition("-")[0] != turn.target.dialect.partition("-")[0]:
+    if "file_id" in block and origin and _vendor(origin) != _vendor(turn.target.dialect):
         if "url" not in block and "base64" not in block:
             raise turn.refuse(block, f"the file id belongs to {origin}")
         del block["file_id"]
     if "base64" in block:
-        block["base64"] = exact_json.standard_base64(block["base64"])
-    if block["type"] == "audio" and turn.role == "assistant" and (said := block.get("extras", {}).get("transcript")):
+        block["base64"] = binary.standard_base64(block["base64"])
+    if block["type"] == "audio" and turn.role == "assistant" and (said := extras_of(block).get("transcript")):
         return make.text(said)
-    if block["type"] in ("text", "refusal") and not block[block["type"]]:
+    if block["type"] in ("text", "refusal") and not streamed_text(block):
         return None
-    dropped = ("annotations",) if block["type"] == "tool_call" else ("annotations", "id")
-    return {key: value for key, value in block.items() if key not in dropped}
+    if block["type"] == "tool_call":
+        return block
+    return without(block, "annotations", "id")
+
+
+def _vendor(dialect: str) -> str:
+    """OpenAI's two dialects share their files, and so do Google's."""
+    return dialect.partition("-")[0]

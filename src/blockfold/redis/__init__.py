@@ -21,6 +21,12 @@ class RedisBroadcast:
 
     The log expires `ttl` seconds after the producer's last sign of life. If the producer gives none for `lease`
     seconds, or Redis is away for that long, readers get `TruncatedStreamError`.
+
+    ```python
+    async with Redis.from_url(redis_url) as client:
+        message = await RedisBroadcast(client, "answer-7").publish(response)  # in one worker
+        assert merge([chunk async for chunk in RedisBroadcast(client, "answer-7").subscribe()]) == message  # in any
+    ```
     """
 
     def __init__(self, client: Redis, name: str, *, ttl: float = 3600, lease: float = 10) -> None:

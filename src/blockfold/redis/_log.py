@@ -8,21 +8,13 @@ from typing import Any
 import anyio
 import redis
 
-from blockfold._chunks import shapes
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._messages import errors
-from blockfold._messages.errors import BlockfoldError, ProviderError, TruncatedStreamError
+from blockfold._messages import errors, stored
+from blockfold._messages.errors import BlockfoldError, ProviderError, TruncatedStreamError, public_error, public_errors
+from blockfold._messages.stored import EndRecord
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
-_PROVIDER_FIELDS = ("code", "status", "retry_after", "body")
-_END_FIELDS = {
-    "error": str | None,
-    "message": str,
-    "retryable": bool,
-    "request_id": str,
-    **dict.fromkeys(_PROVIDER_FIELDS, Any),
-}
 _LONGEST_PAUSE = 0.25  # Seconds.
 
 
@@ -93,32 +85,35 @@ def open_entry(entry: tuple[Any, dict[Any, Any]]) -> tuple[int, JSON]:
     parts = [part.encode() if isinstance(part, str) else part for part in (entry[0], *entry[1].values())]
     record = exact_json.loads_or_text(parts[-1])
     if not isinstance(record, dict):
-        raise shapes.damaged("chunk", "the log entry is not a JSON object")
+        raise public_error(stored.damaged("chunk", "the log entry is not a JSON object"))
     return int(parts[0].partition(b"-")[0]), record
 
 
 def end_record(error: BaseException | None) -> JSON:
     if error is None:
-        return shapes.store("end", {"error": None})
+        return stored.store("end", EndRecord(error=None))
     if not isinstance(error, BlockfoldError):
         error = TruncatedStreamError(f"the producer failed with {type(error).__name__}")
         error.retryable = False
-    fields: JSON = {"error": type(error).__name__, "message": str(error), "retryable": error.retryable}
+    record = EndRecord(error=type(error).__name__, message=str(error), retryable=error.retryable)
     if isinstance(error, ProviderError):
-        fields |= {"message": error.message, **{name: getattr(error, name) for name in _PROVIDER_FIELDS}}
+        record["message"] = error.message
+        record |= {"code": error.code, "status": error.status, "retry_after": error.retry_after, "body": error.body}
         if error.request_id:
-            return shapes.store("end", fields | {"request_id": error.request_id}, version=2)
-    return shapes.store("end", fields)
+            record["request_id"] = error.request_id
+    with public_errors():
+        return stored.store("end", record, version=2 if "request_id" in record else 1)
 
 
-def error_of(record: JSON) -> BlockfoldError | None:
+def error_of(data: JSON) -> BlockfoldError | None:
     """The error that an `end` record holds."""
-    fields = shapes.open_stored(record, "end", _END_FIELDS, required=("error",))
-    name = fields.pop("error")
-    if name is None:
+    with public_errors():
+        record: EndRecord = stored.opened(data, "end", EndRecord)
+    if record["error"] is None:
         return None
-    kind = getattr(errors, name, None)
-    is_ours = isinstance(kind, type) and issubclass(kind, BlockfoldError)
-    error: BlockfoldError = (kind if is_ours else BlockfoldError)(fields.pop("message", ""))  # type: ignore[misc]
-    vars(error).update(fields)
+    kind = getattr(errors, record["error"], None)
+    if not (isinstance(kind, type) and issubclass(kind, BlockfoldError)):
+        kind = BlockfoldError
+    error = kind(record.get("message", ""))
+    vars(error).update({key: value for key, value in record.items() if key not in ("error", "message")})
     return error

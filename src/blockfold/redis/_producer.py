@@ -43,7 +43,7 @@ class Producer:
             if failure:
                 raise failure
         except RedisAwayError as error:
-            error._partial = self._broadcast.message
+            error.partial = self._broadcast.message
             raise
 
     async def _claim_name(self) -> None:

@@ -11,9 +11,10 @@ from typing import Any
 import anyio
 from redis import RedisError
 
+from blockfold._chunks.fold import Fold
 from blockfold._data.exact_json import JSON
 from blockfold._messages.accumulator import merge
-from blockfold._messages.chunk import Chunk, Fold, total
+from blockfold._messages.chunk import Chunk, add_chunk, total
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._messages.message import Message, message_of
 from blockfold.redis._log import Outage, Place, error_of, open_entry
@@ -46,7 +47,7 @@ class Reader:
             if not self._unread and self._end and (error := error_of(self._end)):
                 raise error
         except BlockfoldError as error:
-            error._partial = await self._partial_message()
+            error.partial = await self._partial_message()
             raise
         return bool(self._unread)
 
@@ -61,7 +62,7 @@ class Reader:
                 await self._wait_for_more()
                 await self._catch_up()
         except BlockfoldError as error:
-            error._partial = message_of(self._fold)
+            error.partial = message_of(self._fold)
             raise
         return merge(self._unread)
 
@@ -103,7 +104,7 @@ class Reader:
                 self._end = record
                 return
             chunk = Chunk.from_dict(record)
-            self._fold.add(chunk)
+            add_chunk(self._fold, chunk)
             self._unread.append(chunk)
             self._number = number
 
@@ -138,8 +139,5 @@ class Reader:
     async def _partial_message(self) -> Message:
         if self._start:  # It began in the middle, so the start has to be fetched, if that is still possible.
             with suppress(BlockfoldError), anyio.move_on_after(_LONGEST_GRACE):
-                whole = Reader(self._place)
-                await whole._catch_up()
-                if whole._number >= self._number:
-                    return merge(whole._unread)
+                return await Reader(self._place).message_so_far()
         return message_of(self._fold)

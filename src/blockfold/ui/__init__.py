@@ -1,10 +1,5 @@
 """Browser protocols: a stream as the bytes of a server-sent event response, for any ASGI framework.
 
-```python
-body = blockfold.ui.vercel(response)
-return StreamingResponse(body, headers=body.headers)
-```
-
 Each function takes a `Subscription`, a `Broadcast`, a `Stream`, or anything that `stream` takes. When the browser
 leaves, a broadcast goes on, and any other source is closed. A comment goes out after `keepalive` seconds of silence.
 `error_text` words a failure for the browser.
@@ -29,7 +24,13 @@ def vercel(
     keepalive: float = 15,
     error_text: Callable[[BlockfoldError], str] = str,
 ) -> EventStream:
-    """The Vercel AI SDK's UI message stream, which `useChat` reads in versions 6 and 7."""
+    """The Vercel AI SDK's UI message stream, which `useChat` reads in versions 6 and 7.
+
+    ```python
+    events = ui.vercel(response)
+    reply = StreamingResponse(events, headers=events.headers)
+    ```
+    """
     return EventStream(source, Vercel(message_id), keepalive, error_text)
 
 
@@ -41,10 +42,22 @@ def ag_ui(
     keepalive: float = 15,
     error_text: Callable[[BlockfoldError], str] = str,
 ) -> EventStream:
-    """One AG-UI run, under the ids of the request's `threadId` and `runId`."""
+    """One AG-UI run, under the ids of the request's `threadId` and `runId`.
+
+    ```python
+    events = ui.ag_ui(response, thread_id="thread-1", run_id="run-1")
+    reply = StreamingResponse(events, headers=events.headers)
+    ```
+    """
     return EventStream(source, AgUi(thread_id, run_id), keepalive, error_text)
 
 
 def chunks(source: Any, *, keepalive: float = 15, error_text: Callable[[BlockfoldError], str] = str) -> EventStream:
-    """Each chunk's `to_dict()`, with the cursor as its SSE id, and then an `end` or a `failure` event."""
+    """Each chunk's `to_dict()`, with the cursor as its SSE id, and then an `end` or a `failure` event.
+
+    ```python
+    events = ui.chunks(response)
+    reply = StreamingResponse(events, headers=events.headers)
+    ```
+    """
     return EventStream(source, Plain(), keepalive, error_text)

@@ -13,7 +13,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError
 from blockfold._streams.asynchronous import Stream, stream
-from blockfold._streams.broadcast import Broadcast, Subscription
+from blockfold._streams.broadcast import Broadcast, Subscription, take_ownership
 
 # JSON escapes CR and LF. Some clients also end a line at these.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -52,6 +52,8 @@ async def _closing(unread: list[Any]) -> AsyncGenerator[None, None]:
 class EventStream:
     """An async iterable of a response's bytes, to be read once. `headers` are the ones to send with it."""
 
+    __module__ = "blockfold.ui"
+
     def __init__(
         self, source: Any, protocol: Protocol, keepalive: float, error_text: Callable[[BlockfoldError], str]
     ) -> None:
@@ -81,8 +83,7 @@ class EventStream:
         # Keep-alives need a read that can time out and be tried again, which only a broadcast's reader can.
         source = self._source
         if isinstance(source, Subscription):
-            subscription, owned = source, source._owned
-            subscription._owned = None
+            subscription, owned = source, take_ownership(source)
         else:
             broadcast = source if isinstance(source, Broadcast) else Broadcast(source)
             subscription, owned = broadcast.subscribe(), None if broadcast is source else broadcast

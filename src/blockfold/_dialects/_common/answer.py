@@ -1,13 +1,14 @@
 """What is said of an answer as a whole: its id, model, usage, metadata and warnings."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
+from blockfold._chunks.types import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import Malformed
 from blockfold._dialects._common.outbox import Outbox
 from blockfold._dialects._common.usage import Counter, Counting
-from blockfold._messages.errors import MalformedStreamError
 
 
 class Answer:
@@ -16,25 +17,30 @@ class Answer:
         self._outbox = outbox
         self._fold = outbox.fold
         self._gathered: JSON = {}
-        self._warned: dict[str, None] = {}
+        self._warned: dict[str, None] = {}  # An empty set weighs three times as much.
 
     @property
     def id(self) -> str | None:
-        answer_id: str | None = self._fold.fields.get("id")
-        return answer_id
+        return self._fold.facts.get("id")
 
-    def has(self, name: str) -> bool:
-        return name in self._fold.fields
+    @property
+    def model(self) -> str | None:
+        return self._fold.facts.get("model")
 
-    def set(self, name: str, value: str | None) -> None:
-        """Set the id, model, dialect or finish reason."""
-        if value and value != self._fold.fields.get(name):
-            self._fold.fields[name] = self._outbox.fields[name] = exact_json.mend(value)
+    def set(self, name: Literal["id", "model", "dialect"], value: str | None) -> None:
+        if value and value != self._fold.facts.get(name):
+            self._fold.facts[name] = self._outbox.facts[name] = exact_json.mend(value)
 
-    def name(self, source: JSON, id_key: str = "id", model_key: str = "model") -> None:
-        """Take the id and the model from a provider's object."""
-        self.aside(lambda: self.set("id", get.text(source, id_key)))
-        self.aside(lambda: self.set("model", get.text(source, model_key)))
+    def finish(self, reason: FinishReason) -> None:
+        if reason != self._fold.facts.get("finish_reason"):
+            self._fold.facts["finish_reason"] = self._outbox.facts["finish_reason"] = reason
+
+    def name(self, answer_id: object = None, model: object = None) -> None:
+        """Take the id and the model as the provider gave them. An odd one must not cost the answer."""
+        if answer_id != self._fold.facts.get("id"):
+            self.aside(lambda: self.set("id", get.text({"id": answer_id}, "id")))
+        if model != self._fold.facts.get("model"):
+            self.aside(lambda: self.set("model", get.text({"model": model}, "model")))
 
     def noted(self, key: str) -> Any:
         return self._fold.metadata.get(key)
@@ -45,8 +51,7 @@ class Answer:
             metadata = exact_json.clean(metadata)
         for key, value in metadata.items():
             if self._fold.metadata.get(key) != value and value not in get.EMPTY:
-                self._fold.metadata[key] = value
-                self._outbox.fields.setdefault("metadata", {})[key] = value
+                self._fold.metadata[key] = self._outbox.metadata[key] = value
 
     def gather(self, key: str, items: list[Any]) -> None:
         """Collect metadata that comes bit by bit, to send once at the end."""
@@ -62,15 +67,20 @@ class Answer:
         if type(raw) is not dict:
             self.warn(f"{key!r} is no object of token counts, and was dropped")
         elif usage := self.counter.update(raw, counting, self.warn):
-            self._fold.fields["usage"] = self._outbox.fields["usage"] = usage
+            self._fold.facts["usage"] = self._outbox.facts["usage"] = usage
             self._outbox.counted = key, counting
 
+    def count_anew(self, adds_up: bool) -> None:
+        """Another response begins, whose counts add to those so far or take their place."""
+        self.counter.next_request(self._fold.facts.get("usage") if adds_up else None)
+
     def warn(self, warning: str) -> None:
+        """Each warning is given once."""
         warning = exact_json.mend(warning)
         if warning not in self._warned:
             self._warned[warning] = None
             self._fold.warnings.append(warning)
-            self._outbox.fields.setdefault("warnings", []).append(warning)
+            self._outbox.warnings.append(warning)
 
     def unknown(self, what: str, name: str) -> None:
         self.warn(f"unknown {what} {name!r:.100} was skipped")
@@ -79,11 +89,11 @@ class Answer:
         """Read a side field, such as citations or log probabilities. An odd one must not cost the answer."""
         try:
             read(*arguments)
-        except MalformedStreamError as error:
+        except Malformed as error:
             self.warn(f"a side field was skipped: {error}")
 
     def close(self, complete: bool) -> None:
         """The input is over, so send what was gathered."""
         self.note(self._gathered | {"usage": self.counter.raw})
         if complete:
-            self._fold.fields["complete"] = self._outbox.fields["complete"] = True
+            self._fold.facts["complete"] = self._outbox.facts["complete"] = True

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from blockfold._chunks.fragments import FINISHED_CALL, STREAMED_KEY, Draft, Rope, delta_fragment
+from blockfold._chunks.fragments import FINISHED_CALL, STREAMED_KEY, Draft, as_fragment, delta_fragment, extras_of
+from blockfold._chunks.rope import Rope
+from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
+from blockfold._data.braces import Braces
 from blockfold._data.exact_json import JSON
-from blockfold._wire.json_values import Braces
 
 
 class Block(Draft):
@@ -28,8 +30,8 @@ class Block(Draft):
     @property
     def streamed(self) -> Rope:
         """The text, reasoning, arguments or base64 so far."""
-        rope = self.fields.get(STREAMED_KEY.get(self.kind, ""))
-        return rope if isinstance(rope, Rope) else Rope()
+        rope = self.ropes.get(STREAMED_KEY.get(self.kind, ""))
+        return Rope() if rope is None else rope
 
     @property
     def whole_arguments(self) -> JSON | None:
@@ -48,13 +50,13 @@ class Block(Draft):
         return self._arguments
 
     def extra(self, key: str) -> Any:
-        return self.fields.get("extras", {}).get(key)
+        return extras_of(self.fields).get(key)
 
-    def blank(self) -> JSON:
+    def blank(self) -> Fragment:
         """A fragment for this block that says nothing but what its type requires."""
         if self.kind in ("text", "refusal", "tool_call_chunk"):
             return delta_fragment(self.index, self.kind, "")
-        return get.only(self.fields, "type", "index", "tool_call_id", "status")
+        return as_fragment(get.only(self.fields, "type", "index", "tool_call_id", "status"))
 
 
 class _Arguments:

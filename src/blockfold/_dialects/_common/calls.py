@@ -9,7 +9,7 @@
 
 from blockfold._chunks.fragments import WITHDRAWN, delta_fragment
 from blockfold._data import exact_json
-from blockfold._dialects._common import make
+from blockfold._dialects._common import ids
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.outbox import Outbox
@@ -106,6 +106,6 @@ class Calls:
     def _finish(self, call: Block) -> None:
         del self._unfinished[call]
         call_id = call.fields.get("id") or ""
-        if call in self.for_client and not self._answer.id and make.is_derived(call_id):
-            self._outbox.send(call, call.blank() | {"id": make.with_arguments(call_id, call.whole_arguments)})
+        if call in self.for_client and not self._answer.id and ids.is_derived(call_id):
+            self._outbox.send(call, call.blank() | {"id": ids.with_arguments(call_id, call.whole_arguments)})
         self._outbox.announce(call)

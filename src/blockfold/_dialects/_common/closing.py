@@ -4,14 +4,14 @@ What the event holds beyond the deltas is one more fragment. What contradicts th
 unless the block has finished. An empty closing value erases nothing.
 """
 
-from blockfold._chunks.fragments import STREAMED_KEY
+from blockfold._chunks.fragments import STREAMED_KEY, streamed_text, without
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.writer import Writer
 
 
-def settle(out: Writer, block: Block, whole: JSON) -> None:
+def settle(out: Writer, block: Block, whole: Fragment) -> None:
     if out.outbox.suspect:
         whole = exact_json.clean(whole)
     if whole["type"] != block.kind:
@@ -19,14 +19,12 @@ def settle(out: Writer, block: Block, whole: JSON) -> None:
             out.answer.warn("a closing event changes the type of a block")
             out.replace(block, whole)
         return
-    streamed_key = STREAMED_KEY.get(block.kind, "")
-    settle_text(out, block, whole.get(streamed_key) or "")
+    settle_text(out, block, streamed_text(whole))
     _settle_annotations(out, block, whole.get("annotations", []))
-    others = {key: value for key, value in whole.items() if key not in ("type", streamed_key, "annotations")}
-    out.update(block, **others)
+    out.update(block, **without(whole, "type", "annotations", STREAMED_KEY.get(block.kind, "")))
 
 
-def _settle_annotations(out: Writer, block: Block, closing: list[JSON]) -> None:
+def _settle_annotations(out: Writer, block: Block, closing: list[Note]) -> None:
     if not closing:
         return
     sent = block.fields.get("annotations", [])

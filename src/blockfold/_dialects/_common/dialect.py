@@ -1,123 +1,12 @@
-"""The shape of a dialect: a `Reader` for its answers, and functions for its requests and stored content."""
+"""What a dialect's folder offers to the rest of blockfold."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Mapping
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
+from blockfold._dialects._common.reader import Reader
 from blockfold._dialects._common.turns import Target, ToolResult, Turn
-from blockfold._dialects._common.writer import Writer
-from blockfold._messages.errors import MalformedStreamError, provider_error
-
-# Finish reasons and statuses that say, in any dialect, that the answer broke off.
-FAILURES = frozenset(
-    {"error", "failed", "network_error", "abort", "aborted", "cancelled", "canceled", "insufficient_system_resource"}
-)
-
-
-class Options(NamedTuple):
-    choice: int
-    think_tags: tuple[str, str] | None
-
-
-class Reader(ABC):
-    """Reads one answer, streamed or whole, into a `Writer`."""
-
-    reasons: ClassVar[Mapping[str, FinishReason]] = {}  # By the provider's word, in lower case.
-    reads_think_tags: ClassVar[bool] = False
-    content_follows_finish: ClassVar[bool] = False
-
-    def __init__(self, out: Writer, options: Options) -> None:
-        self.out = out
-        self.answer = out.answer
-        self.options = options
-        self.reason: FinishReason | None = None
-        self.more_is_due = False  # A finish reason has come, but it was not the last word.
-        self.lacks_choice = options.choice > 0  # Until a dialect that has choices has met it.
-        self.call_count = 0
-
-    @staticmethod
-    @abstractmethod
-    def is_event(event: JSON) -> bool:
-        """Whether this can only be an event of this dialect's stream."""
-
-    @staticmethod
-    @abstractmethod
-    def is_body(body: JSON) -> bool:
-        """Whether this has the answer field of this dialect's whole body."""
-
-    @abstractmethod
-    def read_event(self, event: JSON) -> None: ...
-
-    def read_body(self, body: JSON) -> None:
-        """Unless a dialect says otherwise, a body is one event that holds everything."""
-        self.read_event(body)
-
-    def read_done(self) -> None:  # noqa: B027
-        """`[DONE]`, which gateways add to any stream. It ends the answer only where a dialect says so."""
-
-    def flush(self) -> None:  # noqa: B027
-        """Write what was held back, because no more may come. This can be called more than once."""
-
-    def dispatch(
-        self, handlers: Mapping[str, Callable[..., None]], silent: Container[str], kind: str, *arguments: Any
-    ) -> None:
-        """Call the method for this type of event. A type that is neither handled nor silent adds a warning."""
-        if handler := handlers.get(kind):
-            handler(self, *arguments)
-        elif kind not in silent:
-            self.answer.unknown("event type", kind)
-
-    def next_call_id(self, given: str | None, name: str | None) -> str:
-        """Count a new call, and give it an id if the provider gave none."""
-        self.call_count += 1
-        return given or make.derived_id(self.answer.id, self.call_count, name)
-
-    @property
-    def is_clean(self) -> bool:
-        """Nothing says that the model was cut short."""
-        return self.reason in (None, "stop", "tool_call")
-
-    def stop(self, word: str, reason: FinishReason | None = None) -> None:
-        """The provider's finish reason, in its own word. More may follow it."""
-        self.answer.note({"finish_reason": word})
-        if word.lower() in FAILURES:
-            raise provider_error({"code": word, "message": f"the answer ended with the finish reason {word!r}"})
-        self.reason = reason or self.reasons.get(word.lower(), "other")
-        self.out.calls.a_finish_reason_comes()
-        self._set_finish_reason()
-
-    def restart(self) -> None:
-        """Another response begins in the same stream. The calls that the last one left open stay unfinished."""
-        self.flush()
-        self.out.finish_all_but_calls()
-        self.out.calls.abandon_all()
-        self.reason = None
-        self.out.ended = False
-
-    def end(self, broke_off: bool = False) -> None:
-        """The message ends, at the provider's end marker or at the end of input."""
-        self.flush()
-        if self.lacks_choice:
-            raise MalformedStreamError(f"the response has no choice number {self.options.choice}")
-        self.out.ended = True
-        self.out.finish_all_but_calls()
-        self.end_calls(is_clean=self.is_clean and not broke_off)
-        self._set_finish_reason()
-
-    def end_calls(self, is_clean: bool) -> None:
-        self.out.calls.the_message_ends(is_clean)
-
-    def _set_finish_reason(self) -> None:
-        """Servers disagree on whether an answer with calls ends with "stop", so the calls decide."""
-        if not self.is_clean:
-            self.answer.set("finish_reason", self.reason)
-        elif self.out.calls.for_client:
-            self.answer.set("finish_reason", "tool_call")
-        else:
-            self.answer.set("finish_reason", "stop")
 
 
 def _nothing(_: JSON) -> None:
@@ -130,8 +19,8 @@ class Dialect(NamedTuple):
     # The history fields of a request.
     request: Callable[[list[Turn], Target], JSON]
     # The fragments for a block of stored content, or None if it is not in this dialect's spelling.
-    read_block: Callable[[JSON], list[JSON] | None] = _nothing
+    read_block: Callable[[JSON], list[Fragment] | None] = _nothing
     # A tool result that stands among stored content, or None if this block is not one.
     read_result: Callable[[JSON], ToolResult | None] = _nothing
-    max_id_length: int = 64
+    max_id_length: int = 64  # Of a call's id in a request.
     has_developer_role: bool = False

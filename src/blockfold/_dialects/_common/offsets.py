@@ -1,6 +1,6 @@
 """Google counts citation offsets in UTF-8 bytes, and blocks count them in characters."""
 
-from blockfold._chunks.fragments import Rope
+from blockfold._chunks.rope import Rope
 
 _STEP = 256
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))

@@ -2,8 +2,7 @@
 
 from collections.abc import Hashable
 
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
+from blockfold._chunks.types import Fragment
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.writer import Writer
@@ -17,16 +16,17 @@ class Order:
     """Positions follow the provider's indexes for as long as those make sense, and arrival after that."""
 
     def __init__(self) -> None:
-        self._taken: set[int] | None = set()
+        self._follows_labels = True
+        self._taken: dict[int, None] = {}  # An empty set weighs three times as much.
         self._next = 0
 
     def place(self, label: int | None) -> int:
-        if self._taken is not None and label is not None and 0 <= label < _MAX_LABEL and label not in self._taken:
-            self._taken.add(label)
-        else:
-            self._taken, label = None, self._next
-        self._next = max(self._next, label + 1)
-        return label
+        if label is None or not 0 <= label < _MAX_LABEL or label in self._taken:
+            self._follows_labels = False
+        position = label if self._follows_labels and label is not None else self._next
+        self._taken[position] = None
+        self._next = max(self._next, position + 1)
+        return position
 
 
 class Labelled:
@@ -41,7 +41,7 @@ class Labelled:
     def get(self, label: int | None) -> Block | None:
         return self._current.get(label)
 
-    def open(self, label: int | None, fragment: JSON) -> Block:
+    def open(self, label: int | None, fragment: Fragment) -> Block:
         earlier = self._current.get(label)
         # Bridges start a block at an index that is still open. A call with no arguments yet may still be meant
         # by what follows, so it is left to the end of the message.
@@ -55,24 +55,31 @@ class Labelled:
         block = self._current.get(label)
         return block is not None and block.is_call and block.fields.get("id") == call_id
 
-    def start(self, label: int | None, header: JSON) -> None:
+    def start(self, label: int | None, header: Fragment) -> None:
         """An opening event. If a call's arguments came first, it only fills in the block that they opened."""
         block = self._current.get(label)
         if block and block.kind == header["type"] == "tool_call_chunk" and not block.fields.get("id"):
-            self._out.update(block, **get.only(header, "id", "name", "extras"))
+            self._out.fill_in(block, header)
         else:
             self.open(label, header)
 
-    def put(self, fragment: JSON) -> Block:
+    def put(self, fragment: Fragment) -> Block:
         """A whole block, after all those so far."""
         return self._out.put(self._first_index + self._order.place(None), fragment)
 
-    def of_kind(self, label: int | None, blank: JSON) -> Block:
+    def of_kind(self, label: int | None, blank: Fragment) -> Block:
         """The open block for a delta. The opening event may be missing, as from llama.cpp."""
         block = self._current.get(label)
         if block and block.kind == blank["type"] and not block.finished:
             return block
         return self.open(label, blank)
+
+    def text(self, label: int | None) -> Block:
+        """The text block for a citation, which may come before its text or after its block's stop."""
+        block = self._current.get(label)
+        if block and block.kind == "text":
+            return block
+        return self.open(label, make.text())
 
     def call(self, label: int | None) -> Block:
         """The call for a fragment of arguments."""

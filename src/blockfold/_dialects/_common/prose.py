@@ -5,12 +5,12 @@ An opening tag counts only before the answer's own text has begun. Later it is t
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from typing import Any
 
+from blockfold._chunks.types import OFFSET_KEYS, Fragment, Note
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.outbox import Take
+from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
 
 Tags = tuple[str, str]
@@ -31,7 +31,7 @@ class Prose:
         self._current_is_content = False
         self._texts: list[Block] = []
         self._text_starts: list[int] = []
-        self._annotations: list[JSON] = []
+        self._annotations: list[Note] = []
         if tags and tags[0]:
             self._may_open.append(tags)
         elif tags:
@@ -53,13 +53,13 @@ class Prose:
             self._mirror = (self._mirror or "") + "".join(reasoning.split())
             self._out.outbox.is_repeatable = False
 
-    def content(self, piece: str, take: Take | None = None) -> None:
+    def content(self, piece: str, plain: Plain | None = None) -> None:
         text, self._held = self._held + piece, ""
         while text and not self._is_plain:
-            text = self._read_thought(text, take) if self._inside else self._read_start(text)
+            text = self._read_thought(text, plain) if self._inside else self._read_start(text)
         if text:
             self._has_begun = self._has_begun or not text.isspace()
-            self._out.append(self._block("text"), text, take if self._has_begun else None)
+            self._out.append(self._block("text"), text, plain if self._has_begun else None)
 
     def _read_start(self, text: str) -> str:
         """Read up to the first character that tells whether a tag opens. Returns the rest."""
@@ -76,7 +76,7 @@ class Prose:
         self._has_begun = True
         return rest
 
-    def _read_thought(self, text: str, take: Take | None) -> str:
+    def _read_thought(self, text: str, plain: Plain | None) -> str:
         """Read up to the closing tag. Returns the rest."""
         closing = self._inside[1] if self._inside else ""
         thought, found, rest = text.partition(closing)
@@ -86,12 +86,10 @@ class Prose:
             return rest
         starts = (closing[:size] for size in range(len(closing) - 1, 0, -1))
         self._held = next((start for start in starts if text.endswith(start)), "")
-
-        def take_unless_tag(event: Any) -> Any:
-            piece = take(event)  # type: ignore[misc]
-            return None if closing[0] in piece else piece
-
-        self._write_thought(text.removesuffix(self._held), take_unless_tag if take and not self._held else None)
+        if plain and not self._held:
+            self._write_thought(text, plain._replace(unless=closing[0]))
+        else:
+            self._write_thought(text.removesuffix(self._held))
         return ""
 
     def _pass_tag(self, tag: str, inside: Tags | None) -> None:
@@ -99,14 +97,14 @@ class Prose:
         self._offset += len(tag)
         self._inside = inside
 
-    def _write_thought(self, piece: str, take: Take | None = None) -> None:
+    def _write_thought(self, piece: str, plain: Plain | None = None) -> None:
         if self._mirror is not None and self._mirror.startswith(letters := "".join(piece.split())):
             self._mirror = self._mirror.removeprefix(letters)
             self._offset += len(piece)
         elif piece:
             self._mirror = None
             self._out.answer.note({"think_tags": list(self._inside or ())})
-            self._out.append(self._block("reasoning"), piece, take)
+            self._out.append(self._block("reasoning"), piece, plain)
 
     def typed_reasoning(self, text: str, extras: JSON) -> None:
         """A part that is typed as reasoning. Once a block is signed, more reasoning is another block."""
@@ -118,18 +116,18 @@ class Prose:
         self._out.append(block, text)
         self._out.update(block, extras=extras)
 
-    def other(self, fragment: JSON) -> None:
+    def other(self, fragment: Fragment) -> None:
         """A whole block that stands between two stretches of text."""
         self._end_block()
         self._out.put(self._next_index, fragment)
         self._next_index += 1
 
-    def annotate(self, annotations: list[JSON]) -> None:
+    def annotate(self, annotations: list[Note]) -> None:
         self._annotations += annotations
         if self._is_plain:  # With tags, the text that they speak of may not have begun.
             self._place_annotations()
 
-    def flush(self, last_annotations: Iterable[JSON] = ()) -> None:
+    def flush(self, last_annotations: Iterable[Note] = ()) -> None:
         held, self._held = self._held, ""
         if self._inside:
             self._write_thought(held)
@@ -144,10 +142,18 @@ class Prose:
         if annotations and not self._texts:
             self._block("text")
         for annotation in annotations:
-            offsets = {key: annotation[key] for key in ("start_index", "end_index") if key in annotation}
-            at = max(bisect_right(self._text_starts, min(offsets.values())) - 1, 0) if offsets else -1
-            own = {key: max(offset - self._text_starts[at], 0) for key, offset in offsets.items()}
-            self._out.update(self._texts[at], annotations=[annotation | own])
+            self._place(annotation.copy())
+
+    def _place(self, annotation: Note) -> None:
+        """It goes to the text block in which it starts, or to the last one if it has no offsets."""
+        keys = [key for key in OFFSET_KEYS if key in annotation]
+        position = len(self._texts) - 1
+        if keys:
+            first_offset = min(annotation[key] for key in keys)
+            position = max(bisect_right(self._text_starts, first_offset) - 1, 0)
+        for key in keys:
+            annotation[key] = max(annotation[key] - self._text_starts[position], 0)
+        self._out.update(self._texts[position], annotations=[annotation])
 
     def _block(self, kind: str, is_content: bool = True) -> Block:
         if self._current and self._current.kind == kind and not self._current.finished:
@@ -164,5 +170,6 @@ class Prose:
     def _end_block(self) -> None:
         if block := self._current:
             self._out.finish(block)
-            self._offset += len(block.streamed) if self._current_is_content else 0
+            if self._current_is_content:
+                self._offset += len(block.streamed)
             self._current = None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._messages.errors import MalformedStreamError
+from blockfold._data.faults import Malformed
 from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
@@ -21,6 +21,7 @@ class Counting(NamedTuple):
     read: Callable[[JSON], UsageMetadata | None]
     input_keys: tuple[str, ...] = ()
     output_keys: tuple[str, ...] = ()
+    running: tuple[str, str] | None = None  # The output count and the total, where every delta may carry them.
 
 
 class _UnreadableCount(Exception):
@@ -35,7 +36,7 @@ def tokens(parent: JSON, key: str) -> int:
     if type(value) is not int:
         try:
             value = get.count(parent, key)
-        except MalformedStreamError:
+        except Malformed:
             raise _UnreadableCount(parent, key) from None
     if not 0 <= value < _MAX_COUNT:
         raise _UnreadableCount(parent, key)
@@ -142,15 +143,14 @@ def _cached_under_another_name(raw: JSON) -> int:
 class Counter:
     """Keeps the last value of each usage field, never a sum."""
 
-    __slots__ = ("_earlier_requests", "raw", "total")
+    __slots__ = ("_earlier_requests", "raw")
 
     def __init__(self) -> None:
         self.raw: JSON = {}
-        self.total: UsageMetadata | None = None
         self._earlier_requests: UsageMetadata | None = None
 
     def update(self, news: JSON, counting: Counting, warn: Callable[[str], None]) -> UsageMetadata | None:
-        """Take in one usage object, and give the usage so far."""
+        """Take in one usage object, and give the usage so far if it holds any."""
         counts = _read_what_can_be_read(news, counting, warn)
         if None in news.values():
             news = {key: value for key, value in news.items() if value is not None}
@@ -159,13 +159,11 @@ class Counter:
         self.raw.update(news)
         if len(self.raw) > len(news):  # Fields from earlier events count too.
             counts = _read_what_can_be_read(self.raw, counting, warn)
-        if counts:
-            self.total = summed(self._earlier_requests, counts)
-        return self.total
+        return counts and summed(self._earlier_requests, counts)
 
-    def next_request(self) -> None:
+    def next_request(self, usage_so_far: UsageMetadata | None) -> None:
         """The answer goes on in another request, whose counts add to those so far."""
-        self._earlier_requests = self.total
+        self._earlier_requests = usage_so_far
         self.raw = {}
 
 

@@ -4,16 +4,17 @@
 holds all that is not a block.
 """
 
-from typing import Any
+from typing import Unpack
 
-from blockfold._chunks.fragments import STREAMED_KEY, delta_fragment
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
+from blockfold._chunks.fragments import as_fragment, delta_fragment, extras_of, streamed_text, with_text
+from blockfold._chunks.types import Fragment
+from blockfold._data import binary, exact_json, get
 from blockfold._dialects._common import make
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.calls import Calls
-from blockfold._dialects._common.outbox import Outbox, Take
+from blockfold._dialects._common.outbox import Offer, Outbox
+from blockfold._dialects._common.plain import Plain
 
 
 class Writer:
@@ -25,7 +26,7 @@ class Writer:
         self._open: dict[int, Block] = {}  # All but the calls.
         self._last_index = -1
 
-    def open(self, index: int, fragment: JSON) -> Block:
+    def open(self, index: int, fragment: Fragment) -> Block:
         if self.ended:
             self.answer.warn(
                 "content came after the end marker, perhaps from a second response, and was joined to the first"
@@ -35,9 +36,8 @@ class Writer:
             self.calls.a_later_block_starts()
         block = self.outbox.fold.drafts[index] = Block(index, fragment["type"])
         self._track(block)
-        key = STREAMED_KEY.get(block.kind, "")
-        if self.outbox.suspect and key in fragment:
-            fragment = fragment | {key: _whole_characters(block, fragment[key])}
+        if self.outbox.suspect and (text := streamed_text(fragment)):
+            fragment = with_text(fragment, _whole_characters(block, text))
         self.outbox.send(block, fragment)
         return block
 
@@ -47,14 +47,18 @@ class Writer:
         else:
             self._open[block.index] = block
 
-    def put(self, index: int, fragment: JSON) -> Block:
+    def fill_in(self, call: Block, header: Fragment) -> None:
+        """A call's opening event has come after its first arguments."""
+        self.update(call, id=header.get("id"), name=header.get("name"), extras=extras_of(header))
+
+    def put(self, index: int, fragment: Fragment) -> Block:
         """A block that arrived whole."""
         block = self.open(index, fragment)
         self.finish(block)
         return block
 
-    def append(self, block: Block, piece: str, take: Take | None = None) -> None:
-        """Add a piece. With `take`, later events that differ from this one only in the piece use the short lane."""
+    def append(self, block: Block, piece: str, plain: Plain | None = None) -> None:
+        """Add a piece. With `plain`, later events that differ from this one only in the piece use the short lane."""
         if self.outbox.suspect:
             piece = _whole_characters(block, piece)
         if not piece:
@@ -64,25 +68,25 @@ class Writer:
             self.calls.came_too_late(block, piece)
             return
         self.outbox.send(block, delta_fragment(block.index, block.kind, piece))
-        if take and not block.half:
-            self.outbox.offer = block, piece, take
+        if plain and not block.half:
+            self.outbox.offer = Offer(block, piece, plain)
 
-    def append_arguments(self, call: Block, piece: str, take: Take | None = None) -> None:
+    def append_arguments(self, call: Block, piece: str, plain: Plain | None = None) -> None:
         """Add a piece of arguments. If the opening event held whole ones, the deltas take their place."""
         if not call.has_deltas and not call.finished and piece.strip():
             call.has_deltas = True
             if call.whole_arguments is not None:
                 self.rewrite(call, "")
-        self.append(call, piece, take if call.has_deltas else None)
+        self.append(call, piece, plain if call.has_deltas else None)
 
     def append_bytes(self, block: Block, base64: str) -> None:
         """Add base64 that may be padded, which only a block's last piece can be."""
         data = block.spare_bytes + make.decoded(base64)
         whole = len(data) - len(data) % 3
         block.spare_bytes = data[whole:]
-        self.append(block, exact_json.to_base64(data[:whole]))
+        self.append(block, binary.to_base64(data[:whole]))
 
-    def update(self, block: Block, **fields: Any) -> None:
+    def update(self, block: Block, **fields: Unpack[Fragment]) -> None:
         """Send those of the fields that hold something new. Annotations are added to the ones so far."""
         if extras := fields.get("extras"):
             fields["extras"] = {key: value for key, value in extras.items() if block.extra(key) != value}
@@ -92,7 +96,7 @@ class Writer:
             if key == "annotations" or block.fields.get(key) != value
         }
         if news:
-            self.outbox.send(block, block.blank() | news)
+            self.outbox.send(block, block.blank() | as_fragment(news))
 
     def sign(self, block: Block, piece: str) -> None:
         """Add a piece of a signature, which goes out whole when the block ends."""
@@ -104,7 +108,7 @@ class Writer:
         if block.finished:
             self._send_held(block)
 
-    def replace(self, block: Block, fragment: JSON) -> None:
+    def replace(self, block: Block, fragment: Fragment) -> None:
         """Put another fragment in the place of the whole block so far."""
         block.half = ""
         if fragment["type"] != block.kind:
@@ -116,7 +120,7 @@ class Writer:
 
     def rewrite(self, block: Block, text: str) -> None:
         """Replace the streamed text or arguments, and keep the block's other fields."""
-        self.replace(block, block.fragment() | {STREAMED_KEY[block.kind]: text})
+        self.replace(block, with_text(block.fragment(), text))
 
     def discard(self, blocks: list[Block]) -> None:
         """Leave blocks out of the message after all. An empty text takes their place, which no message keeps."""
@@ -153,7 +157,7 @@ class Writer:
 
     def _send_held(self, block: Block) -> None:
         if block.half or block.spare_bytes:
-            piece = exact_json.mend(block.half) or exact_json.to_base64(block.spare_bytes)
+            piece = exact_json.mend(block.half) or binary.to_base64(block.spare_bytes)
             block.half, block.spare_bytes = "", b""
             self.outbox.send(block, delta_fragment(block.index, block.kind, piece))
         if block.signature:

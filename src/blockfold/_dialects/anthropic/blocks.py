@@ -1,7 +1,8 @@
-"""Anthropic's blocks as standard fragments."""
+"""Anthropic's blocks as standard fragments. Streams, whole bodies and stored content all use this one table."""
 
 from collections.abc import Callable
 
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -14,6 +15,7 @@ _SERVER_TOOL_NAMES = {
     "tool_search_tool_regex": "tool_search",
     "tool_search_tool_bm25": "tool_search",
 }
+# Blocks that have no standard form, but that show whose spelling stored content is in.
 _OPAQUE_TYPES = ("container_upload", "fallback", "mcp_tool_listing", "search_result", "tool_result", "tool_reference")
 
 
@@ -21,52 +23,51 @@ def _extras(native: JSON, *known: str) -> JSON:
     return get.rest(native, ("type", *known))
 
 
-def annotation(native: JSON) -> JSON:
+def annotation(native: JSON) -> Note:
     if not get.text(native, "type").endswith("_location"):
         return make.other_annotation(native)
-    source = get.text(native, "source")
     return make.citation(
-        url=get.text(native, "url") or (source if source.startswith(("http://", "https://")) else ""),
+        url=get.text(native, "url") or make.web_url(get.text(native, "source")),
         title=get.text(native, "title") or get.text(native, "document_title"),
         cited_text=get.text(native, "cited_text"),
         extras=get.rest(native, ("url", "title", "document_title", "cited_text")),
     )
 
 
-def _text(native: JSON) -> JSON:
+def _text(native: JSON) -> Fragment:
     annotations = [annotation(citation) for citation in get.objs(native, "citations")]
     extras = _extras(native, "text", "citations", "parsed_output")
     return make.text(get.text(native, "text"), annotations=annotations, extras=extras)
 
 
-def _thinking(native: JSON) -> JSON:
+def _thinking(native: JSON) -> Fragment:
     return make.reasoning(get.text(native, "thinking"), extras=_extras(native, "thinking"))
 
 
-def _redacted(native: JSON) -> JSON:
+def _redacted(native: JSON) -> Fragment:
     return make.reasoning(extras=get.rest({"redacted_content": get.text(native, "data")}) | _extras(native, "data"))
 
 
-def _call(native: JSON) -> JSON:
-    # `{}` is also what a call starts as, and what is left of one that was cut off, so it counts as no arguments yet.
-    args = make.arguments(None if native.get("input") == {} else native.get("input"))
+def _call(native: JSON) -> Fragment:
+    args = make.opening_arguments(native.get("input"))
     call_id, name, extras = get.text(native, "id"), get.text(native, "name"), _extras(native, "id", "name", "input")
     if native["type"] == "tool_use":
         return make.call(call_id, name, args, extras)
     if native["type"] == "mcp_tool_use":
         return make.server_call(call_id, "remote_mcp", args, {"tool_name": name, **extras})
-    standard = _SERVER_TOOL_NAMES.get(name, name)
-    return make.server_call(call_id, standard, args, extras if standard == name else {"name": name, **extras})
+    if name in _SERVER_TOOL_NAMES:
+        return make.server_call(call_id, _SERVER_TOOL_NAMES[name], args, {"name": name, **extras})
+    return make.server_call(call_id, name, args, extras)
 
 
-def _server_result(native: JSON) -> JSON:
+def _server_result(native: JSON) -> Fragment:
     content = native.get("content")
     failed = bool(native.get("is_error")) or (isinstance(content, dict) and "error_code" in content)
     extras = {"block_type": native["type"], **_extras(native, "tool_use_id", "content", "is_error")}
     return make.server_result(get.text(native, "tool_use_id"), content, failed, extras=extras)
 
 
-def _media(native: JSON) -> JSON:
+def _media(native: JSON) -> Fragment:
     source, extras = get.obj(native, "source"), _extras(native, "source")
     if source.get("type") == "text":
         return make.block(
@@ -89,11 +90,11 @@ def _media(native: JSON) -> JSON:
     )
 
 
-def _compaction(native: JSON) -> JSON:
+def _compaction(native: JSON) -> Fragment:
     return make.non_standard(get.rest(native))  # A stream opens it with nulls that a whole body may lack.
 
 
-_CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
+_CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
     "text": _text,
     "thinking": _thinking,
     "redacted_thinking": _redacted,
@@ -110,25 +111,32 @@ def _is_server_result(native: JSON) -> bool:
     return get.text(native, "type").endswith("_tool_result") and "tool_use_id" in native
 
 
-def fragment(native: JSON) -> JSON:
+def fragment(native: JSON) -> Fragment:
     if _is_server_result(native):
         return _server_result(native)
     return _CONVERTERS.get(get.text(native, "type"), make.non_standard)(native)
 
 
-def read_stored(native: JSON) -> list[JSON] | None:
+def read_stored(native: JSON) -> list[Fragment] | None:
     kind = native.get("type")
     if kind in ("tool_use", "server_tool_use", "mcp_tool_use") and native.get("partial_json"):
         # LangChain stores a streamed call with its input still in text form.
         native = get.rest(native, ("partial_json",)) | {"input": native["partial_json"]}
-    ours = {
-        "text": isinstance(native.get("citations"), list),
-        "thinking": isinstance(native.get("thinking"), str),
-        "image": "source" in native,
-        "document": "source" in native,
-        "compaction": "id" not in native,
-    }.get(get.text(native, "type"), kind in _CONVERTERS or kind in _OPAQUE_TYPES or _is_server_result(native))
-    return [fragment(native)] if ours else None
+    return [fragment(native)] if _is_anthropics(native) else None
+
+
+def _is_anthropics(native: JSON) -> bool:
+    """Others use some of the same type names, and then only the fields tell."""
+    kind = get.text(native, "type")
+    if kind == "text":
+        return isinstance(native.get("citations"), list)
+    if kind == "thinking":  # Mistral's holds a list.
+        return isinstance(native.get("thinking"), str)
+    if kind in ("image", "document"):
+        return "source" in native
+    if kind == "compaction":  # OpenAI's has an id.
+        return "id" not in native
+    return kind in _CONVERTERS or kind in _OPAQUE_TYPES or _is_server_result(native)
 
 
 def read_result(native: JSON) -> ToolResult | None:

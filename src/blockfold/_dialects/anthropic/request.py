@@ -2,15 +2,12 @@
 
 from itertools import takewhile
 
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.turns import (
-    MEDIA_TYPES,
-    Target,
-    Turn,
-    alternating,
-    system_apart,
-)
+from blockfold._dialects._common.arranging import alternating, system_apart
+from blockfold._dialects._common.turns import Target, Turn
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _DOCUMENT_CITATIONS = ("char_location", "page_location", "content_block_location")
@@ -26,8 +23,8 @@ def build(turns: list[Turn], target: Target) -> JSON:
     return get.rest({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
 
 
-def _system(turn: Turn, block: JSON) -> JSON:
-    return {"type": "text", "text": turn._replace(blocks=[block]).text(), **turn.extras(block, "cache_control")}
+def _system(turn: Turn, block: Fragment) -> JSON:
+    return {"type": "text", "text": turn.holding(block).text(), **turn.extras(block, "cache_control")}
 
 
 def _content(turn: Turn) -> list[JSON]:
@@ -47,72 +44,84 @@ def _content(turn: Turn) -> list[JSON]:
     return [get.rest(result)]
 
 
-def _block(turn: Turn, block: JSON) -> JSON | None:
-    kind, extras = block["type"], block.get("extras", {})
+def _block(turn: Turn, block: Fragment) -> JSON | None:
+    """None stands for a block that is not sent."""
+    kind = block["type"]
     if kind == "text":
         return _text(turn, block)
     if kind == "refusal":  # Anthropic's own came from `stop_details`, and was never part of the content.
         return None if turn.native else _text(turn, {"text": block["refusal"]})
     if kind == "reasoning":
-        if "redacted_content" in extras:
-            return {"type": "redacted_thinking", "data": extras["redacted_content"]}
-        thinking = {"type": "thinking", "thinking": block.get("reasoning", ""), **turn.extras(block)}
-        return thinking if "signature" in extras else None
+        return _thinking(turn, block)
     if kind in ("tool_call", "server_tool_call"):
-        call_type = (
-            "tool_use" if kind == "tool_call" else "mcp_tool_use" if "tool_name" in extras else "server_tool_use"
-        )
-        name = "code_execution" if kind != "tool_call" and block["name"] == "code_interpreter" else block["name"]
-        fields = turn.extras(block, "cache_control", without=("tool_name",))
-        return {
-            "type": call_type,
-            "id": block["id"],
-            "name": extras.get("tool_name", name),
-            "input": block["args"],
-        } | fields
+        return _call(turn, block)
     if kind == "server_tool_result":
-        result_type = extras.get("block_type", "web_search_tool_result")
-        result = {"type": result_type, "tool_use_id": block["tool_call_id"], "content": block.get("output", [])}
-        flag = {"is_error": block["status"] == "error"} if result_type == "mcp_tool_result" else {}
-        return result | flag | turn.extras(block)
+        return _server_result(turn, block)
     if kind in MEDIA_TYPES:
         return _media(turn, block)
-    return block["value"]  # type: ignore[no-any-return]
+    return block["value"]
 
 
-def _text(turn: Turn, block: JSON) -> JSON | None:
+def _thinking(turn: Turn, block: Fragment) -> JSON | None:
+    extras = extras_of(block)
+    if "redacted_content" in extras:
+        return {"type": "redacted_thinking", "data": extras["redacted_content"]}
+    if "signature" not in extras:  # The API rejects unsigned thinking.
+        return None
+    return {"type": "thinking", "thinking": block.get("reasoning", ""), **turn.extras(block)}
+
+
+def _call(turn: Turn, block: Fragment) -> JSON:
+    call = {"type": "tool_use", "id": block["id"], "name": block["name"], "input": block["args"]}
+    if block["type"] == "server_tool_call":
+        call["type"] = "server_tool_use"
+        if tool_name := extras_of(block).get("tool_name"):
+            call |= {"type": "mcp_tool_use", "name": tool_name}
+        elif block["name"] == "code_interpreter":  # Unless the extras have the name that it came with.
+            call["name"] = "code_execution"
+    return call | turn.extras(block, "cache_control", without=("tool_name",))
+
+
+def _server_result(turn: Turn, block: Fragment) -> JSON:
+    result_type = extras_of(block).get("block_type", "web_search_tool_result")
+    result = {"type": result_type, "tool_use_id": block["tool_call_id"], "content": block.get("output", [])}
+    if result_type == "mcp_tool_result":  # The others show a failure in their content.
+        result["is_error"] = block["status"] == "error"
+    return result | turn.extras(block)
+
+
+def _text(turn: Turn, block: Fragment) -> JSON | None:
     # The API rejects blank text, though it writes and accepts a blank stretch between two cited ones.
-    if not block["text"].strip() and not (block["text"] and turn.native and len(turn.of_type("text")) > 1):
+    is_between_others = block["text"] and turn.native and len(turn.of_type("text")) > 1
+    if not block["text"].strip() and not is_between_others:
         return None
     citations = [citation for annotation in block.get("annotations", ()) if (citation := _citation(annotation))]
-    return {
-        "type": "text",
-        "text": block["text"],
-        **get.rest({"citations": citations}),
-        **turn.extras(block, "cache_control"),
-    }
+    fields = get.rest({"citations": citations}) | turn.extras(block, "cache_control")
+    return {"type": "text", "text": block["text"], **fields}
 
 
-def _citation(annotation: JSON) -> JSON | None:
+def _citation(annotation: Note) -> JSON | None:
     if annotation["type"] != "citation":
-        return annotation["value"]  # type: ignore[no-any-return]
-    extras = get.rest(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.
-    if "type" not in extras:
+        return annotation["value"]
+    citation = get.rest(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.
+    if "type" not in citation:  # It is not one of Anthropic's.
         return None
-    title_key = "document_title" if extras["type"] in _DOCUMENT_CITATIONS else "title"
-    url = {} if "source" in extras else get.only(annotation, "url")
-    return extras | url | {title_key: annotation.get("title"), "cited_text": annotation.get("cited_text", "")}
+    if "source" not in citation:  # A search result has its URL there.
+        citation |= get.only(annotation, "url")
+    title_key = "document_title" if citation["type"] in _DOCUMENT_CITATIONS else "title"
+    return citation | {title_key: annotation.get("title"), "cited_text": annotation.get("cited_text", "")}
 
 
-def _media(turn: Turn, block: JSON) -> JSON:
+def _media(turn: Turn, block: Fragment) -> JSON:
     is_image = block["type"] == "image"
+    readable_types = _IMAGE_TYPES if is_image else ("application/pdf",)
     if turn.role == "assistant" or block["type"] in ("audio", "video"):
         raise turn.refuse(block)
     if (text := turn.document_text(block)) is not None:
         source = {"type": "text", "media_type": "text/plain", "data": text}
     elif "file_id" in block:
         source = {"type": "file", "file_id": block["file_id"]}
-    elif block.get("mime_type") not in (None, *(_IMAGE_TYPES if is_image else ("application/pdf",))):
+    elif "mime_type" in block and block["mime_type"] not in readable_types:
         raise turn.refuse(block, "it reads JPEG, PNG, GIF and WebP images, PDFs and text")
     elif "url" in block:
         source = {"type": "url", "url": turn.url(block)}

@@ -1,14 +1,16 @@
-"""Anthropic's events."""
+"""Anthropic's events: a message starts, each block starts, grows and stops at its index, and the message ends.
 
-from typing import Any
+A whole body is read as a `message_start` that holds everything, which is also how some bridges stream.
+"""
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import Labelled
+from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.anthropic import blocks
@@ -53,16 +55,9 @@ def _all_input(raw: JSON) -> int:
 _COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 
 
-def _take_text(event: Any) -> Any:
-    return event["delta"].pop("text")
-
-
-def _take_thinking(event: Any) -> Any:
-    return event["delta"].pop("thinking")
-
-
-def _take_input(event: Any) -> Any:
-    return event["delta"].pop("partial_json")
+_TEXT_DELTA = Plain(("delta", "text"))
+_THINKING_DELTA = Plain(("delta", "thinking"))
+_INPUT_DELTA = Plain(("delta", "partial_json"))
 
 
 class Anthropic(Reader):
@@ -71,6 +66,7 @@ class Anthropic(Reader):
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
+        # The strings that came for each block of a type that has no standard form, by field.
         self._opaque_pieces: dict[Block, dict[str, list[str]]] = {}
         self._refused = False
         self._is_resumable = False  # The request asked for the resumption beta.
@@ -88,26 +84,24 @@ class Anthropic(Reader):
         self.dispatch(_EVENTS, _SILENT, get.text(event, "type"), event)
 
     def read_body(self, body: JSON) -> None:
-        self._message_start({"message": body})
+        self.on_message_start({"message": body})
 
-    def _message_start(self, event: JSON) -> None:
+    def on_message_start(self, event: JSON) -> None:
         message = get.obj(event, "message")
         message_id, earlier_id = get.text(message, "id"), self.answer.id
         if earlier_id and message_id == earlier_id:
-            return
+            return  # A relay has repeated the event.
         if earlier_id:
             self.answer.warn("a second message began in the same stream, and was joined to the first")
             self.restart()
-        self.answer.name(message)
+        self.name_after(message)
         self._is_resumable = isinstance(message.get("incomplete_content"), list)
         for native in get.objs(message, "content"):
             self._blocks.put(self._fragment(native))
         self._outcome(message, message)
 
-    def _fragment(self, native: JSON) -> JSON:
-        fragment = blocks.fragment(native)
-        if fragment["type"].endswith("_chunk"):
-            fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
+    def _fragment(self, native: JSON) -> Fragment:
+        fragment = self.with_id(blocks.fragment(native))
         if native.get("type") == "fallback":
             self._fall_back(native)
         return fragment
@@ -120,44 +114,50 @@ class Anthropic(Reader):
                 list(self.out.calls.for_client), "the model that made it was replaced by a fallback"
             )
 
-    def _block_start(self, event: JSON) -> None:
+    def on_block_start(self, event: JSON) -> None:
         label, native = get.integer(event, "index"), get.obj(event, "content_block")
         if native.get("id") and self._blocks.has_call(label, native["id"]):
-            return
+            return  # A relay has repeated the event.
         if native.get("type") == "fallback" and (interrupted := self._blocks.get(label)):
             self.out.abandon(interrupted)
         self._blocks.start(label, self._fragment(native))
 
-    def _block_delta(self, event: JSON) -> None:
+    def on_block_delta(self, event: JSON) -> None:
         label, delta = get.integer(event, "index"), get.obj(event, "delta")
         kind, block = get.text(delta, "type"), self._blocks.get(label)
         if block and block.kind == "non_standard" and not block.finished:
-            pieces = self._opaque_pieces.setdefault(block, {})
-            for key, piece in delta.items():
-                if key != "type" and isinstance(piece, str):
-                    pieces.setdefault(key, []).append(piece)
+            self._hold_opaque(block, delta)
         elif kind == "text_delta":
-            self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, "text"), _take_text)
+            self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, "text"), _TEXT_DELTA)
         elif kind == "thinking_delta":
-            self.out.append(self._blocks.of_kind(label, make.reasoning()), get.text(delta, "thinking"), _take_thinking)
+            self.out.append(self._blocks.of_kind(label, make.reasoning()), get.text(delta, "thinking"), _THINKING_DELTA)
         elif kind == "input_json_delta":
-            call = self._blocks.call(label)
-            self.out.append_arguments(call, get.text(delta, "partial_json"), _take_input)
+            self.out.append_arguments(self._blocks.call(label), get.text(delta, "partial_json"), _INPUT_DELTA)
         elif kind == "signature_delta":
-            signature = get.text(delta, "signature")
-            if block is None or (signature and block.finished and block.extra("signature") not in (None, signature)):
-                block = self._blocks.open(label, make.reasoning())
-            self.out.sign(block, signature)
+            self._sign(label, get.text(delta, "signature"))
         elif kind == "citations_delta":
-            block = block if block and block.kind == "text" else self._blocks.open(label, make.text())
-            self.answer.aside(self._cite, block, delta)
+            self.answer.aside(self._cite, self._blocks.text(label), delta)
         else:
             self.answer.unknown("delta type", kind)
+
+    def _hold_opaque(self, block: Block, delta: JSON) -> None:
+        pieces = self._opaque_pieces.setdefault(block, {})
+        for key, piece in delta.items():
+            if key != "type" and isinstance(piece, str):
+                pieces.setdefault(key, []).append(piece)
+
+    def _sign(self, label: int | None, signature: str) -> None:
+        block = self._blocks.get(label)
+        # Bridges reuse an index, and two signed blocks must never merge.
+        is_another = block and block.finished and signature and block.extra("signature") not in (None, signature)
+        if block is None or is_another:
+            block = self._blocks.open(label, make.reasoning())
+        self.out.sign(block, signature)
 
     def _cite(self, block: Block, delta: JSON) -> None:
         self.out.update(block, annotations=[blocks.annotation(get.obj(delta, "citation"))])
 
-    def _block_stop(self, event: JSON) -> None:
+    def on_block_stop(self, event: JSON) -> None:
         block = self._blocks.get(get.integer(event, "index"))
         if block is None:
             return
@@ -172,7 +172,8 @@ class Anthropic(Reader):
         """A compaction, or a block of an unknown type, gets the strings that its deltas brought."""
         fields: JSON = {key: "".join(pieces) for key, pieces in self._opaque_pieces.pop(block, {}).items()}
         if text := fields.pop("partial_json", ""):
-            fields["input"] = text if (parsed := exact_json.arguments_or_none(text)) is None else parsed
+            parsed = exact_json.arguments_or_none(text)
+            fields["input"] = text if parsed is None else parsed
         if fields:
             self.out.update(block, value=block.fields["value"] | get.rest(fields))
 
@@ -180,10 +181,11 @@ class Anthropic(Reader):
         for block in list(self._opaque_pieces):
             self._fill_opaque(block)
 
-    def _message_delta(self, event: JSON) -> None:
+    def on_message_delta(self, event: JSON) -> None:
         self._outcome(get.obj(event, "delta"), event)
 
     def _outcome(self, fields: JSON, parent: JSON) -> None:
+        """`fields` has the stop reason, and `parent` the usage. In a body they are the same object."""
         read = ("type", "id", "role", "model", "content", "delta", "usage", "stop_reason")
         self.answer.note(get.rest(parent | fields, read))
         self.answer.count(parent, "usage", _COUNTING)
@@ -202,16 +204,16 @@ class Anthropic(Reader):
             self._refused = True
             self._blocks.put(make.refusal(get.text(details, "explanation"), extras=get.only(details, "category")))
 
-    def _message_stop(self, event: JSON) -> None:
+    def on_message_stop(self, event: JSON) -> None:
         self.answer.note(get.rest(event, ("type", "message")))
         self.end()
 
 
 _EVENTS = {
-    "message_start": Anthropic._message_start,
-    "content_block_start": Anthropic._block_start,
-    "content_block_delta": Anthropic._block_delta,
-    "content_block_stop": Anthropic._block_stop,
-    "message_delta": Anthropic._message_delta,
-    "message_stop": Anthropic._message_stop,
+    "message_start": Anthropic.on_message_start,
+    "content_block_start": Anthropic.on_block_start,
+    "content_block_delta": Anthropic.on_block_delta,
+    "content_block_stop": Anthropic.on_block_stop,
+    "message_delta": Anthropic.on_message_delta,
+    "message_stop": Anthropic.on_message_stop,
 }

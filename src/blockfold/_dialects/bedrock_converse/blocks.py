@@ -1,7 +1,8 @@
-"""Bedrock's content blocks as standard fragments."""
+"""Bedrock's content blocks as standard fragments. A block has no `type`: its one key says what it is."""
 
 from collections.abc import Callable
 
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -9,6 +10,10 @@ from blockfold._dialects._common.turns import ToolResult
 
 _SERVER_TOOL_NAMES = {"nova_grounding": "web_search", "nova_code_interpreter": "code_interpreter"}
 _OFFICE = "application/vnd.openxmlformats-officedocument."
+_AUDIO_FORMATS = (
+    *("mp3", "opus", "wav", "aac", "flac", "mp4", "ogg", "mkv"),
+    *("mka", "x-aac", "m4a", "mpeg", "mpga", "pcm", "webm"),
+)
 # For each kind of media, Bedrock's formats and their MIME types.
 FORMATS = {
     "image": {name: f"image/{name}" for name in ("png", "jpeg", "gif", "webp")},
@@ -31,94 +36,76 @@ FORMATS = {
         "wmv": "video/x-ms-wmv",
         "three_gp": "video/3gpp",
     },
-    "audio": {
-        name: f"audio/{name}"
-        for name in (
-            "mp3",
-            "opus",
-            "wav",
-            "aac",
-            "flac",
-            "mp4",
-            "ogg",
-            "mkv",
-            "mka",
-            "x-aac",
-            "m4a",
-            "mpeg",
-            "mpga",
-            "pcm",
-            "webm",
-        )
-    },
+    "audio": {name: f"audio/{name}" for name in _AUDIO_FORMATS},
 }
 _OPAQUE_KEYS = ("cachePoint", "guardContent", "searchResult", "toolAddition", "toolRemoval")
 
 
-def citation(native: JSON) -> JSON:
+def citation(native: JSON) -> Note:
     quoted = get.objs(native, "sourceContent")
-    source = get.text(native, "source")
+    web_url = get.text(get.obj(get.obj(native, "location"), "web"), "url")
+    extras = get.rest(native, ("title",))
+    if len(quoted) == 1:  # Several quotes cannot be told apart once joined, so those stay in the extras too.
+        del extras["sourceContent"]
     return make.citation(
-        url=get.text(get.obj(get.obj(native, "location"), "web"), "url")
-        or (source if source.startswith(("http://", "https://")) else ""),
+        url=web_url or make.web_url(get.text(native, "source")),
         title=get.text(native, "title"),
         cited_text="".join(get.text(part, "text") for part in quoted),
-        extras=get.rest(native, ("title", "sourceContent") if len(quoted) == 1 else ("title",)),
+        extras=extras,
     )
 
 
-def _cited_text(native: JSON) -> JSON:
+def _cited_text(native: JSON) -> Fragment:
     text = "".join(get.text(part, "text") for part in get.objs(native, "content"))
     return make.text(text, annotations=list(map(citation, get.objs(native, "citations"))))
 
 
-def _reasoning(native: JSON) -> JSON:
+def _reasoning(native: JSON) -> Fragment:
     thought = get.obj(native, "reasoningText")
     seals = {"signature": get.text(thought, "signature"), "redacted_content": get.text(native, "redactedContent")}
     return make.reasoning(get.text(thought, "text"), extras=get.rest(seals))
 
 
-def call(native: JSON) -> JSON:
-    # `{}` is also what is left of a call that was cut off, so it counts as no arguments yet.
-    args = make.arguments(None if native.get("input") == {} else native.get("input"))
+def call(native: JSON) -> Fragment:
+    args = make.opening_arguments(native.get("input"))
     call_id, name = get.text(native, "toolUseId"), get.text(native, "name")
     extras = get.rest(native, ("toolUseId", "name", "input", "type"))
-    if native.get("type") != "server_tool_use" and name not in _SERVER_TOOL_NAMES:
-        return make.call(call_id, name, args, extras)
-    standard = _SERVER_TOOL_NAMES.get(name, name)
-    return make.server_call(call_id, standard, args, extras if standard == name else {"name": name, **extras})
+    if name in _SERVER_TOOL_NAMES:  # Nova does not always mark its own tools.
+        return make.server_call(call_id, _SERVER_TOOL_NAMES[name], args, {"name": name, **extras})
+    if native.get("type") == "server_tool_use":
+        return make.server_call(call_id, name, args, extras)
+    return make.call(call_id, name, args, extras)
 
 
-def server_result(native: JSON) -> JSON:
+def server_result(native: JSON) -> Fragment:
     extras = get.rest(native, ("toolUseId", "content", "status"))
     return make.server_result(
         get.text(native, "toolUseId"), native.get("content"), native.get("status") == "error", extras=extras
     )
 
 
-def media(key: str, native: JSON) -> JSON:
+def media(key: str, native: JSON) -> Fragment:
     source, name = get.obj(native, "source"), get.text(native, "format")
     location = get.obj(source, "s3Location")
-    extras = get.rest(native, ("format", "source") if name in FORMATS[key] else ("source",)) | get.only(
-        location, "bucketOwner"
-    )
-    if "content" in source:
+    if "content" in source:  # A document in the user's own chunks.
         return make.non_standard({key: native})
+    extras = get.rest(native, ("source",)) | get.only(location, "bucketOwner")
+    # The format stays in the extras only where the MIME type cannot say it.
+    is_said_by_mime_type = name == "txt" or "text" not in source
+    if name in FORMATS[key] and is_said_by_mime_type:
+        del extras["format"]
     if "text" in source:
-        formatted = {} if name == "txt" else get.only(native, "format")
-        return make.block(
-            "text-plain", mime_type="text/plain", text=get.text(source, "text"), extras=extras | formatted
-        )
+        return make.block("text-plain", mime_type="text/plain", text=get.text(source, "text"), extras=extras)
     return make.media(
         "file" if key == "document" else key,
-        mime_type=FORMATS[key].get(name, name if "/" in name else ""),
+        mime_type=name if "/" in name else FORMATS[key].get(name, ""),
         base64=get.text(source, "bytes"),
         url=get.text(location, "uri"),
         extras=extras,
     )
 
 
-_CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
+_CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
     "citationsContent": _cited_text,
     "reasoningContent": _reasoning,
     "toolUse": call,
@@ -126,7 +113,7 @@ _CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
 }
 
 
-def fragment(native: JSON) -> JSON:
+def fragment(native: JSON) -> Fragment:
     for key in native:
         if key == "text":
             return make.text(get.text(native, key), extras=get.rest(native, ("type", "text")))
@@ -137,7 +124,7 @@ def fragment(native: JSON) -> JSON:
     return make.non_standard(native)
 
 
-def read_stored(native: JSON) -> list[JSON] | None:
+def read_stored(native: JSON) -> list[Fragment] | None:
     if native.get("type") == "reasoning_content":  # LangChain's spelling.
         return [_reasoning({"reasoningText": get.obj(native, "reasoning_content")})]
     if "type" in native or native.keys().isdisjoint((*_CONVERTERS, *FORMATS, *_OPAQUE_KEYS)):

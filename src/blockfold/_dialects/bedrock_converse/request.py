@@ -4,16 +4,12 @@ import re
 from collections import Counter
 from typing import Any
 
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.turns import (
-    MEDIA_TYPES,
-    Target,
-    Turn,
-    alternating,
-    is_cache_point,
-    system_apart,
-)
+from blockfold._dialects._common.arranging import alternating, system_apart
+from blockfold._dialects._common.turns import Target, Turn, is_cache_point
 from blockfold._dialects.bedrock_converse.blocks import FORMATS
 
 _MIME_ALIASES = {"image/jpg": "jpeg", "audio/x-wav": "wav", "audio/wave": "wav"}
@@ -23,7 +19,7 @@ def build(turns: list[Turn], target: Target) -> JSON:
     content = _Content(target.sdk)
     system, others = system_apart(turns)
     instructions = [
-        block["value"] if "value" in block else {"text": turn._replace(blocks=[block]).text()}
+        block["value"] if "value" in block else {"text": turn.holding(block).text()}
         for turn in system
         for block in turn.blocks
     ]
@@ -50,10 +46,13 @@ class _Content:
         if turn.role != "tool":
             return self._blocks(turn)
         # A result can hold neither audio nor a cache point, so those follow it.
-        inside: list[JSON] = []
-        after: list[JSON] = []
+        inside: list[Fragment] = []
+        after: list[Fragment] = []
         for block in turn.blocks:
-            (after if block["type"] == "audio" or is_cache_point(block) else inside).append(block)
+            if block["type"] == "audio" or is_cache_point(block):
+                after.append(block)
+            else:
+                inside.append(block)
         content = self._blocks(turn._replace(blocks=inside).with_text_if_failed())
         result: JSON = {"toolUseId": turn.call["id"], "content": content}
         if turn.failed:
@@ -63,37 +62,44 @@ class _Content:
     def _blocks(self, turn: Turn) -> list[JSON]:
         return [native for block in turn.blocks if (native := self._block(turn, block))]
 
-    def _blob(self, turn: Turn, block: JSON, base64: str) -> str | bytes:
+    def _blob(self, turn: Turn, block: Fragment, base64: str) -> str | bytes:
         """boto3 takes bytes, and would encode base64 text a second time."""
         return turn.decoded(block, base64) if self._sdk else base64
 
-    def _block(self, turn: Turn, block: JSON) -> JSON | None:
+    def _block(self, turn: Turn, block: Fragment) -> JSON | None:
+        """None stands for a block that is not sent."""
         kind, extras = block["type"], turn.extras(block)
         if kind in ("text", "refusal"):
-            if citations := [_citation(note) for note in block.get("annotations", ()) if note["type"] == "citation"]:
-                return {
-                    "citationsContent": {
-                        "content": [{"text": block["text"]}] if block["text"] else [],
-                        "citations": citations,
-                    }
-                }
-            return {"text": block[kind]} if block[kind].strip() else None  # Bedrock rejects blank text.
+            return _text(block)
         if kind == "reasoning":
-            if "redacted_content" in extras:
-                return {"reasoningContent": {"redactedContent": self._blob(turn, block, extras["redacted_content"])}}
-            thought = {"text": block.get("reasoning", ""), "signature": extras.get("signature")}
-            return {"reasoningContent": {"reasoningText": thought}} if "signature" in extras else None
+            return self._reasoning(turn, block)
         if kind in ("tool_call", "server_tool_call"):
-            call = {"toolUseId": block["id"], "name": _tool_name(block["name"]), "input": block["args"], **extras}
-            return {"toolUse": call if kind == "tool_call" else call | {"type": "server_tool_use"}}
+            call = {"toolUseId": block["id"], "name": _tool_name(block["name"] or ""), "input": block["args"], **extras}
+            if kind == "server_tool_call":
+                call["type"] = "server_tool_use"
+            return {"toolUse": call}
         if kind == "server_tool_result":
-            result = {"toolUseId": block["tool_call_id"], "content": block.get("output", []), "status": block["status"]}
+            result: JSON = {
+                "toolUseId": block["tool_call_id"],
+                "content": block.get("output", []),
+                "status": block["status"],
+            }
             return {"toolResult": result | extras}
         if kind in MEDIA_TYPES:
             return self._media(turn, block)
-        return self._with_blobs(turn, block, block["value"])  # type: ignore[no-any-return]
+        passed_through: JSON = self._with_blobs(turn, block, block["value"])
+        return passed_through
 
-    def _with_blobs(self, turn: Turn, block: JSON, value: Any) -> Any:
+    def _reasoning(self, turn: Turn, block: Fragment) -> JSON | None:
+        extras = turn.extras(block)
+        if "redacted_content" in extras:
+            return {"reasoningContent": {"redactedContent": self._blob(turn, block, extras["redacted_content"])}}
+        if "signature" not in extras:  # Claude rejects unsigned thinking, and other models any.
+            return None
+        thought = {"text": block.get("reasoning", ""), "signature": extras["signature"]}
+        return {"reasoningContent": {"reasoningText": thought}}
+
+    def _with_blobs(self, turn: Turn, block: Fragment, value: Any) -> Any:
         """A block that is passed through may hold media too."""
         if isinstance(value, list):
             return [self._with_blobs(turn, block, item) for item in value]
@@ -101,13 +107,14 @@ class _Content:
             return value
         if value.keys() == {"bytes"} and isinstance(value["bytes"], str):
             return {"bytes": self._blob(turn, block, value["bytes"])}
-        return {key: item if key == "json" else self._with_blobs(turn, block, item) for key, item in value.items()}
+        converted = {key: self._with_blobs(turn, block, item) for key, item in value.items() if key != "json"}
+        return value | converted  # What is under `json` is the user's own data.
 
-    def _media(self, turn: Turn, block: JSON) -> JSON:
+    def _media(self, turn: Turn, block: Fragment) -> JSON:
         key = block["type"] if block["type"] in FORMATS else "document"
         if turn.role == "assistant" and not turn.native:
             raise turn.refuse(block)
-        extras, mime_type = block.get("extras", {}), block.get("mime_type", "")
+        extras, mime_type = extras_of(block), block.get("mime_type", "")
         if block.get("url", "").startswith("s3://"):
             source: JSON = {"s3Location": {"uri": block["url"], **get.only(extras, "bucketOwner")}}
         elif "text" in block and turn.native:
@@ -124,9 +131,9 @@ class _Content:
             fields |= {"name": self._document_name(turn, block), **get.only(block, "context")}
         return {key: fields | {"source": source}}
 
-    def _document_name(self, turn: Turn, block: JSON) -> str:
+    def _document_name(self, turn: Turn, block: Fragment) -> str:
         """Each document needs a name of its own, of a few kinds of characters."""
-        labels = block.get("extras", {}) | get.only(block, "title")
+        labels = extras_of(block) | get.only(block, "title")
         given = str(next(iter(get.only(labels, "name", "title", "filename").values()), ""))
         allowed = r"\w" if turn.native else "A-Za-z0-9"  # A name that was written for Bedrock may have underscores.
         stem = " ".join(re.sub(rf"[^{allowed}()\[\]-]", " ", given).split())[:180] or "Document"
@@ -138,11 +145,20 @@ class _Content:
         return name
 
 
+def _text(block: Fragment) -> JSON | None:
+    text = streamed_text(block)
+    if citations := [_citation(note) for note in block.get("annotations", ()) if note["type"] == "citation"]:
+        return {"citationsContent": {"content": [{"text": text}] if text else [], "citations": citations}}
+    if not text.strip():  # Bedrock rejects blank text.
+        return None
+    return {"text": text}
+
+
 def _tool_name(name: str) -> str:
     """Bedrock checks names in the history against its pattern, and other providers allow dots."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
 
 
-def _citation(annotation: JSON) -> JSON:
+def _citation(annotation: Note) -> JSON:
     quoted = {"sourceContent": [{"text": annotation["cited_text"]}]} if "cited_text" in annotation else {}
     return {**get.only(annotation, "title"), **quoted, **annotation.get("extras", {})}

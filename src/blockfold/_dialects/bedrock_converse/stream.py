@@ -1,18 +1,21 @@
-"""Bedrock's events, each a `{type: payload}` pair."""
+"""Bedrock's events, each a `{type: payload}` pair.
 
-from typing import Any
+Only calls and results have an opening event. The `metadata` event follows the stop reason, and is the end marker.
+"""
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.fragments import extras_of
+from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import Labelled
+from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.bedrock_converse import blocks
-from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {
@@ -43,22 +46,11 @@ def _usage(raw: JSON) -> UsageMetadata:
 _COUNTING = Counting(_usage, ("inputTokens",), ("outputTokens",))
 
 
-def _take_text(event: Any) -> Any:
-    payload = event["contentBlockDelta"]
-    payload["p"] = None
-    return payload["delta"].pop("text")
-
-
-def _take_reasoning(event: Any) -> Any:
-    payload = event["contentBlockDelta"]
-    payload["p"] = None
-    return payload["delta"]["reasoningContent"].pop("text")
-
-
-def _take_input(event: Any) -> Any:
-    payload = event["contentBlockDelta"]
-    payload["p"] = None
-    return payload["delta"]["toolUse"].pop("input")
+_DELTA = ("contentBlockDelta", "delta")
+_PADDING = (("contentBlockDelta", "p"),)
+_TEXT_DELTA = Plain((*_DELTA, "text"), nested_noise=_PADDING)
+_REASONING_DELTA = Plain((*_DELTA, "reasoningContent", "text"), nested_noise=_PADDING)
+_INPUT_DELTA = Plain((*_DELTA, "toolUse", "input"), nested_noise=_PADDING)
 
 
 class BedrockConverse(Reader):
@@ -67,6 +59,7 @@ class BedrockConverse(Reader):
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
+        # A result's output and redacted reasoning come in pieces, and go out whole at their block's stop.
         self._outputs: dict[Block, list[JSON]] = {}
         self._redacted: dict[Block, list[str]] = {}
 
@@ -82,71 +75,66 @@ class BedrockConverse(Reader):
     def read_event(self, event: JSON) -> None:
         for kind in event:
             if kind.endswith("Exception"):
-                raise provider_error({"code": kind, "error": event[kind]})
-            self.dispatch(_EVENTS, (), kind, get.obj(event, kind) if kind in _EVENTS else {})
+                raise reported({"code": kind, "error": event[kind]})
+            payload = get.obj(event, kind) if kind in _EVENTS else {}
+            self.dispatch(_EVENTS, (), kind, payload)
 
     def read_body(self, body: JSON) -> None:
         for native in get.objs(get.obj(get.obj(body, "output"), "message"), "content"):
-            self._blocks.put(self._with_id(blocks.fragment(native)))
-        self._metadata(body)
-        self._message_stop(body)
+            self._blocks.put(self.with_id(blocks.fragment(native)))
+        self.on_metadata(body)
+        self.on_message_stop(body)
 
-    def _with_id(self, fragment: JSON) -> JSON:
-        if fragment["type"].endswith("_chunk"):
-            fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
-        return fragment
-
-    def _message_start(self, payload: JSON) -> None:
+    def on_message_start(self, payload: JSON) -> None:
         """It holds only the role."""
 
-    def _block_start(self, payload: JSON) -> None:
+    def on_block_start(self, payload: JSON) -> None:
         label, start = get.integer(payload, "contentBlockIndex"), get.obj(payload, "start")
         if start:
-            fragment = self._with_id(blocks.fragment(start))
+            fragment = self.with_id(blocks.fragment(start))
             if not (fragment.get("id") and self._blocks.has_call(label, fragment["id"])):
                 self._blocks.start(label, fragment)
 
-    def _block_delta(self, payload: JSON) -> None:
+    def on_block_delta(self, payload: JSON) -> None:
         label, delta = get.integer(payload, "contentBlockIndex"), get.obj(payload, "delta")
         block = self._blocks.get(label)
         for kind in delta:
             if kind == "text":
-                self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, kind), _take_text)
+                self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, kind), _TEXT_DELTA)
             elif kind == "toolUse":
                 piece = make.arguments(get.obj(delta, kind).get("input"))
-                self.out.append(self._blocks.call(label), piece, _take_input)
+                self.out.append(self._blocks.call(label), piece, _INPUT_DELTA)
             elif kind == "reasoningContent":
                 self._reasoning(label, get.obj(delta, kind))
             elif kind == "citation":  # It may come before its text, or have a block of its own.
-                cited = block if block and block.kind == "text" else self._blocks.open(label, make.text())
-                self.answer.aside(self._cite, cited, delta)
+                self.answer.aside(self._cite, self._blocks.text(label), delta)
             elif kind == "toolResult" and block and block.kind == "server_tool_result":
                 self._outputs.setdefault(block, []).extend(get.objs(delta, kind))
             elif kind == "image":
-                image, fields = (
-                    self._blocks.of_kind(label, make.block("image")),
-                    blocks.media(kind, get.obj(delta, kind)),
-                )
-                self.out.append_bytes(image, fields.get("base64", ""))
-                self.out.update(image, **get.only(fields, "url", "extras"))
+                self._image(label, blocks.media(kind, get.obj(delta, kind)))
             elif block is None:
                 self._blocks.open(label, make.non_standard({kind: delta[kind]}))
             else:
                 self.answer.unknown("delta type", kind)
+
+    def _image(self, label: int | None, piece: Fragment) -> None:
+        image = self._blocks.of_kind(label, make.block("image"))
+        self.out.append_bytes(image, piece.get("base64", ""))
+        self.out.update(image, url=piece.get("url", ""), extras=extras_of(piece))
 
     def _cite(self, block: Block, delta: JSON) -> None:
         self.out.update(block, annotations=[blocks.citation(get.obj(delta, "citation"))])
 
     def _reasoning(self, label: int | None, delta: JSON) -> None:
         block = self._blocks.of_kind(label, make.reasoning())
-        self.out.append(block, get.text(delta, "text"), _take_reasoning)
+        self.out.append(block, get.text(delta, "text"), _REASONING_DELTA)
         if signature := get.text(delta, "signature"):
             self.out.sign(block, signature)
         if redacted := get.text(delta, "redactedContent"):
             self._redacted.setdefault(block, []).append(redacted)
             self.out.outbox.is_repeatable = False
 
-    def _block_stop(self, payload: JSON) -> None:
+    def on_block_stop(self, payload: JSON) -> None:
         if block := self._blocks.get(get.integer(payload, "contentBlockIndex")):
             self._send_held(block)
             self.out.finish(block)
@@ -161,14 +149,14 @@ class BedrockConverse(Reader):
         for block in [*self._redacted, *self._outputs]:
             self._send_held(block)
 
-    def _message_stop(self, payload: JSON) -> None:
+    def on_message_stop(self, payload: JSON) -> None:
         self.answer.note(get.rest(payload, _NOT_METADATA))
         word = get.text(payload, "stopReason") or "end_turn"
         if word == "malformed_tool_use":
             self.out.calls.withdraw(list(self.out.calls.for_client), "the provider reports it as malformed")
         self.stop(word)
 
-    def _metadata(self, payload: JSON) -> None:
+    def on_metadata(self, payload: JSON) -> None:
         self.answer.note(get.rest(payload, _NOT_METADATA))
         self.answer.count(payload, "usage", _COUNTING)
         if self.reason:
@@ -176,10 +164,10 @@ class BedrockConverse(Reader):
 
 
 _EVENTS = {
-    "messageStart": BedrockConverse._message_start,
-    "contentBlockStart": BedrockConverse._block_start,
-    "contentBlockDelta": BedrockConverse._block_delta,
-    "contentBlockStop": BedrockConverse._block_stop,
-    "messageStop": BedrockConverse._message_stop,
-    "metadata": BedrockConverse._metadata,
+    "messageStart": BedrockConverse.on_message_start,
+    "contentBlockStart": BedrockConverse.on_block_start,
+    "contentBlockDelta": BedrockConverse.on_block_delta,
+    "contentBlockStop": BedrockConverse.on_block_stop,
+    "messageStop": BedrockConverse.on_message_stop,
+    "metadata": BedrockConverse.on_metadata,
 }

@@ -1,18 +1,20 @@
-"""Cohere's events."""
+"""Cohere's events. Content and calls each have indexes of their own.
 
-from typing import Any
+Each handler gets the event and its `delta.message`. A whole body is read by handing its parts to the same handlers.
+"""
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import BAND, Labelled
+from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.cohere import blocks
-from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _CALLS = BAND, 2 * BAND  # The tool plan comes first.
@@ -25,6 +27,7 @@ _REASONS: dict[str, FinishReason] = {
 
 
 def _usage(raw: JSON) -> UsageMetadata:
+    # `billed_units` leaves out the tokens of Cohere's own prompt, so it is only the second choice.
     counts = group(raw, "tokens") or group(raw, "billed_units")
     return usage(
         tokens(counts, "input_tokens"),
@@ -37,20 +40,11 @@ def _usage(raw: JSON) -> UsageMetadata:
 _COUNTING = Counting(_usage)
 
 
-def _take_text(event: Any) -> Any:
-    return event["delta"]["message"]["content"].pop("text")
-
-
-def _take_thinking(event: Any) -> Any:
-    return event["delta"]["message"]["content"].pop("thinking")
-
-
-def _take_plan(event: Any) -> Any:
-    return event["delta"]["message"].pop("tool_plan")
-
-
-def _take_arguments(event: Any) -> Any:
-    return event["delta"]["message"]["tool_calls"]["function"].pop("arguments")
+_MESSAGE = ("delta", "message")
+_TEXT_DELTA = Plain((*_MESSAGE, "content", "text"))
+_THINKING_DELTA = Plain((*_MESSAGE, "content", "thinking"))
+_PLAN_DELTA = Plain((*_MESSAGE, "tool_plan"))
+_ARGUMENTS_DELTA = Plain((*_MESSAGE, "tool_calls", "function", "arguments"))
 
 
 class Cohere(Reader):
@@ -80,57 +74,57 @@ class Cohere(Reader):
 
     def read_body(self, body: JSON) -> None:
         message = get.obj(body, "message")
-        self._message_start(body, message)
-        self._plan_delta(body, message)
+        self.on_message_start(body, message)
+        self.on_plan_delta(body, message)
         for index, native in enumerate(get.objs(message, "content")):
-            self._content_start({"index": index}, {"content": native})
+            self.on_content_start({"index": index}, {"content": native})
         for index, native in enumerate(get.objs(message, "tool_calls")):
-            self._call_start({"index": index}, {"tool_calls": native})
+            self.on_call_start({"index": index}, {"tool_calls": native})
             self._calls.finish(index)
         for native in get.objs(message, "citations"):
-            self._citation(body, {"citations": native})
+            self.on_citation(body, {"citations": native})
         self.answer.gather("logprobs", get.listed(body, "logprobs"))
-        self._message_end({"delta": body}, message)
+        self.on_message_end({"delta": body}, message)
 
-    def _message_start(self, event: JSON, message: JSON) -> None:
+    def on_message_start(self, event: JSON, message: JSON) -> None:
         self.answer.set("id", get.text(event, "id"))
 
-    def _plan_delta(self, event: JSON, message: JSON) -> None:
+    def on_plan_delta(self, event: JSON, message: JSON) -> None:
         if piece := get.text(message, "tool_plan"):
             self._plan = self._plan or self.out.open(0, make.reasoning())
             self.answer.note({"reasoning_field": "tool_plan"})
-            self.out.append(self._plan, piece, _take_plan)
+            self.out.append(self._plan, piece, _PLAN_DELTA)
 
-    def _content_start(self, event: JSON, message: JSON) -> None:
+    def on_content_start(self, event: JSON, message: JSON) -> None:
         block = self._content.open(get.integer(event, "index"), blocks.content(get.obj(message, "content")))
-        self._last_text = block if block.kind == "text" else self._last_text
+        if block.kind == "text":
+            self._last_text = block
 
-    def _content_delta(self, event: JSON, message: JSON) -> None:
+    def on_content_delta(self, event: JSON, message: JSON) -> None:
         label, content = get.integer(event, "index"), get.obj(message, "content")
         if thinking := get.text(content, "thinking"):
-            self.out.append(self._content.of_kind(label, make.reasoning()), thinking, _take_thinking)
+            self.out.append(self._content.of_kind(label, make.reasoning()), thinking, _THINKING_DELTA)
         if text := get.text(content, "text"):
             self._last_text = self._content.of_kind(label, make.text())
-            self.out.append(self._last_text, text, _take_text)
+            self.out.append(self._last_text, text, _TEXT_DELTA)
 
-    def _content_end(self, event: JSON, message: JSON) -> None:
+    def on_content_end(self, event: JSON, message: JSON) -> None:
         self._content.finish(get.integer(event, "index"))
 
-    def _call_start(self, event: JSON, message: JSON) -> None:
+    def on_call_start(self, event: JSON, message: JSON) -> None:
         label, call = get.integer(event, "index"), blocks.call(get.obj(message, "tool_calls"))
         if call["id"] and self._calls.has_call(label, call["id"]):
-            return
-        call["id"] = self.next_call_id(call["id"], call["name"])
-        self._calls.start(label, call)
+            return  # A relay has repeated the event.
+        self._calls.start(label, self.with_id(call))
 
-    def _call_delta(self, event: JSON, message: JSON) -> None:
+    def on_call_delta(self, event: JSON, message: JSON) -> None:
         piece = get.text(get.obj(get.obj(message, "tool_calls"), "function"), "arguments")
-        self.out.append_arguments(self._calls.call(get.integer(event, "index")), piece, _take_arguments)
+        self.out.append_arguments(self._calls.call(get.integer(event, "index")), piece, _ARGUMENTS_DELTA)
 
-    def _call_end(self, event: JSON, message: JSON) -> None:
+    def on_call_end(self, event: JSON, message: JSON) -> None:
         self._calls.finish(get.integer(event, "index"))
 
-    def _citation(self, event: JSON, message: JSON) -> None:
+    def on_citation(self, event: JSON, message: JSON) -> None:
         self.answer.aside(self._cite, message)
 
     def _cite(self, message: JSON) -> None:
@@ -142,25 +136,25 @@ class Cohere(Reader):
         elif native:  # Reasoning blocks have no annotations.
             self.answer.gather("citations", [native])
 
-    def _message_end(self, event: JSON, message: JSON) -> None:
+    def on_message_end(self, event: JSON, message: JSON) -> None:
         outcome = get.obj(event, "delta")
         word = get.text(outcome, "finish_reason") or "COMPLETE"
         self.answer.count(outcome, "usage", _COUNTING)
         if word.upper() == "TIMEOUT" or outcome.get("error"):
-            raise provider_error({"code": word, "error": outcome.get("error") or f"the answer ended with {word}"})
+            raise reported({"code": word, "error": outcome.get("error") or f"the answer ended with {word}"})
         self.stop(word)
         self.end()
 
 
 _EVENTS = {
-    "message-start": Cohere._message_start,
-    "tool-plan-delta": Cohere._plan_delta,
-    "content-start": Cohere._content_start,
-    "content-delta": Cohere._content_delta,
-    "content-end": Cohere._content_end,
-    "tool-call-start": Cohere._call_start,
-    "tool-call-delta": Cohere._call_delta,
-    "tool-call-end": Cohere._call_end,
-    "citation-start": Cohere._citation,
-    "message-end": Cohere._message_end,
+    "message-start": Cohere.on_message_start,
+    "tool-plan-delta": Cohere.on_plan_delta,
+    "content-start": Cohere.on_content_start,
+    "content-delta": Cohere.on_content_delta,
+    "content-end": Cohere.on_content_end,
+    "tool-call-start": Cohere.on_call_start,
+    "tool-call-delta": Cohere.on_call_delta,
+    "tool-call-end": Cohere.on_call_end,
+    "citation-start": Cohere.on_citation,
+    "message-end": Cohere.on_message_end,
 }

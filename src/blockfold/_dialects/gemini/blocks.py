@@ -1,15 +1,17 @@
-"""Gemini's parts as standard fragments."""
+"""Gemini's parts as standard fragments. A part has no `type`: its main key says what it is."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
+from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
 
 _TOOL_NAMES = {"GOOGLE_SEARCH_WEB": "web_search", "GOOGLE_SEARCH_IMAGE": "image_search", "URL_CONTEXT": "web_fetch"}
+# What is under these keys is the user's own, so its names stay as they are.
 _USER_DATA = ("args", "response", "partMetadata")
 _SNAKE = re.compile(r"_([a-z])")
 
@@ -38,7 +40,7 @@ def _nested_extras(part: JSON, key: str, *known: str) -> JSON:
     return extras(part, key) | get.rest({key: get.rest(get.obj(part, key), known)})
 
 
-def _media(part: JSON) -> JSON:
+def _media(part: JSON) -> Fragment:
     key = "inlineData" if get.obj(part, "inlineData") else "fileData"
     data = get.obj(part, key)
     return make.media(
@@ -49,21 +51,23 @@ def _media(part: JSON) -> JSON:
     )
 
 
-def _function_call(part: JSON) -> JSON:
+def _function_call(part: JSON) -> Fragment:
     call = get.obj(part, "functionCall")
     streams = call.get("willContinue") or call.get("partialArgs")
-    args = make.arguments(call.get("args")) or ("" if streams else "{}")
+    args = make.arguments(call.get("args"))
+    if not args and not streams:  # A call that arrives whole was not cut off.
+        args = "{}"
     fields = _nested_extras(part, "functionCall", "id", "name", "args", "partialArgs", "willContinue")
     return make.call(get.text(call, "id"), get.text(call, "name"), args, fields)
 
 
-def _code(part: JSON) -> JSON:
+def _code(part: JSON) -> Fragment:
     code = get.obj(part, "executableCode")
     fields = extras(part, "executableCode") | get.rest(code, ("id", "code"))
     return make.server_call(get.text(code, "id"), "code_interpreter", exact_json.dumps(get.only(code, "code")), fields)
 
 
-def _code_result(part: JSON) -> JSON:
+def _code_result(part: JSON) -> Fragment:
     result = get.obj(part, "codeExecutionResult")
     fields = {
         "block_type": "codeExecutionResult",
@@ -74,22 +78,24 @@ def _code_result(part: JSON) -> JSON:
     return make.server_result(get.text(result, "id"), result.get("output"), failed, extras=fields)
 
 
-def _tool_call(part: JSON) -> JSON:
+def _tool_call(part: JSON) -> Fragment:
     call = get.obj(part, "toolCall")
     kind, args = get.text(call, "toolType"), get.obj(call, "args")
     name = _TOOL_NAMES.get(kind, kind.lower())
     standard = make.search_arguments(args) if name == "web_search" else args
-    fields = extras(part, "toolCall") | get.rest(call, ("id", "args") if standard == args else ("id",))
+    fields = extras(part, "toolCall") | get.rest(call, ("id", "args"))
+    if standard != args:  # The part must go back as it came.
+        fields["args"] = args
     return make.server_call(get.text(call, "id"), name, exact_json.dumps(standard), fields)
 
 
-def _tool_response(part: JSON) -> JSON:
+def _tool_response(part: JSON) -> Fragment:
     response = get.obj(part, "toolResponse")
     fields = extras(part, "toolResponse") | get.rest(response, ("id", "response"))
     return make.server_result(get.text(response, "id"), response.get("response"), extras=fields)
 
 
-_CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
+_CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
     "functionCall": _function_call,
     "inlineData": _media,
     "fileData": _media,
@@ -100,7 +106,7 @@ _CONVERTERS: dict[str, Callable[[JSON], JSON]] = {
 }
 
 
-def fragment(part: JSON) -> JSON:
+def fragment(part: JSON) -> Fragment:
     for key, convert in _CONVERTERS.items():
         if part.get(key) is not None:
             return convert(part)
@@ -115,7 +121,7 @@ def is_bare_text(part: JSON) -> bool:
     return get.rest(part).keys() <= {"text"}
 
 
-def read_stored(native: JSON) -> list[JSON] | None:
+def read_stored(native: JSON) -> list[Fragment] | None:
     if "type" in native or is_bare_text(native):
         return None
     part = camel(native)
@@ -128,6 +134,8 @@ def read_result(native: JSON) -> ToolResult | None:
     if not result:
         return None
     response = get.obj(result, "response")
-    value = next(iter(response.values())) if response.keys() in ({"output"}, {"error"}) else response
+    value: Any = response
+    if response.keys() in ({"output"}, {"error"}):  # The keys that Google names for a result and a failure.
+        (value,) = response.values()
     content = [make.arguments(value), *get.objs(result, "parts")]
     return ToolResult(get.text(result, "id"), content, "error" in response)

@@ -3,15 +3,16 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from blockfold._chunks.types import Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
+from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.offsets import Utf8View
 from blockfold._dialects._common.writer import Writer
 
 _SOURCE_TOOLS = {"web": "web_search", "image": "web_search", "retrievedContext": "file_search", "maps": "google_maps"}
-_SEARCH_REACH = 4096
+_SEARCH_REACH = 4096  # How many bytes around its offsets a cited text is looked for.
 
 
 class Grounding:
@@ -33,10 +34,13 @@ class Grounding:
         self._starts: dict[Block, int] = {}  # Where each text block starts in it.
 
     def read(self, candidate: JSON) -> None:
+        """Hold what is new in this event until `write`."""
         metadata = get.obj(candidate, "groundingMetadata")
         chunks = get.objs(metadata, "groundingChunks")
         # An event lists either the new sources alone, or all of them again.
-        self._chunks += chunks[len(self._chunks) :] if chunks[: len(self._chunks)] == self._chunks else chunks
+        if chunks[: len(self._chunks)] == self._chunks:
+            chunks = chunks[len(self._chunks) :]
+        self._chunks += chunks
         for query in get.texts(metadata, "webSearchQueries") + get.texts(metadata, "retrievalQueries"):
             if self._is_new("query", query):
                 self._queries[query] = None
@@ -65,6 +69,7 @@ class Grounding:
         return is_new
 
     def write(self) -> None:
+        """Write all that has been read since the last time, as server calls, their results and citations."""
         pending, self._pending = self._pending, {}
         queries, self._queries = list(self._queries), {}
         extras, self._extras = self._extras, {}
@@ -75,7 +80,8 @@ class Grounding:
             self._tool("web_fetch", {"urls": [page["url"] for page in fetched]}, fetched, failed, {})
         kinds = (kind for chunk in chunks for kind in chunk if kind in _SOURCE_TOOLS)
         name = _SOURCE_TOOLS[next(kinds, "web")]
-        if queries or (chunks and not (urls and name == "web_search")):
+        are_the_fetched_pages = urls and name == "web_search"
+        if queries or (chunks and not are_the_fetched_pages):
             self._tool(name, make.search_arguments({"queries": queries}), list(map(_source, chunks)), False, extras)
         else:
             self._out.answer.note(extras)
@@ -86,12 +92,12 @@ class Grounding:
             self._out.answer.note(extras | {f"{name}_sources": output})
             return
         self._calls += 1
-        call_id = make.derived_id(self._out.answer.id, self._calls, f"grounding {name}")
+        call_id = ids.derived(self._out.answer.id, self._calls, f"grounding {name}")
         self._out.put(self._next_index, make.server_call(call_id, name, exact_json.dumps(args)))
         self._out.put(self._next_index + 1, make.server_result(call_id, output, failed, extras=extras))
         self._next_index += 2
 
-    def _supports(self, supports: list[JSON]) -> Iterator[tuple[JSON, JSON]]:
+    def _supports(self, supports: list[JSON]) -> Iterator[tuple[JSON, Note]]:
         for support in supports:
             segment, scores = get.obj(support, "segment"), support.get("confidenceScores")
             for position, number in enumerate(get.integers(support, "groundingChunkIndices")):
@@ -99,9 +105,10 @@ class Grounding:
                 score = scores[position] if isinstance(scores, list) and position < len(scores) else None
                 extras = get.rest({"grounding_chunk_index": number, "confidence_score": score})
                 cited = get.text(segment, "text")
-                yield segment, make.citation(**get.only(source, "url", "title"), cited_text=cited, extras=extras)
+                url, title = source.get("url", ""), source.get("title", "")
+                yield segment, make.citation(url=url, title=title, cited_text=cited, extras=extras)
 
-    def _cite(self, cited: list[tuple[JSON, JSON]]) -> None:
+    def _cite(self, cited: list[tuple[JSON, Note]]) -> None:
         if not cited:
             return
         if not self.texts:
@@ -114,8 +121,9 @@ class Grounding:
             start, end = self._locate(segment)
             block = self.texts[max(bisect_right(self.texts, start, key=self._starts.__getitem__) - 1, 0)]
             view, base = self._view(block), self._starts[block]
-            span = {"start_index": view.characters(start - base), "end_index": view.characters(end - base)}
-            self._out.update(block, annotations=[citation | span if "endIndex" in segment else citation])
+            if "endIndex" in segment:
+                citation |= {"start_index": view.characters(start - base), "end_index": view.characters(end - base)}
+            self._out.update(block, annotations=[citation])
 
     def _locate(self, segment: JSON) -> tuple[int, int]:
         """A body's offsets count from the start of a part, and a stream's from the start of the answer."""
@@ -126,12 +134,15 @@ class Grounding:
         shift = block_starts.get(place[0], 0) + place[1] if place else 0
         if not quoted:
             return start + shift, end + shift
+        # The quoted text decides. Offsets have been seen to count from the part, the answer and the last block.
         for base in (shift, 0, block_starts[self.texts[-1]]):
             if 0 <= start + base <= len(answer) and answer.startswith(quoted, start + base):
                 return start + base, start + base + len(quoted)
         near = min(max(start + shift, 0), len(answer))
         found = answer.find(quoted, max(near - _SEARCH_REACH, 0), near + _SEARCH_REACH + len(quoted))
-        return (found, found + len(quoted)) if found >= 0 else (start + shift, end + shift)
+        if found < 0:
+            return start + shift, end + shift
+        return found, found + len(quoted)
 
 
 def _source(chunk: JSON) -> JSON:
@@ -140,7 +151,7 @@ def _source(chunk: JSON) -> JSON:
     return get.rest(named) | get.rest(fields, ("uri", "url", "title"))
 
 
-def _recitation(entry: JSON) -> tuple[JSON, JSON]:
+def _recitation(entry: JSON) -> tuple[JSON, Note]:
     extras = get.rest(entry, ("uri", "title", "startIndex", "endIndex"))
     return get.only(entry, "startIndex", "endIndex"), make.citation(
         url=get.text(entry, "uri"), title=get.text(entry, "title"), extras=extras

@@ -1,16 +1,17 @@
 """Writes arguments that Vertex streams as (JSON path, value) pairs as JSON text."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
-from blockfold._chunks.fragments import Rope
+from blockfold._chunks.rope import Rope
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import Malformed, OverLimit
 from blockfold._dialects._common import closing
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.lane import escaped
+from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
-from blockfold._messages.errors import LimitError, MalformedStreamError
 
 Path = list[str | int]
 
@@ -18,9 +19,8 @@ _MAX_SKIPPED_POSITIONS = 64
 _STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]|\["((?:[^"\\]|\\.)*)"\]""").match
 
 
-@escaped
-def _take(event: Any) -> Any:
-    return event["candidates"][0]["content"]["parts"][0]["functionCall"]["partialArgs"][0].pop("stringValue")
+_PIECE = ("candidates", 0, "content", "parts", 0, "functionCall", "partialArgs", 0, "stringValue")
+_STRING_DELTA = Plain(_PIECE, is_escaped=True)
 
 
 class PartialArguments:
@@ -39,19 +39,25 @@ class PartialArguments:
         path, value = _parse_path(get.text(entry, "jsonPath")), _value(entry)
         continues = self.is_mid_value = bool(entry.get("willContinue"))
         if self._tree is None and self._in_string and path == self._path and isinstance(value, str):
-            self._in_string = continues
-            self._out.append(
-                self.call, exact_json.escape(value) + ("" if continues else '"'), _take if continues else None
-            )
+            self._go_on_with_string(value, continues)
             return
         if self._tree is None and (lead_in := self._move_to(path)) is not None:
             self._in_string = continues and isinstance(value, str)
             text = exact_json.dumps(value)
-            self._out.append(self.call, lead_in + (text[:-1] if self._in_string else text))
+            if self._in_string:
+                text = text.removesuffix('"')
+            self._out.append(self.call, lead_in + text)
             return
         if self._tree is None:
             self._tree = exact_json.arguments_or_none(str(self.call.streamed) + self._closing(0)) or {}
         _store(self._tree, path, value)
+
+    def _go_on_with_string(self, piece: str, continues: bool) -> None:
+        self._in_string = continues
+        if continues:
+            self._out.append(self.call, exact_json.escape(piece), _STRING_DELTA)
+        else:
+            self._out.append(self.call, exact_json.escape(piece) + '"')
 
     def close(self) -> None:
         if self._tree is None:
@@ -60,11 +66,13 @@ class PartialArguments:
             closing.settle_text(self._out, self.call, exact_json.dumps(_joined(self._tree)))
 
     def _closing(self, depth: int) -> str:
+        """The quote and the brackets that close all that is open below this depth."""
         brackets = ("]" if isinstance(step, int) else "}" for step in reversed(self._path[depth:]))
         return ('"' if self._in_string else "") + "".join(brackets)
 
     def _move_to(self, path: Path) -> str | None:
         """The text that leads from the last value to this one, or None if that would go backwards."""
+        # How many steps the two paths share. None if one leads through the other.
         shared = next((at for at, (old, new) in enumerate(zip(self._path, path, strict=False)) if old != new), None)
         text = ""
         if self._path:
@@ -72,11 +80,11 @@ class PartialArguments:
                 return None
             step, keys = path[shared], self._keys[shared]
             if step in keys or (isinstance(step, int) and step != len(keys)):
-                return None
+                return None  # A key comes again, or a list's items come out of order.
             text = self._closing(shared + 1) + "," + _key_text(step)
         depth = 0 if shared is None else shared + 1
         if any(step for step in path[depth:] if isinstance(step, int)):
-            return None
+            return None  # A new list starts at another position than 0.
         if depth:
             self._keys[depth - 1].add(path[depth - 1])
         self._path, self._keys[depth:] = path, [{step} for step in path[depth:]]
@@ -90,9 +98,11 @@ def _key_text(step: str | int) -> str:
 def _value(entry: JSON) -> Any:
     for key in ("numberValue", "boolValue"):
         if (value := entry.get(key)) is not None:
-            # The SDK turns every number into a float.
-            return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
-    return None if "nullValue" in entry and not entry.get("stringValue") else get.text(entry, "stringValue")
+            is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+            return int(value) if is_whole else value  # The SDK turns every number into a float.
+    if "nullValue" in entry and not entry.get("stringValue"):
+        return None
+    return get.text(entry, "stringValue")
 
 
 def _parse_path(text: str) -> Path:
@@ -107,33 +117,42 @@ def _parse_path(text: str) -> Path:
         path.append(int(position) if position else name or re.sub(r"\\(.)", r"\1", quoted))
         at = step.end()
     if not text.startswith("$") or at != len(text) or not path or isinstance(path[0], int):
-        raise MalformedStreamError(f"{text!r:.100} is not a JSON path into an object")
+        raise Malformed(f"{text!r:.100} is not a JSON path into an object")
     return path
 
 
-def _too_far() -> LimitError:
-    return LimitError(f"a partialArgs path skips more than {_MAX_SKIPPED_POSITIONS} array positions")
+def _too_far() -> OverLimit:
+    return OverLimit(f"a partialArgs path skips more than {_MAX_SKIPPED_POSITIONS} array positions")
 
 
 def _store(tree: JSON, path: Path, value: Any) -> None:
+    """Put a value into the tree. A string is added to the one that is there."""
     node: Any = tree
-    for depth, step in enumerate(path):
-        if not isinstance(node, list if isinstance(step, int) else dict):
-            raise MalformedStreamError("two partialArgs paths disagree about the type of a value")
-        if isinstance(step, int):
-            if step > len(node) + _MAX_SKIPPED_POSITIONS:
-                raise _too_far()
-            node += [None] * (step + 1 - len(node))  # type: ignore[operator]
-        held = node[step] if isinstance(step, int) else node.get(step)
-        if depth < len(path) - 1:
-            value_here = held if held is not None else [] if isinstance(path[depth + 1], int) else {}
-        elif isinstance(value, str):
-            value_here = held if isinstance(held, Rope) else Rope()
-            value_here.append(held + value if isinstance(held, str) else value)
-        else:
-            value_here = value
-        node[step] = value_here
-        node = value_here
+    for step, next_step in pairwise(path):
+        if _slot(node, step) is None:
+            node[step] = [] if isinstance(next_step, int) else {}
+        node = node[step]
+    held = _slot(node, path[-1])
+    if not isinstance(value, str):
+        node[path[-1]] = value
+        return
+    if not isinstance(held, Rope):
+        node[path[-1]] = Rope()
+    if isinstance(held, str):
+        value = held + value
+    node[path[-1]].append(value)
+
+
+def _slot(node: Any, step: str | int) -> Any:
+    """What the container holds at this step. A list grows to have the position."""
+    if isinstance(step, str) and isinstance(node, dict):
+        return node.get(step)
+    if isinstance(step, str) or not isinstance(node, list):
+        raise Malformed("two partialArgs paths disagree about the type of a value")
+    if step > len(node) + _MAX_SKIPPED_POSITIONS:
+        raise _too_far()
+    node += [None] * (step + 1 - len(node))
+    return node[step]
 
 
 def _joined(node: Any) -> Any:

@@ -1,19 +1,16 @@
 """History as Gemini's `contents` and `systemInstruction`."""
 
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
+from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import (
-    MEDIA_TYPES,
-    UNSIGNED,
-    Target,
-    Turn,
-    alternating,
-    in_call_order,
-    system_apart,
-)
+from blockfold._dialects._common import ids
+from blockfold._dialects._common.arranging import alternating, in_call_order, system_apart
+from blockfold._dialects._common.turns import UNSIGNED, Target, Turn
 
+# Extras that go inside a part's main object, or under another name, and not on the part.
 _INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
+# Extras that only Gemini knows, and that a user may put on any block.
 _PART_FIELDS = ("videoMetadata", "mediaResolution")
 
 
@@ -57,21 +54,22 @@ def _parts(turn: Turn) -> list[JSON]:
     return [{"functionResponse": result}, *media]
 
 
-def _with_extras(part: JSON, turn: Turn, block: JSON) -> JSON:
+def _with_extras(part: JSON, turn: Turn, block: Fragment) -> JSON:
+    """Unknown fields go back to where they were: on the part, or inside its main object."""
     extras = turn.extras(block, *_PART_FIELDS, without=_INNER_FIELDS)
     nested = {key: get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
     return part | extras | nested | get.rest({"thoughtSignature": turn.extras(block).get("signature")})
 
 
-def _id(call_id: str) -> JSON:
+def _id(call_id: str | None) -> JSON:
     """Gemini pairs calls and results by order where it gave no ids."""
-    return {} if make.is_derived(call_id) else {"id": call_id}
+    return {} if ids.is_derived(call_id) else {"id": call_id}
 
 
-def _part(turn: Turn, block: JSON) -> JSON | None:
-    kind, extras = block["type"], block.get("extras", {})
+def _part(turn: Turn, block: Fragment) -> JSON | None:
+    kind, extras = block["type"], extras_of(block)
     if kind in ("text", "refusal"):
-        return {"text": block[kind]}
+        return {"text": streamed_text(block)}
     if kind == "reasoning":
         return {"text": block.get("reasoning", ""), "thought": True}
     if kind == "tool_call":
@@ -94,8 +92,8 @@ def _part(turn: Turn, block: JSON) -> JSON | None:
     return block.get("value")  # Blocks that were made from grounding metadata have no part.
 
 
-def _media(turn: Turn, block: JSON) -> JSON:
-    name = get.only(block.get("extras", {}), "displayName")
+def _media(turn: Turn, block: Fragment) -> JSON:
+    name = get.only(extras_of(block), "displayName")
     if "url" not in block and "file_id" not in block:
         mime_type, data = turn.inline(block)
         return {"inlineData": {"mimeType": mime_type, "data": data, **name}}

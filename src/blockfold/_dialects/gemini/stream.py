@@ -1,20 +1,24 @@
-"""Gemini's events, each of which has the shape of a whole body."""
+"""Gemini's events, each of which has the shape of a whole body.
 
-from typing import Any
+Parts have no index and no closing event, so a block ends when one of another kind begins. There is no end marker, and
+content may follow a finish reason.
+"""
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.fragments import extras_of, streamed_text
+from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import BAND
+from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini import blocks
 from blockfold._dialects.gemini.grounding import Grounding
 from blockfold._dialects.gemini.partial_args import PartialArguments
-from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 # The first thoughts come before the search that grounds the answer, and all else after it.
@@ -38,6 +42,7 @@ _CANDIDATE_FIELDS = (
     "citationMetadata",
     "logprobsResult",
 )
+# Fields that show an event to be the SDK's dump, in snake case.
 _SNAKE_SIGNS = {"usage_metadata", "model_version", "response_id", "prompt_feedback"}
 
 
@@ -54,11 +59,12 @@ def _usage(raw: JSON) -> UsageMetadata | None:
     )
 
 
-_COUNTING = Counting(_usage, ("promptTokenCount",), ("candidatesTokenCount",))
+_COUNTING = Counting(
+    _usage, ("promptTokenCount",), ("candidatesTokenCount",), running=("candidatesTokenCount", "totalTokenCount")
+)
 
 
-def _take_text(event: Any) -> Any:
-    return event["candidates"][0]["content"]["parts"][0].pop("text")
+_TEXT_DELTA = Plain(("candidates", 0, "content", "parts", 0, "text"))
 
 
 class Gemini(Reader):
@@ -70,7 +76,7 @@ class Gemini(Reader):
         self._next_index = 0
         self._prose: Block | None = None
         self._streaming: PartialArguments | None = None
-        self._call_has_ended = False
+        self._call_has_ended = False  # The last entry of the streaming call promised no more.
         self._grounding = Grounding(out, _GROUNDING)
         self._last_server_call_id = ""
         self._is_first_event = True
@@ -94,7 +100,7 @@ class Gemini(Reader):
             return
         if self.answer.id and event.get("responseId") not in (None, "", self.answer.id):
             self._notice_another_id(event)
-        self.answer.name(event, "responseId", "modelVersion")
+        self.answer.name(event.get("responseId"), event.get("modelVersion"))
         self.answer.note(get.rest(event, _EVENT_FIELDS))
         self.answer.count(event, "usageMetadata", _COUNTING)
         for candidate in get.objs(event, "candidates"):
@@ -122,7 +128,7 @@ class Gemini(Reader):
         elif self.reason != "length":  # After a token limit, the next response is a continuation.
             self.answer.warn("a second response began in the same stream, and was joined to the first")
         self.reason = None
-        self.answer.counter.raw = {}
+        self.answer.count_anew(adds_up=False)
 
     def _read_candidate(self, candidate: JSON) -> None:
         self.lacks_choice = False
@@ -136,7 +142,7 @@ class Gemini(Reader):
         word = get.text(candidate, "finishReason")
         if word.upper() == "MALFORMED_FUNCTION_CALL":
             detail = candidate.get("finishMessage") or "the model wrote a call that cannot be read"
-            raise provider_error({"code": word, "message": detail})
+            raise reported({"code": word, "message": detail})
         if word and word != "FINISH_REASON_UNSPECIFIED":
             self._leave_call(is_clean=_REASONS.get(word.lower()) == "stop")
             self.stop(word)
@@ -155,40 +161,44 @@ class Gemini(Reader):
             self._read_call(get.obj(part, "functionCall"), fragment)
         else:
             if fragment["type"] == "server_tool_call_chunk":
-                self._last_server_call_id = self._with_id(fragment)["id"]
-                self._grounding.tools_in_parts.add(fragment.get("name", ""))
+                self._last_server_call_id = self.with_id(fragment)["id"] or ""
+                self._grounding.tools_in_parts.add(fragment.get("name") or "")
             elif fragment["type"] == "server_tool_result":
                 fragment["tool_call_id"] = fragment["tool_call_id"] or self._last_server_call_id
             self.out.finish(self._open(fragment))
         if self._is_first_event:
             self._grounding.part_starts.append(place)
 
-    def _read_prose(self, fragment: JSON) -> tuple[Block, int] | None:
+    def _read_prose(self, fragment: Fragment) -> tuple[Block, int] | None:
         """Adjacent parts of one kind join, unless both are signed. Returns the block and the byte offset in it."""
-        kind, extras = fragment["type"], fragment.get("extras", {})
-        piece, signature, block = fragment.get(kind, ""), extras.get("signature"), self._prose
+        kind, piece, extras = fragment["type"], streamed_text(fragment), extras_of(fragment)
+        signature = extras.get("signature")
         if not piece and not signature:
             return None
-        if not block or block.kind != kind or (signature and block.extra("signature") not in (None, signature)):
-            block = self._open(make.text() if kind == "text" else make.reasoning())
-            self._prose = block
+        block = self._prose
+        is_signed_otherwise = block and signature and block.extra("signature") not in (None, signature)
+        if block is None or block.kind != kind or is_signed_otherwise:
+            block = self._prose = self._open(make.text() if kind == "text" else make.reasoning())
             if kind == "text":
                 self._grounding.texts.append(block)
-        place = (block, self._grounding.size_of(block)) if self._is_first_event and kind == "text" else None
-        self.out.append(block, piece, _take_text)
+        place = None
+        if self._is_first_event and kind == "text":
+            place = block, self._grounding.size_of(block)
+        self.out.append(block, piece, _TEXT_DELTA)
         self.out.update(block, extras=extras)
         return place
 
-    def _read_call(self, call: JSON, fragment: JSON) -> None:
+    def _read_call(self, call: JSON, fragment: Fragment) -> None:
         streaming = self._streaming
+        # Vertex streams a call as parts that have no name, or that repeat its id.
         repeats_id = streaming and fragment["id"] and fragment["id"] == streaming.call.fields["id"]
         if streaming and (repeats_id or not fragment["name"]):
-            self.out.update(streaming.call, extras=fragment.get("extras"))
+            self.out.update(streaming.call, extras=extras_of(fragment))
         elif not (fragment["name"] or call.get("args") or call.get("partialArgs")):
-            return
+            return  # An empty part, after its call has ended.
         else:
             self._leave_call(is_clean=True)
-            block = self._open(self._with_id(fragment))
+            block = self._open(self.with_id(fragment))
             if not (call.get("willContinue") or call.get("partialArgs")):
                 self.out.finish(block)
                 return
@@ -208,17 +218,15 @@ class Gemini(Reader):
         elif streaming:
             self.out.abandon(streaming.call)
 
-    def _with_id(self, call: JSON) -> JSON:
-        call["id"] = self.next_call_id(call.get("id"), call.get("name"))
-        return call
-
-    def _open(self, fragment: JSON) -> Block:
+    def _open(self, fragment: Fragment) -> Block:
         if self._call_has_ended:
             self._leave_call(is_clean=True)
         if self._prose:
             self.out.finish(self._prose)
             self._prose = None
-        index = self._next_index if fragment["type"] == "reasoning" else max(self._next_index, _ANSWER)
+        index = self._next_index
+        if fragment["type"] != "reasoning":
+            index = max(index, _ANSWER)
         self._next_index = index + 1
         return self.out.open(index, fragment)
 

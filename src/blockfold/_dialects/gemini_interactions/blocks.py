@@ -1,5 +1,6 @@
 """The Interactions API's steps and content as standard fragments."""
 
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -16,7 +17,7 @@ SERVER_TOOLS = {
 }
 
 
-def annotation(native: JSON) -> JSON:
+def annotation(native: JSON) -> Note:
     """The offsets are still in bytes."""
     if native.get("type") == "url_citation":
         return make.url_citation(native)
@@ -28,7 +29,7 @@ def annotation(native: JSON) -> JSON:
     }
 
 
-def media(content: JSON) -> JSON:
+def media(content: JSON) -> Fragment:
     return make.media(
         MEDIA_KINDS[content["type"]],
         mime_type=get.text(content, "mime_type"),
@@ -38,14 +39,14 @@ def media(content: JSON) -> JSON:
     )
 
 
-def tool_step(step: JSON) -> JSON:
+def tool_step(step: JSON) -> Fragment:
     """A step that is neither a thought nor the model's output."""
     kind, step_id = get.text(step, "type"), get.text(step, "id")
     tool, _, role = kind.rpartition("_")
-    args = None if step.get("arguments") == {} else step.get("arguments")  # A call starts as `{}`.
+    args = step.get("arguments")
     extras = get.rest(step, ("type", "id", "call_id", "name", "arguments", "result", "is_error"))
     if kind == "function_call":
-        return make.call(step_id, get.text(step, "name"), make.arguments(args), extras)
+        return make.call(step_id, get.text(step, "name"), make.opening_arguments(args), extras)
     if tool not in SERVER_TOOLS or role not in ("call", "result"):
         return make.non_standard(step)
     extras = {"block_type": kind, **get.rest({"tool_name": get.text(step, "name")}), **extras}
@@ -53,12 +54,12 @@ def tool_step(step: JSON) -> JSON:
         return make.server_result(
             get.text(step, "call_id"), step.get("result"), bool(step.get("is_error")), extras=extras
         )
-    if tool == "google_search" and isinstance(args, dict):
-        args = make.search_arguments(args)
-    return make.server_call(step_id, SERVER_TOOLS[tool], make.arguments(args), extras)
+    if tool == "google_search" and isinstance(args, dict) and args:
+        return make.server_call(step_id, SERVER_TOOLS[tool], make.arguments(make.search_arguments(args)), extras)
+    return make.server_call(step_id, SERVER_TOOLS[tool], make.opening_arguments(args), extras)
 
 
-def read_stored(native: JSON) -> list[JSON] | None:
+def read_stored(native: JSON) -> list[Fragment] | None:
     kind = get.text(native, "type")
     if kind in MEDIA_KINDS and ("uri" in native or (kind == "document" and "data" in native)):
         return [media(native)]

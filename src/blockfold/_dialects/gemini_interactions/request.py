@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold._data import exact_json, get
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
+from blockfold._chunks.types import OFFSET_KEYS, Fragment, Note
+from blockfold._data import binary, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.turns import (
-    MEDIA_TYPES,
-    UNSIGNED,
-    Target,
-    Turn,
-)
+from blockfold._dialects._common.turns import UNSIGNED, Target, Turn
 from blockfold._dialects.gemini_interactions.blocks import SERVER_TOOLS
 
 _CONTENT_TYPES = ("text", "refusal", *MEDIA_TYPES)
@@ -27,15 +24,10 @@ def build(turns: list[Turn], target: Target) -> JSON:
 
 def _steps(turn: Turn) -> Iterator[JSON]:
     if turn.role == "tool":
-        only_images = [_content(turn, block) for block in turn.of_type("text", "image")]
-        result = only_images if turn.of_type("image") else turn.text(*MEDIA_TYPES)
-        fields = get.rest({"name": turn.call.get("name"), "is_error": turn.failed or None})
-        yield {"type": "function_result", "call_id": turn.call["id"], "result": result, **fields}
-        if others := turn.of_type("audio", "video", "file", "text-plain"):  # A result holds only text and images.
-            yield {"type": "user_input", "content": [_content(turn, block) for block in others]}
+        yield from _result(turn)
         return
     if turn.role == "assistant" and turn.native and len(turn.blocks) > 1:  # Two texts in one step would be one.
-        yield from (step for block in turn.blocks for step in _steps(turn._replace(blocks=[block])))
+        yield from (step for block in turn.blocks for step in _steps(turn.holding(block)))
         return
     unsigned = [] if turn.native else turn.of_type("tool_call")[:1]
     for is_content, run in groupby(turn.blocks, lambda block: block["type"] in _CONTENT_TYPES):
@@ -44,12 +36,26 @@ def _steps(turn: Turn) -> Iterator[JSON]:
             yield {"type": kind, "content": [_content(turn, block) for block in run]}
         else:
             for block in run:
-                stand_in = {"signature": exact_json.to_base64(UNSIGNED.encode())} if block in unsigned else {}
+                stand_in = {"signature": binary.to_base64(UNSIGNED.encode())} if block in unsigned else {}
                 yield _step(turn, block) | stand_in
 
 
-def _content(turn: Turn, block: JSON) -> JSON:
-    if (text := turn.document_text(block)) is not None and not (turn.native and "base64" in block):
+def _result(turn: Turn) -> Iterator[JSON]:
+    """A result holds only text and images, so any other media follows it as the user's."""
+    result: str | list[JSON]
+    if turn.of_type("image"):
+        result = [_content(turn, block) for block in turn.of_type("text", "image")]
+    else:
+        result = turn.text(*MEDIA_TYPES)
+    fields = get.rest({"name": turn.call.get("name"), "is_error": turn.failed or None})
+    yield {"type": "function_result", "call_id": turn.call["id"], "result": result, **fields}
+    if others := turn.of_type("audio", "video", "file", "text-plain"):
+        yield {"type": "user_input", "content": [_content(turn, block) for block in others]}
+
+
+def _content(turn: Turn, block: Fragment) -> JSON:
+    came_as_data = turn.native and "base64" in block
+    if (text := turn.document_text(block)) is not None and not came_as_data:
         return {"type": "text", "text": text, **get.rest({"annotations": _annotations(block)})}
     if block["type"] == "text-plain":
         raise turn.refuse(block, "give its text, or its content as base64")
@@ -61,24 +67,22 @@ def _content(turn: Turn, block: JSON) -> JSON:
     return {"type": kind, **source, **turn.extras(block, "resolution")}
 
 
-def _annotations(block: JSON) -> list[JSON]:
-    natives = []
-    for annotation in block.get("annotations", ()):
-        offsets = {
-            key: len(block["text"][:at].encode())
-            for key, at in get.only(annotation, "start_index", "end_index").items()
-        }
-        extras = annotation.get("extras", {})
-        named = (
-            get.only(annotation, "url")
-            if "type" in extras
-            else {"type": "url_citation", **get.only(annotation, "url", "title")}
-        )
-        natives.append(annotation.get("value") or named | offsets | extras)
-    return natives
+def _annotations(block: Fragment) -> list[JSON]:
+    return [_annotation(annotation, block["text"]) for annotation in block.get("annotations", ())]
 
 
-def _step(turn: Turn, block: JSON) -> JSON:
+def _annotation(annotation: Note, text: str) -> JSON:
+    if annotation.get("value"):
+        return annotation["value"]
+    extras = annotation.get("extras", {})
+    named = get.only(annotation, "url")
+    if "type" not in extras:  # A file or a place has its type and its name in the extras.
+        named |= {"type": "url_citation", **get.only(annotation, "title")}
+    byte_offsets = {key: len(text[: annotation[key]].encode()) for key in OFFSET_KEYS if key in annotation}
+    return named | byte_offsets | extras
+
+
+def _step(turn: Turn, block: Fragment) -> JSON:
     kind, extras = block["type"], turn.extras(block, without=("tool_name",))
     if kind == "reasoning":
         summary = [{"type": "text", "text": block["reasoning"]}] if "reasoning" in block else []
@@ -86,21 +90,29 @@ def _step(turn: Turn, block: JSON) -> JSON:
     if kind == "tool_call":
         return {"type": "function_call", "id": block["id"], "name": block["name"], "arguments": block["args"], **extras}
     if kind == "non_standard":
-        return block["value"]  # type: ignore[no-any-return]
-    marks = block.get("extras", {})
-    extras |= get.rest({"name": marks.get("tool_name")})
-    if kind == "server_tool_call":
-        step_type, args = marks.get("block_type") or f"{_STEP_NAMES.get(block['name'])}_call", block["args"]
-        if step_type == "google_search_call" and "query" in args:
-            args = {"queries": [args["query"]]} | get.rest(args, ("query",))
-        return {
-            "type": step_type,
-            "id": block["id"],
-            **({} if step_type in _WITHOUT_ARGUMENTS else {"arguments": args}),
-            **extras,
-        }
-    step_type = marks.get("block_type", "google_search_result")
-    empty = None if step_type in _WITHOUT_RESULT else "" if step_type == "code_execution_result" else []
-    result = {} if (output := block.get("output", empty)) is None else {"result": output}
-    failed = {"is_error": True} if block["status"] == "error" else {}
-    return {"type": step_type, "call_id": block["tool_call_id"], **result, **failed, **extras}
+        return block["value"]
+    step = _server_call(block) if kind == "server_tool_call" else _server_result(block)
+    return step | extras | get.rest({"name": extras_of(block).get("tool_name")})
+
+
+def _server_call(block: Fragment) -> JSON:
+    step_type = extras_of(block).get("block_type") or f"{_STEP_NAMES.get(block['name'] or '')}_call"
+    step: JSON = {"type": step_type, "id": block["id"]}
+    args = block["args"]
+    if step_type == "google_search_call" and "query" in args:
+        args = {"queries": [args["query"]]} | get.rest(args, ("query",))
+    if step_type not in _WITHOUT_ARGUMENTS:
+        step["arguments"] = args
+    return step
+
+
+def _server_result(block: Fragment) -> JSON:
+    step_type = extras_of(block).get("block_type", "google_search_result")
+    step: JSON = {"type": step_type, "call_id": block["tool_call_id"]}
+    if "output" in block:
+        step["result"] = block["output"]
+    elif step_type not in _WITHOUT_RESULT:  # The others require one, even if it is empty.
+        step["result"] = "" if step_type == "code_execution_result" else []
+    if block["status"] == "error":
+        step["is_error"] = True
+    return step

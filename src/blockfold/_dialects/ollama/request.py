@@ -1,14 +1,11 @@
 """History as the `messages` of Ollama's `/api/chat`."""
 
+from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import (
-    Target,
-    Turn,
-    in_call_order,
-    with_answers_joined,
-)
+from blockfold._dialects._common import ids
+from blockfold._dialects._common.arranging import in_call_order, with_answers_joined
+from blockfold._dialects._common.turns import Target, Turn
 
 
 def build(turns: list[Turn], target: Target) -> JSON:
@@ -19,12 +16,9 @@ def _message(turn: Turn) -> JSON:
     fields = {
         "thinking": "".join(block.get("reasoning", "") for block in turn.of_type("reasoning")),
         "images": [block.get("base64") or turn.inline(block)[1] for block in turn.of_type("image")],
-        "tool_calls": [
-            _id("id", block) | {"function": {"name": block["name"], "arguments": block["args"]}}
-            for block in turn.of_type("tool_call")
-        ],
+        "tool_calls": list(map(_call, turn.of_type("tool_call"))),
         "tool_name": turn.call.get("name"),
-        **(_id("tool_call_id", turn.call) if turn.call else {}),
+        "tool_call_id": _given_id(turn.call),
     }
     return {
         "role": turn.role,
@@ -33,5 +27,10 @@ def _message(turn: Turn) -> JSON:
     }
 
 
-def _id(key: str, call: JSON) -> JSON:
-    return {} if make.is_derived(call["id"]) else {key: call["id"]}
+def _call(block: Fragment) -> JSON:
+    return get.rest({"id": _given_id(block), "function": {"name": block["name"], "arguments": block["args"]}})
+
+
+def _given_id(call: Fragment) -> str | None:
+    """Ollama pairs calls and results by order where it gave no ids."""
+    return None if ids.is_derived(call.get("id")) else call.get("id")

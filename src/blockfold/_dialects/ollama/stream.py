@@ -1,15 +1,14 @@
 """Ollama's lines. A whole body is the last line with everything in it."""
 
-from typing import Any
-
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import Options, Reader
 from blockfold._dialects._common.order import BAND
+from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.prose import Prose
+from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
 from blockfold._dialects._common.writer import Writer
 from blockfold.blocks import UsageMetadata
@@ -27,14 +26,10 @@ def _usage(raw: JSON) -> UsageMetadata:
 _COUNTING = Counting(_usage, ("prompt_eval_count",), ("eval_count",))
 
 
-def _take_content(event: Any) -> Any:
-    event["created_at"] = None
-    return event["message"].pop("content") if "message" in event else event.pop("response")
-
-
-def _take_thinking(event: Any) -> Any:
-    event["created_at"] = None
-    return event.get("message", event).pop("thinking")
+def _plain(event: JSON, key: str) -> Plain:
+    """`/api/chat` has its text inside `message`, and `/api/generate` beside it."""
+    path = ("message", key) if "message" in event else (key,)
+    return Plain(path, noise=("created_at",))
 
 
 class Ollama(Reader):
@@ -60,15 +55,15 @@ class Ollama(Reader):
         if "type" in event and not self.is_event(event):
             self.answer.unknown("event type", get.text(event, "type"))
             return
-        self.answer.name(event)
+        self.name_after(event)
         message = get.obj(event, "message")
         if thinking := get.text(message or event, "thinking"):
             self._thinking = self._thinking or self.out.open(0, make.reasoning())
-            self.out.append(self._thinking, thinking, _take_thinking)
+            self.out.append(self._thinking, thinking, _plain(event, "thinking"))
         content = get.text(message, "content") or get.text(event, "response")
         if thinking and content:
             self._prose.mirror(thinking)
-        self._prose.content(content, _take_content)
+        self._prose.content(content, _plain(event, "content" if message else "response"))
         for data in filter(None, [*get.texts(message, "images"), get.text(event, "image")]):
             self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))
             self._images += 1

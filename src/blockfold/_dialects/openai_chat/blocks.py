@@ -1,5 +1,6 @@
 """The chat API's parts, annotations and server tools as standard fragments."""
 
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -12,17 +13,18 @@ _GROQ_TOOL_NAMES = {
 }
 
 
-def annotation(native: JSON) -> JSON:
+def annotation(native: JSON) -> Note:
     if native.get("type") != "url_citation":
         return make.other_annotation(native)
     cited = get.obj(native, "url_citation") or native
     excerpt = get.text(cited, "content")  # OpenRouter quotes the source.
-    return make.url_citation(get.rest(cited, ("content",))) | get.rest({"cited_text": excerpt})
+    return make.url_citation(get.rest(cited, ("content",))) | make.citation(cited_text=excerpt)
 
 
-def sources(urls: list[str], results: list[JSON]) -> list[JSON]:
+def sources(urls: list[str], results: list[JSON]) -> list[Note]:
     """Perplexity's sources, in the order that the numbers in its text refer to."""
-    by_url = {url: {} for url in urls} | {get.text(result, "url"): result for result in results}  # type: ignore[var-annotated]
+    by_url: dict[str, JSON] = {url: {} for url in urls}
+    by_url |= {get.text(result, "url"): result for result in results}
     return [
         make.citation(
             url=url,
@@ -34,7 +36,7 @@ def sources(urls: list[str], results: list[JSON]) -> list[JSON]:
     ]
 
 
-def executed_tool(native: JSON, call_id: str) -> tuple[JSON, JSON | None]:
+def executed_tool(native: JSON, call_id: str) -> tuple[Fragment, Fragment | None]:
     """One of Groq's `executed_tools` as a call and, once it has one, its result."""
     kind, own_name = get.text(native, "type"), get.text(native, "name")
     name = _GROQ_TOOL_NAMES.get(kind) or _GROQ_TOOL_NAMES.get(own_name) or own_name or kind
@@ -47,9 +49,9 @@ def executed_tool(native: JSON, call_id: str) -> tuple[JSON, JSON | None]:
     results = found.get("results") if isinstance(found, dict) else found
     if native.get("output") is None and not results:
         return call, None
-    extras = get.rest(
-        native, ("type", "name", "index", "arguments", "search_results", *(() if results else ("output",)))
-    )
+    extras = get.rest(native, ("type", "name", "index", "arguments", "search_results"))
+    if not results:  # Beside search results, the output is only the same as text.
+        extras.pop("output", None)
     return call, make.server_result(call_id, results or native["output"], extras=extras)
 
 
@@ -66,7 +68,7 @@ def summary_entry(entry: JSON) -> tuple[str, JSON]:
     return get.text(entry, "text"), {"field": "summary", **get.rest(seals)}
 
 
-def read_stored(part: JSON) -> list[JSON] | None:
+def read_stored(part: JSON) -> list[Fragment] | None:
     kind = part.get("type")
     if kind == "image_url":
         return [make.image_url(part)]

@@ -8,9 +8,10 @@ from typing import Any
 
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
+from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
+from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
 
 _CUSTOM_OPENING = '{"input":"'
@@ -18,9 +19,7 @@ _CUSTOM_CLOSING = '"}'
 _LONGEST_LIVE_NAME = 256  # Providers allow 64 or 128 characters.
 
 
-def _take_arguments(event: Any) -> Any:
-    event["obfuscation"] = None
-    return event["choices"][0]["delta"]["tool_calls"][0]["function"].pop("arguments")
+_ARGUMENTS_DELTA = Plain(("choices", 0, "delta", "tool_calls", 0, "function", "arguments"), noise=("obfuscation",))
 
 
 class _Call:
@@ -91,7 +90,7 @@ class CallSorter:
         if piece and call.chain is not None:
             call.chain = piece if piece.startswith(call.chain) else None
         is_plain = call.chain is None and self._always_continues(call, label, call_id, name)
-        self._out.append(call.block, piece, _take_arguments if is_plain else None)
+        self._out.append(call.block, piece, _ARGUMENTS_DELTA if is_plain else None)
 
     def _always_continues(self, call: _Call, label: int | None, call_id: str, name: str) -> bool:
         """Whether an entry like this one continues the call, whatever its piece is."""
@@ -135,7 +134,7 @@ class CallSorter:
         if call.block.finished:
             self._out.update(call.block, id=call.id, extras=extras)
         else:
-            shown_id = call.id or make.derived_id(self._out.answer.id, call.position, call.name)
+            shown_id = call.id or ids.derived(self._out.answer.id, call.position, call.name)
             self._out.update(call.block, id=shown_id, name=call.name, extras=extras)
 
     def close_whole_calls(self) -> None:

@@ -4,16 +4,18 @@ It comes in a plain field, as OpenRouter's `reasoning_details` or as LiteLLM's `
 the signatures, and a server that sends them mirrors their text in a plain field.
 """
 
-from typing import Any
-
+from blockfold._chunks.fragments import extras_of
+from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat.calls import google_field
 
 _PLAIN_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_PLAIN_DELTAS = {field: Plain(("choices", 0, "delta", field), noise=("obfuscation",)) for field in _PLAIN_FIELDS}
 _SIGNATURE_FIELDS = ("reasoning_opaque", "thought_signature", "extra_content")
 FIELDS = frozenset({*_PLAIN_FIELDS, *_SIGNATURE_FIELDS, "reasoning_details", "thinking_blocks"})
 
@@ -35,12 +37,7 @@ class Reasoning:
         elif delta.get("reasoning_content") == "" and not self._out.answer.noted("reasoning_field"):
             self._out.answer.note({"reasoning_field": "reasoning_content"})  # DeepSeek wants even an empty one.
         if text and not is_detailed and not any(entry.get("thinking") for entry in entries):
-
-            def take(event: Any) -> Any:
-                event["obfuscation"] = None
-                return event["choices"][0]["delta"].pop(field)
-
-            self._out.append(self._plain_block(), text, None if details or entries else take)
+            self._out.append(self._plain_block(), text, None if details or entries else _PLAIN_DELTAS[field])
         for detail in details:
             self._read_detail(detail)
         for entry in entries:
@@ -51,7 +48,7 @@ class Reasoning:
             self._sign({"signature": signature, "field": "reasoning_opaque"})
         return text
 
-    def _open(self, fragment: JSON) -> Block:
+    def _open(self, fragment: Fragment) -> Block:
         self._count += 1
         return self._out.open(self._count, fragment)
 
@@ -125,5 +122,5 @@ def _is_another(block: Block, detail_id: str, text: str, seals: JSON) -> bool:
     """OpenRouter reuses an index for several details, and two signed blocks must never merge."""
     if detail_id and block.fields.get("id", detail_id) != detail_id:
         return True
-    own = get.only(block.fields.get("extras", {}), "signature", "encrypted_content")
+    own = get.only(extras_of(block.fields), "signature", "encrypted_content")
     return bool(own) and bool(text or seals) and seals != own

@@ -1,15 +1,11 @@
 """History as the chat API's `messages`."""
 
+from blockfold._chunks.fragments import extras_of, streamed_text
+from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.turns import (
-    UNSIGNED,
-    Target,
-    Turn,
-    function_call,
-    with_answers_joined,
-    with_media_after_results,
-)
+from blockfold._dialects._common.arranging import function_call, with_answers_joined, with_media_after_results
+from blockfold._dialects._common.turns import UNSIGNED, Target, Turn
 from blockfold._dialects.openai_chat import thoughts
 
 _AUDIO_FORMATS = {
@@ -53,15 +49,15 @@ def _with_markers(turn: Turn, text: str) -> str | list[JSON]:
     return [{"type": "text", "text": text, **markers}] if markers and text else text
 
 
-def _part(turn: Turn, block: JSON) -> JSON:
+def _part(turn: Turn, block: Fragment) -> JSON:
     kind = block["type"]
     if kind == "non_standard":
-        return block["value"]  # type: ignore[no-any-return]
+        return block["value"]
     outer = turn.extras(block, without=("detail", "filename", *_MARKERS)) | turn.cache_markers(block)
     if not (turn.native and kind == "file") and (text := turn.document_text(block)) is not None:
         return {"type": "text", "text": text, **outer}
     if kind == "image":
-        detail = get.only(block.get("extras", {}), "detail")
+        detail = get.only(extras_of(block), "detail")
         return {"type": "image_url", "image_url": {"url": turn.url(block), **detail}, **outer}
     if kind == "audio":
         mime_type, data = turn.inline(block)
@@ -69,7 +65,7 @@ def _part(turn: Turn, block: JSON) -> JSON:
             raise turn.refuse(block, "it reads WAV and MP3")
         audio_format = _AUDIO_FORMATS.get(mime_type) or mime_type.partition("/")[2]
         return {"type": "input_audio", "input_audio": {"data": data, "format": audio_format}, **outer}
-    if turn.native and block.get("extras", {}).get("block_type") == "document_url":
+    if turn.native and extras_of(block).get("block_type") == "document_url":
         return {"type": "document_url", "document_url": turn.url(block), **outer}
     if kind == "video":
         raise turn.refuse(block)
@@ -117,15 +113,15 @@ def _content(turn: Turn) -> str | list[JSON]:
     if is_as_it_came and thoughts.came_in_tags(turn):
         return thoughts.text_with_tags(turn)
     said = turn.of_type("text") if _takes(turn, "refusal") else turn.of_type("text", "refusal")
-    return _with_markers(turn, "".join(block[block["type"]] for block in said))
+    return _with_markers(turn, "".join(streamed_text(block) for block in said))
 
 
-def _call(turn: Turn, block: JSON) -> JSON:
+def _call(turn: Turn, block: Fragment) -> JSON:
     extras = turn.extras(block)
     if "signature" in extras:
         extras.setdefault("extra_content", thoughts.google_signature(extras.pop("signature")))
     extras = {key: value for key, value in extras.items() if _takes(turn, key)}
-    if turn.native and block.get("extras", {}).get("block_type") == "custom":
+    if turn.native and extras_of(block).get("block_type") == "custom":
         custom = {"name": block["name"], "input": block["args"].get("input", "")}
         return {"id": block["id"], "type": "custom", "custom": custom, **extras}
     return function_call(block) | extras

@@ -1,21 +1,25 @@
-"""The chat API's chunks. A whole body is read as one chunk whose `message` is the delta."""
+"""The chat API's chunks. A whole body is read as one chunk whose `message` is the delta.
+
+A body has separate fields for reasoning, text and calls, so each kind has a band of indexes, in the body's order.
+"""
 
 from typing import Any
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import closing, make
+from blockfold._data.reports import reported
+from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import FAILURES, Options, Reader
 from blockfold._dialects._common.order import BAND
+from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.prose import Prose
+from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat import blocks, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
-from blockfold._messages.errors import provider_error
 from blockfold.blocks import UsageMetadata
 
 _SERVER_TOOLS, _CONTENT, _REFUSAL, _AUDIO, _IMAGES, _CALLS = range(BAND, 7 * BAND, BAND)  # Reasoning comes first.
@@ -27,6 +31,7 @@ _REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), "context_exceeded"),
     "refusal": "refusal",
 }
+# The fields that are read. Any other goes to the metadata.
 _EVENT_FIELDS = {"id", "object", "model", "choices", "usage", "obfuscation", "citations", "search_results", "error"}
 _CHOICE_FIELDS = {"index", "delta", "message", "text", "finish_reason", "logprobs", "usage", "error"}
 _DELTA_FIELDS = {
@@ -44,12 +49,15 @@ def _usage(raw: JSON) -> UsageMetadata | None:
     return openai_usage(raw, "prompt_tokens", "completion_tokens") or openai_usage(raw, "input_tokens", "output_tokens")
 
 
-_COUNTING = Counting(_usage, ("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens"))
+_COUNTING = Counting(
+    _usage,
+    ("prompt_tokens", "input_tokens"),
+    ("completion_tokens", "output_tokens"),
+    ("completion_tokens", "total_tokens"),
+)
 
 
-def _take_content(event: Any) -> Any:
-    event["obfuscation"] = None
-    return event["choices"][0]["delta"].pop("content")
+_CONTENT_DELTA = Plain(("choices", 0, "delta", "content"), noise=("obfuscation",))
 
 
 class OpenAIChat(Reader):
@@ -107,9 +115,8 @@ class OpenAIChat(Reader):
 
     def _read(self, event: JSON) -> None:
         answer = self.answer
-        if not (answer.has("id") and answer.has("model")):
-            # The first id names the response: some servers give every chunk another.
-            answer.name({key: event.get(key) for key in ("id", "model") if not answer.has(key)})
+        if not (answer.id and answer.model):  # The first id names the response: some servers give every chunk another.
+            answer.name(answer.id or event.get("id"), answer.model or event.get("model"))
         answer.note(get.rest(event, _EVENT_FIELDS))
         self._sources |= get.only(event, "citations", "search_results")
         groq = event.get("x_groq")
@@ -122,7 +129,7 @@ class OpenAIChat(Reader):
         finally:  # The usage may share an event with a finish reason that is a failure.
             answer.count(event, "usage", _COUNTING)
         if failure and not event.get("error"):
-            raise provider_error(failure)
+            raise reported(failure)
 
     def _sort_choice(self, choice: JSON, has_failed: bool) -> None:
         index = get.count(choice, "index")
@@ -146,7 +153,7 @@ class OpenAIChat(Reader):
         self.answer.note(get.rest(choice, _CHOICE_FIELDS))
         self.answer.count(choice, "usage", _COUNTING)
         if choice.get("error"):
-            raise provider_error(choice["error"])
+            raise reported(choice["error"])
         word = get.text(choice, "finish_reason")
         if word.strip().lower() not in _NO_REASON and not has_failed:
             self._read_unstreamed()
@@ -192,7 +199,7 @@ class OpenAIChat(Reader):
             for part in get.objs(delta, "content"):
                 self._read_part(part)
         else:
-            self._prose.content(get.text(delta, "content"), _take_content)
+            self._prose.content(get.text(delta, "content"), _CONTENT_DELTA)
 
     def _read_annotations(self, delta: JSON) -> None:
         self._prose.annotate([blocks.annotation(native) for native in get.objs(delta, "annotations")])
@@ -220,13 +227,16 @@ class OpenAIChat(Reader):
         self.out.update(self._audio, id=get.text(audio, "id"), extras=get.rest(audio, ("id", "data", "transcript")))
         self._transcript.append(get.text(audio, "transcript"))
         self.out.outbox.is_repeatable = False
-        (self.out.append if whole else self.out.append_bytes)(self._audio, get.text(audio, "data"))
+        if whole:
+            self.out.append(self._audio, get.text(audio, "data"))
+        else:
+            self.out.append_bytes(self._audio, get.text(audio, "data"))
 
     def _read_executed_tool(self, label: int, tool: JSON) -> None:
         """Groq sends each tool when it starts, and again with its output."""
         block = self._executed.get(label)
         position = len(self._executed)
-        call_id = block.fields["id"] if block else make.derived_id(self.answer.id, position, "server")
+        call_id = (block and block.fields["id"]) or ids.derived(self.answer.id, position, "server")
         call, result = blocks.executed_tool(tool, call_id)
         if block is None:
             block = self._executed[label] = self.out.open(_SERVER_TOOLS + 2 * position, call)

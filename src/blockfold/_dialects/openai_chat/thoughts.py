@@ -1,5 +1,7 @@
 """Reasoning on its way back to a chat server. Each wants it in the field or the part that it came in."""
 
+from blockfold._chunks.fragments import extras_of
+from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.turns import Turn
@@ -10,13 +12,8 @@ def google_signature(signature: str) -> JSON:
     return {"google": {"thought_signature": signature}}
 
 
-def _extras(block: JSON) -> JSON:
-    extras: JSON = block.get("extras", {})
-    return extras
-
-
-def _is_detail(block: JSON) -> bool:
-    return "block_type" in _extras(block)
+def _is_detail(block: Fragment) -> bool:
+    return "block_type" in extras_of(block)
 
 
 def came_in_tags(turn: Turn) -> bool:
@@ -58,7 +55,7 @@ def signed_fields(turn: Turn) -> JSON:
     """The fields that carry signatures."""
     fields: JSON = {"reasoning_details": [], "thinking_blocks": []}
     for block in turn.of_type("reasoning"):
-        extras = _extras(block)
+        extras = extras_of(block)
         if _is_detail(block):
             fields["reasoning_details"].append(_detail(block))
         elif extras.get("field") == "thinking_blocks":
@@ -70,7 +67,7 @@ def signed_fields(turn: Turn) -> JSON:
     return fields
 
 
-def _detail(block: JSON) -> JSON:
+def _detail(block: Fragment) -> JSON:
     """An entry of OpenRouter's `reasoning_details`."""
     extras = block["extras"]
     kind = extras["block_type"]
@@ -80,16 +77,16 @@ def _detail(block: JSON) -> JSON:
     return get.rest(fields | extras, ("block_type", "encrypted_content"))
 
 
-def _thinking_block(block: JSON) -> JSON:
+def _thinking_block(block: Fragment) -> JSON:
     """An entry of LiteLLM's `thinking_blocks`."""
     if data := block["extras"].get("redacted_content"):
         return {"type": "redacted_thinking", "data": data}
     return {"type": "thinking", "thinking": block.get("reasoning", ""), **get.only(block["extras"], "signature")}
 
 
-def part(turn: Turn, block: JSON) -> JSON:
+def part(turn: Turn, block: Fragment) -> JSON:
     """A content part, as Databricks or Mistral sends it."""
-    extras, text = _extras(block), block.get("reasoning", "")
+    extras, text = extras_of(block), block.get("reasoning", "")
     signature = get.only(extras, "signature")
     if extras.get("field") != "summary":
         return {"type": "thinking", "thinking": [{"type": "text", "text": text}], **signature}

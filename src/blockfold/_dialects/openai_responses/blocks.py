@@ -1,6 +1,7 @@
 """The Responses API's items as standard fragments. One item may make several."""
 
-from blockfold._chunks.fragments import to_block
+from blockfold._chunks.fragments import extras_of, to_block
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -8,7 +9,8 @@ from blockfold._dialects._common.turns import ToolResult
 from blockfold._dialects.openai_responses import tools
 
 # An item's parts come in two lists, and its blocks are named by list and position.
-SUMMARY, CONTENT = 0, 1
+SUMMARY = 0
+CONTENT = 1
 Slot = tuple[int, int]
 FIRST: Slot = (SUMMARY, 0)
 
@@ -21,21 +23,29 @@ _OPAQUE_TYPES = (
 )
 
 
-def annotation(native: JSON) -> JSON:
+def annotation(native: JSON) -> Note:
     kind = native.get("type")
     if kind == "url_citation":
         return make.url_citation(native)
     if kind not in _FILE_CITATIONS:
         return make.other_annotation(native)
-    return make.citation(
-        title=get.text(native, "filename"),
-        start_index=get.integer(native, "start_index"),
-        end_index=get.integer(native, "end_index"),
-        extras=get.rest(native, ("filename", "start_index", "end_index")),
-    )
+    extras = get.rest(native, ("filename", "start_index", "end_index"))
+    return make.citation(title=get.text(native, "filename"), extras=extras) | make.span(native)
 
 
-def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> JSON:
+def blank_part(part_type: str, item: JSON) -> Fragment:
+    """A part of this item before any of its text."""
+    item_id = get.text(item, "id")
+    if part_type == "output_text":
+        return make.text(id=item_id, extras=get.only(item, "phase"))
+    if part_type == "refusal":
+        return make.refusal(id=item_id, extras=get.only(item, "phase"))
+    if part_type == "reasoning_text":
+        return make.reasoning(id=item_id, extras={"block_type": part_type})
+    return make.reasoning(id=item_id, extras=get.only(item, "phase"))
+
+
+def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> Fragment:
     kind = get.text(part, "type")
     extras = (item_extras or {}) | get.rest(part, ("type", "text", "refusal", "annotations", "logprobs", "parsed"))
     if kind in ("output_text", "input_text", "text"):
@@ -46,7 +56,7 @@ def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> JSO
     return _input_media(part) or make.non_standard(part)
 
 
-def _input_media(part: JSON) -> JSON | None:
+def _input_media(part: JSON) -> Fragment | None:
     kind, file_id = part.get("type"), get.text(part, "file_id")
     extras = get.rest(part, ("type", "file_id", "image_url", "audio_url", "file_url", "file_data"))
     if kind in ("input_image", "input_audio") and "input_audio" not in part:
@@ -57,35 +67,36 @@ def _input_media(part: JSON) -> JSON | None:
     return None
 
 
-def _message(item: JSON) -> dict[Slot, JSON]:
+def _message(item: JSON) -> dict[Slot, Fragment]:
     text = item.get("content")
     parts = [{"type": "text", "text": text}] if isinstance(text, str) else get.objs(item, "content")
     item_id, extras = get.text(item, "id"), tools.item_extras(item, "role", "content")
     return {(CONTENT, position): _part(part, item_id, extras) for position, part in enumerate(parts)}
 
 
-def _reasoning(item: JSON) -> dict[Slot, JSON]:
+def _reasoning(item: JSON) -> dict[Slot, Fragment]:
+    """A block for each part of the summary and of the text. The item's own fields go on the first."""
     item_id = get.text(item, "id")
-    blocks = {
-        (side, position): make.reasoning(
-            get.text(part, "text"), id=item_id, extras=extras | get.rest({"part": get.rest(part, ("type", "text"))})
-        )
-        for side, field, extras in ((SUMMARY, "summary", {}), (CONTENT, "content", {"block_type": "reasoning_text"}))
-        for position, part in enumerate(get.objs(item, field))
-    } or {FIRST: make.reasoning(id=item_id)}
+    blocks = {}
+    for side, field, mark in ((SUMMARY, "summary", {}), (CONTENT, "content", {"block_type": "reasoning_text"})):
+        for position, part in enumerate(get.objs(item, field)):
+            extras = mark | get.rest({"part": get.rest(part, ("type", "text"))})
+            blocks[side, position] = make.reasoning(get.text(part, "text"), id=item_id, extras=extras)
+    if not blocks:
+        blocks[FIRST] = make.reasoning(id=item_id)
     first = next(iter(blocks.values()))
-    if extras := first.get("extras", {}) | tools.item_extras(item, "summary", "content"):
+    if extras := extras_of(first) | tools.item_extras(item, "summary", "content"):
         first["extras"] = extras
     return blocks
 
 
-def image(fields: JSON, item_id: str, data: str, extras: JSON) -> JSON:
+def image(fields: JSON, item_id: str, data: str, extras: JSON) -> Fragment:
     image_format = get.text(fields, "output_format").replace("svg", "svg+xml")
     mime_type = f"image/{image_format}" if image_format else make.image_type(data)
     return make.media("image", id=item_id, mime_type=mime_type, base64=data, extras=extras)
 
 
-def fragments(item: JSON, fallback_id: str = "", cut: bool = False) -> dict[Slot, JSON]:
+def fragments(item: JSON, fallback_id: str = "", cut: bool = False) -> dict[Slot, Fragment]:
     """`fallback_id` stands in for a call id that the item lacks. `cut` says that the model did not finish it."""
     kind = get.text(item, "type")
     if kind == "message":
@@ -98,12 +109,16 @@ def fragments(item: JSON, fallback_id: str = "", cut: bool = False) -> dict[Slot
         return {FIRST: tools.result(item, fallback_id)}
     if kind not in tools.TOOLS:
         return {FIRST: make.non_standard(item)}
-    call = tools.call(item, (tools.unclosed if cut else tools.arguments)(item, tools.tool_of(item)), fallback_id)
-    result = None if cut else tools.own_result(item, call.get("id") or "")
-    return {FIRST: call, (CONTENT, 0): result} if result else {FIRST: call}
+    tool = tools.tool_of(item)
+    if cut:
+        return {FIRST: tools.call(item, tools.unclosed(item, tool), fallback_id)}
+    call = tools.call(item, tools.arguments(item, tool), fallback_id)
+    if result := tools.own_result(item, call.get("id") or ""):
+        return {FIRST: call, (CONTENT, 0): result}
+    return {FIRST: call}
 
 
-def read_stored(native: JSON) -> list[JSON] | None:
+def read_stored(native: JSON) -> list[Fragment] | None:
     kind = get.text(native, "type")
     annotations = native.get("annotations") if kind == "text" else None
     if kind in ("output_text", "input_text"):
@@ -113,6 +128,7 @@ def read_stored(native: JSON) -> list[JSON] | None:
         return [_part(get.rest(native, ("id",)), get.text(native, "id"))]
     if media := _input_media(native):
         return [media]
+    # Chat, Anthropic, Google and LangChain's alphas use some of the same type names, and then only the fields tell.
     ours = {
         "reasoning": "summary" in native,
         "function_call": "call_id" in native,

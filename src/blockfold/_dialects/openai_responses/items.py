@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
+from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
@@ -34,7 +35,7 @@ class Item:
         positions = self._positions[side]
         return side, positions.setdefault(label, len(positions))
 
-    def open(self, out: Writer, slot: Slot, fragment: JSON) -> Block:
+    def open(self, out: Writer, slot: Slot, fragment: Fragment) -> Block:
         block = self.blocks[slot] = out.open(self._first_index + slot[0] * _SIDE + slot[1], fragment)
         return block
 
@@ -77,7 +78,9 @@ class Items:
             last = self._last_of_kind.get(kind)
             return last if last and not last.done else None
         labelled = self._by_label.get(label)
-        return labelled if labelled and labelled.kind == kind else named if labelled else None
+        if labelled is None:
+            return None
+        return labelled if labelled.kind == kind else named
 
 
 def _ids(native: JSON) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from blockfold._chunks.fragments import extras_of, streamed_text
+from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.servers import ANY_SERVER
@@ -39,7 +41,7 @@ def build(turns: list[Turn], target: Target) -> JSON:
     return {"input": [item for turn in turns for item in convert.get(turn.role, _prompt)(turn)]}
 
 
-def _is_item(block: JSON) -> bool:
+def _is_item(block: Fragment) -> bool:
     """Whether this is an item of its own, such as an approval, and not a part of a message."""
     return block["type"] == "non_standard" and not str(block["value"].get("type")).startswith("input_")
 
@@ -52,17 +54,19 @@ def _prompt(turn: Turn) -> Iterator[JSON]:
             yield {"role": turn.role, "content": _input(turn, list(run))}
 
 
-def _input(turn: Turn, blocks: list[JSON]) -> str | list[JSON]:
+def _input(turn: Turn, blocks: list[Fragment]) -> str | list[JSON]:
     parts = [_input_part(turn, block) for block in blocks]
-    return parts[0]["text"] if len(parts) == 1 and parts[0].keys() == {"type", "text"} else parts or ""
+    if len(parts) == 1 and parts[0].keys() == {"type", "text"}:
+        return str(parts[0]["text"])
+    return parts or ""
 
 
-def _input_part(turn: Turn, block: JSON) -> JSON:
+def _input_part(turn: Turn, block: Fragment) -> JSON:
     kind = block["type"]
     if kind == "non_standard":
-        return block["value"]  # type: ignore[no-any-return]
+        return block["value"]
     if kind in ("text", "refusal"):
-        return {"type": "input_text", "text": block[kind], **_part_fields(turn, block)}
+        return {"type": "input_text", "text": streamed_text(block), **_part_fields(turn, block)}
     if kind == "image":
         source = get.only(block, "file_id") or {"image_url": turn.url(block)}
         return {"type": "input_image", "detail": "auto", **source, **_part_fields(turn, block, "detail")}
@@ -77,7 +81,7 @@ def _input_part(turn: Turn, block: JSON) -> JSON:
     return {"type": "input_file", **turn.openai_file(block, "file_url"), **_part_fields(turn, block)}
 
 
-def _part_fields(turn: Turn, block: JSON, *portable: str) -> JSON:
+def _part_fields(turn: Turn, block: Fragment, *portable: str) -> JSON:
     markers = turn.cache_markers(block)
     if turn.target.server is ANY_SERVER:  # This is OpenAI unless the caller says otherwise, and it rejects this one.
         markers.pop("cache_control", None)
@@ -96,11 +100,11 @@ def _assistant(turn: Turn) -> Iterator[JSON]:
             yield from (item for block in blocks if (item := _item(turn, block, results)))
 
 
-def _item_key(block: JSON) -> tuple[str, str | None]:
+def _item_key(block: Fragment) -> tuple[str, str | None]:
     return "message" if block["type"] in ("text", "refusal") else block["type"], block.get("id")
 
 
-def _message(turn: Turn, item_id: str | None, blocks: list[JSON]) -> JSON:
+def _message(turn: Turn, item_id: str | None, blocks: list[Fragment]) -> JSON:
     fields = get.only(turn.extras(blocks[0]), *_ITEM_FIELDS)
     if not item_id:  # Only the provider's own messages can be given as output items.
         return {"role": "assistant", "content": turn._replace(blocks=blocks).text(), **get.only(fields, "phase")}
@@ -108,7 +112,7 @@ def _message(turn: Turn, item_id: str | None, blocks: list[JSON]) -> JSON:
     return {"type": "message", "id": item_id, "role": "assistant", "status": "completed", "content": content, **fields}
 
 
-def _output_part(block: JSON) -> JSON:
+def _output_part(block: Fragment) -> JSON:
     if block["type"] == "refusal":
         return {"type": "refusal", "refusal": block["refusal"]}
     return {
@@ -118,9 +122,9 @@ def _output_part(block: JSON) -> JSON:
     }
 
 
-def _annotation(annotation: JSON) -> JSON:
+def _annotation(annotation: Note) -> JSON:
     if annotation["type"] != "citation":
-        return annotation["value"]  # type: ignore[no-any-return]
+        return annotation["value"]
     fields = get.only(annotation, "start_index", "end_index") | annotation.get("extras", {})
     if "url" in annotation:
         return {"type": "url_citation", "url": annotation["url"], "title": annotation.get("title", ""), **fields}
@@ -129,29 +133,29 @@ def _annotation(annotation: JSON) -> JSON:
     return {"type": "file_citation", "filename": annotation.get("title", ""), **fields}
 
 
-def _reasoning(turn: Turn, item_id: str | None, blocks: list[JSON]) -> Iterator[JSON]:
+def _reasoning(turn: Turn, item_id: str | None, blocks: list[Fragment]) -> Iterator[JSON]:
     item: JSON = {}
     for block in blocks:
         extras = turn.extras(block, without=("part",))
         part = {"text": block.get("reasoning", ""), **get.obj(turn.extras(block), "part")}
-        if item and "encrypted_content" in item and "encrypted_content" in extras:
+        if "encrypted_content" in item and "encrypted_content" in extras:  # Two items that had no ids.
             yield item
             item = {}
         item = item or {"type": "reasoning", **get.rest({"id": item_id}), "summary": []}
         item |= extras
-        if block.get("extras", {}).get("block_type") == "reasoning_text":
+        if extras_of(block).get("block_type") == "reasoning_text":
             item["content"] = [*item.get("content", ()), {"type": "reasoning_text", **part}]
         elif "reasoning" in block:
             item["summary"].append({"type": "summary_text", **part})
     yield item
 
 
-def _item(turn: Turn, block: JSON, results: dict[str, JSON]) -> JSON | None:
-    kind, extras = block["type"], block.get("extras", {})
+def _item(turn: Turn, block: Fragment, results: dict[str, Fragment]) -> JSON | None:
+    kind, extras = block["type"], extras_of(block)
     if kind == "non_standard":
-        return block["value"]  # type: ignore[no-any-return]
+        return block["value"]
     if kind in ("tool_call", "server_tool_call"):
-        return _call(turn, block, results.get(block["id"], {}))
+        return _call(turn, block, results.get(block["id"] or "", {}))
     if kind == "server_tool_result":
         if (item_type := extras.get("block_type")) not in RESULTS:
             return None  # It is part of its call's item.
@@ -174,13 +178,13 @@ def _blank(item_type: str) -> JSON:
     return {"type": item_type, **status, **_REQUIRED.get(item_type, {})}
 
 
-def _call_type(block: JSON) -> str:
-    by_name = _ITEM_TYPES.get(block["name"]) if block["type"] == "server_tool_call" else None
-    marked = block.get("extras", {}).get("block_type")
+def _call_type(block: Fragment) -> str:
+    by_name = _ITEM_TYPES.get(block["name"] or "") if block["type"] == "server_tool_call" else None
+    marked = extras_of(block).get("block_type")
     return marked if marked in TOOLS else by_name or "function_call"
 
 
-def _call(turn: Turn, block: JSON, result: JSON) -> JSON:
+def _call(turn: Turn, block: Fragment, result: Fragment) -> JSON:
     item_type, args, extras = _call_type(block), block["args"], turn.extras(block)
     tool = TOOLS[item_type]
     item = _blank(item_type)
@@ -190,28 +194,33 @@ def _call(turn: Turn, block: JSON, result: JSON) -> JSON:
         item["id"] = block["id"]
     item |= get.rest({"name": extras.pop("tool_name", None if tool.name else block["name"])})
 
-    if item_type == "custom_tool_call" and block["type"] == "server_tool_call":
+    if item_type == "custom_tool_call" and block["type"] == "server_tool_call":  # xAI's X search.
         item["input"] = exact_json.dumps(args)
-    elif item_type == "web_search_call" and "name" not in extras:
+    elif item_type == "web_search_call" and "name" not in extras:  # OpenAI's, where xAI's has a name.
         item["action"] = extras.pop("action", {"type": "search", **args})
     elif item_type in ("function_call", "mcp_call", "x_search_call", "web_search_call"):
         item["arguments"] = exact_json.dumps(args)
     else:
         item |= {tool.fields[0]: args} if tool.is_wrapper else args
-    return item | extras | _own_result(item, result) if tool.outputs else item | extras
+    if tool.outputs:
+        return item | extras | _own_result(item, result)
+    return item | extras
 
 
-def _own_result(item: JSON, result: JSON) -> JSON:
-    extras, output = result.get("extras", {}), result.get("output")
+def _own_result(item: JSON, result: Fragment) -> JSON:
+    """The fields of a server call's item that hold its result."""
+    extras, output = extras_of(result), result.get("output")
     fields = get.only(extras, "error")
-    if "action" in item:
-        has_results = extras.get("block_type") == "results"
-        sources = (
-            extras.get("sources") if has_results else output.get("sources") if isinstance(output, dict) else output
-        )
+    if "action" in item:  # A web search has its sources in its action, and may have results beside them.
+        if extras.get("block_type") == "results":
+            sources = extras.get("sources")
+        else:
+            sources, output = output, None
+        if isinstance(sources, dict):  # LangChain's spelling.
+            sources = sources.get("sources")
         fields["action"] = item["action"] | get.rest({"sources": sources})
-        output = output if has_results else None
-    return fields | get.rest({(TOOLS[item["type"]].outputs or ("",))[0]: output})
+    output_key, *_ = TOOLS[item["type"]].outputs or ("",)
+    return fields | get.rest({output_key: output})
 
 
 def _tool_result(turn: Turn) -> Iterator[JSON]:

@@ -1,23 +1,23 @@
 """The Responses API's events. A whole body is read as a terminal event before which nothing was streamed."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
-from typing import Any
 
-from blockfold._chunks.shapes import FinishReason
+from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import closing, make
+from blockfold._data.faults import Truncated
+from blockfold._data.reports import reported
+from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.dialect import FAILURES, Options, Reader
-from blockfold._dialects._common.lane import escaped
+from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects._common.writer import Writer
-from blockfold._dialects.openai_responses import blocks, tools
+from blockfold._dialects.openai_responses import blocks, event_types, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai_responses.items import Item, Items
-from blockfold._messages.errors import TruncatedStreamError, provider_error
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {
@@ -28,6 +28,7 @@ _REASONS: dict[str, FinishReason] = {
 }
 # The request's tools and instructions come back in every response, and can be larger than the answer.
 _NOT_METADATA = ("id", "object", "model", "output", "output_text", "usage", "status", "error", "tools", "instructions")
+# What an opening event says for good. Its other fields, `encrypted_content` above all, change later.
 _EARLY_EXTRAS = ("block_type", "phase", "namespace", "name", "tool_name", "server_label")
 _AUDIO_INDEX = 2**52  # Audio belongs to no item, and goes last.
 
@@ -39,12 +40,10 @@ def _usage(raw: JSON) -> UsageMetadata | None:
 _COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 
 
-def _take(event: Any) -> Any:
-    event["sequence_number"] = event["obfuscation"] = None
-    return event.pop("delta")
+_PLAIN_DELTA = Plain(("delta",), noise=("sequence_number", "obfuscation"))
 
 
-_take_escaped = escaped(_take)
+_ESCAPED_DELTA = _PLAIN_DELTA._replace(is_escaped=True)
 
 
 class OpenAIResponses(Reader):
@@ -72,23 +71,25 @@ class OpenAIResponses(Reader):
 
     def read_event(self, event: JSON) -> None:
         kind = get.text(event, "type")
-        if not _is_progress(kind):
-            self.dispatch(_EVENTS, ("keepalive", "ping"), kind, event)
+        if row := event_types.HANDLERS.get(kind):
+            getattr(self, row[0])(*row[1:], event)
+        elif not event_types.is_silent(kind):
+            self.answer.unknown("event type", kind)
 
     def read_body(self, body: JSON) -> None:
         status = get.text(body, "status") or "completed"
         if status in ("queued", "in_progress"):
-            self._begin({"response": body})
-            raise TruncatedStreamError(f"the response is still {status}: fetch it again later")
-        self._terminal(status, {"response": body})
+            self.on_begin({"response": body})
+            raise Truncated(f"the response is still {status}: fetch it again later")
+        self.on_terminal(status, {"response": body})
 
     # The response
 
-    def _begin(self, event: JSON) -> None:
-        self.answer.name(get.obj(event, "response"))
+    def on_begin(self, event: JSON) -> None:
+        self.name_after(get.obj(event, "response"))
 
-    def _terminal(self, status: str, event: JSON) -> None:
-        self._begin(event)
+    def on_terminal(self, status: str, event: JSON) -> None:
+        self.on_begin(event)
         response = get.obj(event, "response")
         stated = get.text(response, "status").lower()
         if stated == "incomplete" or stated in FAILURES:
@@ -98,28 +99,26 @@ class OpenAIResponses(Reader):
         self.answer.count(response, "usage", _COUNTING)
         self.answer.note(get.rest(response, _NOT_METADATA))
         if response.get("error"):
-            raise provider_error(response["error"])
+            raise reported(response["error"])
         if status in FAILURES:
-            raise provider_error({"code": status, "message": f"the response ended with the status {status!r}"})
+            raise reported({"code": status, "message": f"the response ended with the status {status!r}"})
         self.stop(get.text(get.obj(response, "incomplete_details"), "reason") or status)
         self.end()
 
     def _read_output(self, output: list[JSON], completed: bool) -> None:
         """The terminal list patches the items that were streamed and adds the others. It erases nothing."""
         matches = self._match(output)
-        spare: Iterator[int] = count()
+        spare: Iterator[int] = count()  # The indexes for items that were never streamed.
         for native, item in zip(output, matches, strict=True):
-            status = native.get("status")
-            if not status and tools.is_free_text(native) and (not item.done if item else native is output[-1]):
-                status = "in_progress"  # Nothing says that it ended, and a custom tool call need have no status.
-            cut = status == "incomplete" or (not completed and status == "in_progress")
+            has_ended = item.done if item else native is not output[-1]
+            cut = _is_cut(native, has_ended, completed)
             if item:
                 self._close(item, native, cut)
                 spare = item.indexes_after()
                 continue
             self._gather_logprobs(native)
             for fragment in self._fragments(native, self._fallback_id(native), cut).values():
-                (self.out.abandon if cut else self.out.finish)(self.out.open(next(spare), fragment))
+                self._leave(self.out.open(next(spare), fragment), cut)
         for item in self._items.all:
             if not item.done:
                 self._close_unlisted(item, completed)
@@ -130,8 +129,11 @@ class OpenAIResponses(Reader):
         taken: set[Item] = set()
         for native in output:
             item = self._items.with_id(native, get.text(native, "type"))
-            matches.append(None if item in taken else item)
-            taken.update([item] if item else [])
+            if item is None or item in taken:
+                matches.append(None)
+            else:
+                matches.append(item)
+                taken.add(item)
         unmatched: dict[str, deque[Item]] = {}
         for item in sorted(self._items.all, key=lambda item: item.label or 0):
             if item not in taken:
@@ -149,12 +151,12 @@ class OpenAIResponses(Reader):
         if get.text(native, "type") not in tools.TOOLS or native.get("id") or native.get("call_id"):
             return ""
         self._idless_calls += 1
-        return make.derived_id(self.answer.id, self._idless_calls, get.text(native, "name"))
+        return ids.derived(self.answer.id, self._idless_calls, get.text(native, "name"))
 
-    def _fragments(self, native: JSON, fallback_id: str, cut: bool = False) -> dict[blocks.Slot, JSON]:
+    def _fragments(self, native: JSON, fallback_id: str, cut: bool = False) -> dict[blocks.Slot, Fragment]:
         fragments = blocks.fragments(native, fallback_id, cut)
         if fragments.get(FIRST, {}).get("type") == "server_tool_call_chunk":
-            self._last_call_id = fragments[FIRST].get("id", "")
+            self._last_call_id = fragments[FIRST].get("id") or ""
         return fragments
 
     def _add(self, native: JSON, label: int | None) -> Item:
@@ -163,7 +165,7 @@ class OpenAIResponses(Reader):
             item.open(self.out, FIRST, self._header(item))
         return item
 
-    def _header(self, item: Item) -> JSON:
+    def _header(self, item: Item) -> Fragment:
         """A call as far as its opening event can be trusted."""
         call = self._fragments(item.native, item.fallback_id)[FIRST]
         early = get.only(call.get("extras", {}), *_EARLY_EXTRAS)
@@ -171,7 +173,7 @@ class OpenAIResponses(Reader):
         maker = make.call if call["type"] == "tool_call_chunk" else make.server_call
         return maker(call.get("id") or "", call.get("name") or "", args, early)
 
-    def _item_added(self, event: JSON) -> None:
+    def on_item_added(self, event: JSON) -> None:
         native, label = get.obj(event, "item"), get.integer(event, "output_index")
         known = self._items.with_id(native, get.text(native, "type"))
         if known and known.label == label and known.native == native:
@@ -187,9 +189,9 @@ class OpenAIResponses(Reader):
         item.native, item.awaits_header = native, False
         self._items.remember(item, native)
         if item.kind in tools.TOOLS:
-            self.out.update(item.blocks[FIRST], **get.only(self._header(item), "id", "name", "extras"))
+            self.out.fill_in(item.blocks[FIRST], self._header(item))
 
-    def _item_done(self, event: JSON) -> None:
+    def on_item_done(self, event: JSON) -> None:
         native, label = get.obj(event, "item"), get.integer(event, "output_index")
         item = self._items.find(get.text(native, "type"), label, native)
         if item and item.done and not self._items.with_id(native, item.kind):
@@ -205,7 +207,9 @@ class OpenAIResponses(Reader):
         self._items.remember(item, native)
         if not item.done:
             self._gather_logprobs(native)
-        fallback_id = self._last_call_id if item.kind in tools.RESULTS and item.done else item.fallback_id
+        fallback_id = item.fallback_id
+        if item.kind in tools.RESULTS and item.done:  # The terminal event may have given its call another id.
+            fallback_id = self._last_call_id
         fragments = self._fragments(native, fallback_id, cut)
         if item.kind == "reasoning" and item.blocks and not (native.get("summary") or native.get("content")):
             fragments = {min(item.blocks): fragments[FIRST]}  # The text came in the deltas alone.
@@ -218,8 +222,14 @@ class OpenAIResponses(Reader):
             else:
                 closing.settle(self.out, block, fragment)
         for slot in sorted(item.blocks):
-            (self.out.abandon if cut else self.out.finish)(item.blocks[slot])
+            self._leave(item.blocks[slot], cut)
         item.done = True
+
+    def _leave(self, block: Block, cut: bool) -> None:
+        if cut:
+            self.out.abandon(block)
+        else:
+            self.out.finish(block)
 
     def _close_unlisted(self, item: Item, completed: bool) -> None:
         """An item that was never done and is not in the terminal list has only what its own events gave."""
@@ -258,14 +268,13 @@ class OpenAIResponses(Reader):
     # Text
 
     def _part(self, part_type: str, event: JSON) -> Block:
-        is_summary = part_type == "summary_text"
+        """The block that an event about a part speaks of, whose own opening event may be missing."""
         item = self._item("message" if part_type in ("output_text", "refusal") else "reasoning", event)
-        slot = item.slot(
-            SUMMARY if is_summary else CONTENT, get.count(event, "summary_index" if is_summary else "content_index")
-        )
-        maker = {"output_text": make.text, "refusal": make.refusal}.get(part_type, make.reasoning)
-        extras = {"block_type": part_type} if part_type == "reasoning_text" else get.only(item.native, "phase")
-        blank = maker(id=get.text(item.native, "id"), extras=extras)
+        if part_type == "summary_text":
+            slot = item.slot(SUMMARY, get.count(event, "summary_index"))
+        else:
+            slot = item.slot(CONTENT, get.count(event, "content_index"))
+        blank = blocks.blank_part(part_type, item.native)
         block = item.blocks.get(slot)
         if block is None:
             return item.open(self.out, slot, blank)
@@ -273,7 +282,7 @@ class OpenAIResponses(Reader):
             closing.settle(self.out, block, blank)
         return block
 
-    def _part_event(self, event: JSON) -> None:
+    def on_part_event(self, event: JSON) -> None:
         part = get.obj(event, "part")
         part_type = "summary_text" if "summary" in event["type"] else get.text(part, "type")
         if part_type in ("output_text", "refusal", "summary_text", "reasoning_text"):
@@ -283,15 +292,15 @@ class OpenAIResponses(Reader):
         else:  # Keep its place; it comes whole with the item.
             self._item("message", event).slot(CONTENT, get.count(event, "content_index"))
 
-    def _text_delta(self, part_type: str, event: JSON) -> None:
-        self.out.append(self._part(part_type, event), get.text(event, "delta"), _take)
+    def on_text_delta(self, part_type: str, event: JSON) -> None:
+        self.out.append(self._part(part_type, event), get.text(event, "delta"), _PLAIN_DELTA)
 
-    def _text_done(self, part_type: str, event: JSON) -> None:
+    def on_text_done(self, part_type: str, event: JSON) -> None:
         closing.settle_text(
             self.out, self._part(part_type, event), get.text(event, "refusal" if part_type == "refusal" else "text")
         )
 
-    def _annotation(self, event: JSON) -> None:
+    def on_annotation(self, event: JSON) -> None:
         self.answer.aside(self._annotate, self._part("output_text", event), event)
 
     def _annotate(self, block: Block, event: JSON) -> None:
@@ -300,14 +309,14 @@ class OpenAIResponses(Reader):
 
     # Calls
 
-    def _arguments_delta(self, kind: str, event: JSON) -> None:
+    def on_arguments_delta(self, kind: str, event: JSON) -> None:
         item, piece = self._item(kind, event), make.arguments(event.get("delta"))
         call, tool = item.blocks[FIRST], tools.tool_of(item.native)
         if not tool.streamed:
-            self.out.append_arguments(call, piece, _take)
+            self.out.append_arguments(call, piece, _PLAIN_DELTA)
         elif piece:
             self._lead_in(item, event)
-            self.out.append(call, exact_json.escape(piece), _take_escaped)
+            self.out.append(call, exact_json.escape(piece), _ESCAPED_DELTA)
 
     def _lead_in(self, item: Item, event: JSON) -> None:
         """Write the JSON that stands before the streamed text."""
@@ -318,7 +327,7 @@ class OpenAIResponses(Reader):
             item.command = command
             self.out.append(call, '","')
 
-    def _arguments_done(self, kind: str, field: str, event: JSON) -> None:
+    def on_arguments_done(self, kind: str, field: str, event: JSON) -> None:
         item, text = self._item(kind, event), make.arguments(event.get(field))
         call, tool = item.blocks[FIRST], tools.tool_of(item.native)
         if not tool.streamed:
@@ -328,7 +337,7 @@ class OpenAIResponses(Reader):
 
     # Media
 
-    def _image_preview(self, event: JSON) -> None:
+    def on_image_preview(self, event: JSON) -> None:
         item = self._item("image_generation_call", event)
         extras = {"partial_image_index": get.count(event, "partial_image_index")}
         preview = blocks.image(event, get.text(item.native, "id"), get.text(event, "partial_image_b64"), extras)
@@ -337,7 +346,7 @@ class OpenAIResponses(Reader):
         elif not item.done:
             self.out.replace(item.blocks[FIRST], preview)
 
-    def _audio_delta(self, event: JSON) -> None:
+    def on_audio_delta(self, event: JSON) -> None:
         self._audio = self._audio or self.out.open(_AUDIO_INDEX, make.block("audio"))
         if "transcript" in event["type"]:
             self._transcript.append(get.text(event, "delta"))
@@ -349,49 +358,9 @@ class OpenAIResponses(Reader):
             self.out.update(self._audio, extras=get.rest({"transcript": "".join(self._transcript)}))
 
 
-def _is_progress(kind: str) -> bool:
-    """Events that say nothing which the item will not say when it is done."""
-    subject, _, step = kind.removeprefix("response.").rpartition(".")
-    if subject in ("shell_call_command", "audio", "audio.transcript"):
-        return step != "delta"
-    is_tool = subject in tools.TOOLS or subject in ("image_generation_call", "compaction", "shell_call_output_content")
-    return is_tool and step != "partial_image"
-
-
-def _with(method: Callable[..., None], *arguments: str) -> Callable[[OpenAIResponses, JSON], None]:
-    return lambda reader, event: method(reader, *arguments, event)
-
-
-_Self = OpenAIResponses
-_TEXT_EVENTS = {
-    "output_text": "output_text",
-    "refusal": "refusal",
-    "reasoning_summary_text": "summary_text",
-    "reasoning_text": "reasoning_text",
-    "reasoning": "reasoning_text",
-}
-_ARGUMENT_EVENTS = {
-    "function_call_arguments": ("function_call", "arguments"),
-    "mcp_call_arguments": ("mcp_call", "arguments"),
-    "custom_tool_call_input": ("custom_tool_call", "input"),
-    "code_interpreter_call_code": ("code_interpreter_call", "code"),
-    "apply_patch_call_operation_diff": ("apply_patch_call", "diff"),
-}
-_HANDLERS: dict[str, Callable[[OpenAIResponses, JSON], None]] = {
-    **dict.fromkeys(("created", "queued", "in_progress"), _Self._begin),
-    **{status: _with(_Self._terminal, status) for status in ("completed", "incomplete", "failed", "cancelled")},
-    "done": _with(_Self._terminal, "completed"),  # OpenRouter's name for it.
-    "output_item.added": _Self._item_added,
-    "output_item.done": _Self._item_done,
-    **dict.fromkeys(("content_part.added", "reasoning_summary_part.added"), _Self._part_event),
-    **dict.fromkeys(("content_part.done", "reasoning_summary_part.done"), _Self._part_event),
-    **{f"{name}.delta": _with(_Self._text_delta, part) for name, part in _TEXT_EVENTS.items()},
-    **{f"{name}.done": _with(_Self._text_done, part) for name, part in _TEXT_EVENTS.items()},
-    "output_text.annotation.added": _Self._annotation,
-    **{f"{name}.delta": _with(_Self._arguments_delta, kind) for name, (kind, _) in _ARGUMENT_EVENTS.items()},
-    **{f"{name}.done": _with(_Self._arguments_done, *row) for name, row in _ARGUMENT_EVENTS.items()},
-    "shell_call_command.delta": _with(_Self._arguments_delta, "shell_call"),
-    "image_generation_call.partial_image": _Self._image_preview,
-    **dict.fromkeys(("audio.delta", "audio.transcript.delta"), _Self._audio_delta),
-}
-_EVENTS = {f"response.{name}": handler for name, handler in _HANDLERS.items()}
+def _is_cut(native: JSON, has_ended: bool, completed: bool) -> bool:
+    """Whether the model did not finish this item. `has_ended` says that a done event or a later item shows its end."""
+    status = native.get("status")
+    if not status and tools.is_free_text(native) and not has_ended:
+        status = "in_progress"  # A custom tool call need have no status.
+    return status == "incomplete" or (status == "in_progress" and not completed)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -17,24 +18,24 @@ class Tool(NamedTuple):
 
 
 TOOLS = {
-    "function_call": Tool(None, ("arguments",), True, False),
-    "custom_tool_call": Tool(None, ("input",), False, False, streamed="input"),
-    "computer_call": Tool("computer", ("action", "actions"), False, False),
-    "local_shell_call": Tool("local_shell", ("action",), True, False),
-    "apply_patch_call": Tool("apply_patch", ("operation",), True, False, streamed="diff"),
-    "shell_call": Tool("shell", ("action",), True, None, streamed="commands"),
-    "tool_search_call": Tool("tool_search", ("arguments",), True, None),
+    "function_call": Tool(None, ("arguments",), is_wrapper=True, on_server=False),
+    "custom_tool_call": Tool(None, ("input",), on_server=False, streamed="input"),
+    "computer_call": Tool("computer", ("action", "actions"), on_server=False),
+    "local_shell_call": Tool("local_shell", ("action",), is_wrapper=True, on_server=False),
+    "apply_patch_call": Tool("apply_patch", ("operation",), is_wrapper=True, on_server=False, streamed="diff"),
+    "shell_call": Tool("shell", ("action",), is_wrapper=True, on_server=None, streamed="commands"),
+    "tool_search_call": Tool("tool_search", ("arguments",), is_wrapper=True, on_server=None),
     "video_metadata_call": Tool("video_metadata", ("file_id", "video_id"), on_server=None),
     "video_read_call": Tool(
         "video_read",
         ("file_id", "video_id", "start_seconds", "end_seconds", "frames", "modalities", "compression"),
         on_server=None,
     ),
-    "web_search_call": Tool("web_search", ("action",), True, outputs=("results",)),
-    "x_search_call": Tool("x_search", ("arguments",), True, outputs=()),
+    "web_search_call": Tool("web_search", ("action",), is_wrapper=True, outputs=("results",)),
+    "x_search_call": Tool("x_search", ("arguments",), is_wrapper=True, outputs=()),
     "file_search_call": Tool("file_search", ("queries",), outputs=("results",)),
     "code_interpreter_call": Tool("code_interpreter", ("code",), outputs=("outputs",), streamed="code"),
-    "mcp_call": Tool("remote_mcp", ("arguments",), True, outputs=("output",)),
+    "mcp_call": Tool("remote_mcp", ("arguments",), is_wrapper=True, outputs=("output",)),
     "mcp_list_tools": Tool("mcp_list_tools", (), outputs=("tools",)),
     "program": Tool("program", ("code",)),
     "clock_call": Tool("clock", ()),
@@ -53,7 +54,9 @@ _ORDINARY_STATUSES = ("completed", "in_progress", "generating", "searching", "in
 
 def item_extras(item: JSON, *known: str) -> JSON:
     """An ordinary status is left out, since the events for one item disagree about it."""
-    return get.rest(item, ("type", "id", *known, *(("status",) if item.get("status") in _ORDINARY_STATUSES else ())))
+    if item.get("status") in _ORDINARY_STATUSES:
+        known += ("status",)
+    return get.rest(item, ("type", "id", *known))
 
 
 def _is_x_search(item: JSON) -> bool:
@@ -62,7 +65,7 @@ def _is_x_search(item: JSON) -> bool:
 
 
 def tool_of(item: JSON) -> Tool:
-    return Tool("x_search", ("input",), True, outputs=()) if _is_x_search(item) else TOOLS[item["type"]]
+    return Tool("x_search", ("input",), is_wrapper=True, outputs=()) if _is_x_search(item) else TOOLS[item["type"]]
 
 
 def _on_server(item: JSON, tool: Tool) -> bool:
@@ -82,6 +85,7 @@ def is_free_text(item: JSON) -> bool:
 
 
 def arguments(item: JSON, tool: Tool) -> str:
+    """A finished call's arguments, as JSON text that starts with what its deltas gave."""
     if item["type"] == "web_search_call" and "arguments" not in item:
         action = get.obj(item, "action")
         dropped = ("sources", "type") if action.get("type") == "search" else ("sources",)
@@ -117,7 +121,7 @@ def unclosed(item: JSON, tool: Tool) -> str:
     return "" if tool.streamed and text == opening(item, tool) else text
 
 
-def call(item: JSON, args: str, fallback_id: str) -> JSON:
+def call(item: JSON, args: str, fallback_id: str) -> Fragment:
     tool, kind = tool_of(item), item["type"]
     item_id, call_id = get.text(item, "id"), get.text(item, "call_id")
     extras = item_extras(
@@ -127,17 +131,17 @@ def call(item: JSON, args: str, fallback_id: str) -> JSON:
         extras["item_id"] = item_id
     if tool.name and item.get("name"):
         extras["tool_name" if kind == "mcp_call" else "name"] = get.text(item, "name")
-    if kind == "web_search_call" and (action := get.obj(item, "action")).get("queries"):
+    if kind == "web_search_call" and (action := get.obj(item, "action")).get("queries"):  # It must go back as it came.
         extras["action"] = get.rest(action, ("sources",))
-    name = tool.name or get.text(item, "name")
-    if not _on_server(item, tool):
-        marked = extras if kind == "function_call" else {"block_type": kind, **extras}
-        return make.call(call_id or item_id or fallback_id, name, args, marked)
-    marked = {"block_type": kind, **extras} if _is_x_search(item) else extras
-    return make.server_call(call_id or item_id or fallback_id, name, args, marked)
+    on_server = _on_server(item, tool)
+    name_tells_the_type = not _is_x_search(item) if on_server else kind == "function_call"
+    if not name_tells_the_type:
+        extras = {"block_type": kind, **extras}
+    maker = make.server_call if on_server else make.call
+    return maker(call_id or item_id or fallback_id, tool.name or get.text(item, "name"), args, extras)
 
 
-def own_result(item: JSON, call_id: str) -> JSON | None:
+def own_result(item: JSON, call_id: str) -> Fragment | None:
     """The result of a server tool that reports it in the call's own item."""
     tool = tool_of(item)
     if tool.outputs is None:
@@ -153,7 +157,7 @@ def own_result(item: JSON, call_id: str) -> JSON | None:
     return make.server_result(call_id, output, failed, extras=extras)
 
 
-def result(item: JSON, fallback_call_id: str) -> JSON:
+def result(item: JSON, fallback_call_id: str) -> Fragment:
     field = RESULTS[item["type"]]
     return make.server_result(
         get.text(item, "call_id") or fallback_call_id,

@@ -1,0 +1,56 @@
+"""The running sum of one answer's chunks. Every message that a stream gives is made from one."""
+
+from collections.abc import Iterable
+
+from blockfold._chunks.fragments import STREAMED_KEY, Draft, delta_fragment, is_blank
+from blockfold._chunks.types import Facts, Fragment
+from blockfold._data.exact_json import JSON
+
+
+class Fold:
+    __slots__ = ("drafts", "facts", "metadata", "warnings")
+
+    def __init__(self) -> None:
+        self.drafts: dict[int, Draft] = {}
+        self.facts: Facts = {"complete": False}
+        self.metadata: JSON = {}
+        self.warnings: list[str] = []
+
+    def draft(self, index: int) -> Draft:
+        draft = self.drafts.get(index)
+        if draft is None:
+            draft = self.drafts[index] = Draft()
+        return draft
+
+    def add_fragments(self, fragments: Iterable[Fragment]) -> None:
+        for fragment in fragments:
+            self.draft(fragment["index"]).add(fragment)
+
+    def add_piece(self, index: int, kind: str, piece: str) -> None:
+        """The same as adding a delta's fragment, and five times faster once the block has all of that one's keys."""
+        draft = self.draft(index)
+        fields = draft.fields
+        if fields.get("type") == kind and (kind != "tool_call_chunk" or ("id" in fields and "name" in fields)):
+            draft.rope(STREAMED_KEY[kind]).append(piece)
+        else:
+            draft.add(delta_fragment(index, kind, piece))
+
+    def in_order(self) -> list[Draft]:
+        """An index that was only named as finished has no block."""
+        return [draft for index in sorted(self.drafts) if (draft := self.drafts[index]).fields]
+
+    def fragments(self) -> list[Fragment]:
+        return [draft.fragment() for draft in self.in_order()]
+
+    def blocks(self) -> list[Fragment]:
+        """The blocks as a message holds them."""
+        return [block for draft in self.in_order() if not is_blank(block := draft.block())]
+
+
+def one_for_each_index(fragments: list[Fragment]) -> list[Fragment]:
+    """The same fragments, summed and in order, as a chunk holds them."""
+    if len(fragments) < 2:
+        return fragments
+    fold = Fold()
+    fold.add_fragments(fragments)
+    return fold.fragments()

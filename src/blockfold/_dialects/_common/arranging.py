@@ -1,0 +1,86 @@
+"""The orders and groupings of messages that several dialects need."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._chunks.types import Fragment
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import make
+from blockfold._dialects._common.turns import Turn
+
+
+def with_media_after_results(turns: list[Turn]) -> Iterator[Turn]:
+    """For a dialect whose tool results are text alone: their media follows them, in a user message."""
+    for is_result, run in groupby(turns, lambda turn: turn.role == "tool"):
+        if not is_result:
+            yield from run
+            continue
+        moved = []
+        for turn in run:
+            media = [block for block in turn.of_type(*MEDIA_TYPES) if turn.document_text(block) is None]
+            if media:
+                label = make.text(f"The result of tool call {turn.call['id']} includes:")
+                moved.append(turn._replace(role="user", blocks=[label, *media]))
+                rest = [block for block in turn.blocks if block not in media]
+                turn = turn.holding(*rest or [make.text("See the next message.")])
+            yield turn
+        yield from moved
+
+
+def with_answers_joined(messages: list[JSON]) -> list[JSON]:
+    """For a dialect whose results must directly follow their calls: adjacent answers with calls become one."""
+    joined: list[JSON] = []
+    for role, group in groupby(messages, lambda message: message["role"]):
+        run = list(group)
+        if role == "assistant" and len(run) > 1 and any("tool_calls" in message for message in run):
+            keys = dict.fromkeys(key for message in run for key in message)
+            fields = {key: _joined([message[key] for message in run if message.get(key)]) for key in keys}
+            joined.append(run[0] | get.rest(fields) | {"role": role})
+        else:
+            joined += run
+    return joined
+
+
+def _joined(values: list[Any]) -> Any:
+    """One field of several messages."""
+    if all(isinstance(value, str) for value in values):
+        return "\n\n".join(value for value in values if value.strip()) or next(iter(values), "")
+    if any(isinstance(value, dict) for value in values):
+        return values[0]
+    as_lists = ([{"type": "text", "text": value}] if isinstance(value, str) else value for value in values)
+    return [item for items in as_lists for item in items]
+
+
+def in_call_order(turns: list[Turn]) -> list[Turn]:
+    """For a dialect that may pair results with calls by position, while tools finish in any order."""
+    calls = (call for turn in turns for call in turn.of_type("tool_call"))
+    places = {call["id"]: place for place, call in enumerate(calls)}
+    ordered: list[Turn] = []
+    for _, run in groupby(turns, lambda turn: turn.role == "tool"):
+        ordered += sorted(run, key=lambda turn: places.get(turn.call.get("id"), 0))
+    return ordered
+
+
+def alternating(turns: list[Turn], convert: Callable[[Turn], list[JSON]], assistant: str, key: str) -> list[JSON]:
+    """Messages for a dialect whose roles take turns, and where tool results open the user's turn."""
+    roles = {"assistant": assistant, "system": "system"}
+    speaking = [(turn, parts) for turn in turns if (parts := convert(turn))]
+    messages = []
+    for role, run in groupby(speaking, lambda pair: roles.get(pair[0].role, "user")):
+        results_first = sorted(run, key=lambda pair: pair[0].role != "tool")
+        messages.append({"role": role, key: [part for _, parts in results_first for part in parts]})
+    return messages
+
+
+def system_apart(turns: list[Turn]) -> tuple[list[Turn], list[Turn]]:
+    """The system messages and the others, for a dialect that has a field for the first."""
+    return [turn for turn in turns if turn.role == "system"], [turn for turn in turns if turn.role != "system"]
+
+
+def function_call(block: Fragment) -> JSON:
+    """A call as OpenAI's chat API and Cohere write it."""
+    function = {"name": block["name"], "arguments": exact_json.dumps(block["args"])}
+    return {"id": block["id"], "type": "function", "function": function}

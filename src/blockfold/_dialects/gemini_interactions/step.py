@@ -1,0 +1,140 @@
+"""The blocks of one step: a thought, the model's output, a call or a result."""
+
+from blockfold._chunks.fragments import without
+from blockfold._chunks.types import OFFSET_KEYS, Fragment
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import closing, make
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.offsets import Utf8View
+from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.writer import Writer
+from blockfold._dialects.gemini_interactions import blocks
+
+_PROSE_STEPS = ("model_output", "thought")
+_TEXT_DELTA = Plain(("delta", "text"), noise=("event_id",))
+_SUMMARY_DELTA = Plain(("delta", "content", "text"), noise=("event_id",))
+_ARGUMENTS_DELTA = Plain(("delta", "arguments"), noise=("event_id",))
+
+
+class Step:
+    """One step's blocks. Adjacent text joins, because a stream does not show where one content item ends."""
+
+    def __init__(self, out: Writer, first_index: int, native: JSON) -> None:
+        self._out = out
+        self._next_index = first_index
+        self.native = native
+        self.kind = get.text(native, "type")
+        self.stopped = False
+        self._current: Block | None = None
+        self._text: tuple[Block, Utf8View] | None = None
+        self._thought: Block | None = None
+
+    def start(self) -> None:
+        if self.kind not in _PROSE_STEPS:
+            self._open(blocks.tool_step(self.native))
+            return
+        for content in get.objs(self.native, "content") + get.objs(self.native, "summary"):
+            self.content(content)
+        if self.kind == "thought":
+            self._out.update(self._reasoning(), extras=get.rest(self.native, ("type", "summary", "signature")))
+            self._out.sign(self._reasoning(), get.text(self.native, "signature"))
+
+    def delta(self, delta: JSON) -> None:
+        kind = get.text(delta, "type")
+        if self.kind not in _PROSE_STEPS:
+            self._tool_delta(kind, delta)
+        elif kind == "thought_signature":
+            self._out.sign(self._reasoning(), get.text(delta, "signature"))
+        elif kind == "thought_summary":
+            self.content(get.obj(delta, "content"), _SUMMARY_DELTA)
+        elif kind == "text_annotation_delta":
+            self._out.answer.aside(self._annotate, delta, 0)
+        elif kind == "text" or kind in blocks.MEDIA_KINDS:
+            self.content(delta, _TEXT_DELTA)
+        else:
+            self._out.answer.unknown("delta type", kind)
+
+    def content(self, content: JSON, plain: Plain | None = None) -> None:
+        kind = get.text(content, "type")
+        if kind == "text" and self.kind == "thought":
+            self._out.append(self._reasoning(), get.text(content, "text"), plain)
+        elif kind == "text":
+            block, view = self._open_text()
+            shift = len(view.data) if content.get("annotations") else 0
+            self._out.append(block, get.text(content, "text"), plain)
+            self._out.answer.aside(self._annotate, content, shift)
+        elif kind == "audio" and content.get("data"):
+            self._out.append_bytes(self._open_audio(content), get.text(content, "data"))
+        elif kind in blocks.MEDIA_KINDS:
+            self._out.finish(self._open(blocks.media(content)))
+        elif content:
+            self._out.finish(self._open(make.non_standard(content)))
+
+    def _open_audio(self, content: JSON) -> Block:
+        """Speech streams in pieces."""
+        if self._current and self._current.kind == "audio" and "url" not in self._current.fields:
+            return self._current
+        return self._open(without(blocks.media(content), "base64"))
+
+    def _annotate(self, content: JSON, shift: int) -> None:
+        """The offsets count bytes of their own content item, which starts `shift` bytes into the block."""
+        for annotation in map(blocks.annotation, get.objs(content, "annotations")):
+            block, view = self._text or self._open_text()
+            if "end_index" in annotation:
+                annotation.setdefault("start_index", 0)  # Google leaves out zeros.
+            for key in OFFSET_KEYS:
+                if key in annotation:
+                    annotation[key] = view.characters(annotation[key] + shift)
+            self._out.update(block, annotations=[annotation])
+
+    def _tool_delta(self, kind: str, delta: JSON) -> None:
+        block = self._current
+        if block and block.is_call and kind == "arguments_delta":
+            self._out.append_arguments(block, make.arguments(delta.get("arguments")), _ARGUMENTS_DELTA)
+        elif block is None or block.finished:
+            self._out.answer.warn("a delta came for a step that had stopped, and was dropped")
+        else:
+            self.native = self.native | get.rest(delta, ("type",))
+            closing.settle(self._out, block, blocks.tool_step(self.native))
+
+    def _reasoning(self) -> Block:
+        if self._thought is None:
+            self._thought = self._out.open(self._next_index, make.reasoning())
+            self._next_index += 1
+        return self._thought
+
+    def _open_text(self) -> tuple[Block, Utf8View]:
+        if not self._text or self._text[0] is not self._current:
+            block = self._open(make.text())
+            self._text = block, Utf8View(block.streamed)
+        return self._text
+
+    def _open(self, fragment: Fragment) -> Block:
+        if self.kind == "thought":
+            self._reasoning()  # It comes first, wherever an image stands in the summary.
+        if self._current:
+            self._out.finish(self._current)
+        self._current = self._out.open(self._next_index, fragment)
+        self._next_index += 1
+        return self._current
+
+    @property
+    def awaits_header(self) -> bool:
+        """Whether this is a call whose arguments came before its opening event."""
+        return self.kind == "function_call" and not self.native.get("name") and not self.stopped
+
+    def fill_in(self, header: JSON) -> None:
+        self.native = header
+        if self._current:
+            self._out.fill_in(self._current, blocks.tool_step(header))
+
+    def stop(self) -> None:
+        self.stopped = True
+        for block in filter(None, (self._thought, self._current)):
+            self._out.finish(block)
+
+    def make_way(self) -> None:
+        """Another step starts at this index. A call with no arguments yet is left to the end of the message."""
+        if not (self._current and self._current.is_call and self._current.has_no_arguments):
+            self.stop()

@@ -1,0 +1,281 @@
+"""The decoder's inside, which `Decoder` and the streams share. It does no I/O.
+
+    bytes --framing--> payloads --lane, or else parse and dialect--> chunks
+
+Nothing here raises for bad input. The first error is kept in `error`, after the chunks that came before it.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from blockfold import _dialects
+from blockfold._chunks.fragments import APPENDED
+from blockfold._data import exact_json
+from blockfold._data.faults import Fault, Malformed, OverLimit, Reported, Truncated
+from blockfold._dialects._common.reader import Options
+from blockfold._dialects._common.writer import Writer
+from blockfold._messages.accumulator import LiveValues
+from blockfold._messages.chunk import Chunk, add_chunk, trusted_chunk
+from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
+from blockfold._messages.message import Message, message_of
+from blockfold._reading.events import Events
+from blockfold._reading.lane import Lane
+from blockfold._wire import AutoFraming, Payload
+from blockfold._wire.sse import is_heartbeat
+
+DEFAULT_MAX_BYTES = 256 * 2**20
+_NO_LIMIT = 2**62
+_OPENING_BRACE = ord("{")
+_CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
+_IN_PARTIAL = "what arrived is in .partial"
+
+
+class Engine:
+    def __init__(
+        self,
+        dialect: str | None,
+        choice: int,
+        think_tags: tuple[str, str] | None,
+        max_bytes: int | None,
+        expects_body: bool = False,
+    ) -> None:
+        _check_options(choice, think_tags, max_bytes)
+        self.is_over = False
+        self.error: BlockfoldError | None = None
+        self.lane: Lane | None = None  # While there is one, nothing but a block's text has changed.
+        self._out = Writer()
+        self.fold = self._out.outbox.fold
+        self.live = LiveValues(self.fold)
+        named = None if dialect is None else _dialects.named(dialect)
+        self._events = Events(self._out, named, Options(choice, think_tags), expects_body)
+        self._wire = AutoFraming()
+        self._max_bytes = max_bytes
+        self._room = _NO_LIMIT if max_bytes is None else max_bytes  # Below zero once the input is over.
+        self._count = 0  # Of events, to name one in an error.
+        self._was_fed_events = False
+
+    @property
+    def message(self) -> Message:
+        return message_of(self.fold)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the provider's end marker has come."""
+        return self._out.ended
+
+    def warn(self, warning: str) -> None:
+        self._out.answer.warn(warning)
+
+    def feed(self, data: Any) -> list[Chunk]:
+        # The hot path. It is flat on purpose: one more call for each event costs a twentieth of the whole.
+        if type(data) is bytes and len(data) <= self._room:
+            self._room -= len(data)
+            payloads = self._wire.feed(data)
+        elif isinstance(data, Chunk):
+            return self._pass_on(data)
+        else:
+            payloads = self._payloads(data)
+        chunks: list[Chunk] = []
+        for payload in payloads:
+            self._count += 1
+            if self.lane is not None and (chunk := self.lane.read(payload)) is not None:
+                chunks.append(chunk)
+                continue
+            chunks += self._read(payload)
+            if self.error:
+                break
+        return chunks
+
+    def _payloads(self, data: Any) -> list[Payload]:
+        """The events in any input but plain bytes within the limit."""
+        if self.is_over:
+            return []
+        if isinstance(data, str):
+            data = data.encode("utf-8", "surrogatepass")
+        if isinstance(data, (bytes, bytearray, memoryview)):
+            data = bytes(data)
+            payloads = self._wire.feed(data[: self._room])
+        else:
+            self._was_fed_events = True
+            try:
+                data = _event_bytes(data)
+            except Fault as fault:
+                return [fault]
+            payloads = [data] if len(data) <= self._room else []
+        self._room -= len(data)
+        if self._room < 0:
+            payloads.append(self._too_long())
+        return payloads
+
+    def _too_long(self) -> OverLimit:
+        return OverLimit(f"the input is longer than max_bytes ({self._max_bytes})")
+
+    def _read(self, payload: Payload) -> list[Chunk]:
+        """The general path."""
+        self.lane = None
+        try:
+            if isinstance(payload, Fault):
+                if isinstance(payload, Reported) and isinstance(payload.body, dict):
+                    self._events.notice(payload.body)
+                raise payload
+            if (payload and payload[0] == _OPENING_BRACE) or not self._read_marker(payload):
+                event = self._parse(payload)
+                self._events.read(event)
+                if self._out.outbox.offer:
+                    self.lane = Lane.after(event, self._out.outbox, self._out.answer.counter)
+        except Malformed as fault:
+            return self.fail(MalformedStreamError(f"event {self._count}: {fault}; {_IN_PARTIAL}"))
+        except OverLimit as fault:
+            return self.fail(LimitError(f"event {self._count}: {fault}; {_IN_PARTIAL}"))
+        except Fault as fault:
+            return self.fail(public_error(fault))
+        return self._take_chunk()
+
+    def _read_marker(self, payload: bytes | bytearray) -> bool:
+        """Read data that is no event, and say whether this was such data."""
+        if _is_done(payload):
+            self._events.done()
+        elif not payload.strip() or is_heartbeat(payload):
+            self._count -= 1
+        else:
+            return False
+        return True
+
+    def _parse(self, payload: bytes | bytearray) -> Any:
+        start = payload[:60]  # Parsing may empty the payload.
+        try:
+            event, is_suspect = exact_json.loads(payload)
+        except UnicodeDecodeError as error:
+            raise Malformed(f"it is not valid UTF-8 at byte {error.start}") from None
+        except ValueError as error:
+            raise Malformed(f"it is not valid JSON ({error}): {bytes(start)!r}") from None
+        if is_suspect:
+            self._out.outbox.suspect = True
+        return event
+
+    def _take_chunk(self) -> list[Chunk]:
+        news = self._out.outbox.take()
+        return [trusted_chunk(*news)] if news else []
+
+    def _pass_on(self, chunk: Chunk) -> list[Chunk]:
+        """A source of ready-made chunks, such as a third party's provider."""
+        if self.is_over:
+            return []
+        self._count += 1
+        pieces = (value for block in chunk.content_blocks for key, value in block.items() if key in APPENDED)
+        self._room -= _CHUNK_OVERHEAD + sum(len(piece) for piece in pieces if isinstance(piece, str))
+        if self._room < 0:
+            return self.fail(public_error(self._too_long()))
+        try:
+            add_chunk(self.fold, chunk)
+        except BlockfoldError as error:
+            return self.fail(error)
+        self._out.ended |= chunk.complete
+        return [chunk]
+
+    def end(self, broken: BlockfoldError | None = None) -> list[Chunk]:
+        """The input is over. `broken` is why it ended early, which is no error if the provider had ended the answer."""
+        if self.is_over:
+            return []
+        payloads, tail = self._wire.end()
+        is_cut = bool(tail.strip()) and not _is_whole_event(tail)
+        if tail and not is_cut:
+            payloads.append(tail)
+        chunks: list[Chunk] = []
+        for payload in payloads:
+            self._count += 1
+            chunks += self._read(payload)
+            if self.error:
+                return chunks
+        if not self._provider_has_ended(is_cut, is_broken=broken is not None):
+            return chunks + self.fail(broken or public_error(self._diagnose(is_cut)))
+        return chunks + self._complete(broke_off=not self.has_ended and (is_cut or broken is not None))
+
+    def _provider_has_ended(self, is_cut: bool, is_broken: bool) -> bool:
+        """Whether the input so far is a whole answer: it has its end marker, or a finish reason that was the last."""
+        reader = self._events.reader
+        if reader is None:  # Ready-made chunks.
+            reason = self.fold.facts.get("finish_reason")
+            return reason != "error" and (self.has_ended or (reason is not None and not is_broken))
+        if self.has_ended:
+            return True
+        if is_cut and (reader.content_follows_finish or reader.more_is_due):
+            return False
+        if is_broken and reader.more_is_due:
+            return False
+        return reader.reason is not None
+
+    def _complete(self, broke_off: bool) -> list[Chunk]:
+        if broke_off:
+            self.warn("the stream broke off after its finish reason, so the usage may be missing")
+        try:
+            if self._events.reader:
+                self._events.reader.end(broke_off)
+        except Fault as fault:
+            return self.fail(public_error(fault))
+        return self._close(complete=not self.fold.facts["complete"])  # Ready-made chunks have said it already.
+
+    def _diagnose(self, is_cut: bool) -> Fault:
+        """Why the input is no whole answer."""
+        if fault := self._events.diagnose(is_body=self._wire.is_plain_json or self._was_fed_events):
+            return fault
+        if is_cut:
+            return Truncated(f"the stream ended inside event {self._count + 1} with no finish reason; {_IN_PARTIAL}")
+        if self._count:
+            return Truncated(f"the stream ended after event {self._count} with no finish reason; {_IN_PARTIAL}")
+        if self._wire.stray_text:
+            return Malformed(f"the body is neither an event stream nor JSON: {self._wire.stray_text!r}")
+        return Truncated("the body is empty: it ended before its first event")
+
+    def fail(self, error: BlockfoldError) -> list[Chunk]:
+        if isinstance(error, ProviderError):
+            self._out.answer.finish("error")
+        chunks = self.stop()
+        error.partial = self.message
+        self.error = error
+        return chunks
+
+    def stop(self) -> list[Chunk]:
+        """End early, with what was held back."""
+        if self._events.reader and not self.is_over:
+            with suppress(Fault):  # The first error stays.
+                self._events.reader.flush()
+        return self._close(complete=False)
+
+    def _close(self, complete: bool) -> list[Chunk]:
+        self.is_over, self._room, self.lane = True, -1, None
+        self._out.close(complete)
+        return self._take_chunk()
+
+
+def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: int | None) -> None:
+    if think_tags is not None:
+        is_pair = isinstance(think_tags, (tuple, list)) and [type(tag) for tag in think_tags] == [str, str]
+        if not is_pair or not think_tags[1]:
+            raise ValueError('think_tags is a pair such as ("<think>", "</think>"), with a closing tag')
+    if type(choice) is not int or choice < 0 or (max_bytes is not None and max_bytes < 0):
+        raise ValueError("choice and max_bytes are whole numbers from 0 up")
+
+
+def _event_bytes(event: Any) -> bytes:
+    """Parsed events go back to JSON, so that one path checks, limits and copies every kind of input."""
+    if not isinstance(event, dict) and not hasattr(event, "model_dump"):
+        raise TypeError(f"expected bytes, text, a parsed event or a Chunk, not {type(event).__name__}")
+    wrapped = event.get("chunk") if isinstance(event, dict) else None
+    if isinstance(wrapped, dict) and isinstance(wrapped.get("bytes"), bytes):  # boto3's InvokeModel event.
+        return bytes(wrapped["bytes"])
+    return exact_json.encode(event)
+
+
+def _is_done(data: bytes | bytearray) -> bool:
+    return data.strip().upper() == b"[DONE]"
+
+
+def _is_whole_event(tail: bytes) -> bool:
+    """Whether input that ends without a blank line still holds all of its last event."""
+    try:
+        return _is_done(tail) or is_heartbeat(tail) or isinstance(exact_json.loads(tail)[0], dict)
+    except ValueError:
+        return False
+    except OverLimit:
+        return True  # Reading it reports the limit.
