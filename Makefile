@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test chat lint live bench fuzz
+.PHONY: demo test chat lint live bench fuzz mutate
 
 demo: $(VENV)/.core
 	@$(BIN)/blockfold --demo
@@ -28,6 +28,10 @@ bench: $(VENV)/.with-bench
 
 fuzz: $(VENV)/.with-fuzz
 	for parser in sse json aws partial-json; do $(BIN)/python -m fuzz $$parser $(ARGS) || exit; done
+
+mutate: $(VENV)/.with-mutate
+	$(BIN)/mutmut run
+	$(BIN)/mutmut results
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 """Every public name is a promise. A line in samples/api may be added to, but never removed."""
 
+import inspect
 import pkgutil
 
 import pytest
@@ -27,3 +28,8 @@ def test_instances_have_the_pinned_attributes():
     )
     assert attributes(blockfold.ProviderError("")) == "body code message request_id retry_after retryable status"
     assert attributes(blockfold.Decoder()) == attributes(blockfold.stream_sync([])) == ""
+
+
+def test_public_classes_show_under_their_public_names():
+    classes = [value for name in blockfold.__all__ if inspect.isclass(value := getattr(blockfold, name))]
+    assert {kind.__module__ for kind in classes} == {"blockfold"}

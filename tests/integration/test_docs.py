@@ -19,6 +19,19 @@ PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("doc
 CODE = {name: re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
 
 
+def surroundings(redis_port, server):
+    """The names that an example may take for granted."""
+    server.answer(DEMO)
+    return {"body": DEMO_BODY, "url": server.url, "redis_url": f"redis://127.0.0.1:{redis_port}"}
+
+
+def run_code(code, names, where):
+    names["response"] = httpx.Response(200, content=replay(cut(DEMO, 50)))
+    result = eval(compile(code, where, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    if inspect.iscoroutine(result):
+        asyncio.run(result)
+
+
 def test_the_readme_program_runs(server):
     server.answer(*made_up.write("openai-responses", TURN).reads)
     (program,) = CODE["README.md"]
@@ -30,13 +43,9 @@ def test_the_readme_program_runs(server):
 
 @pytest.mark.parametrize("page", [name for name in CODE if CODE[name] and name != "README.md"])
 def test_a_page_runs_and_its_assertions_hold(page, redis_port, server):
-    server.answer(DEMO)
-    names = {"body": DEMO_BODY, "url": server.url, "redis_url": f"redis://127.0.0.1:{redis_port}"}
+    names = surroundings(redis_port, server)
     for code in CODE[page]:
-        names["response"] = httpx.Response(200, content=replay(cut(DEMO, 50)))
-        result = eval(compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-        if inspect.iscoroutine(result):
-            asyncio.run(result)
+        run_code(code, names, page)
     assert any(re.search(r"^ *assert ", code, re.MULTILINE) for code in CODE[page])
 
 

@@ -1,4 +1,8 @@
+import shutil
+
 from mypy import api
+
+from tests.helpers import ROOT
 
 PROGRAM = """
 from typing import Any, assert_type
@@ -26,3 +30,27 @@ def test_strict_mypy_narrows_a_block_by_its_type(tmp_path):
     assert [line.partition("error: ")[2] for line in report.splitlines() if "error" in line] == [
         'TypedDict "TextContentBlock" has no key "args"  [typeddict-item]'
     ]
+
+
+MISSPELLINGS = [
+    ("_chunks/fragments.py", 'return {"type": kind, "text": piece', 'return {"type": kind, "txet": piece'),
+    ("_dialects/anthropic/blocks.py", "annotations=annotations", "anotations=annotations"),
+    ("_dialects/anthropic/request.py", 'block["tool_call_id"]', 'block["tool_callid"]'),
+    ("_dialects/openai_chat/reasoning.py", "id=detail_id", "idd=detail_id"),
+    ("_dialects/cohere/blocks.py", "cited_text=", "cited_txt="),
+    ("_dialects/_common/usage.py", '"total_tokens": input_tokens', '"totl_tokens": input_tokens'),
+    ("_dialects/_common/answer.py", 'self._fold.facts["usage"] =', 'self._fold.facts["usgae"] ='),
+    ("_messages/message.py", '"is_error": self.is_error', '"iserror": self.is_error'),
+    ("redis/_log.py", 'record["request_id"] =', 'record["requestid"] ='),
+    ("_writing/history.py", 'block["base64"] =', 'block["base46"] ='),
+]
+
+
+def test_a_misspelt_key_fails_mypy(tmp_path):
+    package = shutil.copytree(ROOT / "src" / "blockfold", tmp_path / "blockfold")
+    for name, right, wrong in MISSPELLINGS:
+        (package / name).write_text((package / name).read_text().replace(right, wrong))
+    options = "--strict", "--config-file=", "--follow-imports=skip", f"--cache-dir={tmp_path / 'cache'}"
+    report, _, _ = api.run([*options, str(package)])
+    misspelt = [line for line in report.splitlines() if "[typeddict" in line or "[call-arg]" in line]
+    assert [name for name, _, _ in MISSPELLINGS if not any(name in line for line in misspelt)] == []

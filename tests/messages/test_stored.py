@@ -1,10 +1,11 @@
 import json
+import pickle
 
 import pytest
 
 from blockfold import Chunk, MalformedStreamError, Message, merge, to_request
-from blockfold._chunks.shapes import FORMAT_VERSION
-from tests.helpers import SAMPLES
+from blockfold._messages.stored import FORMAT_VERSION
+from tests.helpers import DEMO, SAMPLES, whole
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
 
@@ -54,3 +55,14 @@ def test_damaged_or_newer_data_is_refused(kind, key, damage, words):
 def test_what_was_never_stored_is_refused(data):
     with pytest.raises(ValueError, match="not a stored message"):
         Message.from_dict(data)
+
+
+def test_pickles_of_the_first_release_still_load():
+    old = pickle.loads((SAMPLES / "pickles" / "v1.pickle").read_bytes())
+    assert merge(old["chunks"]) == old["message"] == whole(DEMO).message
+    assert (old["unread"].text, old["error"].status) == ("When?", 503)
+    assert pickle.loads(pickle.dumps(old["chunks"])) == old["chunks"]
+
+
+def test_new_pickles_name_only_public_classes():
+    assert b"blockfold._" not in pickle.dumps(whole(DEMO)[:2])

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import blockfold
 from blockfold import Chunk
-from blockfold._dialects._common.lane import Lane
 from blockfold._messages.chunk import Delta
+from blockfold._reading.lane import Lane
 from tests import made_up
 from tests.helpers import decode, through_json, whole
 from tests.made_up.parts import (
@@ -97,7 +97,7 @@ def test_every_block_finishes_once_with_its_final_text(dialect, data):
 @given(st.data())
 def test_the_short_lane_agrees_with_the_general_path(dialect, data):
     answer = data.draw(made_up.answers(dialect))
-    with mock.patch.object(Lane, "like", return_value=None):
+    with mock.patch.object(Lane, "after", return_value=None):
         general = whole(answer.data)
     assert not any(isinstance(chunk, Delta) for chunk in general.chunks)
     assert whole(answer.data).chunks == general.chunks
