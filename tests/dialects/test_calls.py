@@ -237,3 +237,39 @@ def test_the_chunks_of_two_answers_are_never_fused(add_up):
         with pytest.raises(MalformedStreamError, match="two answers"):
             add_up(chunks)
     assert add_up([*first, Chunk(warnings=["late"])]).complete
+
+
+@pytest.mark.parametrize("spell", [anthropic, bedrock, cohere, interactions, openai_chat])
+def test_calls_at_one_index_whose_arguments_come_in_turn_are_not_runnable(spell):
+    steps = ("args", 0, '{"p":1}'), ("stop",), ("args", 0, '{"q":1}'), ("stop",)
+    assert runnable(read(spell, ("start", 0, "f"), ("start", 0, "g"), *steps)) == []
+
+
+@every_spelling
+def test_a_call_that_closed_as_an_empty_object_is_not_runnable_once_real_arguments_come(spell):
+    assert runnable(read(spell, ("start", 0, "f"), ("args", 0, "{}"), ("stop",), ("args", 0, '{"p":1}'))) == []
+
+
+@pytest.mark.parametrize(
+    ("ids", "parts", "prompt", "is_offered"),
+    [
+        (("a", "b"), [{"text": "Paid."}], 5, False),
+        (("a", "b"), [], 9, False),
+        ((None, None), [{"text": "Paid."}], 9, False),
+        (("a", "b"), [{"text": ""}], 5, True),
+        (("a", "a"), [{"text": "More."}], 9, True),
+    ],
+)
+def test_a_second_gemini_response_shows_that_the_sdk_has_run_the_call(ids, parts, prompt, is_offered):
+    def event(name, parts, prompt):
+        candidate = {"content": {"parts": parts}, "finishReason": "STOP"}
+        return {"responseId": name, "candidates": [candidate], "usageMetadata": {"promptTokenCount": prompt}}
+
+    message = whole(event(ids[0], [{"functionCall": {"name": "pay"}}], 5), event(ids[1], parts, prompt)).message
+    assert bool(message.tool_calls) == is_offered
+
+
+def test_a_gemini_continuation_that_never_ends_is_a_cut_answer():
+    first = {"content": {"parts": [{"text": "a"}]}, "finishReason": "CONTINUATION"}
+    outcome = decode({"candidates": [first]}, {"candidates": [{"content": {"parts": [{"text": "b"}]}}]})
+    assert type(outcome.error) is blockfold.TruncatedStreamError

@@ -14,7 +14,7 @@ from mistralai.client import Mistral
 
 from blockfold import IdleTimeoutError, ProviderError, TruncatedStreamError, normalize, stream, stream_sync
 from tests import made_up
-from tests.helpers import ROOT, chat, sse
+from tests.helpers import DONE, ROOT, SAMPLES, chat, sse, whole
 from tests.integration.test_sdks import JSON_TYPE, call, client_for, read
 from tests.made_up.parts import OUTPUT_TOKENS, Call, Text
 from tests.server import RESET, STALL
@@ -209,3 +209,17 @@ async def test_boto3_is_read_in_a_thread_and_can_be_interrupted(server):
         await stream(await call(client, "bedrock-converse", False, "stream"), idle_timeout=0.2).collect()
     assert await asyncio.to_thread(server.client_left.wait, 10)
     client.close()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("dialect", "data"),
+    [
+        ("openai-chat", sse(chat(role="assistant", content="a") | {"object": "chat.completion.chunk"}) + DONE),
+        ("anthropic", (SAMPLES / "quirks/anthropic/two-calls-start-at-one-index.sse").read_bytes()),
+    ],
+    ids=["no finish reason", "the helper fails"],
+)
+async def test_a_helper_gives_what_its_bytes_give(server, dialect, data, is_async):
+    server.answer(*(step for event in data.splitlines(keepends=True) for step in (event, 0.002)))
+    assert await read(dialect, server, is_async, "helper") == whole(data).message

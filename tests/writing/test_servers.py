@@ -181,3 +181,8 @@ def test_a_cache_point_changes_nothing_beside_it():
         [{"toolResult": {"toolUseId": "toolu_look", "content": [{"text": "a"}]}}, CACHE_POINT],
     ]
     assert "cachePoint" not in str(to_request(history, "anthropic"))
+
+
+def test_adjacent_answers_with_one_call_id_each_get_their_result():
+    answer, *results = messages([Message([CALL]), Message([CALL]), RESULT, RESULT])
+    assert [call["id"] for call in answer["tool_calls"]] == [result["tool_call_id"] for result in results]

@@ -109,3 +109,14 @@ def listed(parent: JSON, key: str) -> list[Any]:
     if type(value) is list:
         return value
     return [] if value in EMPTY else [value]
+
+
+def side_obj(parent: JSON, key: str) -> JSON:
+    """An object that the answer can do without, so anything else counts as empty."""
+    value = parent.get(key)
+    return value if type(value) is dict else {}
+
+
+def side_objs(parent: JSON, key: str) -> list[JSON]:
+    """The same for a list of objects."""
+    return [item for item in listed(parent, key) if type(item) is dict]

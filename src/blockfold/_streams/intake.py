@@ -39,7 +39,9 @@ class Intake:
             return engine.fail(refusal(source.status, bytes(self._error_body), source.headers))
         if failure is None:
             return engine.end()
-        error = failures.explain(failure, source.is_response, engine.has_ended)
+        # Events from an SDK, and Gemini's, have no end marker.
+        has_ended = engine.has_ended or (source.is_applications and "finish_reason" in engine.fold.facts)
+        error = failures.explain(failure, source.is_response, has_ended)
         if not failures.is_break(error):
             return engine.fail(error)
         if source.is_applications and engine.has_ended:

@@ -1,7 +1,7 @@
 """Decides how an SDK's stream is read.
 
 Tracing, Anthropic's tool runner, resumed Responses and Gemini's continuations all live in a stream's iterator, so that
-is the rule. The bytes under it are exact and ten times cheaper, so they are read where nothing can be watching.
+is the rule. The bytes under it are exact and ten times cheaper, so where nothing can be watching, they alone are read.
 """
 
 from types import FunctionType
@@ -37,6 +37,13 @@ def can_be_bypassed(source: Any, response: Any) -> bool:
         return True
     is_plain = is_from(type(source).__module__, ("openai", "anthropic")) and type(source).__name__ in _PLAIN_STREAMS
     return is_plain and not _is_watched(source)
+
+
+def can_be_tapped(source: Any, response: Any) -> bool:
+    """Whether the iterator gives the events of this one response, and all of them."""
+    is_resumed = getattr(source, "_starting_after", None) is not None
+    is_known = is_from(type(source).__module__, ("openai", "anthropic"))
+    return is_known and not is_resumed and not response.is_stream_consumed
 
 
 def _is_watched(stream: Any) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from blockfold._streams import sdks
+from blockfold._streams.tap import Tap
 
 _READ_SIZE = 1 << 16
 _LINE_ITERATORS = ("iter_lines", "aiter_lines")
@@ -45,6 +46,10 @@ def open_source(source: Any, is_async: bool) -> Source:
     owned = [source] if reads is source else [reads, source]
     if hasattr(reads, "aclose") and "network_stream" in getattr(response, "extensions", ()):
         owned[0] = _NestedGenerators(reads)
+    if under is not None and not is_bypassed and sdks.can_be_tapped(source, under):
+        tap = Tap(under, is_async)
+        reads = tap.async_reads(reads) if is_async else tap.reads(reads)
+        owned = [reads, *owned, tap.body]
     if is_bypassed:
         owned.append(under)  # mistralai's async stream has nothing to close it with.
     if getattr(reads, "__name__", None) in _LINE_ITERATORS:

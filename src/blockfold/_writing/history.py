@@ -112,6 +112,7 @@ class _History:
         # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
         self._calls: dict[str | None, list[Fragment | None]] = {}
         self._unanswered: list[Fragment] = []
+        self._open_ids: set[str | None] = set()
 
     def add(self, message: Message, answered: set[str | None] | None) -> None:
         origin = origin_of(message)
@@ -168,11 +169,15 @@ class _History:
 
     def _expect_results(self, turn: Turn, calls: list[Fragment], invalid_ids: set[str | None]) -> None:
         """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
-        self._unanswered = calls.copy()
-        for call_id in invalid_ids:
+        if not self.turns or self.turns[-1].role != "assistant":  # Adjacent answers share the results after them.
+            self._unanswered, self._open_ids = [], set()
+        self._unanswered += calls
+        for call_id in invalid_ids - self._open_ids:
             self._calls[call_id] = [None]
         for call in calls:
-            self._calls[call["id"]] = []
+            if call["id"] not in self._open_ids:
+                self._open_ids.add(call["id"])
+                self._calls[call["id"]] = []
         for call in calls:
             own_id = call["id"]
             call["id"] = self._ids.legal(own_id or ids.derived(None, 0, call["name"]), turn.native)

@@ -28,6 +28,7 @@ class Reader:
         self._place = place
         self._outage = Outage(place)
         self._start: int | None = None  # The cursor that it began at.
+        self._started_at = 0.0
         self._number = 0  # The last entry that it has fetched.
         self._length = 0  # Of the log, at the last look.
         self._unread: list[Chunk] = []
@@ -39,6 +40,7 @@ class Reader:
     async def wait(self, cursor: int) -> bool:
         if self._start is None:
             self._start = self._number = cursor
+            self._started_at = anyio.current_time()
         try:
             while not self._unread and self._end is None:
                 await self._catch_up()
@@ -127,8 +129,11 @@ class Reader:
         with suppress(RedisError):
             (newest,) = await self._place.ask(("XREVRANGE", self._place.log_key, "+", "-", "COUNT", 1))
             for number, record in map(open_entry, newest):
-                last_chunk = number - 1 if record.get("type") == "end" else number
-                if self._number > last_chunk:
+                has_ended = record.get("type") == "end"
+                last_chunk = number - 1 if has_ended else number
+                # A log that has fallen back, as on a stale replica, is about to be written again.
+                has_waited = anyio.current_time() > self._started_at + min(self._place.lease / 2, _LONGEST_GRACE)
+                if self._number > last_chunk and (has_ended or has_waited):
                     raise ValueError(f"the cursor {self._number} is past the end of this broadcast")
 
     def _cause(self) -> str:

@@ -24,7 +24,7 @@ class Calls:
         self._unfinished: dict[Block, None] = {}
         self._since_finish_reason: list[Block] = []  # Some relays send a finish reason in every event.
         self._closed_without_arguments: list[Block] = []
-        self._given_empty_arguments: dict[Block, None] = {}
+        self._displaced: list[Block] = []
 
     def add(self, call: Block) -> None:
         self._unfinished[call] = None
@@ -85,21 +85,28 @@ class Calls:
                 self._finish_without_arguments(call)
         self.abandon_all()
 
+    def displace(self, call: Block) -> None:
+        """Another block has taken the index of this call, which has no arguments yet. What follows may mean it."""
+        self._displaced.append(call)
+
     def came_too_late(self, block: Block, piece: str) -> None:
-        """A piece came for a finished block. If that is a call which was taken to have no arguments, it had some."""
-        if block in self._given_empty_arguments and piece.strip(" \t\r\n{}"):
+        """A piece came for a finished block. It is dropped, but it may show that a call's arguments are wrong."""
+        if block not in self.for_client or not piece.strip(" \t\r\n{}"):
+            return
+        if block.whole_arguments == {}:
             self.withdraw([block], "its arguments came after it had finished without any")
+        elif self._displaced and not str(block.streamed).startswith(piece):
+            mixed_up, self._displaced = [*self._displaced, block], []
+            self.withdraw(mixed_up, "its arguments cannot be told from those of another call at the same index")
 
     def withdraw(self, calls: list[Block], reason: str) -> None:
         self._outbox.unannounce(calls)
         for call in calls:
             self.forget(call)
-            self._given_empty_arguments.pop(call, None)
             self._outbox.send(call, call.blank() | {"extras": {WITHDRAWN: reason}})
             self._outbox.announce(call)
 
     def _finish_without_arguments(self, call: Block) -> None:
-        self._given_empty_arguments[call] = None
         self._outbox.send(call, delta_fragment(call.index, call.kind, "{}"))
         self._finish(call)
 

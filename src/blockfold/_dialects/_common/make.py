@@ -1,9 +1,10 @@
 """Makers of standard fragments and annotations, which leave out what is empty."""
 
+from contextlib import suppress
 from typing import Any, Unpack, cast
 
 from blockfold._chunks.fragments import trimmed
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.types import OFFSET_KEYS, Fragment, Note
 from blockfold._data import binary, exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
@@ -64,10 +65,10 @@ def citation(**fields: Unpack[Note]) -> Note:
 def span(native: JSON, start_key: str = "start_index", end_key: str = "end_index") -> Note:
     """A citation's offsets, as far as the provider gives them."""
     offsets: Note = {}
-    if (start := get.integer(native, start_key)) is not None:
-        offsets["start_index"] = start
-    if (end := get.integer(native, end_key)) is not None:
-        offsets["end_index"] = end
+    for key, native_key in zip(OFFSET_KEYS, (start_key, end_key), strict=True):
+        with suppress(Malformed):  # Without offsets, it is still a source.
+            if (offset := get.integer(native, native_key)) is not None:
+                offsets[key] = offset
     return offsets
 
 

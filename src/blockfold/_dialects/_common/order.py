@@ -43,9 +43,10 @@ class Labelled:
 
     def open(self, label: int | None, fragment: Fragment) -> Block:
         earlier = self._current.get(label)
-        # Bridges start a block at an index that is still open. A call with no arguments yet may still be meant
-        # by what follows, so it is left to the end of the message.
-        if earlier and not (earlier.is_call and earlier.has_no_arguments):
+        # Bridges start a block at an index that is still open.
+        if earlier and earlier.is_call and earlier.has_no_arguments:
+            self._out.calls.displace(earlier)
+        elif earlier:
             self._out.finish(earlier)
         block = self._current[label] = self._out.open(self._first_index + self._order.place(label), fragment)
         return block

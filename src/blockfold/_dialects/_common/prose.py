@@ -14,6 +14,7 @@ from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
 
 Tags = tuple[str, str]
+_LONGEST_LAG = 256  # How many characters the tags may be behind the field that they repeat.
 
 
 class Prose:
@@ -50,7 +51,7 @@ class Prose:
     def mirror(self, reasoning: str) -> None:
         """This reasoning came in a field beside the next content. The tags may hold it again."""
         if not self._is_plain:
-            self._mirror = (self._mirror or "") + "".join(reasoning.split())
+            self._mirror = (self._mirror or "")[-_LONGEST_LAG:] + "".join(reasoning.split())
             self._out.outbox.is_repeatable = False
 
     def content(self, piece: str, plain: Plain | None = None) -> None:

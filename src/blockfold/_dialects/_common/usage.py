@@ -116,7 +116,7 @@ def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | 
 
     # The server's own total shows what it counts beside the input and the output.
     uncounted = tokens(raw, "total_tokens") - read - written
-    if uncounted > 0 and input_key in raw and output_key in raw:
+    if uncounted > 0 and read and output_key in raw:
         if uncounted == reasoning:  # xAI's reasoning.
             written += uncounted
         elif uncounted in (audio_in, cache_read + cache_creation):  # Mistral's audio, or a bridge's cached tokens.

@@ -35,7 +35,7 @@ def annotation(native: JSON) -> Note:
 
 
 def _text(native: JSON) -> Fragment:
-    annotations = [annotation(citation) for citation in get.objs(native, "citations")]
+    annotations = [annotation(citation) for citation in get.side_objs(native, "citations")]
     extras = _extras(native, "text", "citations", "parsed_output")
     return make.text(get.text(native, "text"), annotations=annotations, extras=extras)
 

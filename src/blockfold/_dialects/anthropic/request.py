@@ -59,7 +59,10 @@ def _block(turn: Turn, block: Fragment) -> JSON | None:
         return _server_result(turn, block)
     if kind in MEDIA_TYPES:
         return _media(turn, block)
-    return block["value"]
+    native = block["value"]
+    if native.get("type") == "tool_result" and native.get("is_error") and not native.get("content"):
+        return native | {"content": "Error"}  # The API rejects a failed result that is empty.
+    return native
 
 
 def _thinking(turn: Turn, block: Fragment) -> JSON | None:

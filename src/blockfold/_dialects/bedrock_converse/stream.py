@@ -152,7 +152,7 @@ class BedrockConverse(Reader):
     def on_message_stop(self, payload: JSON) -> None:
         self.answer.note(get.rest(payload, _NOT_METADATA))
         word = get.text(payload, "stopReason") or "end_turn"
-        if word == "malformed_tool_use":
+        if word in ("malformed_tool_use", "malformed_model_output"):
             self.out.calls.withdraw(list(self.out.calls.for_client), "the provider reports it as malformed")
         self.stop(word)
 

@@ -81,6 +81,7 @@ class Gemini(Reader):
         self._last_server_call_id = ""
         self._is_first_event = True
         self._has_changing_ids = False
+        self._has_had_another_id = False  # Since the last finish reason.
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -98,8 +99,7 @@ class Gemini(Reader):
         if "type" in event and not self.is_event(event):
             self.answer.unknown("event type", get.text(event, "type"))
             return
-        if self.answer.id and event.get("responseId") not in (None, "", self.answer.id):
-            self._notice_another_id(event)
+        self._notice_another_response(event)
         self.answer.name(event.get("responseId"), event.get("modelVersion"))
         self.answer.note(get.rest(event, _EVENT_FIELDS))
         self.answer.count(event, "usageMetadata", _COUNTING)
@@ -115,13 +115,26 @@ class Gemini(Reader):
             self.stop(blocked, "content_filter")
         self._is_first_event = False
 
-    def _notice_another_id(self, event: JSON) -> None:
+    def _notice_another_response(self, event: JSON) -> None:
         """google-genai runs Python functions itself, and yields the model's next response in the same stream."""
+        has_another_id = bool(self.answer.id) and event.get("responseId") not in (None, "", self.answer.id)
         if not self.reason:
-            self._has_changing_ids = True  # A relay that gives every event an id of its own.
-        has_content = any(_parts_of(candidate) for candidate in get.objs(event, "candidates"))
-        if self._has_changing_ids or not has_content:
+            self._has_changing_ids |= has_another_id  # A relay that gives every event an id of its own.
             return
+        self._has_had_another_id |= has_another_id and not self._has_changing_ids
+        counts, earlier = event.get("usageMetadata"), self.answer.counter.raw.get("promptTokenCount")
+        has_another_prompt = (
+            isinstance(counts, dict) and earlier and counts.get("promptTokenCount") not in (None, 0, earlier)
+        )
+        parts = [part for candidate in get.objs(event, "candidates") for part in _parts_of(candidate)]
+        has_content = any(map(_has_content, parts))
+        if self.answer.id:
+            is_another = self._has_had_another_id and (has_content or has_another_prompt)
+        else:
+            is_another = has_content and has_another_prompt
+        if not is_another:
+            return
+        self._has_had_another_id = False
         if calls := list(self.out.calls.for_client):
             self.answer.warn("the SDK has run the calls of an earlier response itself, so they were left out")
             self.out.discard(calls)
@@ -134,8 +147,10 @@ class Gemini(Reader):
         self.lacks_choice = False
         for part in _parts_of(candidate):
             self._read_part(part)
-            if self.reason and get.rest(part, ("thought", "thoughtSignature")):
+            if self.reason and _has_content(part):
                 self.more_is_due = True
+                if self.reason == "length":  # A continuation has begun, which needs a finish reason of its own.
+                    self.reason = None
         self.answer.aside(self._grounding.read, candidate)
         self.answer.aside(self._gather_logprobs, candidate)
         self.answer.note(get.rest(candidate, _CANDIDATE_FIELDS))
@@ -233,6 +248,10 @@ class Gemini(Reader):
     def flush(self) -> None:
         self._leave_call(is_clean=False)
         self.answer.aside(self._grounding.write)
+
+
+def _has_content(part: JSON) -> bool:
+    return bool(get.rest(part, ("thought", "thoughtSignature")))
 
 
 def _parts_of(candidate: JSON) -> list[JSON]:

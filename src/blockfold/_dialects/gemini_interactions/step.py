@@ -136,5 +136,7 @@ class Step:
 
     def make_way(self) -> None:
         """Another step starts at this index. A call with no arguments yet is left to the end of the message."""
-        if not (self._current and self._current.is_call and self._current.has_no_arguments):
+        if self._current and self._current.is_call and self._current.has_no_arguments:
+            self._out.calls.displace(self._current)
+        else:
             self.stop()

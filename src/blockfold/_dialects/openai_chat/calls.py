@@ -119,6 +119,9 @@ class CallSorter:
     def _start(self, label: int | None, is_custom: bool) -> _Call:
         # All headers may come first, some of them with `{}`, so only a call with real arguments is over here.
         self._close([call for call in self._touched if call.block.whole_arguments])
+        earlier = self._last if label is None else self._by_label.get(label)
+        if earlier and earlier.block.has_no_arguments:
+            self._out.calls.displace(earlier.block)
         fragment = make.call(args=_CUSTOM_OPENING, extras={"block_type": "custom"}) if is_custom else make.call()
         block = self._out.open(self._first_index + self._order.place(label), fragment)
         call = _Call(block, len(self._all) + 1, is_custom)

@@ -29,7 +29,7 @@ class Reasoning:
 
     def read(self, delta: JSON) -> str:
         """Read a delta's reasoning, and return the text of its plain field."""
-        details, entries = get.objs(delta, "reasoning_details"), get.objs(delta, "thinking_blocks")
+        details, entries = get.objs(delta, "reasoning_details"), get.side_objs(delta, "thinking_blocks")
         field, text = _plain_field(delta)
         is_detailed = any(detail.get("text") or detail.get("summary") for detail in details)
         if text and not is_detailed:

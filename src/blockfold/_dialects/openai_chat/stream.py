@@ -152,8 +152,8 @@ class OpenAIChat(Reader):
         self._gather_logprobs(choice)
         self.answer.note(get.rest(choice, _CHOICE_FIELDS))
         self.answer.count(choice, "usage", _COUNTING)
-        if choice.get("error"):
-            raise reported(choice["error"])
+        if error := choice.get("error") or get.obj(choice, "delta").get("error"):
+            raise reported(error)
         word = get.text(choice, "finish_reason")
         if word.strip().lower() not in _NO_REASON and not has_failed:
             self._read_unstreamed()

@@ -49,7 +49,7 @@ def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> Fra
     kind = get.text(part, "type")
     extras = (item_extras or {}) | get.rest(part, ("type", "text", "refusal", "annotations", "logprobs", "parsed"))
     if kind in ("output_text", "input_text", "text"):
-        annotations = [annotation(native) for native in get.objs(part, "annotations")]
+        annotations = [annotation(native) for native in get.side_objs(part, "annotations")]
         return make.text(get.text(part, "text"), id=item_id, annotations=annotations, extras=extras)
     if kind == "refusal":
         return make.refusal(get.text(part, "refusal"), id=item_id, extras=extras)

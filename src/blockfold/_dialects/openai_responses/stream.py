@@ -102,7 +102,7 @@ class OpenAIResponses(Reader):
             raise reported(response["error"])
         if status in FAILURES:
             raise reported({"code": status, "message": f"the response ended with the status {status!r}"})
-        self.stop(get.text(get.obj(response, "incomplete_details"), "reason") or status)
+        self.stop(get.text(get.side_obj(response, "incomplete_details"), "reason") or status)
         self.end()
 
     def _read_output(self, output: list[JSON], completed: bool) -> None:
@@ -111,7 +111,7 @@ class OpenAIResponses(Reader):
         spare: Iterator[int] = count()  # The indexes for items that were never streamed.
         for native, item in zip(output, matches, strict=True):
             has_ended = item.done if item else native is not output[-1]
-            cut = _is_cut(native, has_ended, completed)
+            cut = _is_cut(native, has_ended, completed or bool(item and item.done))
             if item:
                 self._close(item, native, cut)
                 spare = item.indexes_after()
@@ -226,7 +226,9 @@ class OpenAIResponses(Reader):
         item.done = True
 
     def _leave(self, block: Block, cut: bool) -> None:
-        if cut:
+        if cut and block.finished and block in self.out.calls.for_client:
+            self.out.calls.withdraw([block], "the provider reports it as incomplete")
+        elif cut:
             self.out.abandon(block)
         else:
             self.out.finish(block)
