@@ -8,11 +8,12 @@ from blockfold._data.exact_json import JSON
 
 
 class Fold:
-    __slots__ = ("drafts", "facts", "metadata", "warnings")
+    __slots__ = ("drafts", "facts", "metadata", "step", "warnings")
 
     def __init__(self) -> None:
         self.drafts: dict[int, Draft] = {}
         self.facts: Facts = {"complete": False}
+        self.step: int | None = None  # Until a chunk that says anything has been added.
         self.metadata: JSON = {}
         self.warnings: list[str] = []
 

@@ -35,12 +35,16 @@ class Rope:
         return self._length
 
     def __str__(self) -> str:
-        self.seal()
-        self._sealed = ["".join(self._sealed)]
+        if self.loose:
+            self.seal()
+        if len(self._sealed) != 1:
+            self._sealed = ["".join(self._sealed)]
         return self._sealed[0]
 
     def since(self, offset: int) -> str:
         """The text from `offset` on, without touching what comes before it."""
+        if not offset and len(self._sealed) < 2:
+            return str(self)
         missing = len(self) - offset  # Counted from the end, where the news is.
         tail = []
         for piece in reversed(self._sealed):

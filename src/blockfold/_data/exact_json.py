@@ -18,13 +18,16 @@ JSON = dict[str, Any]
 
 MAX_DEPTH = 400  # Python's own json, == and deepcopy still cope with this many levels.
 _ENVELOPE_DEPTH = 16  # An event wraps arguments in a few levels of its own.
-SMALL = 1 << 14  # orjson sets aside many times its input's size, so larger documents go to the standard library.
+SMALL = 1 << 14  # An event past this size is handled so as to save memory, and not time.
+_ORJSON_LIMIT = 1 << 17  # orjson sets aside many times its input's size.
 
 _LONGEST_SHOWN = 200
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
 
-loads_fast = orjson.loads  # Exact for strings, but not for every number.
+# Both are exact for strings, but not for every number.
+loads_fast = orjson.loads
+dumps_fast = orjson.dumps
 _lenient = json.JSONDecoder(strict=False)
 
 
@@ -33,7 +36,8 @@ def loads(data: bytes | bytearray) -> tuple[Any, bool]:
 
     A bytearray is emptied on the way, so that a large event is not held three times over.
     """
-    if _orjson_is_exact(data):
+    # A run of 19 digits may be an integer that orjson would round.
+    if len(data) < _ORJSON_LIMIT and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
         try:
             value = orjson.loads(data)
         except orjson.JSONDecodeError:
@@ -52,11 +56,6 @@ def loads(data: bytes | bytearray) -> tuple[Any, bool]:
         raise too_deep() from None
     check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
     return value, True
-
-
-def _orjson_is_exact(data: bytes | bytearray) -> bool:
-    """A run of 19 digits may be an integer that orjson would round."""
-    return len(data) < SMALL and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO)
 
 
 def loads_or_text(data: bytes) -> Any:
@@ -93,6 +92,13 @@ _strict = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_fi
 
 def parse_arguments(text: str) -> JSON:
     """A tool call's arguments, with every digit kept. Raises ValueError with the reason if they are no JSON object."""
+    data = text.encode(errors="replace") if len(text) < 2 * MAX_DEPTH else b""  # Too short to nest too deep.
+    if data and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+        try:
+            if type(quick := orjson.loads(text)) is dict:
+                return quick
+        except orjson.JSONDecodeError:
+            pass  # The standard library is more lenient, and words the reason.
     try:
         value = _strict.decode(text)
         if text.count("[") + text.count("{") > MAX_DEPTH:

@@ -6,6 +6,7 @@ The rules of the sum are in `_chunks`. The class is here because it raises publi
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import TYPE_CHECKING, Any, cast
 
 from blockfold._chunks import shapes
@@ -25,7 +26,8 @@ class Chunk:
     """A piece of a stream. Chunks add up with `+` in any grouping, and their sum is the message.
 
     `content_blocks` holds fragments, one for each `index`. `finished` holds a snapshot of each block that ended in
-    this chunk. `usage` is the total so far. Treat a chunk, and all that it holds, as read-only.
+    this chunk. `usage` is the total so far. `step` says which model call of a `Run` it belongs to, and chunks of
+    different steps do not add up. Treat a chunk, and all that it holds, as read-only.
 
     ```pycon
     >>> first = Chunk([{"type": "text", "text": "At ", "index": 0}])
@@ -46,6 +48,7 @@ class Chunk:
         "id",
         "metadata",
         "model",
+        "step",
         "usage",
         "warnings",
     )
@@ -63,7 +66,10 @@ class Chunk:
         complete: bool = False,
         metadata: Mapping[str, Any] | None = None,
         warnings: Iterable[str] = (),
+        step: int = 0,
     ) -> None:
+        if type(step) is not int or step < 0:
+            raise ValueError("step is a whole number from 0 up")
         self.content_blocks = cast(list[ContentBlock], one_for_each_index(_indexed(content_blocks)))
         self.finished = cast(list[ContentBlock], _indexed(finished))
         self.id = id
@@ -74,6 +80,7 @@ class Chunk:
         self.complete = complete
         self.metadata = dict(metadata or {})
         self.warnings = list(warnings)
+        self.step = step
 
     @property
     def text(self) -> str:
@@ -106,10 +113,15 @@ class Chunk:
     def __repr__(self) -> str:
         return f"Chunk({', '.join(f'{name}={exact_json.shortened(value)!r}' for name, value in _said(self).items())})"
 
+    def __setstate__(self, state: tuple[None, JSON]) -> None:
+        """A pickle of version 0.1 has no step."""
+        for name, value in {"step": 0, **state[1]}.items():
+            setattr(self, name, value)
+
     def to_dict(self) -> dict[str, Any]:
         """The chunk as plain JSON data, with a format version. Empty fields are left out."""
         with public_errors():
-            return stored.store("chunk", {"content_blocks": [], **_said(self)})
+            return stored.store("chunk", {"content_blocks": [], **_said(self)}, version=2 if self.step else 1)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Chunk:
@@ -150,7 +162,7 @@ def finished_in(chunk: Chunk) -> list[Fragment]:
 
 
 def trusted_chunk(
-    fragments: list[Fragment], finished: list[Fragment], facts: Facts, metadata: JSON, warnings: list[str]
+    fragments: list[Fragment], finished: list[Fragment], facts: Facts, metadata: JSON, warnings: list[str], step: int
 ) -> Chunk:
     """A chunk of parts that blockfold has made itself, which need neither a check nor a copy."""
     chunk = object.__new__(Chunk)
@@ -164,6 +176,7 @@ def trusted_chunk(
     chunk.complete = facts.get("complete", False)
     chunk.metadata = metadata
     chunk.warnings = warnings
+    chunk.step = step
     return chunk
 
 
@@ -195,12 +208,24 @@ class Delta(Chunk):
         return Chunk.from_dict, (self.to_dict(),)
 
 
-def delta(place: tuple[int, str], piece: str, usage: UsageMetadata | None) -> Delta:
+def delta(place: tuple[int, str], piece: str, usage: UsageMetadata | None, step: int = 0) -> Delta:
     chunk = Delta()
     chunk.place = place
     chunk.piece = piece
     chunk.usage = usage
+    chunk.step = step
     return chunk
+
+
+def in_step(chunk: Chunk, step: int) -> Chunk:
+    """The same chunk as one of that step. The original belongs to the caller, and stays as it is."""
+    if chunk.step == step:
+        return chunk
+    if isinstance(chunk, Delta):
+        return delta(chunk.place, chunk.piece, chunk.usage, step)
+    moved = copy(chunk)
+    moved.step = step
+    return moved
 
 
 def as_delta(chunk: Chunk) -> Delta | None:
@@ -213,12 +238,14 @@ def as_delta(chunk: Chunk) -> Delta | None:
     piece = streamed_text(fragment)
     if not piece or not isinstance(piece, str):
         return None
-    candidate = delta((fragment["index"], fragment["type"]), piece, chunk.usage)
+    candidate = delta((fragment["index"], fragment["type"]), piece, chunk.usage, chunk.step)
     return candidate if candidate == chunk else None
 
 
 def add_chunk(fold: Fold, chunk: Chunk) -> None:
     facts = fold.facts
+    if chunk.step != fold.step:
+        _enter_step(fold, chunk)
     if facts["complete"] or chunk.dialect is not None:
         _refuse_another_answer(facts, chunk)
     if chunk.usage is not None:
@@ -243,6 +270,14 @@ def add_chunk(fold: Fold, chunk: Chunk) -> None:
     fold.warnings += chunk.warnings
 
 
+def _enter_step(fold: Fold, chunk: Chunk) -> None:
+    if not isinstance(chunk, Delta) and not _said(chunk):  # An empty chunk adds to any step.
+        return
+    if fold.step is not None:
+        raise InvalidDataError(f"these are chunks of steps {fold.step} and {chunk.step}: add up each step by itself")
+    fold.step = chunk.step
+
+
 def _refuse_another_answer(facts: Facts, chunk: Chunk) -> None:
     """Blocks of two answers have the same indexes, so their sum would be neither."""
     is_renamed = chunk.id is not None and chunk.id != facts.get("id", chunk.id)
@@ -263,4 +298,4 @@ def total(chunks: Iterable[Chunk]) -> Chunk:
     for chunk in chunks:
         add_chunk(fold, chunk)
         finished += finished_in(chunk)
-    return trusted_chunk(fold.fragments(), finished, fold.facts, fold.metadata, fold.warnings)
+    return trusted_chunk(fold.fragments(), finished, fold.facts, fold.metadata, fold.warnings, fold.step or 0)

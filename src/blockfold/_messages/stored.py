@@ -28,6 +28,7 @@ class ChunkRecord(TypedDict, total=False):
     complete: bool
     metadata: JSON
     warnings: list[str]
+    step: int  # From version 2.
 
 
 class MessageRecord(TypedDict, total=False):

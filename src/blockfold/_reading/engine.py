@@ -15,7 +15,7 @@ from blockfold._data.faults import Fault, Malformed, OverLimit, Reported, Trunca
 from blockfold._dialects._common.reader import Options
 from blockfold._dialects._common.writer import Writer
 from blockfold._messages.accumulator import LiveValues
-from blockfold._messages.chunk import Chunk, add_chunk, trusted_chunk
+from blockfold._messages.chunk import Chunk, add_chunk, in_step, trusted_chunk
 from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._reading.events import Events
@@ -41,6 +41,7 @@ class Engine:
     ) -> None:
         _check_options(choice, think_tags, max_bytes)
         self.is_over = False
+        self.step = 0  # A run sets it before the first read.
         self.error: BlockfoldError | None = None
         self.lane: Lane | None = None  # While there is one, nothing but a block's text has changed.
         self._out = Writer()
@@ -122,7 +123,7 @@ class Engine:
                 event = self._parse(payload)
                 self._events.read(event)
                 if self._out.outbox.offer:
-                    self.lane = Lane.after(event, self._out.outbox, self._out.answer.counter)
+                    self.lane = Lane.after(event, self._out, self.step)
         except Malformed as fault:
             return self.fail(MalformedStreamError(f"event {self._count}: {fault}; {_IN_PARTIAL}"))
         except OverLimit as fault:
@@ -155,7 +156,7 @@ class Engine:
 
     def _take_chunk(self) -> list[Chunk]:
         news = self._out.outbox.take()
-        return [trusted_chunk(*news)] if news else []
+        return [trusted_chunk(*news, self.step)] if news else []
 
     def _pass_on(self, chunk: Chunk) -> list[Chunk]:
         """A source of ready-made chunks, such as a third party's provider."""
@@ -166,6 +167,8 @@ class Engine:
         self._room -= _CHUNK_OVERHEAD + sum(len(piece) for piece in pieces if isinstance(piece, str))
         if self._room < 0:
             return self.fail(public_error(self._too_long()))
+        if self.step:
+            chunk = in_step(chunk, self.step)
         try:
             add_chunk(self.fold, chunk)
         except BlockfoldError as error:

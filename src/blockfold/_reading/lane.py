@@ -4,49 +4,69 @@ Say that the general path has read an event, and it gave one piece for one block
 that equals it, apart from the piece, must do the same. So the lane keeps that event as a template. For each later one
 it blanks out the piece and compares. The first event that differs goes to the general path, which may open a new lane.
 
+Where nothing but the piece changes, even the parse is saved: the bytes before and after the piece are compared.
+
 A dialect only declares a `Plain`: where its piece is, and which counters or padding change in every event. A property
 test checks that the lane agrees with the general path.
 """
 
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, Literal, Self
 
 from blockfold._chunks.rope import MAX_LOOSE_PIECES
 from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON, SMALL, loads_fast
-from blockfold._dialects._common.outbox import Offer, Outbox
+from blockfold._data.exact_json import JSON, SMALL, dumps_fast, loads_fast
+from blockfold._dialects._common.outbox import Offer
 from blockfold._dialects._common.plain import Path
-from blockfold._dialects._common.usage import Counter
+from blockfold._dialects._common.usage import Counting
+from blockfold._dialects._common.writer import Writer
 from blockfold._messages.chunk import Delta
 from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
 _OTHER_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
-_MAX_OUTPUT = 2**40
+_PROBE = "\0probe"
+_MAX_GROWTH = 2**20
 
 
 class Lane:
-    __slots__ = ("_key", "_noise", "_parents", "_place", "_plain", "_rope", "_special", "_template", "_usage")
+    __slots__ = (
+        "_around",
+        "_is_simple",
+        "_key",
+        "_parents",
+        "_place",
+        "_plain",
+        "_rope",
+        "_template",
+        "_usage",
+        "step",
+    )
 
-    def __init__(self, offer: Offer, usage: "_RunningUsage | None") -> None:
+    def __init__(self, offer: Offer, usage: "_RunningUsage | None", step: int) -> None:
         block, _, plain = offer
+        self.step = step
         self._place = block.index, block.kind
         self._rope = block.streamed
         self._plain = plain
         self._parents, self._key = plain.piece[:-1], plain.piece[-1]
-        self._noise = plain.noise
         self._usage = usage
-        self._special = bool(usage or plain.copies or plain.nested_noise or plain.is_escaped or plain.unless)
+        self._is_simple = not (usage or plain.copies or plain.is_escaped or plain.unless)
         self._template: Any = None
+        # The bytes before and after the piece, and the slice between them. It is False until it has been looked for.
+        self._around: tuple[bytes, bytes, slice] | Literal[False] | None = None
 
     @classmethod
-    def after(cls, event: JSON, outbox: Outbox, counter: Counter) -> Self | None:
+    def after(cls, event: JSON, out: Writer, step: int) -> Self | None:
         """The lane for events like this one, which has just been read into the outbox. It uses the event up."""
+        outbox = out.outbox
         offer = outbox.offer
         if offer is None or not outbox.holds_only_a_piece():
             return None
+        lane = cls(offer, _RunningUsage(out, *outbox.counted) if outbox.counted else None, step)
+        if lane._is_simple and not offer.plain.nested_noise and event.keys().isdisjoint(offer.plain.noise):
+            lane._around = False
         try:
-            usage = _RunningUsage(event, outbox, counter) if "usage" in outbox.facts else None
-            lane = cls(offer, usage)
             if lane._take_piece(event) != offer.piece:
                 return None
         except _OTHER_SHAPE:
@@ -56,22 +76,23 @@ class Lane:
 
     def read(self, payload: Any) -> Delta | None:
         """The chunk for this event, or None if it needs the general path."""
-        # The hot path. It repeats `_take_piece` and `Rope.append`, since each call costs a twentieth of the whole.
+        # The hot path. It repeats `Rope.append` and `delta`, since each call costs a twentieth of the whole.
         try:
             if len(payload) >= SMALL:
                 return None
-            event = node = loads_fast(payload)
-            if self._special:
-                piece = self._take_piece(event)
+            around = self._around
+            if around and payload.startswith(around[0]) and payload.endswith(around[1]):
+                piece = loads_fast(payload[around[2]])
             else:
-                for key in self._parents:
-                    node = node[key]
-                piece = node.pop(self._key)
-                for name in self._noise:
-                    event[name] = None
+                event = loads_fast(payload)
+                piece = self._take_piece(event)
+                if event != self._template:
+                    return None
+                if around is False:
+                    self._around = self._find_bytes_around(piece, payload)
         except _OTHER_SHAPE:
             return None
-        if event != self._template or type(piece) is not str or not piece:
+        if type(piece) is not str or not piece:
             return None
         loose = self._rope.loose
         loose.append(piece)
@@ -80,6 +101,7 @@ class Lane:
         chunk = Delta()
         chunk.place = self._place
         chunk.piece = piece
+        chunk.step = self.step
         chunk.usage = self._usage.count() if self._usage else None
         return chunk
 
@@ -90,10 +112,15 @@ class Lane:
         for key in self._parents:
             node = node[key]
         piece = node.pop(self._key)
-        for name in self._noise:
+        for name in plain.noise:
             event[name] = None
-        for path in plain.nested_noise:
-            _parent(event, path)[path[-1]] = None
+        for path, name in plain.nested_noise:
+            node = event
+            for key in path:
+                node = node[key]
+            node[name] = None
+        if self._is_simple:
+            return piece
         for path in plain.copies:
             if _parent(event, path).pop(path[-1]) != piece:
                 return None
@@ -103,6 +130,17 @@ class Lane:
             return None
         return exact_json.escape(piece) if plain.is_escaped else piece
 
+    def _find_bytes_around(self, piece: Any, payload: bytes) -> tuple[bytes, bytes, slice] | None:
+        """The same text may stand in another field too, so a probe in its place shows whether this is the piece."""
+        before, found, after = payload.rpartition(dumps_fast(piece))
+        if not found or not after:
+            return None
+        with suppress(*_OTHER_SHAPE):
+            event = loads_fast(before + dumps_fast(_PROBE) + after)
+            if _parent(event, self._plain.piece)[self._key] == _PROBE:
+                return before, after, slice(len(before), -len(after))
+        return None
+
 
 def _parent(node: Any, path: Path) -> Any:
     for key in path[:-1]:
@@ -111,49 +149,43 @@ def _parent(node: Any, path: Path) -> Any:
 
 
 class _RunningUsage:
-    """Gemini, and vLLM on request, send the usage so far with every delta.
+    """Gemini, and vLLM on request, send the usage so far with every delta. It is taken out before the comparison."""
 
-    Only the output count and the total may differ from the template, and by the same number. Then the standard usage
-    differs by that number too, so it need not be read again.
-    """
+    __slots__ = ("_answer", "_counting", "_facts", "_key", "_last", "_news")
 
-    __slots__ = ("_facts", "_gap", "_key", "_latest", "_output_key", "_raw", "_read", "_total_key")
-
-    def __init__(self, event: JSON, outbox: Outbox, counter: Counter) -> None:
-        self._key, counting = outbox.counted or ("", None)
-        news = event[self._key]
-        self._facts = outbox.fold.facts
-        self._raw = counter.raw
-        self._output_key = self._total_key = ""
-        self._read = self._latest = self._gap = 0
-        if counting and counting.running and type(news.get(counting.running[0])) is int:
-            self._output_key, self._total_key = counting.running
-            self._read = self._latest = news[self._output_key]
-            if self._total_key not in self._raw:
-                self._total_key = ""
-            else:
-                self._gap = news[self._total_key] - self._read
-            if any(self._raw.get(key) != news[key] for key in filter(None, (self._output_key, self._total_key))):
-                raise ValueError("this usage was only padding")
+    def __init__(self, out: Writer, key: str, counting: Counting) -> None:
+        self._answer = out.answer
+        self._facts = out.outbox.fold.facts
+        self._key = key
+        self._counting = counting
+        self._last: JSON = {}  # The last usage object, if it counted in full.
 
     def take(self, event: JSON) -> None:
-        if not self._output_key:
-            return
-        news = event[self._key]
-        output = self._latest = news.pop(self._output_key)
-        if type(output) is not int or not 0 < output < _MAX_OUTPUT:
-            raise ValueError("this count needs the general path's rules")
-        if self._total_key and news.pop(self._total_key) - output != self._gap:
-            raise ValueError("more than the output has changed")
+        self._news = event.pop(self._key)
+        if type(self._news) is not dict or not self._news:
+            raise TypeError("this is no usage object")
 
     def count(self) -> UsageMetadata:
         """The event has matched the template, so its usage counts."""
-        usage = self._facts["usage"]
-        if growth := self._latest - self._read:
-            usage = self._facts["usage"] = usage.copy()
-            usage["output_tokens"] += growth
-            usage["total_tokens"] += growth
-            self._read = self._raw[self._output_key] = self._latest
-            if self._total_key:
-                self._raw[self._total_key] = self._latest + self._gap
-        return usage
+        news, counter = self._news, self._answer.counter
+        if news != self._last and not self._add_output(news):
+            self._facts["usage"] = counter.update(news, self._counting, self._answer.warn) or self._facts["usage"]
+            self._last = news if news.items() <= counter.raw.items() else {}
+        return self._facts["usage"]
+
+    def _add_output(self, news: JSON) -> bool:
+        """Mostly the output and the total have grown alike, and nothing else has changed. Then so has our usage."""
+        last, (output_key, total_key) = self._last, self._counting.running
+        try:
+            growth = news[output_key] - last[output_key]
+            last[output_key] += growth
+            last[total_key] += growth
+        except (KeyError, TypeError):
+            return False
+        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != last:
+            return False
+        self._answer.counter.raw.update(news)
+        usage = self._facts["usage"] = self._facts["usage"].copy()
+        usage["output_tokens"] += growth
+        usage["total_tokens"] += growth
+        return True

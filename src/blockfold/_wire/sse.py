@@ -43,6 +43,10 @@ class ServerSentEvents(Framing):
             payload = data.removeprefix(self._plain_start).removesuffix(b"\n\n")
             if len(data) - len(payload) == self._plain_size and _LF not in payload:
                 return [payload]
+            # Or it is one plain event of another name.
+            if (named := _PLAIN_HEAD(data)) and data.find(b"\n", named.end()) == len(data) - 2 and data[-1] == _LF:
+                self._expect(named[0].removesuffix(b"data: "))
+                return [data[named.end() : -2]]
             del payload
             payloads: list[Payload] = []
         else:
@@ -133,9 +137,12 @@ class ServerSentEvents(Framing):
         start = frame.find(b"data: ", 0, 128)
         starts_a_line = start == 0 or (start > 0 and frame[start - 1] == _LF)
         if starts_a_line and b"data" not in (head := frame[:start]).lower():
-            self._plain_head = head
-            self._plain_start = head + b"data: "
-            self._plain_size = len(head) + len(b"data: \n\n")
+            self._expect(head)
+
+    def _expect(self, head: bytes) -> None:
+        self._plain_head = head
+        self._plain_start = head + b"data: "
+        self._plain_size = len(head) + len(b"data: \n\n")
 
 
 def _may_belong(line: bytes) -> bool:

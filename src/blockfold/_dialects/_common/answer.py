@@ -1,6 +1,6 @@
 """What is said of an answer as a whole: its id, model, usage, metadata and warnings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, Literal
 
 from blockfold._chunks.types import FinishReason
@@ -37,21 +37,30 @@ class Answer:
 
     def name(self, answer_id: object = None, model: object = None) -> None:
         """Take the id and the model as the provider gave them. An odd one must not cost the answer."""
-        if answer_id != self._fold.facts.get("id"):
-            self.aside(lambda: self.set("id", get.text({"id": answer_id}, "id")))
-        if model != self._fold.facts.get("model"):
-            self.aside(lambda: self.set("model", get.text({"model": model}, "model")))
+        facts = self._fold.facts
+        if answer_id is not None and answer_id != facts.get("id"):
+            self._set_as_given("id", answer_id)
+        if model is not None and model != facts.get("model"):
+            self._set_as_given("model", model)
+
+    def _set_as_given(self, name: Literal["id", "model"], value: object) -> None:
+        if type(value) is str:
+            self.set(name, value)
+        else:
+            self.aside(lambda: self.set(name, get.text({name: value}, name)))
 
     def noted(self, key: str) -> Any:
         return self._fold.metadata.get(key)
 
-    def note(self, metadata: JSON) -> None:
-        """Send those of these metadata fields that hold something new."""
-        if self._outbox.suspect:
-            metadata = exact_json.clean(metadata)
-        for key, value in metadata.items():
-            if self._fold.metadata.get(key) != value and value not in get.EMPTY:
-                self._fold.metadata[key] = self._outbox.metadata[key] = value
+    def note(self, fields: JSON, read: Container[str] = ()) -> None:
+        """Send the fields that hold something new as metadata, apart from those that the dialect has read."""
+        noted = self._fold.metadata
+        for key, value in fields.items():
+            if key not in read and value != noted.get(key) and (value or value not in get.EMPTY):
+                if self._outbox.suspect:
+                    key, value = exact_json.clean([key, value])
+                if value is not None and value != noted.get(key):
+                    noted[key] = self._outbox.metadata[key] = value
 
     def gather(self, key: str, items: list[Any]) -> None:
         """Collect metadata that comes bit by bit, to send once at the end."""

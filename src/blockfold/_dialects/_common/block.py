@@ -77,8 +77,10 @@ class _Arguments:
         self._read += len(new)
         if not new or (new.isspace() and self.value is not None):
             return
-        self.is_blank = self.is_blank and new.isspace()
-        if self._first_object_has_ended:
+        is_first_text, self.is_blank = self.is_blank, self.is_blank and new.isspace()
+        if is_first_text and new.endswith("}") and (value := exact_json.arguments_or_none(new)) is not None:
+            self.value, self._first_object_has_ended = value, True  # Mostly it is asked once, when the call is whole.
+        elif self._first_object_has_ended:
             self.value = None  # Something follows the object.
         elif self._braces.find_end(self._braces.mask(new.encode()), 0):
             self._first_object_has_ended = True

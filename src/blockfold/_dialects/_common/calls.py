@@ -75,6 +75,8 @@ class Calls:
                 self.close(call)
 
     def the_message_ends(self, is_clean: bool) -> None:
+        if not self._unfinished:
+            return
         calls = list(self._unfinished)
         # Where calls share an index, the last may have been given the arguments of those that seem to have none.
         is_mixed_up = any(len(exact_json.split_documents(str(call.streamed))) > 1 for call in calls)

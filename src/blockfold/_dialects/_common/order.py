@@ -68,12 +68,12 @@ class Labelled:
         """A whole block, after all those so far."""
         return self._out.put(self._first_index + self._order.place(None), fragment)
 
-    def of_kind(self, label: int | None, blank: Fragment) -> Block:
+    def of_kind(self, label: int | None, kind: str) -> Block:
         """The open block for a delta. The opening event may be missing, as from llama.cpp."""
         block = self._current.get(label)
-        if block and block.kind == blank["type"] and not block.finished:
+        if block and block.kind == kind and not block.finished:
             return block
-        return self.open(label, blank)
+        return self.open(label, make.text() if kind == "text" else make.block(kind))
 
     def text(self, label: int | None) -> Block:
         """The text block for a citation, which may come before its text or after its block's stop."""

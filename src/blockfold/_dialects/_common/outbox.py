@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from blockfold._chunks.fold import Fold, one_for_each_index
-from blockfold._chunks.fragments import is_blank
+from blockfold._chunks.fragments import delta_fragment, is_blank
 from blockfold._chunks.types import Facts, Fragment
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
@@ -72,6 +72,11 @@ class Outbox:
         fragment = fragment | {"index": block.index}
         block.add(fragment)
         self.fragments.append(fragment)
+
+    def send_piece(self, block: Block, piece: str) -> None:
+        """The same for a piece of text, which needs no cleaning."""
+        self.fold.add_piece(block.index, block.kind, piece)
+        self.fragments.append(delta_fragment(block.index, block.kind, piece))
 
     def announce(self, block: Block) -> None:
         block.finished = True

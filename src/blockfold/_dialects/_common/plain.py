@@ -7,9 +7,9 @@ Path = tuple[str | int, ...]  # The keys and positions that lead to a value in a
 
 class Plain(NamedTuple):
     piece: Path
-    # Fields that change in every event and that the dialect does not read: at the top of the event, and deeper.
+    # Fields that change in every event and that the dialect does not read: at its top, and at the end of a path.
     noise: tuple[str, ...] = ()
-    nested_noise: tuple[Path, ...] = ()
+    nested_noise: tuple[tuple[Path, str], ...] = ()
     copies: tuple[Path, ...] = ()  # Where the event repeats the piece.
     is_escaped: bool = False  # The piece goes inside a JSON string of the arguments.
     unless: str = ""  # A piece that holds this needs the general path.

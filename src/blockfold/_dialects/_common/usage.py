@@ -21,7 +21,7 @@ class Counting(NamedTuple):
     read: Callable[[JSON], UsageMetadata | None]
     input_keys: tuple[str, ...] = ()
     output_keys: tuple[str, ...] = ()
-    running: tuple[str, str] | None = None  # The output count and the total, where every delta may carry them.
+    running: tuple[str, str] = ("", "")  # The output count and the total, where every delta may carry them.
 
 
 class _UnreadableCount(Exception):

@@ -9,6 +9,7 @@ from typing import Unpack
 from blockfold._chunks.fragments import as_fragment, delta_fragment, extras_of, streamed_text, with_text
 from blockfold._chunks.types import Fragment
 from blockfold._data import binary, exact_json, get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
@@ -67,7 +68,7 @@ class Writer:
             self.answer.warn("a fragment came for a block that had finished, and was dropped")
             self.calls.came_too_late(block, piece)
             return
-        self.outbox.send(block, delta_fragment(block.index, block.kind, piece))
+        self.outbox.send_piece(block, piece)
         if plain and not block.half:
             self.outbox.offer = Offer(block, piece, plain)
 
@@ -75,7 +76,7 @@ class Writer:
         """Add a piece of arguments. If the opening event held whole ones, the deltas take their place."""
         if not call.has_deltas and not call.finished and piece.strip():
             call.has_deltas = True
-            if call.whole_arguments is not None:
+            if len(call.streamed) and call.whole_arguments is not None:
                 self.rewrite(call, "")
         self.append(call, piece, plain if call.has_deltas else None)
 
@@ -88,13 +89,13 @@ class Writer:
 
     def update(self, block: Block, **fields: Unpack[Fragment]) -> None:
         """Send those of the fields that hold something new. Annotations are added to the ones so far."""
-        if extras := fields.get("extras"):
-            fields["extras"] = {key: value for key, value in extras.items() if block.extra(key) != value}
-        news = {
-            key: value
-            for key, value in get.rest(fields).items()
-            if key == "annotations" or block.fields.get(key) != value
-        }
+        news: JSON = {}
+        known = block.fields
+        for key, value in fields.items():
+            if key == "extras":
+                value = _changed(extras_of(known), extras_of(fields))
+            if (value or value not in get.EMPTY) and (key == "annotations" or known.get(key) != value):
+                news[key] = value
         if news:
             self.outbox.send(block, block.blank() | as_fragment(news))
 
@@ -163,6 +164,10 @@ class Writer:
         if block.signature:
             self.update(block, extras={"signature": "".join(block.signature)})
             block.signature = None
+
+
+def _changed(known: JSON, extras: JSON) -> JSON:
+    return {key: value for key, value in extras.items() if known.get(key) != value}
 
 
 def _whole_characters(block: Block, piece: str) -> str:

@@ -25,17 +25,18 @@ _REASONS: dict[str, FinishReason] = {
     "model_context_window_exceeded": "context_exceeded",
     "schema_enforcement_failed": "error",
 }
+_READ = {"type", "id", "role", "model", "content", "delta", "usage", "stop_reason"}
 # All but the first are the convenience events of the SDK's stream helper, which repeat the deltas.
 _SILENT = ("ping", "text", "citation", "thinking", "signature", "input_json", "compaction")
 
 
 def _usage(raw: JSON) -> UsageMetadata:
     # The top-level counts leave out a compaction, which is a request of its own and is billed as one.
-    iterations = raw.get("iterations")
-    entries = iterations if isinstance(iterations, list) else []
-    compactions = [entry for entry in entries if isinstance(entry, dict) and entry.get("type") == "compaction"]
-    compaction_in = sum(map(_all_input, compactions))
-    compaction_out = sum(tokens(entry, "output_tokens") for entry in compactions)
+    compaction_in = compaction_out = 0
+    for entry in get.side_objs(raw, "iterations") if "iterations" in raw else ():
+        if entry.get("type") == "compaction":
+            compaction_in += _all_input(entry)
+            compaction_out += tokens(entry, "output_tokens")
     return usage(
         _all_input(raw) + compaction_in,
         tokens(raw, "output_tokens") + compaction_out,
@@ -128,9 +129,9 @@ class Anthropic(Reader):
         if block and block.kind == "non_standard" and not block.finished:
             self._hold_opaque(block, delta)
         elif kind == "text_delta":
-            self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, "text"), _TEXT_DELTA)
+            self.out.append(self._blocks.of_kind(label, "text"), get.text(delta, "text"), _TEXT_DELTA)
         elif kind == "thinking_delta":
-            self.out.append(self._blocks.of_kind(label, make.reasoning()), get.text(delta, "thinking"), _THINKING_DELTA)
+            self.out.append(self._blocks.of_kind(label, "reasoning"), get.text(delta, "thinking"), _THINKING_DELTA)
         elif kind == "input_json_delta":
             self.out.append_arguments(self._blocks.call(label), get.text(delta, "partial_json"), _INPUT_DELTA)
         elif kind == "signature_delta":
@@ -186,8 +187,7 @@ class Anthropic(Reader):
 
     def _outcome(self, fields: JSON, parent: JSON) -> None:
         """`fields` has the stop reason, and `parent` the usage. In a body they are the same object."""
-        read = ("type", "id", "role", "model", "content", "delta", "usage", "stop_reason")
-        self.answer.note(get.rest(parent | fields, read))
+        self.answer.note(parent | fields, _READ)
         self.answer.count(parent, "usage", _COUNTING)
         if word := get.text(fields, "stop_reason"):
             if word == "pause_turn":  # The model has finished every block of a turn that is only paused.
@@ -205,7 +205,7 @@ class Anthropic(Reader):
             self._blocks.put(make.refusal(get.text(details, "explanation"), extras=get.only(details, "category")))
 
     def on_message_stop(self, event: JSON) -> None:
-        self.answer.note(get.rest(event, ("type", "message")))
+        self.answer.note(event, ("type", "message"))
         self.end()
 
 

@@ -47,7 +47,7 @@ _COUNTING = Counting(_usage, ("inputTokens",), ("outputTokens",))
 
 
 _DELTA = ("contentBlockDelta", "delta")
-_PADDING = (("contentBlockDelta", "p"),)
+_PADDING = ((("contentBlockDelta",), "p"),)
 _TEXT_DELTA = Plain((*_DELTA, "text"), nested_noise=_PADDING)
 _REASONING_DELTA = Plain((*_DELTA, "reasoningContent", "text"), nested_noise=_PADDING)
 _INPUT_DELTA = Plain((*_DELTA, "toolUse", "input"), nested_noise=_PADDING)
@@ -100,7 +100,7 @@ class BedrockConverse(Reader):
         block = self._blocks.get(label)
         for kind in delta:
             if kind == "text":
-                self.out.append(self._blocks.of_kind(label, make.text()), get.text(delta, kind), _TEXT_DELTA)
+                self.out.append(self._blocks.of_kind(label, "text"), get.text(delta, kind), _TEXT_DELTA)
             elif kind == "toolUse":
                 piece = make.arguments(get.obj(delta, kind).get("input"))
                 self.out.append(self._blocks.call(label), piece, _INPUT_DELTA)
@@ -118,7 +118,7 @@ class BedrockConverse(Reader):
                 self.answer.unknown("delta type", kind)
 
     def _image(self, label: int | None, piece: Fragment) -> None:
-        image = self._blocks.of_kind(label, make.block("image"))
+        image = self._blocks.of_kind(label, "image")
         self.out.append_bytes(image, piece.get("base64", ""))
         self.out.update(image, url=piece.get("url", ""), extras=extras_of(piece))
 
@@ -126,7 +126,7 @@ class BedrockConverse(Reader):
         self.out.update(block, annotations=[blocks.citation(get.obj(delta, "citation"))])
 
     def _reasoning(self, label: int | None, delta: JSON) -> None:
-        block = self._blocks.of_kind(label, make.reasoning())
+        block = self._blocks.of_kind(label, "reasoning")
         self.out.append(block, get.text(delta, "text"), _REASONING_DELTA)
         if signature := get.text(delta, "signature"):
             self.out.sign(block, signature)
@@ -150,14 +150,14 @@ class BedrockConverse(Reader):
             self._send_held(block)
 
     def on_message_stop(self, payload: JSON) -> None:
-        self.answer.note(get.rest(payload, _NOT_METADATA))
+        self.answer.note(payload, _NOT_METADATA)
         word = get.text(payload, "stopReason") or "end_turn"
         if word in ("malformed_tool_use", "malformed_model_output"):
             self.out.calls.withdraw(list(self.out.calls.for_client), "the provider reports it as malformed")
         self.stop(word)
 
     def on_metadata(self, payload: JSON) -> None:
-        self.answer.note(get.rest(payload, _NOT_METADATA))
+        self.answer.note(payload, _NOT_METADATA)
         self.answer.count(payload, "usage", _COUNTING)
         if self.reason:
             self.end()

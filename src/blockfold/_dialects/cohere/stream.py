@@ -103,9 +103,9 @@ class Cohere(Reader):
     def on_content_delta(self, event: JSON, message: JSON) -> None:
         label, content = get.integer(event, "index"), get.obj(message, "content")
         if thinking := get.text(content, "thinking"):
-            self.out.append(self._content.of_kind(label, make.reasoning()), thinking, _THINKING_DELTA)
+            self.out.append(self._content.of_kind(label, "reasoning"), thinking, _THINKING_DELTA)
         if text := get.text(content, "text"):
-            self._last_text = self._content.of_kind(label, make.text())
+            self._last_text = self._content.of_kind(label, "text")
             self.out.append(self._last_text, text, _TEXT_DELTA)
 
     def on_content_end(self, event: JSON, message: JSON) -> None:

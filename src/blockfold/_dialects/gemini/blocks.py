@@ -31,13 +31,18 @@ def camel(value: Any) -> Any:
 
 
 def extras(part: JSON, *known: str) -> JSON:
-    signature = get.rest({"signature": get.text(part, "thoughtSignature")})
-    return signature | get.rest(part, ("thoughtSignature", *known))
+    fields = get.rest(part, ("thoughtSignature", *known))
+    if signature := get.text(part, "thoughtSignature"):
+        return {"signature": signature, **fields}
+    return fields
 
 
 def _nested_extras(part: JSON, key: str, *known: str) -> JSON:
     """Unknown fields inside a part's object stay under its key, so that they go back to the same place."""
-    return extras(part, key) | get.rest({key: get.rest(get.obj(part, key), known)})
+    fields = extras(part, key) if len(part) > 1 else {}
+    if inner := get.rest(get.obj(part, key), known):
+        fields[key] = inner
+    return fields
 
 
 def _media(part: JSON) -> Fragment:
@@ -107,6 +112,8 @@ _CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
 
 
 def fragment(part: JSON) -> Fragment:
+    if len(part) == 1 and type(part.get("text")) is str:  # By far the most common part.
+        return make.text(part["text"])
     for key, convert in _CONVERTERS.items():
         if part.get(key) is not None:
             return convert(part)

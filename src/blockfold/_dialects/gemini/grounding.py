@@ -20,6 +20,7 @@ class Grounding:
         self._out = out
         self._next_index = first_index
         self._calls = 0
+        self.has_news = False
         self._chunks: list[JSON] = []
         self._chunks_written = 0
         self._seen: dict[tuple[str, str], None] = {}  # An empty set weighs three times as much.
@@ -35,6 +36,7 @@ class Grounding:
 
     def read(self, candidate: JSON) -> None:
         """Hold what is new in this event until `write`."""
+        self.has_news = True
         metadata = get.obj(candidate, "groundingMetadata")
         chunks = get.objs(metadata, "groundingChunks")
         # An event lists either the new sources alone, or all of them again.
@@ -70,6 +72,7 @@ class Grounding:
 
     def write(self) -> None:
         """Write all that has been read since the last time, as server calls, their results and citations."""
+        self.has_news = False
         pending, self._pending = self._pending, {}
         queries, self._queries = list(self._queries), {}
         extras, self._extras = self._extras, {}

@@ -30,13 +30,17 @@ class PartialArguments:
         self._out = out
         self.call = call
         self._path: Path = []
+        self._last_read: tuple[str | None, Path] = None, []
         self._keys: list[set[str | int]] = []  # The keys so far of each open container.
         self._in_string = False
         self.is_mid_value = False  # The last entry promised more of its value.
-        self._tree: JSON | None = exact_json.arguments_or_none(str(call.streamed))
+        self._tree: JSON | None = exact_json.arguments_or_none(str(call.streamed)) if len(call.streamed) else None
 
     def read(self, entry: JSON) -> None:
-        path, value = _parse_path(get.text(entry, "jsonPath")), _value(entry)
+        text, value = get.text(entry, "jsonPath"), _value(entry)
+        if text != self._last_read[0]:  # A string's pieces all have the same path.
+            self._last_read = text, _parse_path(text)
+        path = self._last_read[1]
         continues = self.is_mid_value = bool(entry.get("willContinue"))
         if self._tree is None and self._in_string and path == self._path and isinstance(value, str):
             self._go_on_with_string(value, continues)

@@ -42,6 +42,7 @@ _CANDIDATE_FIELDS = (
     "citationMetadata",
     "logprobsResult",
 )
+_COMMON_CANDIDATE_FIELDS = frozenset({"index", "content", "finishReason"})
 # Fields that show an event to be the SDK's dump, in snake case.
 _SNAKE_SIGNS = {"usage_metadata", "model_version", "response_id", "prompt_feedback"}
 
@@ -99,9 +100,10 @@ class Gemini(Reader):
         if "type" in event and not self.is_event(event):
             self.answer.unknown("event type", get.text(event, "type"))
             return
-        self._notice_another_response(event)
+        if self.reason or event.get("responseId") != self.answer.id:
+            self._notice_another_response(event)
         self.answer.name(event.get("responseId"), event.get("modelVersion"))
-        self.answer.note(get.rest(event, _EVENT_FIELDS))
+        self.answer.note(event, _EVENT_FIELDS)
         self.answer.count(event, "usageMetadata", _COUNTING)
         for candidate in get.objs(event, "candidates"):
             if get.count(candidate, "index") == self.options.choice:
@@ -110,7 +112,7 @@ class Gemini(Reader):
                 self.answer.warn(
                     f"the response has other candidates than number {self.options.choice}, which were skipped"
                 )
-        if blocked := get.text(get.obj(event, "promptFeedback"), "blockReason"):
+        if "promptFeedback" in event and (blocked := get.text(get.obj(event, "promptFeedback"), "blockReason")):
             self.lacks_choice = False  # A blocked prompt has no candidates at all.
             self.stop(blocked, "content_filter")
         self._is_first_event = False
@@ -151,9 +153,10 @@ class Gemini(Reader):
                 self.more_is_due = True
                 if self.reason == "length":  # A continuation has begun, which needs a finish reason of its own.
                     self.reason = None
-        self.answer.aside(self._grounding.read, candidate)
-        self.answer.aside(self._gather_logprobs, candidate)
-        self.answer.note(get.rest(candidate, _CANDIDATE_FIELDS))
+        if not _COMMON_CANDIDATE_FIELDS.issuperset(candidate):
+            self.answer.aside(self._grounding.read, candidate)
+            self.answer.aside(self._gather_logprobs, candidate)
+            self.answer.note(candidate, _CANDIDATE_FIELDS)
         word = get.text(candidate, "finishReason")
         if word.upper() == "MALFORMED_FUNCTION_CALL":
             detail = candidate.get("finishMessage") or "the model wrote a call that cannot be read"
@@ -162,7 +165,7 @@ class Gemini(Reader):
             self._leave_call(is_clean=_REASONS.get(word.lower()) == "stop")
             self.stop(word)
             self.more_is_due = False
-        if self.reason:
+        if self.reason and self._grounding.has_news:
             self.answer.aside(self._grounding.write)
 
     def _gather_logprobs(self, candidate: JSON) -> None:
@@ -200,7 +203,8 @@ class Gemini(Reader):
         if self._is_first_event and kind == "text":
             place = block, self._grounding.size_of(block)
         self.out.append(block, piece, _TEXT_DELTA)
-        self.out.update(block, extras=extras)
+        if extras:
+            self.out.update(block, extras=extras)
         return place
 
     def _read_call(self, call: JSON, fragment: Fragment) -> None:
@@ -208,7 +212,8 @@ class Gemini(Reader):
         # Vertex streams a call as parts that have no name, or that repeat its id.
         repeats_id = streaming and fragment["id"] and fragment["id"] == streaming.call.fields["id"]
         if streaming and (repeats_id or not fragment["name"]):
-            self.out.update(streaming.call, extras=extras_of(fragment))
+            if "extras" in fragment:
+                self.out.update(streaming.call, extras=fragment["extras"])
         elif not (fragment["name"] or call.get("args") or call.get("partialArgs")):
             return  # An empty part, after its call has ended.
         else:
@@ -218,9 +223,11 @@ class Gemini(Reader):
                 self.out.finish(block)
                 return
             streaming = self._streaming = PartialArguments(self.out, block)
+        self._call_has_ended = not call.get("willContinue")
         for entry in get.objs(call, "partialArgs"):
             streaming.read(entry)
-        self._call_has_ended = not any(entry.get("willContinue") for entry in (call, *get.objs(call, "partialArgs")))
+            if streaming.is_mid_value:
+                self._call_has_ended = False
         # A call that ends inside a value may have been cut, so it waits for a later block or a clean stop.
         if self._call_has_ended and not streaming.is_mid_value:
             self._leave_call(is_clean=True)
@@ -247,7 +254,8 @@ class Gemini(Reader):
 
     def flush(self) -> None:
         self._leave_call(is_clean=False)
-        self.answer.aside(self._grounding.write)
+        if self._grounding.has_news:
+            self.answer.aside(self._grounding.write)
 
 
 def _has_content(part: JSON) -> bool:

@@ -89,7 +89,7 @@ class GeminiInteractions(Reader):
             for position, native in enumerate(get.objs(interaction, "steps")):
                 self._start(position, native).stop()
         self.answer.count(interaction, "usage", _COUNTING)
-        self.answer.note(get.rest(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools")))
+        self.answer.note(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools"))
         _raise_if_failed(interaction)
         status = get.text(interaction, "status") or "completed"
         self.stop(status)

@@ -71,7 +71,7 @@ class Ollama(Reader):
             self._read_call(call)
         self.answer.gather("logprobs", get.listed(event, "logprobs"))
         if event.get("done") is True:
-            self.answer.note(get.rest(event, _READ))
+            self.answer.note(event, _READ)
             self.answer.count({"usage": get.only(event, *_COUNTS)}, "usage", _COUNTING)
             self.stop(get.text(event, "done_reason") or "stop")
             self.end()

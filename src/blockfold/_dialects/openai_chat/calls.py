@@ -11,15 +11,12 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
-from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
+from blockfold._dialects.openai_chat import deltas
 
 _CUSTOM_OPENING = '{"input":"'
 _CUSTOM_CLOSING = '"}'
 _LONGEST_LIVE_NAME = 256  # Providers allow 64 or 128 characters.
-
-
-_ARGUMENTS_DELTA = Plain(("choices", 0, "delta", "tool_calls", 0, "function", "arguments"), noise=("obfuscation",))
 
 
 class _Call:
@@ -47,8 +44,9 @@ class _Call:
 
 
 class CallSorter:
-    def __init__(self, out: Writer, first_index: int) -> None:
+    def __init__(self, out: Writer, first_index: int, spelling: deltas.Deltas) -> None:
         self._out = out
+        self._spelling = spelling
         self._first_index = first_index
         self._order = Order()
         self._all: list[_Call] = []
@@ -90,7 +88,7 @@ class CallSorter:
         if piece and call.chain is not None:
             call.chain = piece if piece.startswith(call.chain) else None
         is_plain = call.chain is None and self._always_continues(call, label, call_id, name)
-        self._out.append(call.block, piece, _ARGUMENTS_DELTA if is_plain else None)
+        self._out.append(call.block, piece, self._spelling.plain(deltas.ARGUMENTS) if is_plain else None)
 
     def _always_continues(self, call: _Call, label: int | None, call_id: str, name: str) -> bool:
         """Whether an entry like this one continues the call, whatever its piece is."""

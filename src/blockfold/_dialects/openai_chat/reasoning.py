@@ -13,16 +13,17 @@ from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat.calls import google_field
+from blockfold._dialects.openai_chat.deltas import Deltas
 
 _PLAIN_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
-_PLAIN_DELTAS = {field: Plain(("choices", 0, "delta", field), noise=("obfuscation",)) for field in _PLAIN_FIELDS}
 _SIGNATURE_FIELDS = ("reasoning_opaque", "thought_signature", "extra_content")
 FIELDS = frozenset({*_PLAIN_FIELDS, *_SIGNATURE_FIELDS, "reasoning_details", "thinking_blocks"})
 
 
 class Reasoning:
-    def __init__(self, out: Writer) -> None:
+    def __init__(self, out: Writer, spelling: Deltas) -> None:
         self._out = out
+        self._spelling = spelling
         self._plain: Block | None = None
         self._details: dict[tuple[str, int | None], Block] = {}
         self._count = 0
@@ -30,16 +31,21 @@ class Reasoning:
     def read(self, delta: JSON) -> str:
         """Read a delta's reasoning, and return the text of its plain field."""
         details, entries = get.objs(delta, "reasoning_details"), get.side_objs(delta, "thinking_blocks")
-        field, text = _plain_field(delta)
+        filled = [name for name in _PLAIN_FIELDS if name in delta and get.text(delta, name)]
+        field = filled[0] if filled else ""  # The others mirror it.
+        text = get.text(delta, field)
         is_detailed = any(detail.get("text") or detail.get("summary") for detail in details)
         if text and not is_detailed:
             self._out.answer.note({"reasoning_field": field})  # A server wants it back under the same name.
         elif delta.get("reasoning_content") == "" and not self._out.answer.noted("reasoning_field"):
             self._out.answer.note({"reasoning_field": "reasoning_content"})  # DeepSeek wants even an empty one.
         if text and not is_detailed and not any(entry.get("thinking") for entry in entries):
-            self._out.append(self._plain_block(), text, None if details or entries else _PLAIN_DELTAS[field])
+            plain = self._spelling.reasoning(field, [name for name in filled if name != field])
+            self._out.append(self._plain_block(), text, None if details or entries else plain)
         for detail in details:
-            self._read_detail(detail)
+            is_alone = len(details) == 1 and not entries and not detail.get("signature") and not detail.get("data")
+            plain = self._spelling.detail("text" if detail.get("text") else "summary", filled)
+            self._read_detail(detail, plain if is_alone else None)
         for entry in entries:
             self._read_thinking_block(entry)
         if signature := google_field(delta, "thought_signature") or get.text(delta, "thought_signature"):
@@ -86,7 +92,7 @@ class Reasoning:
         else:
             self._out.append(block, text)
 
-    def _read_detail(self, detail: JSON) -> None:
+    def _read_detail(self, detail: JSON, plain: Plain | None) -> None:
         kind, detail_id = get.text(detail, "type"), get.text(detail, "id")
         text = get.text(detail, "text") or get.text(detail, "summary")
         seals = get.rest({"signature": get.text(detail, "signature"), "encrypted_content": get.text(detail, "data")})
@@ -106,16 +112,8 @@ class Reasoning:
         if block is None:
             block = self._open(make.reasoning())
         self._details[key] = block
-        self._out.append(block, text)
+        self._out.append(block, text, plain)
         self._out.update(block, id=detail_id, extras=extras)
-
-
-def _plain_field(delta: JSON) -> tuple[str, str]:
-    """The name and the text of the first plain field that holds any. The others mirror it."""
-    for field in _PLAIN_FIELDS:
-        if field in delta and (text := get.text(delta, field)):
-            return field, text
-    return "", ""
 
 
 def _is_another(block: Block, detail_id: str, text: str, seals: JSON) -> bool:

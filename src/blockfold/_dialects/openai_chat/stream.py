@@ -12,12 +12,11 @@ from blockfold._data.reports import reported
 from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import BAND
-from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects._common.writer import Writer
-from blockfold._dialects.openai_chat import blocks, reasoning
+from blockfold._dialects.openai_chat import blocks, deltas, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
 from blockfold.blocks import UsageMetadata
@@ -38,6 +37,7 @@ _DELTA_FIELDS = {
     *("role", "content", "refusal", "annotations", "audio", "images", "tool_calls", "function_call", "executed_tools"),
     *(*reasoning.FIELDS, "index", "token_id", "parsed"),
 }
+_COMMON_FIELDS = frozenset({"role", "content", *reasoning.FIELDS})
 _NO_REASON = ("", "null", "none")  # Relays write a missing finish reason as a word.
 _GEMINI_TAGS = ("<thought>", "</thought>")
 # The convenience events of the SDK's stream helper repeat what its `chunk` events hold.
@@ -57,18 +57,16 @@ _COUNTING = Counting(
 )
 
 
-_CONTENT_DELTA = Plain(("choices", 0, "delta", "content"), noise=("obfuscation",))
-
-
 class OpenAIChat(Reader):
     reasons = _REASONS
     reads_think_tags = True
 
     def __init__(self, out: Writer, options: Options) -> None:
         super().__init__(out, options)
-        self._reasoning = reasoning.Reasoning(out)
+        self._deltas = deltas.Deltas()
+        self._reasoning = reasoning.Reasoning(out, self._deltas)
         self._prose = Prose(out, _CONTENT, options.think_tags)
-        self._calls = CallSorter(out, _CALLS)
+        self._calls = CallSorter(out, _CALLS, self._deltas)
         self._others = OtherChoices()
         self._has_own_choice = False
         self._is_body = False
@@ -117,8 +115,10 @@ class OpenAIChat(Reader):
         answer = self.answer
         if not (answer.id and answer.model):  # The first id names the response: some servers give every chunk another.
             answer.name(answer.id or event.get("id"), answer.model or event.get("model"))
-        answer.note(get.rest(event, _EVENT_FIELDS))
-        self._sources |= get.only(event, "citations", "search_results")
+        answer.note(event, _EVENT_FIELDS)
+        self._deltas.has_own_id = event.get("id") != answer.id and bool(answer.id)
+        if "citations" in event or "search_results" in event:
+            self._sources |= get.only(event, "citations", "search_results")
         groq = event.get("x_groq")
         if isinstance(groq, dict):
             answer.count(groq, "usage", _COUNTING)
@@ -144,13 +144,14 @@ class OpenAIChat(Reader):
             self.out.outbox.is_repeatable = False
 
     def _read_choice(self, choice: JSON, has_failed: bool = False) -> None:
+        self._deltas.choice = choice
         self._read_delta(get.obj(choice, "message" if self._is_body else "delta"), self._is_body)
         if choice.get("delta") is None and "message" not in choice:  # The older completions API.
             self._prose.content(get.text(choice, "text"))
         if not self._is_body and "message" in choice:
             self._unstreamed = get.obj(choice, "message")
         self._gather_logprobs(choice)
-        self.answer.note(get.rest(choice, _CHOICE_FIELDS))
+        self.answer.note(choice, _CHOICE_FIELDS)
         self.answer.count(choice, "usage", _COUNTING)
         if error := choice.get("error") or get.obj(choice, "delta").get("error"):
             raise reported(error)
@@ -170,16 +171,21 @@ class OpenAIChat(Reader):
             self.answer.gather("logprobs", get.listed(choice, "logprobs"))
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
-        thought = self._reasoning.read(delta)
-        for position, tool in enumerate(get.objs(delta, "executed_tools")):
-            self._read_executed_tool(get.count({"index": position} | get.rest(tool), "index"), tool)
+        thought = "" if reasoning.FIELDS.isdisjoint(delta) else self._reasoning.read(delta)
+        if "executed_tools" in delta:
+            for position, tool in enumerate(get.objs(delta, "executed_tools")):
+                self._read_executed_tool(get.count({"index": position} | get.rest(tool), "index"), tool)
         if delta.get("content") not in get.EMPTY:
             self._read_content(delta, thought)
+        if not _COMMON_FIELDS.issuperset(delta):
+            self._read_rarer_fields(delta, whole)
+
+    def _read_rarer_fields(self, delta: JSON, whole: bool) -> None:
         if delta.get("annotations"):
             self.answer.aside(self._read_annotations, delta)
         if refusal := get.text(delta, "refusal"):
             self._refusal = self._refusal or self.out.open(_REFUSAL, make.refusal())
-            self.out.append(self._refusal, refusal)
+            self.out.append(self._refusal, refusal, self._deltas.plain(deltas.REFUSAL))
         self._read_audio(get.obj(delta, "audio"), whole)
         for image in get.objs(delta, "images"):
             self.out.put(_IMAGES + self._images, make.image_url(image))
@@ -188,7 +194,7 @@ class OpenAIChat(Reader):
             self._calls.read(entry, whole)
         if not delta.get("tool_calls") and (function := get.obj(delta, "function_call")):
             self._calls.read({"function": function}, whole)
-        self.answer.note(get.rest(delta, _DELTA_FIELDS))
+        self.answer.note(delta, _DELTA_FIELDS)
 
     def _read_content(self, delta: JSON, thought: str) -> None:
         if google_field(delta, "thought") is True:  # The flag alone proves nothing: plain answers have it too.
@@ -199,7 +205,7 @@ class OpenAIChat(Reader):
             for part in get.objs(delta, "content"):
                 self._read_part(part)
         else:
-            self._prose.content(get.text(delta, "content"), _CONTENT_DELTA)
+            self._prose.content(get.text(delta, "content"), self._deltas.plain(deltas.CONTENT))
 
     def _read_annotations(self, delta: JSON) -> None:
         self._prose.annotate([blocks.annotation(native) for native in get.objs(delta, "annotations")])

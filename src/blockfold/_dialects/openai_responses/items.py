@@ -25,6 +25,7 @@ class Item:
         self.fallback_id = fallback_id
         self.blocks: dict[Slot, Block] = {}
         self.done = False
+        self.closed_as: JSON | None = None
         self.awaits_header = False  # A delta opened it, and its opening event may still come.
         self.command = 0  # The shell command that is streaming.
         self._first_index = first_index
@@ -63,8 +64,14 @@ class Items:
             self._by_id[item_id] = item
 
     def with_id(self, native: JSON, kind: str) -> Item | None:
-        found = (self._by_id.get(item_id) for item_id in _ids(native))
-        return next((item for item in found if item and item.kind == kind), None)
+        for item_id in _ids(native):
+            item = self._by_id.get(item_id)
+            if item and item.kind == kind:
+                return item
+        return None
+
+    def knows(self, item_id: str) -> bool:
+        return item_id in self._by_id
 
     def last_of_kind(self, kind: str) -> Item | None:
         return self._last_of_kind.get(kind)

@@ -27,9 +27,10 @@ _REASONS: dict[str, FinishReason] = {
     "content_filter": "content_filter",
 }
 # The request's tools and instructions come back in every response, and can be larger than the answer.
-_NOT_METADATA = ("id", "object", "model", "output", "output_text", "usage", "status", "error", "tools", "instructions")
+_NOT_METADATA = {"id", "object", "model", "output", "output_text", "usage", "status", "error", "tools", "instructions"}
 # What an opening event says for good. Its other fields, `encrypted_content` above all, change later.
 _EARLY_EXTRAS = ("block_type", "phase", "namespace", "name", "tool_name", "server_label")
+_PART_KINDS = {"output_text": "text", "refusal": "refusal", "summary_text": "reasoning", "reasoning_text": "reasoning"}
 _AUDIO_INDEX = 2**52  # Audio belongs to no item, and goes last.
 
 
@@ -43,7 +44,7 @@ _COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 _PLAIN_DELTA = Plain(("delta",), noise=("sequence_number", "obfuscation"))
 
 
-_ESCAPED_DELTA = _PLAIN_DELTA._replace(is_escaped=True)
+_COPILOTS_DELTA = Plain(("delta",), noise=("sequence_number", "obfuscation", "item_id"))
 
 
 class OpenAIResponses(Reader):
@@ -97,7 +98,7 @@ class OpenAIResponses(Reader):
         if not self.out.ended:
             self._read_output(get.objs(response, "output"), completed=status == "completed")
         self.answer.count(response, "usage", _COUNTING)
-        self.answer.note(get.rest(response, _NOT_METADATA))
+        self.answer.note(response, _NOT_METADATA)
         if response.get("error"):
             raise reported(response["error"])
         if status in FAILURES:
@@ -113,7 +114,8 @@ class OpenAIResponses(Reader):
             has_ended = item.done if item else native is not output[-1]
             cut = _is_cut(native, has_ended, completed or bool(item and item.done))
             if item:
-                self._close(item, native, cut)
+                if cut or native != item.closed_as or item.kind in tools.RESULTS:  # Most come again unchanged.
+                    self._close(item, native, cut)
                 spare = item.indexes_after()
                 continue
             self._gather_logprobs(native)
@@ -223,7 +225,7 @@ class OpenAIResponses(Reader):
                 closing.settle(self.out, block, fragment)
         for slot in sorted(item.blocks):
             self._leave(item.blocks[slot], cut)
-        item.done = True
+        item.done, item.closed_as = True, native
 
     def _leave(self, block: Block, cut: bool) -> None:
         if cut and block.finished and block in self.out.calls.for_client:
@@ -260,6 +262,11 @@ class OpenAIResponses(Reader):
             item.awaits_header = True
         return item
 
+    def _plain(self, event: JSON) -> Plain:
+        """Copilot gives every event a new item id. An id that names no item is not read, if there is an index."""
+        has_idle_id = event.get("output_index") is not None and not self._items.knows(get.text(event, "item_id"))
+        return _COPILOTS_DELTA if has_idle_id and "item_id" in event else _PLAIN_DELTA
+
     def _continued_call(self, named: JSON) -> Item | None:
         """Some servers count the index up with every fragment of one call."""
         item = self._items.with_id(named, named["type"]) if named["id"] else self._items.last_of_kind(named["type"])
@@ -276,11 +283,13 @@ class OpenAIResponses(Reader):
             slot = item.slot(SUMMARY, get.count(event, "summary_index"))
         else:
             slot = item.slot(CONTENT, get.count(event, "content_index"))
-        blank = blocks.blank_part(part_type, item.native)
         block = item.blocks.get(slot)
+        if block and block.kind == _PART_KINDS[part_type]:
+            return block
+        blank = blocks.blank_part(part_type, item.native)
         if block is None:
             return item.open(self.out, slot, blank)
-        if block.kind != blank["type"] and not block.finished:
+        if not block.finished:
             closing.settle(self.out, block, blank)
         return block
 
@@ -295,7 +304,7 @@ class OpenAIResponses(Reader):
             self._item("message", event).slot(CONTENT, get.count(event, "content_index"))
 
     def on_text_delta(self, part_type: str, event: JSON) -> None:
-        self.out.append(self._part(part_type, event), get.text(event, "delta"), _PLAIN_DELTA)
+        self.out.append(self._part(part_type, event), get.text(event, "delta"), self._plain(event))
 
     def on_text_done(self, part_type: str, event: JSON) -> None:
         closing.settle_text(
@@ -315,10 +324,10 @@ class OpenAIResponses(Reader):
         item, piece = self._item(kind, event), make.arguments(event.get("delta"))
         call, tool = item.blocks[FIRST], tools.tool_of(item.native)
         if not tool.streamed:
-            self.out.append_arguments(call, piece, _PLAIN_DELTA)
+            self.out.append_arguments(call, piece, self._plain(event))
         elif piece:
             self._lead_in(item, event)
-            self.out.append(call, exact_json.escape(piece), _ESCAPED_DELTA)
+            self.out.append(call, exact_json.escape(piece), self._plain(event)._replace(is_escaped=True))
 
     def _lead_in(self, item: Item, event: JSON) -> None:
         """Write the JSON that stands before the streamed text."""
