@@ -18,7 +18,7 @@ ORDER = [*CORE, "__init__", *EDGES, *FOR_OLD_PICKLES]
 LIBRARIES = {
     "json": {"_data"},
     "orjson": {"_data"},
-    "typing_extensions": {"blocks"},
+    "typing_extensions": {"blocks", "_streams"},
     "anyio": {"_streams", "ui", "redis", "langchain"},
     "redis": {"redis"},
     "langchain_core": {"langchain"},

@@ -6,6 +6,7 @@ from blockfold._dialects import DialectName
 from blockfold._dialects._common.servers import ServerName
 from blockfold._messages.accumulator import Accumulator, merge
 from blockfold._messages.chunk import Chunk
+from blockfold._messages.data import Data
 from blockfold._messages.errors import (
     BlockfoldError,
     IdleTimeoutError,
@@ -23,6 +24,7 @@ from blockfold._reading.decoder import Decoder, normalize
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._streams.broadcast import Broadcast, Subscription, frames
+from blockfold._streams.run import Run
 from blockfold._writing.history import to_request
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "BlockfoldError",
     "Broadcast",
     "Chunk",
+    "Data",
     "Decoder",
     "DialectName",
     "FinishReason",
@@ -41,6 +44,7 @@ __all__ = [
     "PartialJSON",
     "ProviderError",
     "Role",
+    "Run",
     "ServerName",
     "Stream",
     "Subscription",

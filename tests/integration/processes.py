@@ -1,9 +1,13 @@
 """Starts a program that listens on loopback, and stops it again."""
 
+import json
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
+
+import uvicorn
 
 from tests.helpers import ROOT
 
@@ -28,3 +32,25 @@ def listening(port, *command, **options):
             yield process
         finally:
             process.terminate()
+
+
+@contextmanager
+def serving(app):
+    """An ASGI app on loopback, in a thread. It gives the URL."""
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(app, host="127.0.0.1", port=port, log_level="warning", ws="none"))
+    (thread := threading.Thread(target=server.run)).start()
+    try:
+        while not server.started and thread.is_alive():
+            thread.join(0.02)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def node(script, *arguments, input=None):
+    """Run a script of the js folder, and return the JSON that it prints."""
+    command = ["node", ROOT / "tests/integration/js" / script, *arguments]
+    done = subprocess.run(command, input=input, stdout=subprocess.PIPE, text=True, timeout=600, check=True)
+    return json.loads(done.stdout)

@@ -3,12 +3,8 @@ the final message that they build is what is checked."""
 
 import asyncio
 import json
-import subprocess
-import threading
-from pathlib import Path
 
 import pytest
-import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
@@ -17,7 +13,7 @@ from blockfold import ui
 from tests import made_up
 from tests.helpers import SAMPLES, cut, decode
 from tests.integration.corpus import name_of, streams
-from tests.integration.processes import free_port
+from tests.integration.processes import node, serving
 from tests.made_up.parts import TURN, Image, Refusal
 
 CASES = {dialect: made_up.write(dialect, [*TURN, Refusal("No."), Image("QUJD")]).data for dialect in made_up.DIALECTS}
@@ -42,25 +38,12 @@ async def respond(request):
 
 @pytest.fixture(scope="module")
 def outcomes():
-    port = free_port()
-    app = Starlette(routes=[Route("/{client}/{name:path}", respond, methods=["POST"])])
-    server = uvicorn.Server(uvicorn.Config(app, host="127.0.0.1", port=port, log_level="warning", ws="none"))
-    (thread := threading.Thread(target=server.run)).start()
-    try:
-        while not server.started and thread.is_alive():
-            thread.join(0.02)
+    with serving(Starlette(routes=[Route("/{client}/{name:path}", respond, methods=["POST"])])) as url:
         read = {}
         for client in ("ai6", "ai7", "ag-ui"):
-            urls = json.dumps([f"http://127.0.0.1:{port}/{client}/{name}" for name in CASES])
-            script = Path(__file__).parent / "js" / "read.js"
-            result = subprocess.run(
-                ["node", script, client], input=urls, stdout=subprocess.PIPE, text=True, timeout=600, check=True
-            )
-            read[client] = dict(zip(CASES, json.loads(result.stdout), strict=True))
+            urls = json.dumps([f"{url}/{client}/{name}" for name in CASES])
+            read[client] = dict(zip(CASES, node("read.js", client, input=urls), strict=True))
         return read
-    finally:
-        server.should_exit = True
-        thread.join()
 
 
 def as_javascript(value):
@@ -98,9 +81,9 @@ def test_the_ai_sdk_builds_the_message(outcomes, client, name):
     assert not [part for part in parts if "streaming" in part.get("state", "")]
     tools = {part["toolCallId"]: part for part in parts if "toolCallId" in part}
     calls = of_type(message, "tool_call", "server_tool_call", "invalid_tool_call")
-    assert tools.keys() == {call["id"] for call in calls}
-    for call in calls:
-        tool = tools[call["id"]]
+    assert len(tools) == len(calls)
+    for call in calls:  # An id that blockfold derived gets a suffix for the run.
+        tool = tools.get(call["id"]) or next(tools[key] for key in tools if key.rpartition("_")[0] == call["id"])
         if call["type"] == "invalid_tool_call":
             assert tool["state"] == "output-error"
             continue

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 import pytest
 from redis.asyncio import Redis
 
-from blockfold import Message, ProviderError, TruncatedStreamError, merge, ui
+from blockfold import Chunk, Message, ProviderError, Run, TruncatedStreamError, merge, ui
 from blockfold.redis import RedisBroadcast
 from tests.helpers import DEMO, ROOT, SAMPLES, Upstream, chat, replay, sse, whole
+from tests.streams.test_run import eager
 
 A = sse(chat(content="a"))
 
@@ -120,3 +121,23 @@ async def test_the_frozen_log_opens(client):
     assert caught.value.partial == Message(
         "a", id="c1", model="m", dialect="openai-chat", finish_reason="error", complete=False
     )
+
+
+async def test_a_run_goes_through_redis_and_resumes_from_any_cursor(client):
+    shared, run = RedisBroadcast(client, "name"), Run(replay(eager(), pause=0.003))
+    await shared.publish(run, interval=0)
+    reader = shared.subscribe()
+    placed = [(item, reader.cursor) async for item in reader]
+    items = [item for item, _ in placed]
+    assert [item.text for item in items if isinstance(item, Chunk)] == ["ab", "cd"]
+    assert await shared.messages() == run.messages == await Run(items).collect()
+    for at, (_, cursor) in enumerate(placed, 1):
+        assert await everything(shared.subscribe(cursor)) == items[at:]
+
+
+async def test_a_stopped_run_in_a_log_of_version_2_opens(client):
+    for number, record in enumerate(json.loads((SAMPLES / "formats" / "v2-run.json").read_bytes()), 1):
+        await client.xadd("blockfold:{name}:log", {record["type"]: json.dumps(record)}, id=f"{number}-0")
+    shared = RedisBroadcast(client, "name")
+    assert [message.text for message in await shared.messages()] == ["ab", "Seen.", "c"]
+    assert b'"abort"' in b"".join(await everything(ui.vercel(shared.subscribe())))

@@ -130,3 +130,22 @@ def test_every_chunk_can_be_pickled_and_shown():
 def test_a_fragment_needs_an_index():
     with pytest.raises(ValueError, match="index"):
         Chunk([{"type": "text", "text": "a"}])
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 99])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '```json\n{"a": ["b```"]}\n```',
+        '```\r\n{"a": ["b```"]}',
+        'Here it is:\n\n```JSON\n{"a": ["b```"]}\n```\nDone.',
+        'Not ```py\n{1}\n``` but ~~~json {"a": ["b```"]}',
+        '\ufeff {"a": ["b```"]}',
+    ],
+)
+def test_partial_args_reads_json_in_a_code_fence(text, size):
+    accumulator = Accumulator()
+    for start in range(0, len(text), size):
+        accumulator.add(Chunk([{"type": "text", "index": 0, "text": text[start : start + size]}]))
+        value = accumulator.partial_args(0)
+    assert value == {"a": ["b```"]}

@@ -146,3 +146,14 @@ def test_is_data_block():
 
 def test_a_repr_shortens_media():
     assert len(repr(Message([{"type": "image", "base64": "A" * 10**6}]))) < 500
+
+
+def test_a_copy_with_changes_shares_nothing_and_keeps_its_origin():
+    message = Message([{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, "Secret."], id="1")
+    copied = message.replace(id="2")
+    copied.content_blocks.clear()
+    redacted = message.replace(content=[message.content_blocks[0], "Gone."])
+    assert (copied.id, message.id, message.text) == ("2", "1", "Secret.")
+    assert (redacted.text, redacted.id, redacted.dialect) == ("Gone.", "1", "anthropic")
+    with pytest.raises(TypeError, match="colour"):
+        message.replace(colour="red")

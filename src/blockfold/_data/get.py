@@ -13,12 +13,12 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
+TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 _MAX_DIGITS = 18
 
 
 def wrong_type(key: str, value: Any, expected: str) -> Malformed:
-    return Malformed(f"{key!r} is {_TYPE_NAMES.get(type(value), 'a number')}, not {expected}")
+    return Malformed(f"{key!r} is {TYPE_NAMES.get(type(value), 'a number')}, not {expected}")
 
 
 def text(parent: JSON, key: str) -> str:
@@ -77,7 +77,7 @@ def _list_of(parent: JSON, key: str, kind: type) -> list[Any]:
 def _without_nulls(items: list[Any], key: str, kind: type) -> list[Any]:
     for position, item in enumerate(items):
         if item is not None and type(item) is not kind:
-            raise wrong_type(f"{key}[{position}]", item, _TYPE_NAMES.get(kind, "an integer"))
+            raise wrong_type(f"{key}[{position}]", item, TYPE_NAMES.get(kind, "an integer"))
     return [item for item in items if item is not None]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragments import FINISHED_CALL
 from blockfold._chunks.rope import Rope
+from blockfold._data.fence import Fence
 from blockfold._messages.chunk import Chunk, add_chunk
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message, message_of
@@ -14,14 +15,17 @@ from blockfold._messages.partial_json import PartialJSON
 
 
 class _LiveValue:
-    def __init__(self, text: Rope) -> None:
+    def __init__(self, text: Rope, may_be_fenced: bool) -> None:
         self.text = text
         self._read = 0
         self._parser = PartialJSON()
+        self._fence = Fence() if may_be_fenced else None
 
     def catch_up(self) -> Any:
         new = self.text.since(self._read)
         self._read += len(new)
+        if self._fence:
+            new = self._fence.inside(new)
         with suppress(BlockfoldError):  # The finished call reports bad JSON. Until then, show what came before it.
             self._parser.feed(new)
         return self._parser.value
@@ -42,15 +46,15 @@ class LiveValues:
             return None
         is_call = draft.fields.get("type") in FINISHED_CALL
         text = draft.ropes.get("args" if is_call else "text")
-        value = None if text is None else self._live(index, text).catch_up()
+        value = None if text is None else self._live(index, text, is_call).catch_up()
         if is_call and value is None:
             return {}
         return value
 
-    def _live(self, index: int, text: Rope) -> _LiveValue:
+    def _live(self, index: int, text: Rope, is_call: bool) -> _LiveValue:
         live = self._values.get(index)
         if live is None or live.text is not text:  # A `replace` fragment starts the text anew.
-            live = self._values[index] = _LiveValue(text)
+            live = self._values[index] = _LiveValue(text, may_be_fenced=not is_call)
         return live
 
 
@@ -91,6 +95,8 @@ class Accumulator:
 
     def partial_args(self, index: int) -> Any:
         """The arguments so far of the call with this index, or the JSON so far in a text block.
+
+        That JSON may stand in a Markdown code fence, after any prose.
 
         The value is a live view, which the next call updates in place. It is `{}` for a call with no arguments yet,
         and None where there is no JSON.

@@ -18,6 +18,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects import DialectName
 from blockfold._messages import stored
 from blockfold._messages.errors import InvalidDataError, public_errors
+from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._messages.stored import ChunkRecord
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, UsageMetadata
 
@@ -91,6 +92,11 @@ class Chunk:
     def reasoning(self) -> str:
         """The reasoning text that this chunk adds."""
         return self._joined("reasoning")
+
+    @property
+    def refusal(self) -> str:
+        """The words that this chunk adds to a refusal, which a provider gives in the place of text."""
+        return self._joined("refusal")
 
     def _joined(self, kind: str) -> str:
         return "".join([streamed_text(fragment) for fragment in fragments_of(self) if fragment["type"] == kind])
@@ -226,6 +232,13 @@ def in_step(chunk: Chunk, step: int) -> Chunk:
     moved = copy(chunk)
     moved.step = step
     return moved
+
+
+def chunk_of(message: Message, step: int = 0) -> Chunk:
+    """A whole message as one chunk, in which every block has finished."""
+    blocks: list[Fragment] = [block | {"index": index} for index, block in enumerate(blocks_of(message))]
+    facts = {name: getattr(message, name) for name in Facts.__annotations__} | {"dialect": origin_of(message)}
+    return trusted_chunk(blocks, blocks, cast(Facts, facts), message.metadata, message.warnings, step)
 
 
 def as_delta(chunk: Chunk) -> Delta | None:

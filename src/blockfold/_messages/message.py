@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any, NamedTuple, cast, get_args
 
 from blockfold._chunks import shapes
@@ -117,6 +118,11 @@ class Message:
         return "".join([block.get("reasoning", "") for block in self.content_blocks if block["type"] == "reasoning"])
 
     @property
+    def refusal(self) -> str:
+        """The words of a refusal, which a provider gives in the place of text."""
+        return "".join([block["refusal"] for block in self.content_blocks if block["type"] == "refusal"])
+
+    @property
     def tool_calls(self) -> list[ToolCall]:
         """The finished calls for the client to run."""
         return [block for block in self.content_blocks if block["type"] == "tool_call"]
@@ -134,6 +140,17 @@ class Message:
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name in _COMPARED if (value := getattr(self, name)) or name == "complete")
         return f"Message({exact_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
+
+    def replace(self, **changes: Any) -> Message:
+        """A copy in which the named arguments of `Message` have new values, as for editing or redacting."""
+        kept = {name: getattr(self, name) for name in (*_COMPARED, "metadata", "warnings")}
+        if "content" not in changes:
+            kept["content"] = AlreadyRead(*deepcopy((self._content, self._blocks_and_spelling())))
+        elif self.role == "assistant":  # Standard blocks no longer show whose spelling they were in.
+            kept["dialect"] = origin_of(self)
+        return type(self)(**(kept | changes))
+
+    __replace__ = replace  # For copy.replace, from Python 3.13.
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain JSON data, with a format version."""

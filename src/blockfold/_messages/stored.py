@@ -48,6 +48,14 @@ class MessageRecord(TypedDict, total=False):
     spelling: str  # The dialect whose spelling the content is in.
 
 
+class DataRecord(TypedDict):
+    """From version 2."""
+
+    name: str
+    value: Any
+    id: str | None
+
+
 class EndRecord(TypedDict, total=False):
     """The last entry of a Redis log."""
 
@@ -58,7 +66,8 @@ class EndRecord(TypedDict, total=False):
     status: Any
     retry_after: Any
     body: Any
-    request_id: str
+    request_id: str  # From version 2.
+    stopped: bool  # From version 2, for a run.
 
 
 def store(kind: str, record: Mapping[str, object], version: int = 1) -> JSON:

@@ -21,6 +21,10 @@ def _backend() -> Any:
     return import_module(anyio.get_cancelled_exc_class().__module__.partition(".")[0])
 
 
+def is_trio() -> bool:
+    return bool(_backend().__name__ == "trio")
+
+
 def spawn(run: Callable[[], Awaitable[None]]) -> Any:
     """Start a task that belongs to no task group. It must raise nothing but its cancellation."""
     backend = _backend()

@@ -1,25 +1,34 @@
-"""One stream for many readers, and frame batching for one."""
+"""One stream or run for many readers, and frame batching for one."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
 
 import anyio
 
-from blockfold._messages.accumulator import merge
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import TruncatedStreamError
 from blockfold._messages.message import Message
+from blockfold._messages.transcript import Item, Transcript
+from blockfold._streams import cursors
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
 from blockfold._streams.log import Feed, Log
+from blockfold._streams.run import Run, turn_of
+
+if TYPE_CHECKING:  # Python 3.11 has no default for a type variable.
+    import typing_extensions
+
+    _ItemT = typing_extensions.TypeVar("_ItemT", default=Chunk)
+else:
+    _ItemT = TypeVar("_ItemT")
 
 
-class Broadcast:
-    """Reads a stream in a task of its own, from the moment it is made, for any number of readers.
+class Broadcast(Generic[_ItemT]):
+    """Reads a stream or a run in a task of its own, from the moment it is made, for any number of readers.
 
-    `source` is a `Stream`, or anything that `stream` takes. No reader holds it back, and it runs to its end with or
-    without readers. Leaving `async with` stops it.
+    `source` is a `Run`, a `Stream`, or anything that `stream` takes. No reader holds it back, and it runs to its end
+    with or without readers. Leaving `async with` stops it.
 
     ```python
     async with Broadcast(response) as broadcast:
@@ -30,8 +39,12 @@ class Broadcast:
 
     __module__ = "blockfold"
 
+    @overload
+    def __init__(self: Broadcast[Item], source: Run) -> None: ...
+    @overload
+    def __init__(self: Broadcast[Chunk], source: Any) -> None: ...
     def __init__(self, source: Any) -> None:
-        self._stream = source if isinstance(source, Stream) else stream(source)
+        self._source = source if isinstance(source, (Stream, Run)) else stream(source)
         self._log = Log()
         self._done = anyio.Event()
         spawn(self._produce)
@@ -39,8 +52,8 @@ class Broadcast:
     async def _produce(self) -> None:
         error: Exception | None = None
         try:
-            async for chunk in self._stream:
-                self._log.append(chunk)
+            async for item in self._source:
+                self._log.append(item)
         except Exception as failure:
             error = failure
         except BaseException:
@@ -48,22 +61,35 @@ class Broadcast:
             error.partial = self.message
             raise
         finally:
-            self._log.close(error)
+            self._log.close(error, isinstance(self._source, Run) and turn_of(self._source).was_stopped)
             self._done.set()
+
+    def _transcript(self) -> Transcript:
+        if isinstance(self._source, Run):
+            return turn_of(self._source).transcript
+        transcript = Transcript()
+        for item, _ in self._log.since(0):
+            transcript.add(item)
+        return transcript
 
     @property
     def message(self) -> Message:
-        """The message so far."""
-        return merge(self._log.since(0))
+        """The message so far. Of a run, it is the last step's."""
+        return self._transcript().last_answer
 
-    def subscribe(self, cursor: int | str | None = None, *, interval: float = 0) -> Subscription:
+    @property
+    def messages(self) -> list[Message]:
+        """The messages so far, as `Run.messages` has them."""
+        return self._transcript().messages
+
+    def subscribe(self, cursor: int | str | None = None, *, interval: float = 0) -> Subscription[_ItemT]:
         """A reader that starts at the beginning, or after an earlier reader's `cursor`.
 
-        With an `interval` it gets at most one chunk in that many seconds. A cursor that this broadcast cannot have
-        given out raises `ValueError`.
+        With an `interval` it gets what is new at most once in that many seconds. A cursor that this broadcast cannot
+        have given out raises `ValueError`.
         """
-        subscription = Subscription(self._log, cursor, interval)
-        if subscription.cursor > self._log.end:
+        subscription: Subscription[_ItemT] = Subscription(self._log, cursor, interval)
+        if max(cursors.split(subscription.cursor)) > self._log.end:
             raise ValueError(f"the cursor {cursor} is past the end of this broadcast")
         return subscription
 
@@ -75,7 +101,7 @@ class Broadcast:
 
     async def stop(self) -> Message:
         """Close the upstream, from any task, and return the message so far. Readers end without an error."""
-        await self._stream.aclose()
+        await self._source.aclose()
         with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
             await self._done.wait()
         return self.message
@@ -87,19 +113,19 @@ class Broadcast:
         await self.stop()
 
 
-class Subscription:
-    """An async iterator in which each chunk is the sum of all that this reader has not had yet.
+class Subscription(Generic[_ItemT]):
+    """An async iterator in which each chunk is the sum of all that this reader has not had yet of one step.
 
     `cursor` is where it has got to. Give it to `subscribe` to resume from there.
     """
 
     __module__ = "blockfold"
 
-    def __init__(self, feed: Feed, cursor: int | str | None, interval: float, owned: Broadcast | None = None) -> None:
-        text = str(cursor or 0).strip() or "0"
-        if not text.isdecimal() or len(text) > 18:
-            raise ValueError(f"{cursor!r:.40} is not a cursor")
-        self.cursor = int(text)
+    def __init__(
+        self, feed: Feed, cursor: int | str | None, interval: float, owned: Broadcast[Any] | None = None
+    ) -> None:
+        self.cursor = cursors.parse(cursor)
+        self._batch: list[cursors.Placed] = []  # What it has fetched and not given out, last first.
         self._feed = feed
         self._interval = interval
         self._owned = owned
@@ -108,17 +134,24 @@ class Subscription:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Chunk:
+    async def __anext__(self) -> _ItemT:
+        if not self._batch:
+            await self._fetch()
+        item, self.cursor = self._batch.pop()
+        return cast(_ItemT, item)
+
+    async def _fetch(self) -> None:
         try:
             if not await self._feed.wait(self.cursor):
                 raise StopAsyncIteration
             await anyio.sleep_until(self._next_frame)
-            chunk, self.cursor = await self._feed.read(self.cursor)
+            self._batch = (await self._feed.read(self.cursor))[::-1]
         except anyio.get_cancelled_exc_class():
             await self.aclose()
             raise
+        if not self._batch:
+            raise ValueError(f"the cursor {self.cursor} is not one of this broadcast's")
         self._next_frame = anyio.current_time() + self._interval
-        return chunk
 
     async def aclose(self) -> None:
         """Close the source, if this came from `frames`. A broadcast goes on without its reader."""
@@ -132,8 +165,12 @@ class Subscription:
         await self.aclose()
 
 
-def frames(source: Any, interval: float = 0.03) -> Subscription:
-    """The stream as at most one summed chunk every `interval` seconds. Text never waits longer than that.
+@overload
+def frames(source: Run, interval: float = 0.03) -> Subscription[Item]: ...
+@overload
+def frames(source: Any, interval: float = 0.03) -> Subscription[Chunk]: ...
+def frames(source: Any, interval: float = 0.03) -> Subscription[Any]:
+    """A stream or a run as at most one summed chunk every `interval` seconds. Text never waits longer than that.
 
     Use it in `async with` if the loop may end early, so that the source is closed.
 
@@ -147,7 +184,11 @@ def frames(source: Any, interval: float = 0.03) -> Subscription:
     return Subscription(broadcast._log, None, interval, owned=broadcast)  # noqa: SLF001 - the two share this module.
 
 
-def take_ownership(subscription: Subscription) -> Broadcast | None:
+def was_stopped(subscription: Subscription[Any]) -> bool:
+    return subscription._feed.was_stopped  # noqa: SLF001 - a property would be public.
+
+
+def take_ownership(subscription: Subscription[Any]) -> Broadcast[Any] | None:
     """The broadcast that this reader would stop if it were cancelled. From now on, the caller has to."""
     owned, subscription._owned = subscription._owned, None  # noqa: SLF001 - a method would be public.
     return owned

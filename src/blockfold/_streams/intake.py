@@ -96,3 +96,7 @@ class Reading:
     def partial_args(self, index: int) -> Any:
         """The arguments so far of the call with this index. See `Accumulator.partial_args`."""
         return self._intake.engine.live.of(index)
+
+
+def engine_of(reading: Reading) -> Engine:
+    return reading._intake.engine  # noqa: SLF001 - a property would be public.

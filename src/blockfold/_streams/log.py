@@ -1,4 +1,4 @@
-"""A stream's chunks so far, from which any reader can take what it has missed."""
+"""A stream's or a run's items so far, from which any reader can take what it has missed."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -7,61 +7,71 @@ from typing import Protocol
 import anyio
 
 from blockfold._chunks.rope import Rope
-from blockfold._messages.chunk import Chunk, Delta, as_delta, delta, total
+from blockfold._messages.chunk import Chunk, Delta, as_delta, delta
+from blockfold._messages.transcript import Item
+from blockfold._streams.cursors import Placed, catch_up, split
 
 
 class Feed(Protocol):
     """What a `Subscription` reads from. Both methods are safe to cancel."""
 
+    was_stopped: bool  # Known at the end, and only of a run: a stream's last chunk says it.
+
     async def wait(self, cursor: int) -> bool:
         """Wait until there is something after the cursor. False at a clean end; raises at a failed one."""
 
-    async def read(self, cursor: int) -> tuple[Chunk, int]:
-        """The sum of all that is after the cursor, and the new cursor."""
+    async def read(self, cursor: int) -> list[Placed]:
+        """All that is after the cursor, with one sum for each step, and the cursor after each item."""
 
 
-class _Run:
+class _Pieces:
     """Deltas in a row for one block, kept as their text alone."""
 
-    __slots__ = ("block", "text", "usage")
+    __slots__ = ("block", "step", "text", "usage")
 
     def __init__(self, first: Delta) -> None:
         self.block = first.place
+        self.step = first.step
         self.usage = first.usage
         self.text = Rope()
 
+    def can_take(self, more: Delta) -> bool:
+        return self.block == more.place and self.step == more.step and (self.usage is None) == (more.usage is None)
+
 
 class Log:
-    """A cursor counts a run's characters, and one for any other chunk, so that no delta costs memory of its own."""
+    """A position counts a delta's characters, and one for any other item, so that no delta costs memory of its own."""
 
     def __init__(self) -> None:
         self.end = 0
         self.is_over = False
+        self.was_stopped = False
         self._error: Exception | None = None
-        self._entries: list[Chunk | _Run] = []
+        self._entries: list[Item | _Pieces] = []
         self._starts: list[int] = []
         self._grown: anyio.Event | None = None
-        self._last_read: tuple[int, int, Chunk] | None = None  # Readers that keep up all ask for the same.
+        self._last_read: tuple[int, int, list[Placed]] | None = None  # Readers that keep up all ask for the same.
 
-    def append(self, chunk: Chunk) -> None:
-        plain, run = as_delta(chunk), self._entries[-1] if self._entries else None
+    def append(self, item: Item) -> None:
+        plain = as_delta(item) if isinstance(item, Chunk) else None
         if plain is None:
-            self._add(chunk)
+            self._add(item)
             self.end += 1
         else:
-            if not isinstance(run, _Run) or run.block != plain.place or (run.usage is None) != (plain.usage is None):
-                self._add(run := _Run(plain))
-            run.text.append(plain.piece)
-            run.usage = plain.usage
+            pieces = self._entries[-1] if self._entries else None
+            if not isinstance(pieces, _Pieces) or not pieces.can_take(plain):
+                self._add(pieces := _Pieces(plain))
+            pieces.text.append(plain.piece)
+            pieces.usage = plain.usage
             self.end += len(plain.piece)
         self._wake()
 
-    def _add(self, entry: Chunk | _Run) -> None:
+    def _add(self, entry: Item | _Pieces) -> None:
         self._entries.append(entry)
         self._starts.append(self.end)
 
-    def close(self, error: Exception | None) -> None:
-        self.is_over, self._error = True, error
+    def close(self, error: Exception | None, was_stopped: bool) -> None:
+        self.is_over, self._error, self.was_stopped = True, error, was_stopped
         self._wake()
 
     def _wake(self) -> None:
@@ -69,13 +79,17 @@ class Log:
             self._grown.set()
             self._grown = None
 
-    def since(self, cursor: int) -> Iterator[Chunk]:
-        for at in range(max(bisect_right(self._starts, cursor) - 1, 0), len(self._entries)):
-            entry = self._entries[at]
-            if isinstance(entry, _Run):
-                yield delta(entry.block, entry.text.since(max(cursor - self._starts[at], 0)), entry.usage)
+    def since(self, position: int) -> Iterator[Placed]:
+        """Each item that ends after the position, and where it ends."""
+        for at in range(max(bisect_right(self._starts, position) - 1, 0), len(self._entries)):
+            entry, start = self._entries[at], self._starts[at]
+            if not isinstance(entry, _Pieces):
+                item, end = entry, start + 1
             else:
-                yield entry
+                text = entry.text.since(max(position - start, 0))
+                item, end = delta(entry.block, text, entry.usage, entry.step), start + len(entry.text)
+            if end > position:
+                yield item, end
 
     async def wait(self, cursor: int) -> bool:
         while cursor == self.end and not self.is_over:
@@ -83,10 +97,11 @@ class Log:
             await self._grown.wait()
         if cursor == self.end and self._error:
             raise self._error.with_traceback(None)
-        return cursor < self.end
+        return cursor != self.end
 
-    async def read(self, cursor: int) -> tuple[Chunk, int]:
+    async def read(self, cursor: int) -> list[Placed]:
         if self._last_read is None or self._last_read[:2] != (cursor, self.end):
-            missed = list(self.since(cursor))
-            self._last_read = cursor, self.end, missed[0] if len(missed) == 1 else total(missed)
-        return self._last_read[2], self.end
+            start, summed_to = split(cursor)
+            passed = self.since(start) if start < summed_to else ()
+            self._last_read = cursor, self.end, catch_up(passed, summed_to, self.since(summed_to))
+        return self._last_read[2]

@@ -7,15 +7,15 @@ from blockfold import _dialects
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text, without
 from blockfold._chunks.types import CUT_SHORT, Fragment
 from blockfold._data import binary, exact_json
-from blockfold._data.faults import Malformed
 from blockfold._dialects import DialectName
 from blockfold._dialects._common import ids, make, servers
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.servers import ServerName
-from blockfold._dialects._common.turns import Target, ToolResult, Turn, is_cache_point
+from blockfold._dialects._common.turns import Target, Turn, is_cache_point
 from blockfold._messages.errors import public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._writing.call_ids import CallIds
+from blockfold._writing.open_calls import native_result, with_open_calls_failed
 from blockfold._writing.unfinished import finished_blocks, without_loose_ends
 
 _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
@@ -32,7 +32,8 @@ def to_request(
     """The history fields of that provider's next request, to pass as `**fields`.
 
     A message goes back to its own dialect whole. To another go only its text, media, tool calls and results. Cut-off
-    calls and unsigned thinking never go. Media that the target cannot take raises `UnsupportedContentError`.
+    calls and unsigned thinking never go. If the history goes on past a call with no result, that call gets a failed
+    one. Media that the target cannot take raises `UnsupportedContentError`.
 
     Many servers speak one dialect. `server` names the one that this request is for, so that it gets only what it
     accepts; `"other"` stands for any but the one that answered. `system_in_place=True` keeps a later system message
@@ -50,14 +51,15 @@ def to_request(
     speaker = _dialects.named(dialect)
     target = Target(speaker.name, servers.named(server), sdk, system_in_place)
     history = _History(speaker, target)
-    conversation = [part for message in messages for part in _with_results_apart(message, speaker)]
+    conversation = [part for message in messages for part in with_results_apart(message, speaker)]
+    conversation = with_open_calls_failed(conversation)
     with public_errors():
         for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
             history.add(message, answered)
         return speaker.request(history.turns, target)
 
 
-def _with_results_apart(message: Message, target: Dialect) -> Iterator[Message]:
+def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Message]:
     """Another dialect's tool results that stand inside a user message become tool messages."""
     if not isinstance(message, Message):
         raise TypeError(
@@ -69,21 +71,13 @@ def _with_results_apart(message: Message, target: Dialect) -> Iterator[Message]:
         return
     others = []
     for block in blocks_of(message):
-        if result := _native_result(block, source):
+        if result := native_result(block, source):
             yield Message(
                 result.content, "tool", tool_call_id=result.call_id, is_error=result.failed, dialect=source.name
             )
         else:
             others.append(block)
     yield Message(others, "user", dialect=source.name)
-
-
-def _native_result(block: Fragment, source: Dialect) -> ToolResult | None:
-    try:
-        result = source.read_result(block["value"]) if block["type"] == "non_standard" else None
-    except Malformed:
-        return None
-    return result if result and isinstance(result.content, (str, list)) else None
 
 
 def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:
@@ -117,9 +111,8 @@ class _History:
     def add(self, message: Message, answered: set[str | None] | None) -> None:
         origin = origin_of(message)
         native = origin == self._dialect.name and self._is_the_servers_own(message)
-        blocks: list[Fragment] = exact_json.plain(
-            message.content_blocks
-        )  # The request shares nothing with the message.
+        # The request shares nothing with the message.
+        blocks: list[Fragment] = exact_json.plain(message.content_blocks)
         if self._dialect.name != "bedrock-converse":
             blocks = [block for block in blocks if not is_cache_point(block)]
         metadata = message.metadata if native else {}

@@ -17,7 +17,7 @@ __all__ = ["RedisBroadcast"]
 
 
 class RedisBroadcast:
-    """A stream under a name, which one process publishes and any process reads or stops.
+    """A stream or a run under a name, which one process publishes and any process reads or stops.
 
     The log expires `ttl` seconds after the producer's last sign of life. If the producer gives none for `lease`
     seconds, or Redis is away for that long, readers get `TruncatedStreamError`.
@@ -35,7 +35,7 @@ class RedisBroadcast:
         self._place = Place(client, name, ttl, lease)
 
     async def publish(self, source: Any, *, interval: float = 0.02) -> Message:
-        """Write a stream to Redis, one entry every `interval` seconds at most, and return its message.
+        """Write a stream or a run to Redis, once in `interval` seconds at most, and return its last message.
 
         A failed stream raises its error here too. A name can be published once: a second time raises `ValueError`.
         """
@@ -43,7 +43,7 @@ class RedisBroadcast:
             await Producer(self._place, broadcast).publish(interval)
         return broadcast.message
 
-    def subscribe(self, cursor: int | str | None = None, *, interval: float = 0) -> Subscription:
+    def subscribe(self, cursor: int | str | None = None, *, interval: float = 0) -> Subscription[Any]:
         """A reader, as from `Broadcast.subscribe`. It waits for up to `lease` seconds for a producer to appear."""
         return Subscription(Reader(self._place), cursor, interval)
 
@@ -52,5 +52,9 @@ class RedisBroadcast:
         await ask_to_stop(self._place)
 
     async def message(self) -> Message:
-        """The message so far. If part of the log is lost, this raises `TruncatedStreamError`."""
-        return await Reader(self._place).message_so_far()
+        """The message so far, or a run's last. If part of the log is lost, this raises `TruncatedStreamError`."""
+        return (await Reader(self._place).so_far()).last_answer
+
+    async def messages(self) -> list[Message]:
+        """The messages so far, as `Run.messages` has them. It raises as `message` does."""
+        return (await Reader(self._place).so_far()).messages

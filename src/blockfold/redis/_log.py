@@ -11,8 +11,12 @@ import redis
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages import errors, stored
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError, ProviderError, TruncatedStreamError, public_error, public_errors
+from blockfold._messages.message import Message
 from blockfold._messages.stored import EndRecord
+from blockfold._messages.transcript import Item
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _LONGEST_PAUSE = 0.25  # Seconds.
@@ -89,7 +93,17 @@ def open_entry(entry: tuple[Any, dict[Any, Any]]) -> tuple[int, JSON]:
     return int(parts[0].partition(b"-")[0]), record
 
 
-def end_record(error: BaseException | None) -> JSON:
+def item_of(record: JSON) -> Item:
+    if record.get("type") == "message":
+        return Message.from_dict(record)
+    if record.get("type") == "data":
+        return Data.from_dict(record)
+    return Chunk.from_dict(record)
+
+
+def end_record(error: BaseException | None, was_stopped: bool = False) -> JSON:
+    if error is None and was_stopped:
+        return stored.store("end", EndRecord(error=None, stopped=True), version=2)
     if error is None:
         return stored.store("end", EndRecord(error=None))
     if not isinstance(error, BlockfoldError):

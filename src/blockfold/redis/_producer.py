@@ -6,6 +6,7 @@ and a log that Redis has lost, in whole or in part, is written again under the s
 
 from contextlib import suppress
 from os import urandom
+from typing import Any
 
 import anyio
 from redis import RedisError, ResponseError
@@ -13,8 +14,9 @@ from redis import RedisError, ResponseError
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
+from blockfold._messages.transcript import Item
 from blockfold._streams.backends import shielded
-from blockfold._streams.broadcast import Broadcast
+from blockfold._streams.broadcast import Broadcast, Subscription, was_stopped
 from blockfold.redis._exchange import Command
 from blockfold.redis._log import Outage, Place, RedisAwayError, end_record
 
@@ -24,7 +26,7 @@ async def ask_to_stop(place: Place) -> None:
 
 
 class Producer:
-    def __init__(self, place: Place, broadcast: Broadcast) -> None:
+    def __init__(self, place: Place, broadcast: Broadcast[Any]) -> None:
         self._place = place
         self._broadcast = broadcast
         self._token = urandom(8).hex()
@@ -57,10 +59,11 @@ class Producer:
         raise ValueError(f"a stream named {place.name!r} has been published already")
 
     async def _copy(self, interval: float) -> Exception | None:
-        """Write the chunks and the end, and return what went wrong."""
+        """Write the items and the end, and return what went wrong."""
         try:
-            failure = await self._copy_chunks(interval)
-            self._add(end_record(failure))
+            items = self._broadcast.subscribe(interval=interval)
+            failure = await self._copy_items(items)
+            self._add(end_record(failure, was_stopped(items)))
             await self._write_patiently()
         except RedisAwayError as error:
             return error
@@ -72,14 +75,13 @@ class Producer:
             await self._place.ask(("DEL", self._place.alive_key), ("DEL", self._place.stop_key))
         return failure
 
-    async def _copy_chunks(self, interval: float) -> Exception | None:
-        chunks = self._broadcast.subscribe(interval=interval)
+    async def _copy_items(self, items: Subscription[Item]) -> Exception | None:
         while True:
             try:
-                chunk = await anext(chunks, None)
-                if chunk is None:
+                item = await anext(items, None)
+                if item is None:
                     return None
-                self._add(chunk.to_dict())
+                self._add(item.to_dict())
             except Exception as failure:
                 return failure
             await self._write_patiently()

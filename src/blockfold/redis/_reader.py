@@ -11,13 +11,12 @@ from typing import Any
 import anyio
 from redis import RedisError
 
-from blockfold._chunks.fold import Fold
 from blockfold._data.exact_json import JSON
-from blockfold._messages.accumulator import merge
-from blockfold._messages.chunk import Chunk, add_chunk, total
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
-from blockfold._messages.message import Message, message_of
-from blockfold.redis._log import Outage, Place, error_of, open_entry
+from blockfold._messages.message import Message
+from blockfold._messages.transcript import Transcript
+from blockfold._streams import cursors
+from blockfold.redis._log import Outage, Place, error_of, item_of, open_entry
 
 _PAGE = 1000
 _LONGEST_GRACE = 1.0  # Seconds.
@@ -25,26 +24,28 @@ _LONGEST_GRACE = 1.0  # Seconds.
 
 class Reader:
     def __init__(self, place: Place) -> None:
+        self.was_stopped = False
         self._place = place
         self._outage = Outage(place)
         self._start: int | None = None  # The cursor that it began at.
         self._started_at = 0.0
         self._number = 0  # The last entry that it has fetched.
         self._length = 0  # Of the log, at the last look.
-        self._unread: list[Chunk] = []
-        self._fold = Fold()  # All that it has fetched, for an error's partial message.
+        self._unread: list[cursors.Placed] = []
+        self._transcript = Transcript()  # All that it has fetched, for an error's partial message.
         self._end: JSON | None = None
         self._give_up_at: float | None = None  # When the producer counts as gone.
         self._gap_since: float | None = None
 
     async def wait(self, cursor: int) -> bool:
+        start, summed_to = cursors.split(cursor)
         if self._start is None:
-            self._start = self._number = cursor
+            self._start = self._number = start
             self._started_at = anyio.current_time()
         try:
-            while not self._unread and self._end is None:
+            while self._lacks(summed_to):
                 await self._catch_up()
-                if not self._unread and self._end is None:
+                if self._lacks(summed_to):
                     await self._wait_for_more()
             if not self._unread and self._end and (error := error_of(self._end)):
                 raise error
@@ -53,20 +54,24 @@ class Reader:
             raise
         return bool(self._unread)
 
-    async def read(self, cursor: int) -> tuple[Chunk, int]:
-        chunks, self._unread = self._unread, []
-        return total(chunks), self._number
+    def _lacks(self, summed_to: int) -> bool:
+        return self._end is None and (not self._unread or self._number < summed_to)
 
-    async def message_so_far(self) -> Message:
+    async def read(self, cursor: int) -> list[cursors.Placed]:
+        _, summed_to = cursors.split(cursor)
+        unread, self._unread = self._unread, []
+        return cursors.catch_up(unread, summed_to, [(item, number) for item, number in unread if number > summed_to])
+
+    async def so_far(self) -> Transcript:
         try:
             await self._catch_up()
             while self._gap_since is not None:
                 await self._wait_for_more()
                 await self._catch_up()
         except BlockfoldError as error:
-            error.partial = message_of(self._fold)
+            error.partial = self._transcript.last_answer
             raise
-        return merge(self._unread)
+        return self._transcript
 
     async def _catch_up(self) -> None:
         """Fetch all that follows without a gap."""
@@ -103,11 +108,11 @@ class Reader:
                 return
             self._gap_since = None
             if record.get("type") == "end":
-                self._end = record
+                self._end, self.was_stopped = record, record.get("stopped") is True
                 return
-            chunk = Chunk.from_dict(record)
-            add_chunk(self._fold, chunk)
-            self._unread.append(chunk)
+            item = item_of(record)
+            self._transcript.add(item)
+            self._unread.append((item, number))
             self._number = number
 
     async def _wait_for_more(self) -> None:
@@ -144,5 +149,5 @@ class Reader:
     async def _partial_message(self) -> Message:
         if self._start:  # It began in the middle, so the start has to be fetched, if that is still possible.
             with suppress(BlockfoldError), anyio.move_on_after(_LONGEST_GRACE):
-                return await Reader(self._place).message_so_far()
-        return message_of(self._fold)
+                return (await Reader(self._place).so_far()).last_answer
+        return self._transcript.last_answer

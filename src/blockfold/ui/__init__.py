@@ -1,20 +1,35 @@
-"""Browser protocols: a stream as the bytes of a server-sent event response, for any ASGI framework.
+"""Browser protocols: a stream or a run as a server-sent event response, and what the browser posts as messages.
 
-Each function takes a `Subscription`, a `Broadcast`, a `Stream`, or anything that `stream` takes. When the browser
-leaves, a broadcast goes on, and any other source is closed. A comment goes out after `keepalive` seconds of silence.
-`error_text` words a failure for the browser.
+`vercel`, `ag_ui` and `chunks` take a `Run`, a `Subscription`, a `Broadcast`, a `Stream`, or anything that `stream`
+takes. When the browser leaves, a broadcast goes on, and any other source is closed. A comment goes out after
+`keepalive` seconds of silence. `error_text` words a failure for the browser.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from blockfold._messages.errors import BlockfoldError
+from blockfold._data import untrusted
+from blockfold._data.faults import BadData
+from blockfold._messages.errors import BlockfoldError, public_errors
+from blockfold._messages.message import Message
+from blockfold._streams.response import EventStream
+from blockfold.blocks import ToolCall
+from blockfold.ui import _from_ag_ui, _from_vercel, _old_chats
 from blockfold.ui._ag_ui import AgUi
 from blockfold.ui._plain import Plain
-from blockfold.ui._response import EventStream
 from blockfold.ui._vercel import Vercel
 
-__all__ = ["EventStream", "ag_ui", "chunks", "vercel"]
+__all__ = [
+    "EventStream",
+    "ag_ui",
+    "approved_calls",
+    "chunks",
+    "from_ag_ui",
+    "from_vercel",
+    "to_ag_ui",
+    "to_vercel",
+    "vercel",
+]
 
 
 def vercel(
@@ -23,15 +38,18 @@ def vercel(
     message_id: str | None = None,
     keepalive: float = 15,
     error_text: Callable[[BlockfoldError], str] = str,
+    needs_approval: Callable[[ToolCall], bool] | None = None,
 ) -> EventStream:
     """The Vercel AI SDK's UI message stream, which `useChat` reads in versions 6 and 7.
+
+    `needs_approval` is asked about each call that is open at the end. If it says yes, the page asks the user.
 
     ```python
     events = ui.vercel(response)
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    return EventStream(source, Vercel(message_id), keepalive, error_text)
+    return EventStream(source, Vercel(message_id, needs_approval), keepalive, error_text)
 
 
 def ag_ui(
@@ -53,7 +71,7 @@ def ag_ui(
 
 
 def chunks(source: Any, *, keepalive: float = 15, error_text: Callable[[BlockfoldError], str] = str) -> EventStream:
-    """Each chunk's `to_dict()`, with the cursor as its SSE id, and then an `end` or a `failure` event.
+    """Each item's `to_dict()`, with the cursor as its SSE id, and then an `end` or a `failure` event.
 
     ```python
     events = ui.chunks(response)
@@ -61,3 +79,74 @@ def chunks(source: Any, *, keepalive: float = 15, error_text: Callable[[Blockfol
     ```
     """
     return EventStream(source, Plain(), keepalive, error_text)
+
+
+def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:
+    """The `messages` that `useChat` posts, as `Message`s.
+
+    They are untrusted. A damaged part, a system message, or a file whose URL is not `http`, `https` or `data` raises
+    `InvalidDataError`. A post past a limit of size or nesting raises `LimitError`.
+
+    ```python
+    posted = [{"id": "1", "role": "user", "parts": [{"type": "text", "text": "When?"}]}]
+    assert ui.from_vercel(posted)[0].text == "When?"
+    ```
+    """
+    with public_errors():
+        return _from_vercel.read(_checked(messages), allow_system)
+
+
+def from_ag_ui(messages: Any, *, allow_system: bool = False) -> list[Message]:
+    """The `messages` that an AG-UI client posts, as `Message`s. It raises as `from_vercel` does.
+
+    ```python
+    assert ui.from_ag_ui([{"id": "1", "role": "user", "content": "When?"}])[0].text == "When?"
+    ```
+    """
+    with public_errors():
+        return _from_ag_ui.read(_checked(messages), allow_system)
+
+
+def _checked(messages: Any) -> list[Any]:
+    if not isinstance(messages, list):
+        raise BadData(f"expected the list of posted messages, not {type(messages).__name__}")
+    posted: list[Any] = untrusted.copied(messages, "the post")
+    return posted
+
+
+def approved_calls(history: Sequence[Message]) -> list[ToolCall]:
+    """The calls that the user has just approved, in what `from_vercel` gave. Run them before asking the model again.
+
+    ```python
+    assert ui.approved_calls([Message("When?", "user")]) == []
+    ```
+    """
+    answered: set[str | None] = set()
+    for message in reversed(history):
+        if message.role != "tool":
+            approved = set(message.metadata.get("approved", ())) - answered
+            return [call for call in message.tool_calls if call["id"] in approved]
+        answered.add(message.tool_call_id)
+    return []
+
+
+def to_vercel(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    """Stored messages as the AI SDK's own, for opening an old chat. System messages stay on the server.
+
+    ```python
+    assert ui.to_vercel([Message("When?", "user")])[0]["parts"] == [{"type": "text", "text": "When?"}]
+    ```
+    """
+    with public_errors():
+        return _old_chats.to_vercel(messages)
+
+
+def to_ag_ui(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    """Stored messages as AG-UI's own, for opening an old chat. System messages stay on the server.
+
+    ```python
+    assert ui.to_ag_ui([Message("When?", "user")])[0]["content"] == "When?"
+    ```
+    """
+    with public_errors():
+        return _old_chats.to_ag_ui(messages)

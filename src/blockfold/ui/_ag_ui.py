@@ -1,93 +1,109 @@
 """The AG-UI protocol."""
 
-from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.types import Fragment, Note
+from itertools import count
+
+from blockfold._chunks.types import Facts, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.listener import Call, Part
+from blockfold._dialects._common.listener import Call
+from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold.ui._page import Page
-from blockfold.ui._response import frame
+from blockfold._wire.writing import frame
+from blockfold.ui._page import Page, Result
+
+RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedValue`.
 
 
 class AgUi(Page):
     def __init__(self, thread_id: str, run_id: str) -> None:
         super().__init__(run_id)
         self._run = {"threadId": thread_id, "runId": run_id}
-        # Providers want the calls of one answer in one message, with the text that leads to them.
-        self._parent_id = self._message_id("calls")
+        self._parent_id = ""  # Providers want the calls of one answer in one message, with the text that leads to them.
+        self._holder: JSON = {}  # The message or call that the step's record is attached to.
+        self._step_facts: JSON = {}
+        self._data_numbers = count(1)
 
-    def _message_id(self, suffix: object) -> str:
-        return f"{self._run['runId']}-{suffix}"
+    def key_of(self, number: object) -> str:
+        return f"{self._run['runId']}-{number}"
 
     def start(self) -> bytes:
         return frame({"type": "RUN_STARTED", **self._run})
 
-    def part_starts(self, part: Part) -> None:
-        message_id = self._message_id(part.number)
-        if part.kind == "reasoning":
-            self.send({"type": "REASONING_START", "messageId": message_id})
-            self.send({"type": "REASONING_MESSAGE_START", "messageId": message_id, "role": "reasoning"})
+    def step_starts(self) -> None:
+        self._parent_id = self.key_of("calls" if self.step_count == 1 else f"calls-{self.step_count}")
+        self._holder = {}
+        self.send({"type": "STEP_STARTED", "stepName": f"step-{self.step_count}"})
+
+    def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
+        self.send(*({"type": "CUSTOM", "name": "citation", "value": citation} for citation in citations))
+        if self._holder:
+            self.send({"type": "REASONING_ENCRYPTED_VALUE", **self._holder, "encryptedValue": RECORD_MARK + record})
+        self._step_facts = get.only(facts, "model", "usage", "finish_reason", "complete")
+
+    def step_ends(self) -> None:
+        self.send({"type": "STEP_FINISHED", "stepName": f"step-{self.step_count}", "metadata": self._step_facts})
+
+    def show_part(self, is_reasoning: bool, key: str) -> None:
+        if is_reasoning:
+            self.send({"type": "REASONING_START", "messageId": key})
+            self.send({"type": "REASONING_MESSAGE_START", "messageId": key, "role": "reasoning"})
         else:
-            self._parent_id = message_id
-            self.send({"type": "TEXT_MESSAGE_START", "messageId": message_id, "role": "assistant"})
+            self._parent_id = key
+            self.send({"type": "TEXT_MESSAGE_START", "messageId": key, "role": "assistant"})
+        if not is_reasoning or not self._holder:  # Some front ends do not post reasoning back.
+            self._holder = {"subtype": "message", "entityId": key}
 
-    def part_grows(self, part: Part, piece: str) -> None:
-        kind = "REASONING" if part.kind == "reasoning" else "TEXT"
-        self.send({"type": f"{kind}_MESSAGE_CONTENT", "messageId": self._message_id(part.number), "delta": piece})
+    def show_piece(self, is_reasoning: bool, key: str, piece: str) -> None:
+        kind = "REASONING_MESSAGE_CONTENT" if is_reasoning else "TEXT_MESSAGE_CONTENT"
+        self.events.append({"type": kind, "messageId": key, "delta": piece})
 
-    def part_ends(self, part: Part) -> None:
-        kinds = ("REASONING_MESSAGE_END", "REASONING_END") if part.kind == "reasoning" else ("TEXT_MESSAGE_END",)
-        self.send(*({"type": kind, "messageId": self._message_id(part.number)} for kind in kinds))
+    def end_part(self, is_reasoning: bool, key: str) -> None:
+        kinds = ("REASONING_MESSAGE_END", "REASONING_END") if is_reasoning else ("TEXT_MESSAGE_END",)
+        self.send(*({"type": kind, "messageId": key} for kind in kinds))
 
     def show_call(self, call: Call) -> None:
-        self.send(
-            {
-                "type": "TOOL_CALL_START",
-                "toolCallId": call.id,
-                "toolCallName": call.name,
-                "parentMessageId": self._parent_id,
-            }
-        )
+        named = {"toolCallId": call.id, "toolCallName": call.name, "parentMessageId": self._parent_id}
+        self.send({"type": "TOOL_CALL_START", **named})
+        self._holder = {"subtype": "tool-call", "entityId": call.id}
 
     def call_grows(self, call: Call, piece: str) -> None:
-        self.send({"type": "TOOL_CALL_ARGS", "toolCallId": call.id, "delta": piece})
+        self.events.append({"type": "TOOL_CALL_ARGS", "toolCallId": call.id, "delta": piece})
 
     def show_arguments(self, call: Call, block: Fragment) -> None:
         self.send({"type": "TOOL_CALL_END", "toolCallId": call.id})
         # A front end runs every call that has no result, so one that must not run gets its error as the result.
         if "error" in block:
-            self.send(self._result(call, {"error": block["error"]}))
+            self.show_result(call, Result(block["error"], True, {}))
         elif call.is_stale:
-            self.send(self._result(call, {"error": "the server corrected these arguments, and the call follows again"}))
+            self.show_result(call, Result("the server corrected these arguments, and the call follows again", True, {}))
             call.id, call.is_stale = f"{call.id}_corrected", False
-            self.show_call(call)
+            self.call_starts(call)
             self.call_grows(call, exact_json.dumps(block["args"]))
             self.show_arguments(call, block)
 
-    def show_result(self, call: Call, block: Fragment) -> None:
-        failed = block.get("status") == "error"
-        self.send(
-            self._result(
-                call,
-                {"error": block.get("output") or extras_of(block).get("error")} if failed else block.get("output"),
-            )
-        )
+    def show_result(self, call: Call, result: Result) -> None:
+        """The event has no field for failure, but the client posts its metadata back."""
+        content = {"error": result.output} if result.failed else result.output
+        marks = result.marks | get.rest({"failed": result.failed or None, "server": call.on_server or None})
+        named = {"messageId": self.key_of(f"{call.id}-result"), "toolCallId": call.id, "role": "tool"}
+        said = {"content": make.arguments(content), "metadata": {"blockfold": marks}}
+        self.send({"type": "TOOL_CALL_RESULT", **named, **said})
 
-    def _result(self, call: Call, content: object) -> JSON:
-        named = {"messageId": self._message_id(f"{call.id}-result"), "toolCallId": call.id}
-        return {"type": "TOOL_CALL_RESULT", **named, "role": "tool", "content": make.arguments(content)}
-
-    def show_citation(self, citation: Note) -> None:
-        self.send({"type": "CUSTOM", "name": "citation", "value": get.rest(citation, ("extras",))})
-
-    def show_file(self, block: Fragment) -> None:
+    def show_file(self, index: int, block: Fragment) -> None:
         self.send({"type": "CUSTOM", "name": "file", "value": get.rest(block, ("extras",))})
 
-    def finish(self, error: BlockfoldError | None, error_text: str) -> bytes:
-        if error:
-            return frame({"type": "RUN_ERROR", "message": error_text, "code": type(error).__name__})
-        outcome = {} if self.walker.fold.facts["complete"] else {"outcome": {"type": "cancelled"}}
-        result = get.only(self.walker.fold.facts, "model", "usage", "finish_reason", "complete")
-        return frame({"type": "RUN_FINISHED", **self._run, "result": result, **outcome})
+    def show_data(self, data: Data) -> None:
+        own_id = next(self._data_numbers) if data.id is None else f"{data.name}-{data.id}"
+        content = data.value if isinstance(data.value, dict) else {"value": data.value}  # It must be an object.
+        named = {"messageId": self.key_of(f"data-{own_id}"), "activityType": data.name}
+        self.send({"type": "ACTIVITY_SNAPSHOT", **named, "content": content})
+
+    def fail(self, error: BlockfoldError, error_text: str) -> None:
+        self.send({"type": "RUN_ERROR", "message": error_text, "code": type(error).__name__})
+
+    def finish(self, is_cut: bool) -> None:
+        self.close_step()
+        outcome = {"outcome": {"type": "cancelled"}} if is_cut else {}
+        result = get.only(self.facts, "model", "usage", "finish_reason") | {"complete": not is_cut}
+        self.send({"type": "RUN_FINISHED", **self._run, "result": result, **outcome})

@@ -1,69 +1,214 @@
-"""What the AI SDK's protocol and AG-UI share: they listen to the walker, and name each call once."""
+"""What the AI SDK's protocol and AG-UI share: they walk one step after another, and name each part and call once."""
 
 from abc import abstractmethod
 from binascii import crc32
+from itertools import count
 from os import urandom
+from typing import NamedTuple
 
-from blockfold._chunks.fragments import MEDIA_TYPES
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
+from blockfold._chunks.types import Facts, Fragment, Note
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids
-from blockfold._dialects._common.listener import Call, Listener
-from blockfold._messages.chunk import Chunk
+from blockfold._dialects._common.listener import Call, Listener, Part
+from blockfold._dialects._common.usage import summed
+from blockfold._messages.chunk import Chunk, chunk_of
+from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
+from blockfold._messages.message import Message, blocks_of
+from blockfold._messages.transcript import Item
+from blockfold._streams.response import Protocol
+from blockfold._wire.writing import frame
 from blockfold._writing.walker import Walker
-from blockfold.ui._response import Protocol, frame
+from blockfold.ui._record import Shown
+
+
+class Result(NamedTuple):
+    output: object
+    failed: bool
+    marks: JSON  # What the way back needs to know of it.
 
 
 class Page(Protocol, Listener):
     is_page = True
 
     def __init__(self, run_id: str | None) -> None:
-        self.walker = Walker(self)
+        self.events: list[JSON] = []
+        self.facts: Facts = {"complete": False}  # Of the last step, with the usage of all.
+        self.step_count = 0
+        self.shown = Shown()
         self._unique = f"{crc32(run_id.encode(errors='replace')):08x}" if run_id else urandom(4).hex()
-        self._calls: dict[str | None, Call] = {}
-        self._frames: list[bytes] = []
+        self._walker: Walker | None = None
+        self._step: int | None = None
+        self._is_step_open = False
+        self._is_empty = True
+        self._part_numbers = count(1)
+        self._parts: dict[Part, tuple[str, int]] = {}  # Each open part's key, and the block that it showed last.
+        self._used_ids: set[str] = set()
+        self._waiting: dict[str | None, list[Call]] = {}  # Calls with no result, by the id that it will have.
+        self._result_numbers = count()
 
     def send(self, *events: JSON) -> None:
-        self._frames += map(frame, events)
+        self.events += events
 
-    def _take(self) -> bytes:
-        data = b"".join(self._frames)
-        self._frames.clear()
+    def take(self) -> bytes:
+        data = b"".join(map(frame, self.events))
+        self.events.clear()
         return data
 
-    def write(self, chunk: Chunk, cursor: int) -> bytes:
-        self.walker.add(chunk)
-        return self._take()
+    def write(self, item: Item, cursor: int) -> bytes:
+        self.add(item)
+        return self.take()
 
-    def end(self, error: BlockfoldError | None, error_text: str) -> bytes:
-        self.walker.end()
-        return self._take() + self.finish(error, error_text)
+    def add(self, item: Item) -> None:
+        self._is_empty = False
+        if isinstance(item, Chunk):
+            self._add_chunk(item, item.step)
+        elif isinstance(item, Data):
+            self.show_data(item)
+        elif item.role == "tool":
+            self._add_result(item)
+        elif item.role == "assistant":
+            self._add_chunk(chunk_of(item), None)
+            self._settle()
+
+    def _add_chunk(self, chunk: Chunk, step: int | None) -> None:
+        if step is None or step != self._step:
+            self.close_step()
+            self._walker, self._step, self.shown = Walker(self), step, Shown()
+            self._is_step_open = True
+            self.step_count += 1
+            self.step_starts()
+        if self._walker:
+            self._walker.add(chunk)
+            if chunk.complete:
+                self._settle()
+
+    def _settle(self) -> None:
+        """The step's answer is over. Its results may still follow."""
+        if self._walker is None:
+            return
+        self._walker.end()
+        fold, self._walker = self._walker.fold, None
+        earlier, self.facts = self.facts.get("usage"), fold.facts.copy()
+        if usage := summed(earlier, fold.facts["usage"]) if "usage" in fold.facts else earlier:
+            self.facts["usage"] = usage
+        self.answer_ends(fold.facts, *self.shown.summary(fold))
+
+    def close_step(self) -> None:
+        self._settle()
+        if self._is_step_open:
+            self._is_step_open = False
+            self.step_ends()
+
+    def _add_result(self, message: Message) -> None:
+        waiting = self._waiting.get(message.tool_call_id)
+        if waiting == []:  # The page shows an end for this call already.
+            return
+        call = waiting.pop(0) if waiting else Call(0, message.tool_call_id or "", "", False)  # From an earlier turn.
+        blocks = blocks_of(message)
+        marks: JSON = {"order": next(self._result_numbers)}
+        if message.is_error or [block["type"] for block in blocks] in ([], ["text"]):
+            self.show_result(call, Result(message.text, message.is_error, marks))
+        else:
+            self.show_result(call, Result(blocks, False, marks | {"blocks": True}))
+
+    def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
+        self.close(error, error_text, was_stopped)
+        return self.take()
+
+    def close(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> None:
+        self._settle()
+        is_cut = was_stopped or self._is_empty or (self.step_count > 0 and not self.facts["complete"])
+        if error:
+            self.fail(error, error_text)
+        else:
+            self.finish(is_cut)
+
+    def open_calls(self) -> list[Call]:
+        return [call for calls in self._waiting.values() for call in calls if not call.on_server]
+
+    # What the walker tells
+
+    def new_key(self) -> str:
+        key = self.key_of(next(self._part_numbers))
+        self.shown.texts[key] = []
+        return key
+
+    def part_starts(self, part: Part) -> None:
+        key = self.new_key()
+        self._parts[part] = key, -1
+        self.show_part(part.kind == "reasoning", key)
+
+    def part_grows(self, part: Part, piece: str) -> None:
+        key, index = self._parts[part]
+        if index != part.index:
+            self._parts[part] = key, part.index
+            self.shown.block_begins(key, part.index, part.length)
+        self.shown.texts[key].append(piece)
+        self.show_piece(part.kind == "reasoning", key, piece)
+
+    def part_ends(self, part: Part) -> None:
+        key, _ = self._parts.pop(part)
+        self.end_part(part.kind == "reasoning", key)
 
     def call_starts(self, call: Call) -> None:
-        if ids.is_derived(call.id) and "id" not in self.walker.fold.facts:  # An equal call in another turn has it too.
+        has_response_id = self._walker is not None and "id" in self._walker.fold.facts
+        if ids.is_derived(call.id) and not has_response_id:  # An equal call in another turn has it too.
             call.id = f"{call.id}_{self._unique}"
-        if call.id in self._calls:
-            call.id = f"{call.id}_{call.index}"
-        self._calls[call.id] = call
+        stem, suffixes = call.id, count(len(self._used_ids))
+        while call.id in self._used_ids:
+            call.id = f"{stem}_{next(suffixes)}"
+        self._used_ids.add(call.id)
+        self.shown.call_ids.append(call.id)
+        self.shown.keys[call.index] = call.id
         self.show_call(call)
 
     def call_ends(self, call: Call, block: Fragment) -> None:
-        self._calls.setdefault(block.get("id"), call)  # Its result knows it by its final id.
+        waiting = self._waiting.setdefault(block.get("id"), [])  # Its result knows it by its final id.
+        if "error" not in block:
+            waiting.append(call)
         self.show_arguments(call, block)
 
     def call_is_withdrawn(self, call: Call, reason: str) -> None:
-        self.show_result(call, {"status": "error", "output": reason})
+        for waiting in self._waiting.values():
+            if call in waiting:
+                waiting.remove(call)
+        self.show_result(call, Result(reason, True, {}))
 
     def annotation(self, index: int, annotation: Note) -> None:
-        if annotation.get("type") == "citation":
-            self.show_citation(annotation)
+        """A citation's place is known only when the step has ended."""
 
     def whole_block(self, index: int, block: Fragment) -> None:
         if block["type"] in MEDIA_TYPES:
-            self.show_file(block)
-        elif block["type"] == "server_tool_result" and (call := self._calls.get(block.get("tool_call_id"))):
-            self.show_result(call, block)
+            self.show_file(index, block)
+        elif block["type"] == "server_tool_result" and (waiting := self._waiting.get(block.get("tool_call_id"))):
+            failed = block.get("status") == "error"
+            output = (block.get("output") or extras_of(block).get("error")) if failed else block.get("output")
+            self.show_result(waiting.pop(0), Result(output, failed, {}))
+
+    # What each protocol spells in its own way
+
+    @abstractmethod
+    def key_of(self, number: int) -> str: ...
+
+    @abstractmethod
+    def step_starts(self) -> None: ...
+
+    @abstractmethod
+    def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None: ...
+
+    @abstractmethod
+    def step_ends(self) -> None: ...
+
+    @abstractmethod
+    def show_part(self, is_reasoning: bool, key: str) -> None: ...
+
+    @abstractmethod
+    def show_piece(self, is_reasoning: bool, key: str, piece: str) -> None: ...
+
+    @abstractmethod
+    def end_part(self, is_reasoning: bool, key: str) -> None: ...
 
     @abstractmethod
     def show_call(self, call: Call) -> None: ...
@@ -72,13 +217,16 @@ class Page(Protocol, Listener):
     def show_arguments(self, call: Call, block: Fragment) -> None: ...
 
     @abstractmethod
-    def show_result(self, call: Call, block: Fragment) -> None: ...
+    def show_result(self, call: Call, result: Result) -> None: ...
 
     @abstractmethod
-    def show_citation(self, citation: Note) -> None: ...
+    def show_file(self, index: int, block: Fragment) -> None: ...
 
     @abstractmethod
-    def show_file(self, block: Fragment) -> None: ...
+    def show_data(self, data: Data) -> None: ...
 
     @abstractmethod
-    def finish(self, error: BlockfoldError | None, error_text: str) -> bytes: ...
+    def fail(self, error: BlockfoldError, error_text: str) -> None: ...
+
+    @abstractmethod
+    def finish(self, is_cut: bool) -> None: ...

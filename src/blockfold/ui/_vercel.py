@@ -1,16 +1,21 @@
 """The Vercel AI SDK's UI message stream."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from os import urandom
+from typing import ClassVar, cast
 
-from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.types import Facts, Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.listener import Call, Part
+from blockfold._dialects._common.listener import Call
+from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold.ui._page import Page
-from blockfold.ui._response import frames
+from blockfold._wire.writing import DONE, frame
+from blockfold._writing.kept import is_web_url
+from blockfold.blocks import ToolCall
+from blockfold.ui import _files
+from blockfold.ui._page import Page, Result
 
 _REASONS = {
     "stop": "stop",
@@ -23,91 +28,116 @@ _REASONS = {
 }
 
 
-def _prose(part: Part, step: str) -> JSON:
-    kind = "reasoning" if part.kind == "reasoning" else "text"
-    return {"type": f"{kind}-{step}", "id": str(part.number)}
-
-
 def _about(call: Call) -> JSON:
     return {"toolCallId": call.id, **({"providerExecuted": True} if call.on_server else {})}
+
+
+def _marked(marks: JSON) -> JSON:
+    return {"providerMetadata": {"blockfold": marks}} if marks else {}
+
+
+def _reason(facts: Facts) -> str:
+    return _REASONS.get(facts.get("finish_reason", ""), "other")
 
 
 class Vercel(Page):
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
-    def __init__(self, message_id: str | None) -> None:
+    def __init__(self, message_id: str | None, needs_approval: Callable[[ToolCall], bool] | None = None) -> None:
         super().__init__(message_id)
         self._message_id = message_id
-        self._sources: set[str] = set()
+        self._needs_approval = needs_approval
+        # After a tool that ran in the browser, a second response adds to the same message. Its keys must differ.
+        self._prefix = urandom(4).hex()
+        self._source_ids: dict[str, str] = {}
+        self._blocks: dict[Call, Fragment] = {}
+
+    def key_of(self, number: int) -> str:
+        return f"{self._prefix}-{number}"
 
     def start(self) -> bytes:
-        return frames([get.rest({"type": "start", "messageId": self._message_id}), {"type": "start-step"}])
+        return frame(get.rest({"type": "start", "messageId": self._message_id}))
 
-    def part_starts(self, part: Part) -> None:
-        self.send(_prose(part, "start"))
+    def step_starts(self) -> None:
+        self.send({"type": "start-step"})
 
-    def part_grows(self, part: Part, piece: str) -> None:
-        self.send(_prose(part, "delta") | {"delta": piece})
+    def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
+        step = get.only(facts, "model", "usage") | {"finishReason": _reason(facts), "record": record}
+        if citations:
+            step["citations"] = [citation | {"sourceId": self._source_id(citation)} for citation in citations]
+        # The client merges objects deeply, and would replace a list.
+        steps = {f"{self._prefix}-step-{self.step_count}": step}
+        self.send({"type": "message-metadata", "messageMetadata": {"steps": steps}})
 
-    def part_ends(self, part: Part) -> None:
-        self.send(_prose(part, "end"))
+    def step_ends(self) -> None:
+        self.send({"type": "finish-step"})
+
+    def show_part(self, is_reasoning: bool, key: str) -> None:
+        self.send({"type": "reasoning-start" if is_reasoning else "text-start", "id": key, **_marked({"part": key})})
+
+    def show_piece(self, is_reasoning: bool, key: str, piece: str) -> None:
+        self.events.append({"type": "reasoning-delta" if is_reasoning else "text-delta", "id": key, "delta": piece})
+
+    def end_part(self, is_reasoning: bool, key: str) -> None:
+        self.send({"type": "reasoning-end" if is_reasoning else "text-end", "id": key})
 
     def show_call(self, call: Call) -> None:
         self.send({"type": "tool-input-start", **_about(call), "toolName": call.name})
 
     def call_grows(self, call: Call, piece: str) -> None:
-        self.send({"type": "tool-input-delta", "toolCallId": call.id, "inputTextDelta": piece})
+        self.events.append({"type": "tool-input-delta", "toolCallId": call.id, "inputTextDelta": piece})
 
     def show_arguments(self, call: Call, block: Fragment) -> None:
+        self._blocks[call] = block
         event = {"type": "tool-input-available", **_about(call), "toolName": call.name, "input": block["args"]}
         self.send(event | {"type": "tool-input-error", "errorText": block["error"]} if "error" in block else event)
 
-    def show_result(self, call: Call, block: Fragment) -> None:
-        if block.get("status") != "error":
-            self.send({"type": "tool-output-available", **_about(call), "output": block.get("output")})
+    def show_result(self, call: Call, result: Result) -> None:
+        about = _about(call) | _marked(result.marks)
+        if result.failed:
+            text = make.arguments(result.output) or ("" if result.marks else "the tool failed")
+            self.send({"type": "tool-output-error", **about, "errorText": text})
         else:
-            detail = block.get("output") or extras_of(block).get("error")
-            self.send(
-                {
-                    "type": "tool-output-error",
-                    **_about(call),
-                    "errorText": make.arguments(detail) or "the tool failed",
-                }
-            )
+            self.send({"type": "tool-output-available", **about, "output": result.output})
 
-    def show_citation(self, citation: Note) -> None:
+    def annotation(self, index: int, annotation: Note) -> None:
+        if annotation.get("type") == "citation":
+            self._source_id(cast(JSON, annotation))
+
+    def _source_id(self, citation: JSON) -> str:
+        """Shows the source, if it is new."""
         url, title = citation.get("url", ""), citation.get("title")
-        if (key := url or title or "Source") in self._sources:
-            return
-        self._sources.add(key)
-        source_id = f"source-{len(self._sources)}"
-        if url.lower().startswith(("http://", "https://")):  # Front ends put it straight into a link.
+        if (key := url or title or "Source") in self._source_ids:
+            return self._source_ids[key]
+        source_id = self._source_ids[key] = f"source-{len(self._source_ids) + 1}"
+        if is_web_url(url):  # Front ends put it straight into a link.
             self.send(get.rest({"type": "source-url", "sourceId": source_id, "url": url, "title": title}))
         else:
-            self.send(
-                {"type": "source-document", "sourceId": source_id, "mediaType": "text/plain", "title": title or key}
-            )
+            named = {"sourceId": source_id, "mediaType": "text/plain", "title": title or key}
+            self.send({"type": "source-document", **named})
+        return source_id
 
-    def show_file(self, block: Fragment) -> None:
-        mime_type = block.get("mime_type", "application/octet-stream")
-        if "base64" in block:
-            self.send({"type": "file", "mediaType": mime_type, "url": f"data:{mime_type};base64,{block['base64']}"})
-        elif block.get("url", "").lower().startswith(("http://", "https://")):
-            self.send({"type": "file", "mediaType": mime_type, "url": block["url"]})
+    def show_file(self, index: int, block: Fragment) -> None:
+        if url := _files.url_of(block):
+            key = self.shown.keys[index] = self.new_key()
+            self.send({"type": "file", "mediaType": _files.mime_type_of(block), "url": url, **_marked({"part": key})})
 
-    def finish(self, error: BlockfoldError | None, error_text: str) -> bytes:
-        fields = self.walker.fold.facts
-        if error:
-            events: list[JSON] = [{"type": "error", "errorText": error_text}]
-        elif not fields["complete"]:
-            events = [{"type": "abort"}]
-        else:
-            reason, metadata = (
-                _REASONS.get(fields.get("finish_reason", ""), "other"),
-                get.only(fields, "model", "usage"),
-            )
-            events = [
-                {"type": "finish-step"},
-                get.rest({"type": "finish", "finishReason": reason, "messageMetadata": metadata}),
-            ]
-        return frames(events) + b"data: [DONE]\n\n"
+    def show_data(self, data: Data) -> None:
+        self.send({"type": f"data-{data.name}", **get.rest({"id": data.id}), "data": data.value})
+
+    def fail(self, error: BlockfoldError, error_text: str) -> None:
+        self.send({"type": "error", "errorText": error_text})
+
+    def finish(self, is_cut: bool) -> None:
+        if is_cut:
+            self.send({"type": "abort"})
+            return
+        for call in self.open_calls():
+            if self._needs_approval and self._needs_approval(cast(ToolCall, self._blocks[call])):
+                self.send({"type": "tool-approval-request", "approvalId": f"approve-{call.id}", "toolCallId": call.id})
+        self.close_step()
+        metadata = get.only(self.facts, "model", "usage")
+        self.send(get.rest({"type": "finish", "finishReason": _reason(self.facts), "messageMetadata": metadata}))
+
+    def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
+        return super().end(error, error_text, was_stopped) + DONE

@@ -36,6 +36,14 @@ _WITHOUT_STATUS = (
 )
 
 
+# A computer call takes no result but a screenshot, so one that failed gets a single transparent pixel.
+_BLANK_SCREEN: Fragment = {
+    "type": "image",
+    "mime_type": "image/png",
+    "base64": "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII=",
+}
+
+
 def build(turns: list[Turn], target: Target) -> JSON:
     convert = {"assistant": _assistant, "tool": _tool_result}
     return {"input": [item for turn in turns for item in convert.get(turn.role, _prompt)(turn)]}
@@ -202,6 +210,7 @@ def _call(turn: Turn, block: Fragment, result: Fragment) -> JSON:
         item["arguments"] = exact_json.dumps(args)
     else:
         item |= {tool.fields[0]: args} if tool.is_wrapper else args
+        item["type"] = item_type  # Arguments must not turn a call into another kind of item.
     if tool.outputs:
         return item | extras | _own_result(item, result)
     return item | extras
@@ -233,7 +242,7 @@ def _tool_result(turn: Turn) -> Iterator[JSON]:
     # `caller` links the result to the program that made the call and waits for it.
     item = {"type": f"{call_type}_output", "call_id": turn.call["id"], **get.only(call_extras, "caller")}
     if call_type == "computer_call":
-        images = turn.of_type("image")
+        images = turn.of_type("image") or ([_BLANK_SCREEN] if turn.failed else [])
         if len(images) != 1:
             raise turn.refuse(
                 turn.blocks[0] if turn.blocks else {"type": "text"}, "a computer call's result is one screenshot"

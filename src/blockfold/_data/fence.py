@@ -1,0 +1,48 @@
+"""Finds where the JSON begins in a text that streams: at its start, or inside its first Markdown code fence."""
+
+import re
+
+_OPENING = re.compile(r"(```+|~~~+)[ \t]*(json[c5]?)?[ \t]*\r?(\n|(?=[\[{]))", re.IGNORECASE)
+_OPENING_SO_FAR = re.compile(r"[ \t]*(j|js|jso|json[c5]?)?[ \t]*\r?", re.IGNORECASE)
+_ANY_FENCE = re.compile(r"```+|~~~+")
+_JSON_START = re.compile(r'\s*([\[{"]|-?\d|true|false|null)')
+_WORDS = ("true", "false", "null", "-")
+_LONGEST_OPENING = 40
+
+
+class Fence:
+    def __init__(self) -> None:
+        self._has_begun = False
+        self._is_at_start = True
+        self._is_in_other_code = False
+        self._held = ""  # What may be the start of a fence.
+
+    def inside(self, piece: str) -> str:
+        """The part of this piece that is for the parser. The parser itself stops at the closing fence."""
+        if self._has_begun:
+            return piece
+        text = (self._held + piece).lstrip("\ufeff")
+        if self._is_at_start and _JSON_START.match(text):
+            self._has_begun = True
+            return text
+        self._is_at_start = self._is_at_start and any(word.startswith(text.lstrip()) for word in _WORDS)
+        start = self._skip_prose(text)
+        return text[start:] if self._has_begun else ""
+
+    def _may_grow(self, after_fence: str) -> bool:
+        """Whether more text could still change what this fence is."""
+        return not after_fence if self._is_in_other_code else bool(_OPENING_SO_FAR.fullmatch(after_fence))
+
+    def _skip_prose(self, text: str) -> int:
+        position = 0
+        for fence in _ANY_FENCE.finditer(text):
+            if not self._is_in_other_code and (opening := _OPENING.match(text, fence.start())):
+                self._has_begun = True
+                return opening.end()
+            if len(text) - fence.start() < _LONGEST_OPENING and self._may_grow(text[fence.end() :]):
+                self._held = text[fence.start() :]
+                return len(text)
+            self._is_in_other_code = not self._is_in_other_code
+            position = fence.end()
+        self._held = text[-_LONGEST_OPENING:] if self._is_at_start else text[position:][-2:]
+        return len(text)

@@ -1,0 +1,114 @@
+"""The messages of a run so far: each step's answer, and then what followed it."""
+
+from collections import Counter
+
+from blockfold._chunks.fold import Fold
+from blockfold._dialects._common.usage import summed
+from blockfold._messages.chunk import Chunk, add_chunk
+from blockfold._messages.data import Data
+from blockfold._messages.message import Message, message_of
+from blockfold.blocks import UsageMetadata
+
+Item = Chunk | Message | Data  # What a run yields.
+
+
+class _Step:
+    __slots__ = ("answer", "followers", "source")
+
+    def __init__(self, source: Fold | Message) -> None:
+        self.source = source
+        self.answer = source if isinstance(source, Message) else None  # Kept once it can no longer change.
+        self.followers: list[Message] = []
+
+    def message(self) -> Message:
+        if self.answer is not None:
+            return self.answer
+        assert isinstance(self.source, Fold)
+        message = message_of(self.source)
+        if message.complete:
+            self.answer = message
+        return message
+
+    def has_call(self, call_id: str | None) -> bool:
+        if isinstance(self.source, Message):
+            return any(block.get("id") == call_id for block in self.source.content_blocks)
+        return any(draft.fields.get("id") == call_id for draft in self.source.drafts.values())
+
+    def open_call_ids(self) -> list[str | None]:
+        calls = Counter(call["id"] for call in self.message().tool_calls)
+        return list((calls - Counter(message.tool_call_id for message in self.followers)).elements())
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._leading: list[Message] = []  # What came before the first step, such as an approved call's result.
+        self._steps: list[_Step] = []
+        self.fold: Fold | None = None  # Of the last step that came as chunks.
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def add(self, item: Item) -> None:
+        if isinstance(item, Chunk):
+            self._add_chunk(item)
+        elif isinstance(item, Message) and item.role == "assistant":
+            self._steps.append(_Step(item))
+        elif isinstance(item, Message):
+            self._place_of(item).append(item)
+
+    def follow(self, fold: Fold) -> None:
+        """A step whose chunks its own stream adds up."""
+        self._steps.append(_Step(fold))
+
+    def _add_chunk(self, chunk: Chunk) -> None:
+        if self.fold is None or chunk.step != self.fold.step:
+            self.fold = Fold()
+            self.fold.step = chunk.step
+            self.follow(self.fold)
+        elif self.fold.facts["complete"]:  # A late warning.
+            self._steps[-1].answer = None
+        add_chunk(self.fold, chunk)
+
+    def _place_of(self, message: Message) -> list[Message]:
+        """A result stands after the step that holds its call, even if the next step has begun."""
+        if message.role == "tool":
+            for step in reversed(self._steps):
+                if step.has_call(message.tool_call_id):
+                    return step.followers
+        return self._steps[-1].followers if self._steps else self._leading
+
+    @property
+    def messages(self) -> list[Message]:
+        messages = list(self._leading)
+        for step in self._steps:
+            answer = step.message()
+            if answer.complete or answer.content_blocks:  # A request that was refused has said nothing.
+                messages.append(answer)
+            messages += step.followers
+        return messages
+
+    @property
+    def last_answer(self) -> Message:
+        return self._steps[-1].message() if self._steps else message_of(Fold())
+
+    @property
+    def usage(self) -> UsageMetadata | None:
+        total = None
+        for step in self._steps:
+            if usage := step.message().usage:
+                total = summed(total, usage)
+        return total
+
+    def fail_open_calls(self, reason: str, *, of_complete_steps: bool) -> list[Message]:
+        """Give a failed result to each call that has none, and return those results."""
+        results = []
+        for step in self._steps:
+            if of_complete_steps or not step.message().complete:
+                failed = [failed_result(call_id, reason) for call_id in step.open_call_ids()]
+                step.followers += failed
+                results += failed
+        return results
+
+
+def failed_result(call_id: str | None, reason: str) -> Message:
+    return Message(reason, "tool", tool_call_id=call_id or "", is_error=True)

@@ -1,0 +1,63 @@
+"""What a reader that is behind gets, and how a cursor says where it is.
+
+It gets one sum for each step. A result or `Data` that came in the middle of a step then follows that sum, so for a
+moment the reader is at two positions: one for chunks, and an earlier one for the rest. One number holds both.
+"""
+
+from collections.abc import Iterable
+
+from blockfold._messages.chunk import Chunk, total
+from blockfold._messages.transcript import Item
+
+Placed = tuple[Item, int]  # An item, and the position or cursor after it.
+
+_SECOND_POSITION = 10**12  # No log grows this long.
+_MAX_DIGITS = 24
+
+
+def parse(cursor: int | str | None) -> int:
+    text = str(cursor or 0).strip() or "0"
+    if not text.isdecimal() or len(text) > _MAX_DIGITS:
+        raise ValueError(f"{cursor!r:.40} is not a cursor")
+    return int(text)
+
+
+def split(cursor: int) -> tuple[int, int]:
+    """Up to where the reader has had everything, and up to where it has had the chunks."""
+    lead, start = divmod(cursor, _SECOND_POSITION)
+    return start, start + lead
+
+
+def catch_up(passed: Iterable[Placed], summed_to: int, later: Iterable[Placed]) -> list[Placed]:
+    """`passed` are the items from the reader's first position on, and `later` those from its second."""
+    owed: list[Placed] = [(item, end) for item, end in passed if end <= summed_to and not isinstance(item, Chunk)]
+    batch = _after_sum(owed, summed_to)
+    chunks: list[Chunk] = []
+    others: list[Placed] = []  # Since the first of those chunks.
+    for item, end in later:
+        if not isinstance(item, Chunk):
+            others.append((item, end))
+            continue
+        if not chunks or item.step != chunks[0].step:
+            batch += _summed(chunks, summed_to, others)
+            chunks, others = [], []
+        chunks.append(item)
+        summed_to = end
+    return batch + _summed(chunks, summed_to, others)
+
+
+def _summed(chunks: list[Chunk], summed_to: int, others: list[Placed]) -> list[Placed]:
+    if not chunks:
+        return others
+    chunk = chunks[0] if len(chunks) == 1 else total(chunks)
+    return _after_sum([(chunk, 0), *others], summed_to) if others else [(chunk, summed_to)]
+
+
+def _after_sum(items: list[Placed], summed_to: int) -> list[Placed]:
+    """Each item with a cursor that leads to the next, for a reader that has had the chunks up to `summed_to`."""
+    placed = []
+    for at, (item, end) in enumerate(items):
+        next_start = items[at + 1][1] - 1 if at + 1 < len(items) else summed_to
+        lead = summed_to - next_start
+        placed.append((item, next_start + lead * _SECOND_POSITION if lead > 0 else max(end, summed_to)))
+    return placed

@@ -1,0 +1,156 @@
+"""Drives the application's generator of a run, so that any task can interrupt it wherever it waits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from types import AsyncGeneratorType
+from typing import Any
+
+import anyio
+
+from blockfold._streams.backends import Watchdog, is_trio, spawn
+
+END: Any = object()  # The generator has returned, or was interrupted.
+
+
+class Loop(ABC):
+    def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
+        self._generator = generator
+
+    @staticmethod
+    def start(source: Any) -> "Loop":
+        generator = source if isinstance(source, AsyncGeneratorType) else _as_generator(source)
+        return _InOwnTask(generator) if is_trio() else _InReadersTask(generator)
+
+    @abstractmethod
+    async def next(self, error: Exception | None) -> Any:
+        """The next item, after raising `error` at the last `yield`."""
+
+    @abstractmethod
+    def interrupt(self) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def _advance(self, error: Exception | None) -> Any:
+        try:
+            return await (anext(self._generator) if error is None else self._generator.athrow(error))
+        except StopAsyncIteration:
+            return END
+
+    async def _close_generator(self) -> None:
+        """No cancel scope goes around this, since the generator may be inside one of its own."""
+        try:
+            await self._generator.aclose()
+        except BaseExceptionGroup as group:  # A task group that spans the `yield` wraps GeneratorExit.
+            _, others = group.split(GeneratorExit)
+            if others:
+                raise others from None
+
+
+async def _as_generator(source: Any) -> AsyncGenerator[Any, None]:
+    try:
+        if hasattr(source, "__aiter__"):
+            async for item in source:
+                yield item
+        else:
+            for item in source:
+                yield item
+    finally:
+        await close_unread(source)
+
+
+async def close_unread(source: Any) -> None:
+    if hasattr(source, "aclose"):
+        await source.aclose()
+    elif hasattr(source, "close"):
+        source.close()
+
+
+class _InReadersTask(Loop):
+    """asyncio can cancel a task without a scope, so the generator needs no task of its own."""
+
+    def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
+        super().__init__(generator)
+        self._watchdog = Watchdog.start()
+
+    async def next(self, error: Exception | None) -> Any:
+        watchdog = self._watchdog
+        watchdog.reader = watchdog.current(watchdog.loop)
+        try:
+            return await self._advance(error)
+        except BaseException as failure:
+            if watchdog.absorbs(failure):
+                return END
+            raise
+        finally:
+            watchdog.reader = None
+            watchdog.absorbs(None)  # The generator may have swallowed the interruption.
+
+    def interrupt(self) -> None:
+        self._watchdog.interrupt()
+
+    async def close(self) -> None:
+        await self._close_generator()
+
+
+class _InOwnTask(Loop):
+    """trio cancels only through scopes, and a scope for each item would cross the generator's own."""
+
+    def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
+        super().__init__(generator)
+        self._scope = anyio.CancelScope()
+        self._asked, self._answered = anyio.Event(), anyio.Event()
+        self._done = anyio.Event()
+        self._error: Exception | None = None  # For the generator.
+        self._item: Any = END
+        self._failure: BaseException | None = None  # From it.
+        spawn(self._serve)
+
+    async def _serve(self) -> None:
+        try:
+            with self._scope:
+                await self._answer_until_closed()
+        except anyio.get_cancelled_exc_class():
+            raise
+        except BaseException as failure:
+            self._failure = failure
+        finally:
+            self._done.set()
+            self._answered.set()
+
+    async def _answer_until_closed(self) -> None:
+        try:
+            while True:
+                with anyio.CancelScope(shield=True):  # A task of the generator's that fails must not cancel this wait.
+                    await self._asked.wait()
+                if self._scope.cancel_called:
+                    return
+                self._asked = anyio.Event()
+                self._item = await self._advance(self._error)
+                if self._item is END:
+                    return
+                self._answered.set()
+        finally:
+            await self._close_generator()
+
+    async def next(self, error: Exception | None) -> Any:
+        self._error, self._item, self._answered = error, END, anyio.Event()
+        self._asked.set()
+        await self._answered.wait()
+        self._raise_failure()
+        return self._item
+
+    def _raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
+
+    def interrupt(self) -> None:
+        self._scope.cancel()
+        self._asked.set()
+
+    async def close(self) -> None:
+        self.interrupt()
+        with anyio.CancelScope(shield=True):
+            await self._done.wait()
+        self._raise_failure()

@@ -1,0 +1,144 @@
+"""The body of a server-sent event response."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import anyio
+
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.errors import BlockfoldError
+from blockfold._messages.message import Message
+from blockfold._messages.transcript import Item
+from blockfold._streams.asynchronous import Stream, stream
+from blockfold._streams.broadcast import Broadcast, Subscription, take_ownership, was_stopped
+from blockfold._streams.run import Run
+from blockfold._wire.writing import KEEP_ALIVE
+
+_APPLICATION_FAILED = "The run failed."
+
+
+class Protocol(ABC):
+    headers: ClassVar[dict[str, str]] = {}
+
+    @abstractmethod
+    def start(self) -> bytes: ...
+
+    @abstractmethod
+    def write(self, item: Item, cursor: int) -> bytes: ...
+
+    @abstractmethod
+    def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes: ...
+
+    def keep_alive(self) -> bytes:
+        return KEEP_ALIVE
+
+
+async def _closing(unread: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
+    try:
+        yield
+    finally:
+        for close in unread:
+            await close()
+
+
+class EventStream:
+    """An async iterable of a response's bytes, to be read once. `headers` are the ones to send with it."""
+
+    __module__ = "blockfold.ui"
+
+    def __init__(
+        self, source: Any, protocol: Protocol, keepalive: float, error_text: Callable[[BlockfoldError], str]
+    ) -> None:
+        if not keepalive > 0:
+            raise ValueError("keepalive is a number of seconds above 0")
+        self.headers = {
+            "content-type": "text/event-stream",
+            "cache-control": "no-cache, no-transform",
+            "x-accel-buffering": "no",
+            **protocol.headers,
+        }
+        if isinstance(source, Message):
+            source = Run([source])
+        self._source = source if isinstance(source, (Subscription, Broadcast, Stream, Run)) else stream(source)
+        self._unread: list[Callable[[], Awaitable[object]]] = []
+        if not isinstance(self._source, Broadcast):
+            self._unread.append(self._source.aclose)
+        # If the browser has already left, a framework drops the body unread, and the clean-up in __aiter__ never runs.
+        # But the event loop closes any async generator that was started and then dropped.
+        self._guard = _closing(self._unread)
+        if sys.get_asyncgen_hooks().finalizer:
+            with suppress(StopIteration):
+                self._guard.asend(None).send(None)
+        self._protocol = protocol
+        self._keepalive = keepalive
+        self._error_text = error_text
+        self._subscription: Subscription[Item] | None = None
+        self._owned: Broadcast[Any] | None = None
+        self._early: list[tuple[Item, int]] = []  # What `ready` has read.
+
+    def _subscribe(self) -> Subscription[Item]:
+        """Keep-alives need a read that can time out and be tried again, which only a broadcast's reader can."""
+        if self._subscription is None:
+            source: Any = self._source
+            if isinstance(source, Subscription):
+                self._subscription, self._owned = source, take_ownership(source)
+            elif isinstance(source, Broadcast):
+                self._subscription = source.subscribe()
+            else:
+                self._owned = Broadcast(source)
+                self._subscription = self._owned.subscribe()
+            self._unread[:] = [self._owned.stop] if self._owned else []
+        return self._subscription
+
+    async def ready(self) -> None:
+        """Wait until the answer begins, and raise a failure that comes first, so that it can become an HTTP status."""
+        subscription = self._subscribe()
+        try:
+            while not (self._early and _has_begun(self._early[-1][0])):
+                if (item := await anext(subscription, None)) is None:
+                    return
+                self._early.append((item, subscription.cursor))
+        except BaseException:
+            await self._stop()
+            raise
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        subscription, protocol = self._subscribe(), self._protocol
+        self._unread.clear()
+        try:
+            await self._guard.aclose()
+            if opening := protocol.start() + b"".join([protocol.write(*early) for early in self._early]):
+                yield opening
+            due = anyio.current_time() + self._keepalive
+            while True:
+                data = None
+                with anyio.CancelScope(deadline=due):
+                    if (item := await anext(subscription, None)) is None:
+                        break
+                    data = protocol.write(item, subscription.cursor)
+                if data is None:
+                    data = protocol.keep_alive()
+                if data:
+                    yield data
+                    due = anyio.current_time() + self._keepalive
+        except BlockfoldError as error:
+            yield protocol.end(error, self._error_text(error), False)
+        except Exception:  # The application's own, whose text may hold anything.
+            yield protocol.end(BlockfoldError(_APPLICATION_FAILED), _APPLICATION_FAILED, False)
+            raise
+        else:
+            yield protocol.end(None, "", was_stopped(subscription))
+        finally:
+            await self._stop()
+
+    async def _stop(self) -> None:
+        if self._owned:
+            await self._owned.stop()
+
+
+def _has_begun(item: Item) -> bool:
+    """An error event comes as a chunk with a finish reason alone, and then as an exception."""
+    return not isinstance(item, Chunk) or bool(item.content_blocks) or item.complete

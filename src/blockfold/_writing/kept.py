@@ -1,0 +1,103 @@
+"""What of an answer a client keeps for us, unseen, so that its provider can have it back.
+
+It comes back untrusted, and much of it goes into a request as it is. So only known fields are kept, and none of them
+can make a block a system message, or name a file that the provider would fetch with the server's own rights.
+"""
+
+import re
+from typing import Any
+
+from blockfold import _dialects
+from blockfold._chunks import shapes
+from blockfold._chunks.fragments import FINISHED_CALL, MEDIA_TYPES, SIGNATURE_KEYS, as_fragment, extras_of, without
+from blockfold._chunks.types import Fragment
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
+from blockfold._messages.message import Message
+from blockfold.blocks import KNOWN_BLOCK_TYPES
+
+_TEXT_EXTRAS = (
+    *SIGNATURE_KEYS,
+    *("approval_request_id", "block_type", "container_id", "execution", "field", "fingerprint", "format", "item_id"),
+    *("language", "name", "namespace", "outcome", "phase", "search_type", "server_label", "server_name", "status"),
+    *("tool_name", "toolType", "toolset_name", "transcript"),
+)
+_OTHER_EXTRAS = ("action", "args", "caller", "environment", "error", "index", "pending_safety_checks", "sources")
+_OPAQUE_TYPES = ("compaction", "fallback", "mcp_approval_request", "mcp_tool_listing")
+_BLOCK_TYPE = re.compile(
+    r".*(call|_result|Result|_output)|reasoning[._]\w+|custom|results|program|mcp_list_tools|server_tool_use"
+)
+_REASONING_FIELD = re.compile(r"reasoning\w*|thinking|content|tool_plan")
+_PRIVATE_URL = re.compile(r"\s*(s3|gs|file)://", re.IGNORECASE)
+
+
+def is_web_url(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
+def kept_block(block: Fragment) -> Fragment | None:
+    """The block without what may not come back, or None if it may not at all."""
+    kind = block["type"]
+    if kind == "non_standard" and block["value"].get("type") not in _OPAQUE_TYPES:
+        return None
+    if kind in MEDIA_TYPES and ("file_id" in block or not is_web_url(block.get("url", "https://"))):
+        return None
+    extras = {key: value for key, value in extras_of(block).items() if _is_kept_extra(key, value)}
+    kept = without(block, "extras", *block.keys() - shapes.SHAPES[kind].__annotations__.keys())
+    if extras:
+        kept["extras"] = extras
+    if kind in ("server_tool_call", "server_tool_result", "non_standard"):
+        return as_fragment(_without_private_urls(kept))
+    return kept
+
+
+def _is_kept_extra(key: str, value: object) -> bool:
+    if key in ("block_type", "type"):
+        return isinstance(value, str) and bool(_BLOCK_TYPE.fullmatch(value))
+    return isinstance(value, str) if key in _TEXT_EXTRAS else key in _OTHER_EXTRAS
+
+
+def _without_private_urls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_private_urls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_private_urls, value))
+    return "" if isinstance(value, str) and _PRIVATE_URL.match(value) else value
+
+
+def checked_block(block: object) -> Fragment:
+    """A block that has come back."""
+    if not isinstance(block, dict) or not shapes.is_block(block):
+        raise BadData("a kept block is damaged")
+    fragment = as_fragment(block)
+    is_known = fragment["type"] in KNOWN_BLOCK_TYPES and fragment["type"] not in FINISHED_CALL
+    if not is_known or kept_block(fragment) != fragment:
+        raise BadData(f"a kept {fragment['type']} block holds what no answer does")
+    return fragment
+
+
+def kept_facts(message: Message) -> JSON:
+    """Who answered, and how it spelt its reasoning."""
+    facts = {"dialect": message.dialect, "model": message.model, "metadata": _kept_metadata(message.metadata)}
+    return get.rest(facts)
+
+
+def checked_facts(record: JSON) -> JSON:
+    """Those facts as they have come back, as arguments of `Message`."""
+    dialect = get.text(record, "dialect")
+    return {
+        "dialect": dialect if dialect in _dialects.every() else None,
+        "model": get.text(record, "model") or None,
+        "metadata": _kept_metadata(get.obj(record, "metadata")),
+    }
+
+
+def _kept_metadata(metadata: JSON) -> JSON:
+    kept = {}
+    field, tags = metadata.get("reasoning_field"), metadata.get("think_tags")
+    if isinstance(field, str) and _REASONING_FIELD.fullmatch(field):
+        kept["reasoning_field"] = field
+    if isinstance(tags, (list, tuple)) and [type(tag) for tag in tags] == [str, str]:
+        return kept | {"think_tags": list(tags)}
+    return kept

@@ -1,0 +1,37 @@
+"""Files as the browser has them: by a URL, which may hold the data."""
+
+from blockfold._chunks.types import Fragment
+from blockfold._data import binary, get
+from blockfold._data.faults import BadData
+from blockfold._dialects._common import make
+from blockfold._writing.kept import is_web_url
+
+
+def mime_type_of(block: Fragment) -> str:
+    by_kind = {"text-plain": "text/plain", "file": "application/octet-stream"}
+    return block.get("mime_type") or by_kind.get(block["type"]) or f"{block['type']}/*"
+
+
+def url_of(block: Fragment) -> str | None:
+    """None for a file that a browser cannot show, such as one that only the provider has."""
+    if "base64" in block or "text" in block:
+        data = block["base64"] if "base64" in block else binary.to_base64(block["text"].encode())
+        return f"data:{mime_type_of(block)};base64,{data}"
+    return block["url"] if is_web_url(block.get("url", "")) else None
+
+
+def posted_file(url: str, mime_type: str, filename: str = "", kind: str | None = None) -> Fragment:
+    url, mime_type = url.strip(), mime_type.strip().lower()
+    block = make.media(kind, url=url, mime_type=mime_type, extras=get.rest({"filename": filename}))
+    if "base64" in block:
+        try:
+            binary.from_base64(block["base64"])
+        except ValueError:
+            raise BadData("the file's data is not base64") from None
+    elif not is_web_url(url):
+        raise BadData("a file's URL must be http, https or data, and the file must not be empty")
+    if block.get("mime_type", "").endswith("/*"):
+        del block["mime_type"]
+    if block["type"] != "file":  # Providers take no name for an image or a sound.
+        block.pop("extras", None)
+    return block

@@ -1,0 +1,122 @@
+"""AG-UI's messages, as a browser posts them."""
+
+from typing import Any, cast
+
+from blockfold._chunks.types import Fragment
+from blockfold._data import exact_json, get, untrusted
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
+from blockfold._dialects._common import make
+from blockfold._messages.message import Message
+from blockfold._messages.stored import Role
+from blockfold.ui import _files, _posted
+from blockfold.ui._ag_ui import RECORD_MARK
+from blockfold.ui._posted import Outcome, Part, Record
+
+_KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
+
+
+def read(posted: list[Any], allow_system: bool) -> list[Message]:
+    messages: list[Message] = []
+    turn = _Turn()
+    for place, message in untrusted.each(posted, "messages"):
+        with untrusted.within(place):
+            role = _posted.checked_role(message, ("tool", "reasoning", "activity"), allow_system)
+            if role not in ("user", "system", "developer"):
+                turn.add(role, message, place)
+                continue
+            blocks = _content(message)
+            prompt = _posted.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
+        messages += [*turn.messages(), *([prompt] if blocks else [])]
+        turn = _Turn()
+    return messages + turn.messages()
+
+
+class _Turn:
+    """What stands between two prompts."""
+
+    def __init__(self) -> None:
+        self._parts: list[Part | None] = []
+        self._records: list[Record] = []
+        self._calls: dict[str, Part] = {}
+
+    def messages(self) -> list[Message]:
+        return _posted.steps_of(self._parts, _posted.owners_of(self._records))
+
+    def add(self, role: str, message: JSON, place: str) -> None:
+        if role == "tool":
+            self._add_result(message)
+        elif role != "activity":
+            self._note_record(message, place)
+            if message.get("content") is not None and (text := untrusted.required(message, "content", str)):
+                block = make.reasoning(text) if role == "reasoning" else make.text(text)
+                self._parts.append(Part(get.text(message, "id"), block))
+            for call in get.objs(message, "toolCalls"):
+                self._add_call(call, place)
+
+    def _note_record(self, holder: JSON, place: str) -> None:
+        if (value := get.text(holder, "encryptedValue")).startswith(RECORD_MARK):
+            self._records.append(_posted.opened_record(value.removeprefix(RECORD_MARK), place))
+
+    def _add_call(self, call: JSON, place: str) -> None:
+        self._note_record(call, place)
+        call_id, function = untrusted.required(call, "id", str), untrusted.required(call, "function", dict)
+        text = untrusted.required(function, "arguments", str)
+        args = exact_json.arguments_or_none(text if text.strip() else "{}")
+        untrusted.check_size(args, f"{place}: a call's arguments")
+        block = _posted.call_block(call_id, untrusted.required(function, "name", str), text if args is None else args)
+        self._calls[call_id] = Part(call_id, block)
+        self._parts.append(self._calls[call_id])
+
+    def _add_result(self, message: JSON) -> None:
+        call = self._calls.get(untrusted.required(message, "toolCallId", str))
+        if call is None:
+            raise BadData("this result answers no call of its turn")
+        marks = get.obj(get.side_obj(message, "metadata"), "blockfold")
+        call.outcome = call.outcome or _outcome(message, marks)
+        if not marks.get("server"):
+            self._parts.append(None)
+        elif call.block["type"] == "tool_call":
+            call.block["type"] = "server_tool_call"
+
+
+def _outcome(message: JSON, marks: JSON) -> Outcome:
+    error = get.text(message, "error")
+    if not isinstance(content := message.get("content"), str):
+        return Outcome(_content(message) or ([make.text(error)] if error else []), bool(error))
+    if marks.get("failed"):
+        return _posted.outcome_of((exact_json.arguments_or_none(content) or {}).get("error", content), True, marks)
+    if marks.get("blocks"):
+        return _posted.outcome_of(untrusted.parsed(content, "the result"), False, marks)
+    return _posted.outcome_of(content or error, bool(error), marks)
+
+
+def _content(message: JSON) -> list[Fragment]:
+    content = message.get("content")
+    if isinstance(content, str):
+        return [make.text(content)] if content else []
+    if not isinstance(content, list):
+        raise BadData("'content' must be a string or a list")
+    blocks = []
+    for place, part in untrusted.each(content, "content"):
+        with untrusted.within(place):
+            blocks.append(_part(part))
+    return [block for block in blocks if block.get("text") != ""]
+
+
+def _part(part: JSON) -> Fragment:
+    kind = untrusted.required(part, "type", str)
+    if kind == "text":
+        return make.text(untrusted.required(part, "text", str))
+    if kind == "binary":  # The form before version 1.
+        mime_type = get.text(part, "mimeType")
+        url = get.text(part, "url") or f"data:{mime_type};base64,{get.text(part, 'data')}"
+        return _files.posted_file(url, mime_type, get.text(part, "filename"))
+    if kind not in _KINDS:
+        raise BadData(f"{kind!r:.40} is not a known type of part")
+    source = untrusted.required(part, "source", dict)
+    value, mime_type = untrusted.required(source, "value", str), get.text(source, "mimeType")
+    if source.get("type") not in ("data", "url"):
+        raise BadData("a file must come as data or by its URL: a provider's file id could be anyone's")
+    url = f"data:{mime_type};base64,{value}" if source["type"] == "data" else value
+    return _files.posted_file(url, mime_type, get.text(get.side_obj(part, "metadata"), "filename"), _KINDS[kind])

@@ -1,0 +1,122 @@
+"""The AI SDK's UI messages, as a browser posts them."""
+
+from typing import Any, cast
+
+from blockfold._chunks.types import Fragment
+from blockfold._data import get, untrusted
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
+from blockfold._dialects._common import make
+from blockfold._messages.message import Message
+from blockfold._messages.stored import Role
+from blockfold.ui import _files, _posted
+from blockfold.ui._posted import Outcome, Part, Record
+
+_FOR_THE_PAGE_ALONE = ("data-", "source-", "custom", "reasoning-file")
+_OPEN_STATES = ("input-streaming", "input-available")
+_NOT_APPROVED = "The user has not approved this call."
+_DENIED = "The user denied this call."
+
+
+def read(posted: list[Any], allow_system: bool) -> list[Message]:
+    messages: list[Message] = []
+    for place, message in untrusted.each(posted, "messages"):
+        with untrusted.within(place):
+            role = _posted.checked_role(message, (), allow_system)
+            parts = untrusted.required(message, "parts", list)
+        if role == "assistant":
+            messages += _answers(parts, _records(message, place), place)
+        elif blocks := _prompt_blocks(parts, place):
+            message_id = message.get("id") if isinstance(message.get("id"), str) else None
+            messages.append(_posted.message_of_blocks(blocks, cast(Role, role), id=message_id))
+    return messages
+
+
+def _prompt_blocks(parts: list[Any], owner: str) -> list[Fragment]:
+    blocks = []
+    for place, part in untrusted.each(parts, f"{owner}.parts"):
+        with untrusted.within(place):
+            kind = untrusted.required(part, "type", str)
+            if kind == "file":
+                blocks.append(_file(part))
+            elif kind == "text":
+                blocks += [make.text(text)] if (text := untrusted.required(part, "text", str)) else []
+            elif not kind.startswith((*_FOR_THE_PAGE_ALONE, "step-start")):
+                raise BadData(f"only an assistant's message can hold a part of the type {kind!r:.40}")
+    return blocks
+
+
+def _file(part: JSON) -> Fragment:
+    url = untrusted.required(part, "url", str)
+    return _files.posted_file(url, get.text(part, "mediaType"), get.text(part, "filename"))
+
+
+def _records(message: JSON, owner: str) -> list[Record]:
+    """The metadata is the application's too, so only what is clearly a record is read."""
+    records = []
+    for key, step in get.side_obj(get.side_obj(message, "metadata"), "steps").items():
+        if isinstance(step, dict) and "record" in step:
+            place = f"{owner}.metadata.steps[{key!r:.40}]"
+            with untrusted.within(place):
+                records.append(_posted.opened_record(untrusted.required(step, "record", str), place))
+    return records
+
+
+def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Message]:
+    messages: list[Message] = []
+    owners = _posted.owners_of(records)
+    shown: list[Part | None] = []
+    for place, part in untrusted.each(parts, f"{owner}.parts"):
+        with untrusted.within(place):
+            kind = untrusted.required(part, "type", str)
+            if kind == "step-start":
+                shown.append(None)
+            elif kind == "steering-message":  # What the user said between two steps.
+                blocks = _prompt_blocks(untrusted.required(part, "parts", list), "its")
+                messages += [*_posted.steps_of(shown, owners), _posted.message_of_blocks(blocks, "user")]
+                shown = []
+            elif not kind.startswith(_FOR_THE_PAGE_ALONE):
+                shown.append(_answer_part(kind, part))
+    return messages + _posted.steps_of(shown, owners)
+
+
+def _marks(part: JSON, key: str) -> JSON:
+    return get.obj(get.obj(part, key), "blockfold")
+
+
+def _answer_part(kind: str, part: JSON) -> Part:
+    if kind.startswith("tool-") or kind == "dynamic-tool":
+        return _call(kind, part)
+    key = get.text(_marks(part, "providerMetadata"), "part")
+    if kind == "file":
+        return Part(key, _file(part))
+    if kind not in ("text", "reasoning"):
+        raise BadData(f"{kind!r:.40} is not a known type of part")
+    maker = make.text if kind == "text" else make.reasoning
+    return Part(key, maker(untrusted.required(part, "text", str)), is_done=part.get("state") != "streaming")
+
+
+def _call(kind: str, part: JSON) -> Part:
+    call_id, state = untrusted.required(part, "toolCallId", str), untrusted.required(part, "state", str)
+    name = untrusted.required(part, "toolName", str) if kind == "dynamic-tool" else kind.removeprefix("tool-")
+    is_done = state != "input-streaming"
+    args = part.get("input", part.get("rawInput")) if is_done else None
+    made = Part(call_id, _posted.call_block(call_id, name, args, part.get("providerExecuted") is True), is_done)
+    made.is_approved = state == "approval-responded" and get.obj(part, "approval").get("approved") is True
+    if state not in _OPEN_STATES and not made.is_approved:
+        made.outcome = _outcome(state, part)
+    return made
+
+
+def _outcome(state: str, part: JSON) -> Outcome:
+    marks = _marks(part, "resultProviderMetadata")
+    if state == "output-available":
+        return _posted.outcome_of(part.get("output"), False, marks)
+    if state == "output-error":
+        return _posted.outcome_of(get.text(part, "errorText"), True, marks)
+    if state == "approval-requested":
+        return _posted.outcome_of(_NOT_APPROVED, True, {})
+    if state not in ("approval-responded", "output-denied"):
+        raise BadData(f"{state!r:.40} is not a state of a tool")
+    reason = get.text(get.obj(part, "approval"), "reason")
+    return _posted.outcome_of(f"{_DENIED} {reason}".strip(), True, {})

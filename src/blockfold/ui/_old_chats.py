@@ -1,0 +1,166 @@
+"""Stored messages as each client's own. A turn goes through the live writer, and its events are added up here."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from os import urandom
+
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
+from blockfold._chunks.types import Fragment
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import Unsupported
+from blockfold._messages.message import Message, blocks_of
+from blockfold._writing.history import with_results_apart
+from blockfold.ui import _files
+from blockfold.ui._ag_ui import AgUi
+from blockfold.ui._page import Page
+from blockfold.ui._vercel import Vercel
+
+_TOOL_STATES = {
+    "tool-input-available": "input-available",
+    "tool-input-error": "output-error",
+    "tool-output-available": "output-available",
+    "tool-output-error": "output-error",
+}
+
+
+def _turns(messages: Iterable[Message]) -> Iterator[tuple[str, list[Message]]]:
+    """Each user message alone, and all that answers it together, under an id. The system prompt stays on the server."""
+    apart = (part for message in messages for part in with_results_apart(message, None))
+    shown = (message for message in apart if message.role in ("assistant", "tool") or _is_prompt(message))
+    prefix = urandom(4).hex()
+    for number, (is_prompt, group) in enumerate(groupby(shown, _is_prompt)):
+        if is_prompt:
+            yield from ((message.id or f"{prefix}-{number}-{at}", [message]) for at, message in enumerate(group))
+        else:
+            yield f"{prefix}-{number}", list(group)
+
+
+def _is_prompt(message: Message) -> bool:
+    return message.role == "user" and bool(message.content_blocks)
+
+
+def _events(page: Page, turn: list[Message]) -> list[JSON]:
+    for message in turn:
+        page.add(message)
+    page.close(None, "", False)
+    events: list[JSON] = exact_json.plain(page.events)
+    return events
+
+
+def _upload(block: Fragment) -> tuple[str, JSON]:
+    """The URL of a user's file, and its name if it has one."""
+    url = _files.url_of(block) if block["type"] in MEDIA_TYPES else None
+    if url is None:
+        raise Unsupported(f"a browser cannot hold this {block['type']} block: it takes text, data and web URLs")
+    return url, get.only(extras_of(block), "filename")
+
+
+def to_vercel(messages: Iterable[Message]) -> list[JSON]:
+    made: list[JSON] = []
+    for message_id, turn in _turns(messages):
+        if turn[0].role == "user":
+            made.append({"id": message_id, "role": "user", "parts": list(map(_vercel_part, blocks_of(turn[0])))})
+        else:
+            made.append({"id": message_id, "role": "assistant", **_vercel_answer(_events(Vercel(None), turn))})
+    return made
+
+
+def _vercel_part(block: Fragment) -> JSON:
+    if block["type"] == "text":
+        return {"type": "text", "text": block["text"]}
+    url, named = _upload(block)
+    return {"type": "file", "mediaType": _files.mime_type_of(block), "url": url, **named}
+
+
+def _vercel_answer(events: list[JSON]) -> JSON:
+    parts: list[JSON] = []
+    by_id: dict[str, JSON] = {}
+    metadata: JSON = {"steps": {}}
+    for event in events:
+        kind = event["type"]
+        if kind == "start-step":
+            parts.append({"type": "step-start"})
+        elif kind in ("text-start", "reasoning-start"):
+            marks = get.only(event, "providerMetadata")
+            by_id[event["id"]] = {"type": kind.removesuffix("-start"), "text": "", "state": "done", **marks}
+            parts.append(by_id[event["id"]])
+        elif kind in ("text-delta", "reasoning-delta"):
+            by_id[event["id"]]["text"] += event["delta"]
+        elif kind == "tool-input-start":
+            about = get.only(event, "toolCallId", "providerExecuted")
+            by_id[event["toolCallId"]] = {"type": f"tool-{event['toolName']}", **about}
+            parts.append(by_id[event["toolCallId"]])
+        elif kind in _TOOL_STATES:
+            _call_of(by_id, event).update(_tool_fields(event))
+        elif kind in ("file", "source-url", "source-document"):
+            parts.append(event)
+        elif news := event.get("messageMetadata"):
+            metadata["steps"].update(news.pop("steps", {}))
+            metadata.update(news)
+    return {"metadata": metadata, "parts": parts}
+
+
+def _call_of(calls: dict[str, JSON], event: JSON) -> JSON:
+    if event["toolCallId"] not in calls:
+        raise Unsupported(f"a browser cannot hold a result without its call, which has the id {event['toolCallId']!r}")
+    return calls[event["toolCallId"]]
+
+
+def _tool_fields(event: JSON) -> JSON:
+    names = {"providerMetadata": "resultProviderMetadata"}
+    if event["type"] == "tool-input-error":
+        names["input"] = "rawInput"
+    said = (key for key in ("input", "output", "errorText", "providerMetadata") if key in event)
+    return {"state": _TOOL_STATES[event["type"]], **{names.get(key, key): event[key] for key in said}}
+
+
+def to_ag_ui(messages: Iterable[Message]) -> list[JSON]:
+    made: list[JSON] = []
+    for message_id, turn in _turns(messages):
+        if turn[0].role != "user":
+            made += _ag_ui_answer(_events(AgUi("", message_id), turn))
+            continue
+        parts = list(map(_ag_ui_part, blocks_of(turn[0])))
+        is_plain = [part["type"] for part in parts] == ["text"]
+        made.append({"id": message_id, "role": "user", "content": parts[0]["text"] if is_plain else parts})
+    return made
+
+
+def _ag_ui_part(block: Fragment) -> JSON:
+    if block["type"] == "text":
+        return {"type": "text", "text": block["text"]}
+    url, named = _upload(block)
+    is_inline = url.startswith("data:")
+    source = {"type": "data", "value": url.partition(",")[2]} if is_inline else {"type": "url", "value": url}
+    kind = block["type"] if block["type"] in ("image", "audio", "video") else "document"
+    return {"type": kind, "source": source | {"mimeType": _files.mime_type_of(block)}, **get.rest({"metadata": named})}
+
+
+def _ag_ui_answer(events: list[JSON]) -> list[JSON]:
+    messages: dict[str, JSON] = {}
+    calls: dict[str, JSON] = {}
+    for event in events:
+        kind = event["type"]
+        if kind.endswith("_MESSAGE_START"):
+            messages[event["messageId"]] = {"id": event["messageId"], "role": event["role"], "content": ""}
+        elif kind.endswith("_MESSAGE_CONTENT"):
+            messages[event["messageId"]]["content"] += event["delta"]
+        elif kind == "TOOL_CALL_START":
+            function = {"name": event["toolCallName"], "arguments": ""}
+            call = calls[event["toolCallId"]] = {"id": event["toolCallId"], "type": "function", "function": function}
+            parent = {"id": event["parentMessageId"], "role": "assistant"}
+            messages.setdefault(parent["id"], parent).setdefault("toolCalls", []).append(call)
+        elif kind == "TOOL_CALL_ARGS":
+            calls[event["toolCallId"]]["function"]["arguments"] += event["delta"]
+        elif kind == "TOOL_CALL_RESULT":
+            _call_of(calls, event)
+            said = {key: event[key] for key in ("role", "toolCallId", "content", "metadata")}
+            messages[event["messageId"]] = {"id": event["messageId"], **said}
+        elif kind == "REASONING_ENCRYPTED_VALUE":
+            holders = messages if event["subtype"] == "message" else calls
+            holders[event["entityId"]]["encryptedValue"] = event["encryptedValue"]
+        elif event.get("name") == "citation" and "part" in event["value"]:
+            metadata = messages[event["value"]["part"]].setdefault("metadata", {"citations": []})
+            metadata["citations"].append(event["value"])
+    return list(messages.values())

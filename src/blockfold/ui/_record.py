@@ -1,0 +1,116 @@
+"""A step's record: what the browser keeps beside the parts that it shows, so that the answer can be made again.
+
+It is JSON text, since JavaScript would round long numbers in an object. Each block stands in it without the text or
+arguments that a part holds already. `shown` has each part's checksum, so that an edit shows. `_posted.py` reads it.
+"""
+
+import re
+from binascii import crc32
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragments import PROSE_TYPES, STREAMED_KEY, is_blank, streamed_text, without
+from blockfold._chunks.types import Fragment, Note
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
+from blockfold._messages.message import Message
+from blockfold._writing.kept import kept_block, kept_facts
+
+VERSION = 1
+_LONG_NUMBER = re.compile(r"\d{16}")  # JavaScript is exact up to 15 digits.
+
+
+class Span(NamedTuple):
+    """A stretch of a part's text."""
+
+    key: str
+    start: int
+    end: int
+
+
+def checksum(text: str) -> int:
+    return crc32(exact_json.mend(text).encode())
+
+
+class Shown:
+    """Which part of the page shows which block of one step."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, list[str]] = {}  # The pieces of each prose part, and the URL of each file.
+        self.keys: dict[int, str] = {}  # Of the part that shows a call or a file.
+        self.call_ids: list[str] = []
+        self._starts: dict[str, dict[int, int]] = {}  # Where in a prose part each of its blocks begins.
+
+    def block_begins(self, key: str, index: int, position: int) -> None:
+        self._starts.setdefault(key, {})[index] = position
+
+    def summary(self, fold: Fold) -> tuple[str, list[JSON]]:
+        """The record, and the citations with their places."""
+        texts = {key: "".join(pieces) for key, pieces in self.texts.items()}
+        spans = self._spans(texts)
+        entries: list[JSON] = []
+        citations: list[JSON] = []
+        for index, draft in sorted(fold.drafts.items()):
+            if not draft.fields or is_blank(block := draft.block()):
+                continue
+            own = _showing(spans.get(index, []), streamed_text(block), texts) if block["type"] in PROSE_TYPES else []
+            citations += _placed_citations(index, block, own, texts)
+            if kept := kept_block(block):
+                entries.append(_entry(kept, own, self.keys.get(index)))
+        answer = Message("", metadata=fold.metadata, **fold.facts)
+        record = {
+            "version": VERSION,
+            **kept_facts(answer),
+            **get.only(fold.facts, "id", "usage", "finish_reason", "complete"),
+            "shown": {key: checksum(text) for key, text in texts.items()} | dict.fromkeys(self.call_ids, 0),
+            "blocks": entries,
+        }
+        return exact_json.dumps(record), citations
+
+    def _spans(self, texts: dict[str, str]) -> dict[int, list[Span]]:
+        spans: dict[int, list[Span]] = {}
+        for key, starts in self._starts.items():
+            ends = [*list(starts.values())[1:], len(texts[key])]
+            for (index, start), end in zip(starts.items(), ends, strict=True):
+                spans.setdefault(index, []).append(Span(key, start, end))
+        return spans
+
+
+def _showing(spans: list[Span], text: str, texts: dict[str, str]) -> list[Span]:
+    """The last spans, which hold the text. Any before them show what the provider has since corrected."""
+    first, length = len(spans), 0
+    while first and length < len(text):
+        first -= 1
+        length += spans[first].end - spans[first].start
+    is_shown = "".join(texts[key][start:end] for key, start, end in spans[first:]) == text
+    return spans[first:] if is_shown else []
+
+
+def _entry(block: Fragment, spans: list[Span], key: str | None) -> JSON:
+    if spans:
+        return {"block": without(block, STREAMED_KEY[block["type"]]), "spans": spans}
+    if key is None or block["type"] in PROSE_TYPES:
+        return {"block": block}
+    if block["type"] == "tool_call" and not _LONG_NUMBER.search(exact_json.dumps(block["args"])):
+        block = without(block, "args")
+    return {"block": without(block, "base64", "url"), "key": key}
+
+
+def _placed_citations(index: int, block: Fragment, spans: list[Span], texts: dict[str, str]) -> Iterator[JSON]:
+    for note in block.get("annotations", ()):
+        if note.get("type") == "citation":
+            place = _place(note, spans[0], texts[spans[0].key]) if spans else {}
+            yield get.rest(note, ("extras",)) | {"block": index} | place
+
+
+def _place(citation: Note, span: Span, text: str) -> JSON:
+    """Where the citation is in its part's text. One that has no offsets covers its whole block."""
+    length = span.end - span.start
+    end = min(max(citation.get("end_index", length), 0), length)
+    start = min(max(citation.get("start_index", 0), 0), end)
+    return {"part": span.key, "start": _in_utf16(text, span.start + start), "end": _in_utf16(text, span.start + end)}
+
+
+def _in_utf16(text: str, position: int) -> int:
+    return position if text.isascii() else len(text[:position].encode("utf-16-le", "surrogatepass")) // 2
