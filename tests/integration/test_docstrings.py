@@ -6,6 +6,7 @@ import re
 from importlib import import_module
 
 import pytest
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from redis.asyncio import Redis
 from starlette.responses import StreamingResponse
@@ -27,6 +28,7 @@ def is_entrance(name, value):
 def test_the_example_runs(name, redis_port, server):
     names = PUBLIC | surroundings(redis_port, server)
     names |= {"ui": MODULES[2], "Redis": Redis, "AIMessage": AIMessage, "StreamingResponse": StreamingResponse}
+    names["GenericFakeChatModel"] = GenericFakeChatModel
     ((language, code),) = re.findall(r"```(\w+)\n(.*?)```", inspect.getdoc(PUBLIC[name]), re.DOTALL)
     if language == "pycon":
         example = doctest.DocTestParser().get_doctest(code, names, name, None, 0)

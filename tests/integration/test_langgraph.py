@@ -1,0 +1,122 @@
+"""LangChain's models and LangGraph's graphs as sources, against a loopback server."""
+
+import asyncio
+import json
+
+import pytest
+from langchain_anthropic import ChatAnthropic
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from langgraph.config import get_stream_writer
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+
+from blockfold import Broadcast, Chunk, Data, ProviderError, to_request
+from blockfold.langchain import from_graph, from_stream
+from tests import made_up
+from tests.helpers import DONE, chat, chat_call, sse, text_stream, whole
+from tests.made_up.parts import TURN
+from tests.server import STALL
+
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+QUESTION = {"messages": [("user", "When?")]}
+
+
+def model_for(server, dialect="openai-chat"):
+    settings = {"base_url": server.url, "api_key": "dummy", "model": "m", "max_retries": 0}
+    if dialect == "anthropic":
+        return ChatAnthropic(**settings)
+    return ChatOpenAI(**settings, use_responses_api=dialect == "openai-responses", stream_usage=True)
+
+
+def signatures(message):
+    keys = ("signature", "encrypted_content", "redacted_content")
+    return [block["extras"][key] for block in message.content_blocks for key in keys if key in block.get("extras", {})]
+
+
+@pytest.mark.filterwarnings("ignore:Received unexpected tool content block")  # LangChain, at a server's result.
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
+async def test_a_models_stream_gives_what_its_bytes_give(server, dialect):
+    reads = made_up.write(dialect, TURN).reads
+    server.answer(*reads)
+    stream, direct = from_stream(model_for(server, dialect).astream("When?")), whole(*reads).message
+    chunks = [chunk async for chunk in stream]
+    message = stream.message
+    assert (message.text, message.complete, message.dialect) == (direct.text, True, dialect)
+    assert "".join(chunk.text for chunk in chunks[:-1]) == direct.text
+    assert [(c["id"], c["args"]) for c in message.tool_calls] == [(c["id"], c["args"]) for c in direct.tool_calls]
+    assert (message.usage["output_tokens"], message.invalid_tool_calls) == (direct.usage["output_tokens"], [])
+    if dialect == "anthropic":
+        assert signatures(message) == signatures(direct) != []
+        assert all(value in json.dumps(to_request([message], dialect)) for value in signatures(direct))
+
+
+async def test_a_cut_off_call_stays_invalid_and_a_refusal_is_a_provider_error(server):
+    server.answer(sse(chat_call('{"a": "b', "f", id="1", index=0), chat("length")), DONE)
+    message = await from_stream(model_for(server).astream("When?")).collect()
+    assert (message.tool_calls, len(message.invalid_tool_calls)) == ([], 1)
+    server.answer(b'{"error": {"message": "Slow down"}}', status=429)
+    with pytest.raises(ProviderError, match="Slow down"):
+        await from_stream(model_for(server).astream("When?")).collect()
+
+
+def graph_of(**nodes):
+    graph = StateGraph(MessagesState)
+    for name, node in nodes.items():
+        graph.add_node(name, node)
+        if name != "tools":
+            graph.add_edge(START, name)
+    return graph
+
+
+def asking(model):
+    async def node(state):
+        return {"messages": [await model.ainvoke(state["messages"])]}
+
+    return node
+
+
+@pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])
+async def test_an_agent_is_a_run_of_two_steps(server, options):
+    @tool
+    def tide(port: str) -> str:
+        """The next low tide."""
+        get_stream_writer()(Data("progress", 1))
+        return f"Noon in {port}."
+
+    call = chat_call('{"port": "Brest"}', "tide", id="1", index=0)
+    server.answer_in_turn([sse(call, chat("tool_calls")), DONE], text_stream("At ", "noon."))
+    graph = graph_of(model=asking(model_for(server)), tools=ToolNode([tide]))
+    graph.add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    run = from_graph(graph.compile().astream(QUESTION, stream_mode=["messages", "custom"], **options))
+    assert Data("progress", 1) in [item async for item in run]
+    assert [message.text for message in run.messages] == ["", "Noon in Brest.", "At noon."]
+    assert run.messages[0].tool_calls[0]["args"] == {"port": "Brest"}
+
+
+async def test_two_nodes_that_stream_at_once_are_two_steps(server):
+    def paced(word):
+        return [step for read in text_stream(*word) for step in (read, 0.02)]
+
+    server.answer_in_turn(paced("abcde"), paced("vwxyz"))
+    graph = graph_of(one=asking(model_for(server)), other=asking(model_for(server))).compile()
+    run = from_graph(graph.astream(QUESTION, stream_mode="messages"))
+    steps = [item.step async for item in run if isinstance(item, Chunk)]
+    assert (sorted(message.text for message in run.messages), steps) == (["abcde", "vwxyz"], sorted(steps))
+
+
+async def test_stop_closes_the_graphs_request(server):
+    server.answer(sse(chat(content="So far")), STALL)
+    graph = graph_of(model=asking(model_for(server))).compile()
+    async with Broadcast(from_graph(graph.astream(QUESTION, stream_mode="messages"))) as broadcast:
+        await anext(broadcast.subscribe())
+    assert (broadcast.message.text, broadcast.message.complete) == ("So far", False)
+    assert await asyncio.to_thread(server.client_left.wait, 10)
+
+
+async def test_a_nodes_exception_arrives_unchanged():
+    def failing(state):
+        raise KeyError("secret")
+
+    with pytest.raises(KeyError):
+        await from_graph(graph_of(node=failing).compile().astream(QUESTION, stream_mode="messages")).collect()
