@@ -12,9 +12,9 @@ import httpx
 import provider
 
 import blockfold
-from blockfold import Message
+from blockfold import Message, Run
 
-MAX_TURNS = 8
+MAX_STEPS = 8
 WEATHER = {
     "name": "get_weather",
     "description": "The weather now in a city.",
@@ -41,27 +41,40 @@ async def run_tool(call):
         output, failed = await TOOLS[call["name"]](**call["args"]), False
     except Exception as error:  # The model may name no such tool, or give it wrong arguments. It can try again.
         output, failed = repr(error), True
-    show(f"[result] {output}")
     return Message(output, "tool", tool_call_id=call["id"], is_error=failed)
 
 
-async def converse(client, options, history, /, **settings):
-    for _ in range(MAX_TURNS):
+async def turn(client, options, history, settings):
+    """It yields the chunks itself, and not the stream, so that a tool starts the moment its call finishes."""
+    messages = list(history)
+    for _ in range(MAX_STEPS):
         running = []
-        async with (
-            asyncio.TaskGroup() as tools,
-            await provider.ask(client, options, history, [WEATHER], **settings) as stream,
-        ):
-            async for chunk in stream:
-                show(chunk.text, end="")
-                running += [
-                    tools.create_task(run_tool(block)) for block in chunk.finished if block["type"] == "tool_call"
-                ]
-        history += [stream.message, *(task.result() for task in running)]
+        try:
+            async with await provider.ask(client, options, messages, [WEATHER], **settings) as stream:
+                async for chunk in stream:
+                    yield chunk
+                    calls = [block for block in chunk.finished if block["type"] == "tool_call"]
+                    running += [asyncio.create_task(run_tool(call)) for call in calls]
+            messages.append(stream.message)
+            for task in running:
+                messages.append(await task)
+                yield messages[-1]
+        finally:
+            for task in running:
+                task.cancel()
         if not running:
-            show("")
             return
-    show(f"[stopped after {MAX_TURNS} turns]")
+
+
+async def converse(client, options, history, /, **settings):
+    async with Run(turn(client, options, history, settings)) as run:
+        async for item in run:
+            if isinstance(item, Message):
+                show(f"[result] {item.text}")
+            else:
+                show(item.text + item.refusal, end="")
+    show("")
+    history += run.messages
 
 
 def replay(request):
@@ -91,16 +104,13 @@ async def main():
     options = provider.parse(parser)
     transport = None
     if not options.base_url:
-        transport, options.base_url, options.dialect = (
-            httpx.MockTransport(replay),
-            "http://replay.invalid",
-            "openai-chat",
-        )
+        transport = httpx.MockTransport(replay)
+        options.base_url, options.dialect = "http://replay.invalid", "openai-chat"
     async with httpx.AsyncClient(transport=transport, timeout=120) as client:
         try:
             await converse(client, options, [Message(options.question, "user")])
-        except* (blockfold.BlockfoldError, httpx.HTTPError) as failed:
-            raise SystemExit(f"failed: {str(failed.exceptions[0])!r}") from None
+        except (blockfold.BlockfoldError, httpx.HTTPError) as error:
+            raise SystemExit(f"failed: {str(error)!r}") from None
 
 
 if __name__ == "__main__":

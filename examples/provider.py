@@ -33,7 +33,9 @@ def tool_fields(dialect, tool):
 
 async def ask(client, options, history, tools, /, **settings):
     """Start an answer, and return it as a stream that owns the response."""
-    body = {"model": options.model, "stream": True, "tools": [tool_fields(options.dialect, tool) for tool in tools]}
+    body = {"model": options.model, "stream": True}
+    if tools:
+        body["tools"] = [tool_fields(options.dialect, tool) for tool in tools]
     key = os.environ.get("API_KEY", "none")
     headers = {"authorization": f"Bearer {key}"}
     if options.dialect == "anthropic":

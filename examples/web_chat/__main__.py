@@ -1,106 +1,102 @@
-"""A chat page with Stop, and a reload that carries on.
+"""A chat page with a tool, Stop, and a reload that carries on. The server keeps each chat for as long as it runs.
 
 python -m examples.web_chat        # replays a made-up sample, with no key
 python -m examples.web_chat --base-url http://localhost:11434/v1 --model qwen3
 """
 
 import argparse
-import asyncio
+import json
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import httpx
+import nh3
 import uvicorn
+from markdown_it import MarkdownIt
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import FileResponse, JSONResponse, StreamingResponse
-from starlette.routing import Route
+from starlette.responses import JSONResponse, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
-import blockfold
-import blockfold.ui
-from blockfold import Broadcast, Message
+from blockfold import Broadcast, Message, Run, ui
 from examples import provider
+from examples.web_chat import agent
 
-HERE = Path(__file__).parent
-CALENDAR = {
-    "name": "add_event",
-    "description": "Offer the user a calendar entry.",
-    "parameters": {
-        "type": "object",
-        "properties": {name: {"type": "string"} for name in ("title", "day", "start", "end", "notes")},
-        "required": ["title", "day"],
-    },
-}
-
-chats: dict[str, list[tuple[str, Broadcast]]] = {}  # Each chat's questions and answers, for as long as this runs.
+MAX_BODY = 1_000_000
+# An image in a model's answer would make the browser fetch a URL of the model's choice.
+MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 
 
-async def replay(options):
-    for line in options.sample.read_bytes().splitlines(keepends=True):
-        yield line
-        if not line.strip():
-            await asyncio.sleep(options.pause)
+class Chat:
+    def __init__(self):
+        self.history = []  # Up to the last question.
+        self.turn = None  # Its answer, which may still be running.
+
+    async def ask(self, question, state):
+        earlier = self.turn
+        if earlier:
+            await earlier.stop()
+        if self.turn is not earlier:
+            raise HTTPException(409, "another tab has just asked")
+        self.history += [*(earlier.messages if earlier else []), Message(question, "user")]
+        self.turn = Broadcast(Run(agent.turn(state.client, state.options, self.history)))
 
 
-async def answer(state, history):
-    """The request is made inside the source, so that Stop works while it connects and its errors reach the page."""
-    async with await provider.ask(state.client, state.options, history, [CALENDAR]) as stream:
-        async for chunk in stream:
-            yield chunk
+chats: dict[str, Chat] = {}
 
 
-def history_of(turns, question):
-    history = []
-    for asked, broadcast in turns:
-        message = broadcast.message
-        history += [Message(asked, "user"), message]
-        history += [Message("Shown to the user.", "tool", tool_call_id=call["id"]) for call in message.tool_calls]
-    return [*history, Message(question, "user")]
-
-
-def broadcast_of(request):
-    try:
-        return chats[request.path_params["chat"]][request.path_params["turn"]][1]
-    except LookupError:
-        raise HTTPException(404) from None
-
-
-async def page(request):
-    return FileResponse(HERE / "index.html")
-
-
-async def questions(request):
-    return JSONResponse([question for question, _ in chats.get(request.path_params["chat"], [])])
-
-
-async def ask(request):
+async def posted_text(request, key):
     # Another site cannot send this content type without asking first, so it cannot spend the key.
     if request.headers.get("content-type") != "application/json":
         raise HTTPException(415)
+    body = b""
+    async for data in request.stream():
+        body += data
+        if len(body) > MAX_BODY:
+            raise HTTPException(413, f"the limit is {MAX_BODY:,} bytes")
     try:
-        question = (await request.json())["question"].strip()
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise HTTPException(400, 'send {"question": "..."}') from None
-    state, turns = request.app.state, chats.setdefault(request.path_params["chat"], [])
-    source = answer(state, history_of(turns, question)) if state.options.base_url else replay(state.options)
-    turns.append((question, Broadcast(source)))
-    return JSONResponse({"turn": len(turns) - 1})
+        return json.loads(body)[key].rstrip().encode(errors="replace").decode()
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise HTTPException(400, f'send {{"{key}": "..."}}') from None
 
 
-async def events(request):
-    try:
-        reader = broadcast_of(request).subscribe(request.headers.get("last-event-id"), interval=0.03)
-    except ValueError as error:
-        raise HTTPException(400, str(error)) from None
-    body = blockfold.ui.chunks(reader)
-    return StreamingResponse(body, headers=body.headers)
+def turn_of(request):
+    chat = chats.get(request.path_params["chat"])
+    if chat is None or chat.turn is None:
+        raise HTTPException(404)
+    return chat.turn
+
+
+async def history(request):
+    return JSONResponse(ui.to_vercel(chats.get(request.path_params["chat"], Chat()).history))
+
+
+async def ask(request):
+    question = await posted_text(request, "question")
+    if not question:
+        raise HTTPException(400, "the question is empty")
+    await chats.setdefault(request.path_params["chat"], Chat()).ask(question, request.app.state)
+    return JSONResponse({})
+
+
+async def last_turn(request):
+    """From its start: a reader that is late gets each step so far in one piece."""
+    events = ui.vercel(turn_of(request).subscribe(interval=0.03))
+    return StreamingResponse(events, headers=events.headers)
 
 
 async def stop(request):
-    await broadcast_of(request).stop()
+    await turn_of(request).stop()
     return JSONResponse({})
+
+
+async def markdown(request):
+    html = MARKDOWN.render(await posted_text(request, "text"))
+    allowed = {"a": {"href", "title"}, "ol": {"start"}}
+    return JSONResponse(nh3.clean(html, attributes=allowed, url_schemes={"http", "https"}, url_relative="deny"))
 
 
 @asynccontextmanager
@@ -111,11 +107,12 @@ async def lifespan(app):
 
 app = Starlette(
     routes=[
-        Route("/", page),
-        Route("/chats/{chat}", questions),
+        Route("/chats/{chat}", history),
         Route("/chats/{chat}", ask, methods=["POST"]),
-        Route("/chats/{chat}/{turn:int}", events),
-        Route("/chats/{chat}/{turn:int}/stop", stop, methods=["POST"]),
+        Route("/chats/{chat}/turn", last_turn),
+        Route("/chats/{chat}/stop", stop, methods=["POST"]),
+        Route("/markdown", markdown, methods=["POST"]),
+        Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True)),
     ],
     middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
     lifespan=lifespan,
@@ -125,9 +122,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     provider.add_arguments(parser)
     parser.add_argument("--port", type=int, default=8000)
-    parser.add_argument(
-        "--sample", type=Path, default=HERE / "../../src/blockfold/_cli/demo.sse", help="what to replay"
-    )
+    parser.add_argument("--sample", type=Path, default=agent.DEMO, help="what to replay")
     parser.add_argument("--pause", type=float, default=0.07, help="seconds between replayed events")
     app.state.options = provider.parse(parser)
     uvicorn.run(app, host="127.0.0.1", port=app.state.options.port, timeout_graceful_shutdown=1)

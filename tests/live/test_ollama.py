@@ -88,7 +88,7 @@ async def test_streamed_equals_whole(url, agent_loop, dialect, case):
 
 
 @every_endpoint
-async def test_the_agent_loop_makes_a_round_trip(url, agent_loop, dialect):
+async def test_a_run_of_two_steps_uses_a_real_tool(url, agent_loop, dialect):
     history = primed()
     asked = len(history)
     async with httpx.AsyncClient(timeout=120) as client:

@@ -1,0 +1,73 @@
+"""The chat's turn: it asks the model, runs the calendar tool, and asks again."""
+
+import asyncio
+import re
+from pathlib import Path
+
+import blockfold
+from blockfold import Chunk, Data, Message
+from examples import provider
+
+MAX_STEPS = 6
+DEMO = Path(__file__).parent / "../../src/blockfold/_cli/demo.sse"
+CALENDAR = {
+    "name": "add_event",
+    "description": "Add an entry to the user's calendar.",
+    "parameters": {
+        "type": "object",
+        "properties": {name: {"type": "string"} for name in ("title", "day", "start", "end", "notes")},
+        "required": ["title", "day"],
+    },
+}
+CALENDARS = ("work", "family", "club")
+MADE_UP_ENDING = """**It is in your calendar.** To check the tide again on the day:
+
+```python
+tides = get_tides("Saint-Malo", day="Saturday")
+print(tides.low)
+```
+
+- Leave the island by the end of the entry.
+- Wear shoes with a grip."""
+
+
+async def turn(client, options, history):
+    messages = list(history)
+    for _ in range(MAX_STEPS):
+        stream = await ask(client, options, messages)
+        yield stream
+        messages.append(stream.message)
+        if not stream.message.tool_calls:
+            return
+        for call in stream.message.tool_calls:
+            async for item in use_tool(call, options.pause):
+                yield item
+            messages.append(item)
+
+
+async def use_tool(call, pause):
+    """Yields its progress, and last its result. The calendars are made up."""
+    if call["name"] != CALENDAR["name"] or "title" not in call["args"]:
+        yield Message("There is only add_event, and it needs a title.", "tool", tool_call_id=call["id"], is_error=True)
+        return
+    for number, name in enumerate(CALENDARS, 1):
+        progress = f"Looking for clashes in “{name}”, {number} of {len(CALENDARS)}"
+        yield Data("progress", {"call": call["id"], "text": progress}, id=call["id"])
+        await asyncio.sleep(pause * 10)
+    yield Message(f"Added “{call['args']['title']}”, with no clash.", "tool", tool_call_id=call["id"])
+
+
+async def ask(client, options, messages):
+    if options.base_url:
+        return await provider.ask(client, options, messages, [CALENDAR])
+    if messages[-1].role == "user":
+        events = options.sample.read_bytes().splitlines(keepends=True)
+        return blockfold.stream(paced(events, options.pause / 3))
+    words = [Chunk([{"type": "text", "index": 0, "text": word}]) for word in re.findall(r"\S+\s*", MADE_UP_ENDING)]
+    return blockfold.stream(paced([*words, Chunk(finish_reason="stop", complete=True)], options.pause))
+
+
+async def paced(items, pause):
+    for item in items:
+        yield item
+        await asyncio.sleep(pause)
