@@ -25,7 +25,11 @@ from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._streams.broadcast import Broadcast, Subscription, frames
 from blockfold._streams.run import Run
+from blockfold._streams.serving import encode
+from blockfold._writing.encoder import Encoder, TargetName, to_error, to_response
+from blockfold._writing.fakes import fake_stream
 from blockfold._writing.history import to_request
+from blockfold._writing.requests import from_request
 
 __all__ = [
     "Accumulator",
@@ -35,6 +39,7 @@ __all__ = [
     "Data",
     "Decoder",
     "DialectName",
+    "Encoder",
     "FinishReason",
     "IdleTimeoutError",
     "InvalidDataError",
@@ -49,13 +54,19 @@ __all__ = [
     "Stream",
     "Subscription",
     "SyncStream",
+    "TargetName",
     "TruncatedStreamError",
     "UnsupportedContentError",
     "blocks",
+    "encode",
+    "fake_stream",
     "frames",
+    "from_request",
     "merge",
     "normalize",
     "stream",
     "stream_sync",
+    "to_error",
     "to_request",
+    "to_response",
 ]

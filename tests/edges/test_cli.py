@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from blockfold import Chunk, Message, merge
-from tests.helpers import DEMO, DONE, chat, chat_call, sse, whole
+from tests.helpers import DEMO, DONE, chat, chat_call, decode, sse, whole
 
 COMMAND = [sys.executable, "-m", "blockfold"]
 
@@ -107,3 +107,23 @@ def test_a_full_disk_is_one_line_of_error():
 @pytest.mark.parametrize("flag", ["--json", "--chunks"])
 def test_its_own_output_is_named_as_such(flag):
     assert b"blockfold's own stored format" in run(data=run(flag, data=DEMO).stdout).stderr
+
+
+@pytest.mark.parametrize("target", ["openai-chat", "openai-responses", "anthropic", "gemini"])
+def test_it_translates_live_and_a_failure_too(target):
+    command = [sys.executable, "-m", "blockfold", "--to", target.upper()]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdin.write(sse(chat(content="So far\x9b")))
+        process.stdin.flush()
+        early = b""
+        while b"So far" not in early:
+            early += process.stdout.readline()
+        process.stdin.close()
+        data = early + process.stdout.read()
+    outcome = decode(data, dialect=target)
+    assert (outcome.message.text, type(outcome.error).__name__, process.returncode) == (
+        "So far\x9b",
+        "ProviderError",
+        1,
+    )
+    assert "\x9b" not in data.decode()

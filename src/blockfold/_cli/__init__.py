@@ -2,18 +2,20 @@
 
 import argparse
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any
+from typing import Any, get_args
 
-from blockfold import BlockfoldError, ProviderError, normalize, stream_sync
+from blockfold import BlockfoldError, Encoder, ProviderError, TargetName, normalize, stream_sync
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._dialects import NAMES
 from blockfold._reading.engine import DEFAULT_MAX_BYTES
 
 _DEMO_PAUSE = 0.03
+_C1_CONTROL = re.compile("[\x7f-\x9f]")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the final message as JSON")
     output.add_argument("--chunks", action="store_true", help="print one JSON line for each chunk")
+    output.add_argument("--to", type=str.lower, choices=get_args(TargetName), help="translate it to this format, live")
     parser.add_argument("--dialect", type=str.lower, choices=NAMES, help="recognised from the stream if left out")
     parser.add_argument("--choice", type=int, default=0, metavar="N", help="which of several choices to read")
     parser.add_argument("--think-tags", nargs=2, metavar=("OPEN", "CLOSE"), help="read text between these as reasoning")
@@ -42,7 +45,7 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if not args.demo and args.file is None and sys.stdin.isatty():
         parser.error("pipe a stream in, name a file, or try --demo")
-    is_json = args.json or args.chunks
+    is_json = bool(args.json or args.chunks or args.to)
     sys.stdout.reconfigure(errors="replace", encoding="utf-8" if is_json else None)  # type: ignore[union-attr]
     try:
         return _run(args, parser, is_json)
@@ -65,12 +68,15 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     except (OSError, ValueError) as error:
         parser.error(printable(str(error)))
     view = None if is_json else View(sys.stdout, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    encoder = Encoder(args.to, verbatim=True) if args.to else None
     failure = None
     with stream:
         try:
             for chunk in stream:
                 if view:
                     view.show(chunk)
+                elif encoder:
+                    _write(encoder.feed(chunk))
                 elif args.chunks:
                     print(json_line(chunk.to_dict()), flush=True)
         except BlockfoldError as error:
@@ -78,6 +84,8 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     message = stream.message
     if view:
         view.close(message)
+    elif encoder:
+        _write(encoder.end(failure))
     elif args.json:
         print(json_line(message.to_dict()), flush=True)
     for warning in message.warnings:
@@ -95,6 +103,12 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
         print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
         return int(not is_equal)
     return 0
+
+
+def _write(data: bytes) -> None:
+    """JSON leaves the C1 control characters as they are, and a terminal would act on them."""
+    sys.stdout.write(_C1_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()))
+    sys.stdout.flush()
 
 
 def _sample(name: str) -> bytes:

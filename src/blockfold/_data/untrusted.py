@@ -1,7 +1,7 @@
 """The limits on what a browser or a gateway's client posts."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from blockfold._data import exact_json, get
@@ -36,8 +36,7 @@ def check_size(posted: object, name: str) -> None:
 
 
 def copied(posted: object, name: str) -> Any:
-    """The post as plain JSON that shares nothing with it, if it is within the limits."""
-    check_size(posted, name)
+    """As plain JSON that shares nothing with the post. Check its size first."""
     try:
         return exact_json.plain(posted)
     except TypeError as error:
@@ -45,13 +44,29 @@ def copied(posted: object, name: str) -> Any:
 
 
 def parsed(text: str | bytes, name: str) -> Any:
-    """JSON that stands as text inside a post."""
+    """JSON text. Its size is judged first, since a short text can make a great many values."""
+    data = (text.encode(errors="replace") if isinstance(text, str) else text).removeprefix(BOM_UTF8)
+    if len(data) > MAX_CHARACTERS:
+        raise OverLimit(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
+    if len(data) > MAX_VALUES and _count_values(data) > MAX_VALUES:
+        raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
     try:
-        value, is_suspect = exact_json.loads(text.encode(errors="replace") if isinstance(text, str) else text)
+        value, is_suspect = exact_json.loads(data)
     except ValueError:
         raise BadData(f"{name} is not valid JSON") from None
     check_size(value, name)
     return exact_json.clean(value) if is_suspect else value
+
+
+def _count_values(data: bytes) -> int:
+    """The commas and opening brackets outside strings, as far as it takes to pass the limit."""
+    if data.count(b",") + data.count(b"[") + data.count(b"{") <= MAX_VALUES:
+        return 0
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if (quotes := unescaped.count(b'"')) > 4 * MAX_VALUES:
+        return quotes
+    structure = b"".join(unescaped.split(b'"')[::2])
+    return structure.count(b",") + structure.count(b"[") + structure.count(b"{")
 
 
 def required(parent: dict[str, Any], key: str, kind: type) -> Any:
@@ -69,10 +84,23 @@ def each(items: list[Any], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         yield f"{name}[{position}]", item
 
 
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Names the place in any complaint about it."""
-    try:
-        yield
-    except Malformed as fault:
-        raise BadData(f"{place}: {fault}") from None
+def each_copied(items: list[Any], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """One copy at a time, so that a long post is never held twice."""
+    for place, item in each(items, name):
+        yield place, copied(item, place)
+
+
+class within:
+    """Names the place in any complaint about it. It is entered for every part, so it is no generator."""
+
+    __slots__ = ("_place",)
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
+        if isinstance(fault, Malformed):
+            raise BadData(f"{self._place}: {fault}") from None

@@ -88,3 +88,16 @@ def public_errors() -> Iterator[None]:
         yield
     except Fault as fault:
         raise public_error(fault) from None
+
+
+@contextmanager
+def request_errors() -> Iterator[None]:
+    """The same for what a client has posted, which is to blame for any fault in it."""
+    try:
+        with public_errors():
+            yield
+    except LimitError as error:
+        error.is_about_request = True
+        raise
+    except (MalformedStreamError, ProviderError, TruncatedStreamError) as error:
+        raise InvalidDataError(str(error).partition("; what ")[0]) from None

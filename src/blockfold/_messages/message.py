@@ -274,9 +274,11 @@ class InvalidDataError(MalformedStreamError, ValueError):
 
 
 class LimitError(BlockfoldError):
-    """The input is past a stated limit: `max_bytes`, JSON nesting or an array position."""
+    """The input is past a stated limit. `is_about_request` says that a client posted it, and no provider sent it."""
 
     __module__ = "blockfold"
+
+    is_about_request: bool = False
 
 
 def data_error(fault: Malformed | OverLimit) -> BlockfoldError:

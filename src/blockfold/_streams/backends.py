@@ -180,7 +180,10 @@ class _TrioWatchdog(Watchdog):
         return self
 
     async def __anext__(self) -> Any:
-        with self._new_scope(deadline=self._time() + self.limit) as self._scope:
+        scope = self._scope = self._new_scope()
+        if self.limit < inf:
+            scope.deadline = self._time() + self.limit
+        with scope:
             return await anext(self._reads)
         self.fired = True
         raise StopAsyncIteration

@@ -45,7 +45,7 @@ class Broadcast(Generic[_ItemT]):
     def __init__(self: Broadcast[Chunk], source: Any) -> None: ...
     def __init__(self, source: Any) -> None:
         self._source = source if isinstance(source, (Stream, Run)) else stream(source)
-        self._log = Log()
+        self._log = Log(may_be_run=isinstance(source, Run))
         self._done = anyio.Event()
         spawn(self._produce)
 
@@ -184,8 +184,18 @@ def frames(source: Any, interval: float = 0.03) -> Subscription[Any]:
     return Subscription(broadcast._log, None, interval, owned=broadcast)  # noqa: SLF001 - the two share this module.
 
 
+def may_be_run(source: object) -> bool:
+    if isinstance(source, Broadcast):
+        source = source.subscribe()
+    return feed_of(source).may_be_run if isinstance(source, Subscription) else isinstance(source, Run)
+
+
 def was_stopped(subscription: Subscription[Any]) -> bool:
-    return subscription._feed.was_stopped  # noqa: SLF001 - a property would be public.
+    return feed_of(subscription).was_stopped
+
+
+def feed_of(subscription: Subscription[Any]) -> Feed:
+    return subscription._feed  # noqa: SLF001 - a property would be public.
 
 
 def take_ownership(subscription: Subscription[Any]) -> Broadcast[Any] | None:

@@ -15,6 +15,7 @@ from blockfold._streams.cursors import Placed, catch_up, split
 class Feed(Protocol):
     """What a `Subscription` reads from. Both methods are safe to cancel."""
 
+    may_be_run: bool
     was_stopped: bool  # Known at the end, and only of a run: a stream's last chunk says it.
 
     async def wait(self, cursor: int) -> bool:
@@ -42,7 +43,8 @@ class _Pieces:
 class Log:
     """A position counts a delta's characters, and one for any other item, so that no delta costs memory of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_be_run: bool) -> None:
+        self.may_be_run = may_be_run
         self.end = 0
         self.is_over = False
         self.was_stopped = False

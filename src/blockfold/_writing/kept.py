@@ -5,13 +5,14 @@ can make a block a system message, or name a file that the provider would fetch 
 """
 
 import re
+from binascii import crc32
 from typing import Any
 
 from blockfold import _dialects
 from blockfold._chunks import shapes
 from blockfold._chunks.fragments import FINISHED_CALL, MEDIA_TYPES, SIGNATURE_KEYS, as_fragment, extras_of, without
 from blockfold._chunks.types import Fragment
-from blockfold._data import get
+from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._messages.message import Message
@@ -30,6 +31,11 @@ _BLOCK_TYPE = re.compile(
 )
 _REASONING_FIELD = re.compile(r"reasoning\w*|thinking|content|tool_plan")
 _PRIVATE_URL = re.compile(r"\s*(s3|gs|file)://", re.IGNORECASE)
+
+
+def checksum(text: str) -> int:
+    """Shows whether a client has edited a text."""
+    return crc32(exact_json.mend(text).encode())
 
 
 def is_web_url(url: str) -> bool:

@@ -5,7 +5,16 @@ right for any grouping of the chunks.
 """
 
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragments import FINISHED_CALL, PROSE_TYPES, WITHDRAWN, Draft, extras_of, without
+from blockfold._chunks.fragments import (
+    FINISHED_CALL,
+    PROSE_TYPES,
+    WITHDRAWN,
+    Draft,
+    extras_of,
+    is_blank,
+    is_signed,
+    without,
+)
 from blockfold._chunks.rope import Rope
 from blockfold._chunks.types import Fragment
 from blockfold._dialects._common import make
@@ -15,7 +24,7 @@ from blockfold._messages.chunk import Chunk, Delta, add_chunk
 _WHOLE_CALLS = ("tool_call", "server_tool_call", "invalid_tool_call")
 
 
-class _Progress:
+class Progress:
     """How much of one block the listener has had."""
 
     __slots__ = ("annotations", "call", "has_ended", "length", "part", "text")
@@ -41,29 +50,39 @@ class Walker:
     def __init__(self, listener: Listener) -> None:
         self.fold = Fold()
         self._listener = listener
-        self._progress: dict[int, _Progress] = {}
+        self._progress: dict[int, Progress] = {}
         self._open_parts: dict[Part, None] = {}
         self._part_count = 0
+        self._bare: list[int] = []  # Open blocks that have a signature and no text.
         self._joinable: Part | None = None  # On a page: text whose block has finished, and that the next may continue.
         self._growing: tuple[int, str] | None = None  # The block that the last chunk grew, while it can take more.
 
     def add(self, chunk: Chunk) -> None:
-        if type(chunk) is Delta and chunk.place == self._growing and chunk.usage is None:
-            # The hot path: one more piece for the same block.
-            progress, piece = self._progress[chunk.place[0]], chunk.piece
-            progress.text.append(piece)  # type: ignore[union-attr]
-            progress.length += len(piece)
+        if type(chunk) is Delta and (progress := self.grow(chunk)):
             if progress.part:
-                self._listener.part_grows(progress.part, piece)
-                progress.part.length += len(piece)
+                self._listener.part_grows(progress.part, chunk.piece)
+                progress.part.length += len(chunk.piece)
             elif progress.call:
-                self._listener.call_grows(progress.call, piece)
+                self._listener.call_grows(progress.call, chunk.piece)
             return
         add_chunk(self.fold, chunk)
+        if chunk.complete:
+            self._growing = None
         indexes = sorted({block["index"] for block in (*chunk.content_blocks, *chunk.finished)})
         for index in indexes:
             self._growing = None
             self._catch_up(index, self.fold.drafts[index])
+
+    def grow(self, delta: Delta) -> Progress | None:
+        """The hot path: take one more piece of the block that grew last, if this is one. The listener is not told."""
+        if delta.place != self._growing or delta.step != self.fold.step:
+            return None
+        progress = self._progress[delta.place[0]]
+        progress.text.append(delta.piece)  # type: ignore[union-attr]
+        progress.length += len(delta.piece)
+        if delta.usage is not None:
+            self.fold.facts["usage"] = delta.usage
+        return progress
 
     def end(self) -> None:
         """No more chunks will come. A call that has not finished ends as an invalid one."""
@@ -73,15 +92,17 @@ class Walker:
         for index, draft in sorted(self.fold.drafts.items()):
             progress = self._progress[index]
             kind = draft.fields.get("type")
-            if progress.has_ended or kind is None or kind in PROSE_TYPES:
+            if progress.has_ended or kind is None:
                 continue
-            if kind in FINISHED_CALL:
+            if kind in PROSE_TYPES:
+                self._prose_without_text(index, draft, progress)
+            elif kind in FINISHED_CALL:
                 self._call(index, draft, progress, is_over=True)
             elif self.fold.facts["complete"]:  # Hand-made chunks need not name their media as finished.
                 self._whole_block(index, draft, progress)
 
     def _catch_up(self, index: int, draft: Draft) -> None:
-        progress = self._progress.get(index) or self._progress.setdefault(index, _Progress())
+        progress = self._progress.get(index) or self._progress.setdefault(index, Progress())
         kind = draft.fields.get("type")
         if progress.call:
             self._notice_withdrawal(progress.call, draft, progress)
@@ -98,7 +119,7 @@ class Walker:
 
     # Prose
 
-    def _prose(self, index: int, draft: Draft, progress: _Progress) -> None:
+    def _prose(self, index: int, draft: Draft, progress: Progress) -> None:
         kind, sent = draft.fields["type"], progress.length
         piece, starts_over = progress.news(draft.rope(kind))
         if starts_over and self._listener.is_page:  # It cannot take text back, so the correction is a new part.
@@ -117,8 +138,20 @@ class Walker:
             self._prose_has_finished(progress.part)
         elif progress.part:
             self._growing = index, kind
+        elif draft.finished:
+            self._prose_without_text(index, draft, progress)
+        elif is_signed(draft.fields):
+            self._bare.append(index)
 
-    def _start_part(self, index: int, kind: str, progress: _Progress) -> Part:
+    def _prose_without_text(self, index: int, draft: Draft, progress: Progress) -> None:
+        """A provider's client needs a block that holds only a signature, and a page does not."""
+        is_unsent = not progress.length and not progress.has_ended
+        if is_unsent and not self._listener.is_page and not is_blank(draft.block()):
+            self._whole_block(index, draft, progress)
+
+    def _start_part(self, index: int, kind: str, progress: Progress) -> Part:
+        if not self._listener.is_page:
+            self._send_bare_signatures(before=index)
         part = self._joinable
         if part and kind != "reasoning":  # Providers split text at citations, even inside a sentence.
             self._progress[part.index].part, self._joinable = None, None
@@ -131,6 +164,13 @@ class Walker:
         self._open_parts[part] = None
         self._listener.part_starts(part)
         return part
+
+    def _send_bare_signatures(self, before: int) -> None:
+        """Some dialects finish such a block only at the end, but it must keep its place."""
+        bare, self._bare = self._bare, []
+        for index in bare:
+            if index != before:
+                self._prose_without_text(index, self.fold.drafts[index], self._progress[index])
 
     def _prose_has_finished(self, part: Part) -> None:
         if part.kind == "reasoning" or not self._listener.is_page:
@@ -156,7 +196,7 @@ class Walker:
 
     # Calls, and blocks that come whole
 
-    def _call(self, index: int, draft: Draft, progress: _Progress, is_over: bool) -> None:
+    def _call(self, index: int, draft: Draft, progress: Progress, is_over: bool) -> None:
         fields, call = draft.fields, progress.call
         if call is None:
             on_server = fields["type"] == "server_tool_call_chunk"
@@ -183,7 +223,7 @@ class Walker:
         elif not call.is_stale:
             self._growing = index, fields["type"]
 
-    def _notice_withdrawal(self, call: Call, draft: Draft, progress: _Progress) -> None:
+    def _notice_withdrawal(self, call: Call, draft: Draft, progress: Progress) -> None:
         if draft.fields["type"] in PROSE_TYPES:
             reason = "the provider left this call out of the answer"
         elif WITHDRAWN in extras_of(draft.fields):
@@ -196,7 +236,7 @@ class Walker:
             self._listener.call_ends(call, {"type": "invalid_tool_call", "args": "", "error": reason})
         progress.call, progress.has_ended = None, True
 
-    def _whole_block(self, index: int, draft: Draft, progress: _Progress) -> None:
+    def _whole_block(self, index: int, draft: Draft, progress: Progress) -> None:
         progress.has_ended = True
         if draft.fields["type"] != "non_standard" or not self._listener.is_page:
             self._make_way()

@@ -24,6 +24,7 @@ _LONGEST_GRACE = 1.0  # Seconds.
 
 class Reader:
     def __init__(self, place: Place) -> None:
+        self.may_be_run = True  # A log does not say.
         self.was_stopped = False
         self._place = place
         self._outage = Outage(place)

@@ -10,7 +10,7 @@ from typing import Any
 
 from blockfold._data import untrusted
 from blockfold._data.faults import BadData
-from blockfold._messages.errors import BlockfoldError, public_errors
+from blockfold._messages.errors import BlockfoldError, public_errors, request_errors
 from blockfold._messages.message import Message
 from blockfold._streams.response import EventStream
 from blockfold.blocks import ToolCall
@@ -92,7 +92,7 @@ def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:
     assert ui.from_vercel(posted)[0].text == "When?"
     ```
     """
-    with public_errors():
+    with request_errors():
         return _from_vercel.read(_checked(messages), allow_system)
 
 
@@ -103,15 +103,15 @@ def from_ag_ui(messages: Any, *, allow_system: bool = False) -> list[Message]:
     assert ui.from_ag_ui([{"id": "1", "role": "user", "content": "When?"}])[0].text == "When?"
     ```
     """
-    with public_errors():
+    with request_errors():
         return _from_ag_ui.read(_checked(messages), allow_system)
 
 
 def _checked(messages: Any) -> list[Any]:
     if not isinstance(messages, list):
         raise BadData(f"expected the list of posted messages, not {type(messages).__name__}")
-    posted: list[Any] = untrusted.copied(messages, "the post")
-    return posted
+    untrusted.check_size(messages, "the post")
+    return messages
 
 
 def approved_calls(history: Sequence[Message]) -> list[ToolCall]:

@@ -19,7 +19,7 @@ _KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "fil
 def read(posted: list[Any], allow_system: bool) -> list[Message]:
     messages: list[Message] = []
     turn = _Turn()
-    for place, message in untrusted.each(posted, "messages"):
+    for place, message in untrusted.each_copied(posted, "messages"):
         with untrusted.within(place):
             role = _posted.checked_role(message, ("tool", "reasoning", "activity"), allow_system)
             if role not in ("user", "system", "developer"):

@@ -20,7 +20,7 @@ _DENIED = "The user denied this call."
 
 def read(posted: list[Any], allow_system: bool) -> list[Message]:
     messages: list[Message] = []
-    for place, message in untrusted.each(posted, "messages"):
+    for place, message in untrusted.each_copied(posted, "messages"):
         with untrusted.within(place):
             role = _posted.checked_role(message, (), allow_system)
             parts = untrusted.required(message, "parts", list)

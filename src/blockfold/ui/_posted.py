@@ -12,10 +12,10 @@ from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
 from blockfold._messages.message import AlreadyRead, Message
 from blockfold._messages.stored import Role
-from blockfold._writing.kept import checked_block, checked_facts
+from blockfold._writing.kept import checked_block, checked_facts, checksum
 from blockfold.blocks import UsageMetadata
 from blockfold.ui import _files
-from blockfold.ui._record import VERSION, checksum
+from blockfold.ui._record import VERSION
 
 
 class Outcome(NamedTuple):

@@ -5,7 +5,6 @@ arguments that a part holds already. `shown` has each part's checksum, so that a
 """
 
 import re
-from binascii import crc32
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.message import Message
-from blockfold._writing.kept import kept_block, kept_facts
+from blockfold._writing.kept import checksum, kept_block, kept_facts
 
 VERSION = 1
 _LONG_NUMBER = re.compile(r"\d{16}")  # JavaScript is exact up to 15 digits.
@@ -27,10 +26,6 @@ class Span(NamedTuple):
     key: str
     start: int
     end: int
-
-
-def checksum(text: str) -> int:
-    return crc32(exact_json.mend(text).encode())
 
 
 class Shown:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Container
 from typing import Any, Literal
 
+from blockfold._chunks import shapes
 from blockfold._chunks.types import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
 from blockfold._dialects._common.outbox import Outbox
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.usage import Counter, Counting
+from blockfold.blocks import UsageMetadata
 
 
 class Answer:
@@ -75,6 +78,8 @@ class Answer:
             return
         if type(raw) is not dict:
             self.warn(f"{key!r} is no object of token counts, and was dropped")
+        elif CARRIED in raw and shapes.fits(raw[CARRIED], UsageMetadata):  # From a gateway that is built on blockfold.
+            self._fold.facts["usage"] = self._outbox.facts["usage"] = raw[CARRIED]
         elif usage := self.counter.update(raw, counting, self.warn):
             self._fold.facts["usage"] = self._outbox.facts["usage"] = usage
             self._outbox.counted = key, counting

@@ -42,6 +42,11 @@ class Block(Draft):
     def has_no_arguments(self) -> bool:
         return self._followed_arguments().is_blank
 
+    @property
+    def is_mid_object(self) -> bool:
+        """Whether the arguments have opened an object and not closed it."""
+        return self._followed_arguments().braces.depth > 0
+
     def _followed_arguments(self) -> "_Arguments":
         text = self.streamed
         if self._arguments is None or self._arguments.text is not text:  # A `replace` starts the text anew.
@@ -62,14 +67,14 @@ class Block(Draft):
 class _Arguments:
     """Tells whether growing JSON text is a whole object. However often it is asked, it reads each character once."""
 
-    __slots__ = ("_braces", "_first_object_has_ended", "_read", "is_blank", "text", "value")
+    __slots__ = ("_first_object_has_ended", "_read", "braces", "is_blank", "text", "value")
 
     def __init__(self, text: Rope) -> None:
         self.text = text
         self.is_blank = True
         self.value: JSON | None = None
         self._read = 0
-        self._braces = Braces()
+        self.braces = Braces()
         self._first_object_has_ended = False
 
     def catch_up(self) -> None:
@@ -82,6 +87,6 @@ class _Arguments:
             self.value, self._first_object_has_ended = value, True  # Mostly it is asked once, when the call is whole.
         elif self._first_object_has_ended:
             self.value = None  # Something follows the object.
-        elif self._braces.find_end(self._braces.mask(new.encode()), 0):
+        elif self.braces.find_end(self.braces.mask(new.encode()), 0):
             self._first_object_has_ended = True
             self.value = exact_json.arguments_or_none(str(self.text))

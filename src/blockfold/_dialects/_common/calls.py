@@ -1,7 +1,8 @@
 """When a call is finished, in every dialect. Only a finished call can be run, so each rule here errs on waiting.
 
 - A close (a block's stop, or a finish reason) finishes a call only if its arguments are a whole object. Bridges
-  close calls early, so any other call takes fragments until the message ends.
+  close calls early, so any other call takes fragments until the message ends. The calls after such a one wait for
+  the finish reason, so that they all finish in their order.
 - A call with no arguments looks like one that was cut off. It finishes as `{}` when a later block starts after its
   close, or when the message ends cleanly.
 - A call that the provider takes back is withdrawn: it becomes invalid, even if it had finished.
@@ -24,6 +25,7 @@ class Calls:
         self._unfinished: dict[Block, None] = {}
         self._since_finish_reason: list[Block] = []  # Some relays send a finish reason in every event.
         self._closed_without_arguments: list[Block] = []
+        self._closed_too_early: Block | None = None  # The first call that was closed in the middle of its arguments.
         self._displaced: list[Block] = []
 
     def add(self, call: Block) -> None:
@@ -55,11 +57,18 @@ class Calls:
         if call not in self._unfinished:
             return
         if call.whole_arguments is not None and call.fields.get("name"):
-            self._finish(call)
+            if not self._waits_for_an_earlier(call):
+                self._finish(call)
+        elif call.is_mid_object:
+            self._closed_too_early = self._closed_too_early or call
         elif call.has_no_arguments:
             self._closed_without_arguments.append(call)
             if has_later_block:
                 self.a_later_block_starts()
+
+    def _waits_for_an_earlier(self, call: Block) -> bool:
+        earlier = self._closed_too_early
+        return earlier is not None and earlier in self._unfinished and earlier.index < call.index
 
     def a_later_block_starts(self) -> None:
         if self._closed_without_arguments:
@@ -70,6 +79,7 @@ class Calls:
 
     def a_finish_reason_comes(self) -> None:
         calls, self._since_finish_reason = self._since_finish_reason, []
+        self._closed_too_early = None
         for call in calls:
             if call in self._unfinished and call.whole_arguments is not None:
                 self.close(call)

@@ -1,11 +1,13 @@
 """What a dialect's folder offers to the rest of blockfold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.posted import Posted
 from blockfold._dialects._common.reader import Reader
+from blockfold._dialects._common.speaker import Speaker
 from blockfold._dialects._common.turns import Target, ToolResult, Turn
 
 
@@ -24,3 +26,6 @@ class Dialect(NamedTuple):
     read_result: Callable[[JSON], ToolResult | None] = _nothing
     max_id_length: int = 64  # Of a call's id in a request.
     has_developer_role: bool = False
+    # For a format that blockfold can serve: how it writes an answer, and how it reads a request's history.
+    speaker: type[Speaker] | None = None
+    read_request: Callable[[JSON], Iterable[Posted]] | None = None

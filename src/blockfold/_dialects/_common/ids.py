@@ -4,6 +4,7 @@ from binascii import crc32
 
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.posted import SEAL_MARK
 
 _PREFIX = "call_bf"
 _DIGEST_LENGTH = 8
@@ -25,6 +26,6 @@ def _made_of(parts: list[object], position: str) -> str:
 
 def is_derived(call_id: str | None) -> bool:
     """Such an id must not go to a provider that gave none."""
-    return (
-        call_id is not None and call_id.startswith(_PREFIX) and call_id.startswith("_", len(_PREFIX) + _DIGEST_LENGTH)
-    )
+    if call_id is None or not call_id.startswith(_PREFIX):
+        return False
+    return call_id.startswith("_", len(_PREFIX) + _DIGEST_LENGTH) and SEAL_MARK not in call_id  # A gateway needs that.

@@ -65,4 +65,4 @@ class Listener(ABC):
 
     @abstractmethod
     def whole_block(self, index: int, block: Fragment) -> None:
-        """Media, a server tool's result or a `non_standard` block, once it has finished."""
+        """Media, a server tool's result or a `non_standard` block. For all but a page, also prose with no text."""

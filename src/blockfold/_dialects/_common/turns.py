@@ -7,7 +7,7 @@ from blockfold._chunks.types import Fragment
 from blockfold._data import binary, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
-from blockfold._dialects._common.servers import Server
+from blockfold._dialects._common.servers import ANY_SERVER, Server
 
 # Gemini 3 rejects a step whose first call is not signed. Google documents this stand-in for other models' calls.
 UNSIGNED = "skip_thought_signature_validator"
@@ -156,3 +156,8 @@ class Turn(NamedTuple):
 def is_cache_point(block: Fragment) -> bool:
     """Bedrock's cache marker is a block of its own. It is no content, and says nothing of the blocks beside it."""
     return block["type"] == "non_standard" and "cachePoint" in block["value"]
+
+
+def own_turn(dialect: str) -> Turn:
+    """A turn for spelling single blocks of an answer as they came."""
+    return Turn(Target(dialect, ANY_SERVER, False, False), "assistant", [], True, {}, {}, False)

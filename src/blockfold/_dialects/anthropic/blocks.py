@@ -6,6 +6,7 @@ from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.turns import ToolResult
 
 _SERVER_TOOL_NAMES = {
@@ -114,6 +115,8 @@ def _is_server_result(native: JSON) -> bool:
 
 
 def fragment(native: JSON) -> Fragment:
+    if CARRIED in native:  # A gateway that is built on blockfold has wrapped a beta block.
+        native = get.obj(native, CARRIED)
     if _is_server_result(native):
         return _server_result(native)
     return _CONVERTERS.get(get.text(native, "type"), make.non_standard)(native)

@@ -7,6 +7,7 @@ from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.arranging import alternating, system_apart
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.turns import Target, Turn
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
@@ -31,7 +32,8 @@ def _content(turn: Turn) -> list[JSON]:
     if turn.role == "system":
         return [_system(turn, block) for block in turn.blocks]
     turn = turn.with_text_if_failed()
-    content = [native for block in turn.blocks if (native := _block(turn, block))]
+    content = [native for block in turn.blocks if (native := block_of(turn, block))]
+    content = list(map(_without_unreadable_sources, content))
     if turn.role != "tool":
         return content
     result = {
@@ -44,7 +46,22 @@ def _content(turn: Turn) -> list[JSON]:
     return [get.rest(result)]
 
 
-def _block(turn: Turn, block: Fragment) -> JSON | None:
+def _without_unreadable_sources(block: JSON) -> JSON:
+    """The API refuses a search result or a citation whose encrypted field it cannot have written."""
+    if block.get("type") == "web_search_tool_result" and isinstance(block.get("content"), list):
+        return block | {"content": [page for page in block["content"] if _is_readable(page, "encrypted_content")]}
+    if block.get("type") == "text" and isinstance(block.get("citations"), list):
+        citations = [citation for citation in block["citations"] if _is_readable(citation, "encrypted_index")]
+        return get.rest(block | {"citations": citations})
+    return block
+
+
+def _is_readable(source: object, key: str) -> bool:
+    value = str(source.get(key)) if isinstance(source, dict) else ""
+    return value != CARRIED and value.isascii()
+
+
+def block_of(turn: Turn, block: Fragment) -> JSON | None:
     """None stands for a block that is not sent."""
     kind = block["type"]
     if kind == "text":
@@ -98,12 +115,12 @@ def _text(turn: Turn, block: Fragment) -> JSON | None:
     is_between_others = block["text"] and turn.native and len(turn.of_type("text")) > 1
     if not block["text"].strip() and not is_between_others:
         return None
-    citations = [citation for annotation in block.get("annotations", ()) if (citation := _citation(annotation))]
+    citations = [citation for annotation in block.get("annotations", ()) if (citation := citation_of(annotation))]
     fields = get.rest({"citations": citations}) | turn.extras(block, "cache_control")
     return {"type": "text", "text": block["text"], **fields}
 
 
-def _citation(annotation: Note) -> JSON | None:
+def citation_of(annotation: Note) -> JSON | None:
     if annotation["type"] != "citation":
         return annotation["value"]
     citation = get.rest(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.

@@ -10,6 +10,7 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Labelled
 from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
 from blockfold._dialects._common.writer import Writer
@@ -25,7 +26,7 @@ _REASONS: dict[str, FinishReason] = {
     "model_context_window_exceeded": "context_exceeded",
     "schema_enforcement_failed": "error",
 }
-_READ = {"type", "id", "role", "model", "content", "delta", "usage", "stop_reason"}
+_READ = {"type", "id", "role", "model", "content", "delta", "usage", "stop_reason", CARRIED}
 # All but the first are the convenience events of the SDK's stream helper, which repeat the deltas.
 _SILENT = ("ping", "text", "citation", "thinking", "signature", "input_json", "compaction")
 
@@ -189,7 +190,7 @@ class Anthropic(Reader):
         """`fields` has the stop reason, and `parent` the usage. In a body they are the same object."""
         self.answer.note(parent | fields, _READ)
         self.answer.count(parent, "usage", _COUNTING)
-        if word := get.text(fields, "stop_reason"):
+        if word := get.text(fields, CARRIED) or get.text(fields, "stop_reason"):
             if word == "pause_turn":  # The model has finished every block of a turn that is only paused.
                 self.out.calls.a_later_block_starts()
             if word == "schema_enforcement_failed":

@@ -37,7 +37,7 @@ def _media_apart(contents: list[JSON]) -> list[JSON]:
 
 def _parts(turn: Turn) -> list[JSON]:
     if turn.role != "tool":
-        parts = [_with_extras(part, turn, block) for block in turn.blocks if (part := _part(turn, block))]
+        parts = [with_extras(part, turn, block) for block in turn.blocks if (part := part_of(turn, block))]
         first_call = next((part for part in parts if "functionCall" in part), None)
         if first_call and not turn.native:
             first_call["thoughtSignature"] = UNSIGNED
@@ -54,7 +54,7 @@ def _parts(turn: Turn) -> list[JSON]:
     return [{"functionResponse": result}, *media]
 
 
-def _with_extras(part: JSON, turn: Turn, block: Fragment) -> JSON:
+def with_extras(part: JSON, turn: Turn, block: Fragment) -> JSON:
     """Unknown fields go back to where they were: on the part, or inside its main object."""
     extras = turn.extras(block, *_PART_FIELDS, without=_INNER_FIELDS)
     nested = {key: get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
@@ -66,7 +66,7 @@ def _id(call_id: str | None) -> JSON:
     return {} if ids.is_derived(call_id) else {"id": call_id}
 
 
-def _part(turn: Turn, block: Fragment) -> JSON | None:
+def part_of(turn: Turn, block: Fragment) -> JSON | None:
     kind, extras = block["type"], extras_of(block)
     if kind in ("text", "refusal"):
         return {"text": streamed_text(block)}

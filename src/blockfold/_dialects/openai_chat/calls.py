@@ -11,6 +11,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.order import Order
+from blockfold._dialects._common.posted import without_own_seal
 from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat import deltas
 
@@ -67,7 +68,7 @@ class CallSorter:
             name, piece = get.text(custom, "name"), exact_json.escape(get.text(custom, "input"))
         else:
             name, piece = get.text(function, "name"), make.arguments(function.get("arguments"))
-        call_id = get.text(entry, "id")
+        call_id = without_own_seal(get.text(entry, "id"))
         extras = _extras(entry) | get.rest(function, ("name", "arguments", "parsed_arguments"))
 
         label, call = None, None

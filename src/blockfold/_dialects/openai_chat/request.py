@@ -116,11 +116,15 @@ def _content(turn: Turn) -> str | list[JSON]:
     return _with_markers(turn, "".join(streamed_text(block) for block in said))
 
 
-def _call(turn: Turn, block: Fragment) -> JSON:
+def call_extras(turn: Turn, block: Fragment) -> JSON:
     extras = turn.extras(block)
     if "signature" in extras:
         extras.setdefault("extra_content", thoughts.google_signature(extras.pop("signature")))
-    extras = {key: value for key, value in extras.items() if _takes(turn, key)}
+    return {key: value for key, value in extras.items() if _takes(turn, key)}
+
+
+def _call(turn: Turn, block: Fragment) -> JSON:
+    extras = call_extras(turn, block)
     if turn.native and extras_of(block).get("block_type") == "custom":
         custom = {"name": block["name"], "input": block["args"].get("input", "")}
         return {"id": block["id"], "type": "custom", "custom": custom, **extras}

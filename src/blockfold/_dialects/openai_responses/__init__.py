@@ -1,7 +1,7 @@
 """OpenAI's Responses API."""
 
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.openai_responses import blocks, request, stream
+from blockfold._dialects.openai_responses import blocks, posted, request, speaker, stream
 
 DIALECT = Dialect(
     "openai-responses",
@@ -10,4 +10,6 @@ DIALECT = Dialect(
     blocks.read_stored,
     blocks.read_result,
     has_developer_role=True,
+    speaker=speaker.ResponsesSpeaker,
+    read_request=posted.read,
 )

@@ -5,6 +5,7 @@ from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.turns import ToolResult
 from blockfold._dialects.openai_responses import tools
 
@@ -98,6 +99,8 @@ def image(fields: JSON, item_id: str, data: str, extras: JSON) -> Fragment:
 
 def fragments(item: JSON, fallback_id: str = "", cut: bool = False) -> dict[Slot, Fragment]:
     """`fallback_id` stands in for a call id that the item lacks. `cut` says that the model did not finish it."""
+    if CARRIED in item:  # A gateway that is built on blockfold has wrapped an item that OpenAI's schema lacks.
+        item = get.obj(item, CARRIED)
     kind = get.text(item, "type")
     if kind == "message":
         return _message(item)

@@ -103,9 +103,9 @@ def _assistant(turn: Turn) -> Iterator[JSON]:
         if kind == "message":
             yield _message(turn, item_id, blocks)
         elif kind == "reasoning":
-            yield from _reasoning(turn, item_id, blocks)
+            yield from reasoning_items(turn, item_id, blocks)
         else:
-            yield from (item for block in blocks if (item := _item(turn, block, results)))
+            yield from (item for block in blocks if (item := item_of(turn, block, results)))
 
 
 def _item_key(block: Fragment) -> tuple[str, str | None]:
@@ -126,11 +126,11 @@ def _output_part(block: Fragment) -> JSON:
     return {
         "type": "output_text",
         "text": block["text"],
-        "annotations": list(map(_annotation, block.get("annotations", ()))),
+        "annotations": list(map(annotation_of, block.get("annotations", ()))),
     }
 
 
-def _annotation(annotation: Note) -> JSON:
+def annotation_of(annotation: Note) -> JSON:
     if annotation["type"] != "citation":
         return annotation["value"]
     fields = get.only(annotation, "start_index", "end_index") | annotation.get("extras", {})
@@ -141,7 +141,7 @@ def _annotation(annotation: Note) -> JSON:
     return {"type": "file_citation", "filename": annotation.get("title", ""), **fields}
 
 
-def _reasoning(turn: Turn, item_id: str | None, blocks: list[Fragment]) -> Iterator[JSON]:
+def reasoning_items(turn: Turn, item_id: str | None, blocks: list[Fragment]) -> Iterator[JSON]:
     item: JSON = {}
     for block in blocks:
         extras = turn.extras(block, without=("part",))
@@ -158,7 +158,7 @@ def _reasoning(turn: Turn, item_id: str | None, blocks: list[Fragment]) -> Itera
     yield item
 
 
-def _item(turn: Turn, block: Fragment, results: dict[str, Fragment]) -> JSON | None:
+def item_of(turn: Turn, block: Fragment, results: dict[str, Fragment]) -> JSON | None:
     kind, extras = block["type"], extras_of(block)
     if kind == "non_standard":
         return block["value"]

@@ -12,6 +12,7 @@ from blockfold._data.reports import reported
 from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.plain import Plain
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects._common.writer import Writer
@@ -92,6 +93,7 @@ class OpenAIResponses(Reader):
     def on_terminal(self, status: str, event: JSON) -> None:
         self.on_begin(event)
         response = get.obj(event, "response")
+        self.name_after(get.side_obj(response, CARRIED))
         stated = get.text(response, "status").lower()
         if stated == "incomplete" or stated in FAILURES:
             status = stated

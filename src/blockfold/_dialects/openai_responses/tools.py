@@ -6,6 +6,7 @@ from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
+from blockfold._dialects._common.speaker import is_made_up
 
 
 class Tool(NamedTuple):
@@ -76,12 +77,13 @@ def _on_server(item: JSON, tool: Tool) -> bool:
     return item.get("execution") != "client"
 
 
+def is_client_call(item: JSON) -> bool:
+    return get.text(item, "type") in TOOLS and not _on_server(item, tool_of(item))
+
+
 def is_free_text(item: JSON) -> bool:
     """Whether this is a client call whose input, unlike JSON, cannot show that it was cut off."""
-    if get.text(item, "type") not in TOOLS:
-        return False
-    tool = tool_of(item)
-    return bool(tool.streamed) and not _on_server(item, tool)
+    return is_client_call(item) and bool(tool_of(item).streamed)
 
 
 def arguments(item: JSON, tool: Tool) -> str:
@@ -127,7 +129,7 @@ def call(item: JSON, args: str, fallback_id: str) -> Fragment:
     extras = item_extras(
         item, "call_id", "name", "arguments", "parsed_arguments", "error", *tool.fields, *(tool.outputs or ())
     )
-    if call_id and item_id:
+    if call_id and item_id and not is_made_up(item_id):
         extras["item_id"] = item_id
     if tool.name and item.get("name"):
         extras["tool_name" if kind == "mcp_call" else "name"] = get.text(item, "name")

@@ -1,0 +1,143 @@
+"""An answer as Gemini's events and body."""
+
+from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._chunks.types import Fragment
+from blockfold._data import binary, get
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.posted import SEAL_MARK
+from blockfold._dialects._common.speaker import (
+    PIECE,
+    Ending,
+    Entry,
+    Failure,
+    Heading,
+    Speaker,
+    input_detail,
+    output_detail,
+)
+from blockfold._dialects._common.turns import own_turn
+from blockfold._dialects.gemini import request
+from blockfold._dialects.gemini.grounded import Grounded
+from blockfold._wire.writing import one_line
+from blockfold.blocks import UsageMetadata
+
+_REASONS = {"length": "MAX_TOKENS", "context_exceeded": "MAX_TOKENS", "content_filter": "SAFETY"}
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    504: "DEADLINE_EXCEEDED",
+}
+_OWN = own_turn("gemini")
+
+
+def _frame(event: JSON) -> bytes:
+    return b"data: " + one_line(event) + b"\r\n\r\n"
+
+
+def _signature(seal: str) -> JSON:
+    """The SDKs read this field as base64."""
+    return {"thoughtSignature": binary.to_base64(seal.encode())} if seal else {}
+
+
+class GeminiSpeaker(Speaker):
+    keep_alive = b"\r\n"  # Google's SDK fails on a comment.
+    streams_arguments = False
+    has_refusals = False
+
+    def __init__(self, heading: Heading) -> None:
+        super().__init__(heading)
+        self._head = get.rest({"modelVersion": heading.model, "responseId": heading.id})
+        self._parts: list[Entry | JSON] = []
+        self._signed: dict[Entry, JSON] = {}  # The fields that have gone out for each stretch of prose.
+        self._grounded = Grounded(self.is_native)
+        self._seal = ""
+        self._ending: JSON = {}
+        self._usage: JSON = {}
+
+    def _event(self, parts: list[JSON]) -> JSON:
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0, **self._ending}
+        return {"candidates": [candidate], **self._usage, **self._head}
+
+    def _send(self, part: JSON) -> None:
+        self._parts.append(part)
+        self.frames.append(_frame(self._event([part])))
+
+    def begin(self) -> None:
+        """There is no opening event."""
+
+    def _prose_part(self, entry: Entry, text: str) -> JSON:
+        return {"text": text, "thought": True} if entry.kind == "reasoning" else {"text": text}
+
+    def _own_fields(self, block: Fragment) -> JSON:
+        return request.with_extras({}, _OWN, block) if self.is_native else {}
+
+    def open_prose(self, entry: Entry) -> None:
+        self._parts.append(entry)
+        self._grounded.add(entry)
+        self.close_prose(entry)  # Only a signature tells a block from an adjacent one of its kind.
+        self.expect_pieces(_frame(self._event([self._prose_part(entry, PIECE)])))
+
+    def close_prose(self, entry: Entry) -> None:
+        fields = self._own_fields(entry.block()) if self.is_native else {}
+        if fields != self._signed.get(entry, {}):
+            self._signed[entry] = fields
+            self.frames.append(_frame(self._event([self._prose_part(entry, "") | fields])))
+
+    def open_call(self, call: Fragment, seal: str) -> None:
+        self._seal = seal
+        self.expect_no_pieces()
+
+    def close_call(self, call: Fragment) -> None:
+        part = {"functionCall": {"id": call["id"], "name": call["name"], "args": call["args"]}}
+        self._send(request.with_extras(part, _OWN, call) if self.is_native else part | _signature(self._seal))
+
+    def put(self, entry: Entry) -> None:
+        block = entry.block()
+        if self.is_native and (part := request.part_of(_OWN, block)):
+            self._send(request.with_extras(part, _OWN, block))
+        elif block["type"] in MEDIA_TYPES and binary.is_base64(block.get("base64", "")):
+            data = {"mimeType": block.get("mime_type", "application/octet-stream"), "data": block["base64"]}
+            self._send({"inlineData": data} | _signature(SEAL_MARK))  # The mark says that it was not Gemini's.
+        else:
+            self._grounded.add(entry)
+
+    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: str) -> None:
+        if seal:
+            self._send({"text": ""} | _signature(seal))
+        own_word = self.heading.metadata.get("finish_reason") if self.is_verbatim and ending != "length" else None
+        self._ending = {"finishReason": own_word or _REASONS.get(ending, "STOP"), **self._grounded.fields()}
+        self._head = get.rest({"modelVersion": self.heading.model, "responseId": self.heading.id}) | self._head
+        self._usage = {"usageMetadata": _usage(usage) | self.exact_usage(usage, "tool_use")} if usage else {}
+        # The SDK's chat leaves an answer out of its history if an event has no part.
+        self.frames.append(_frame(self._event([{"text": ""}])))
+
+    def fail(self, failure: Failure) -> None:
+        self.frames.append(_frame(self.error_body(failure)))
+
+    def body(self) -> JSON:
+        parts = [self._whole_prose(part) if isinstance(part, Entry) else part for part in self._parts]
+        return self._event(parts or [{"text": ""}])
+
+    def _whole_prose(self, entry: Entry) -> JSON:
+        return self._prose_part(entry, "".join(entry.pieces)) | self._own_fields(entry.block())
+
+    @staticmethod
+    def error_body(failure: Failure) -> JSON:
+        status = _STATUSES.get(failure.status, "UNAVAILABLE" if failure.status > 500 else "INVALID_ARGUMENT")
+        return {"error": {"code": failure.status, "message": failure.message, "status": status}}
+
+
+def _usage(usage: UsageMetadata) -> JSON:
+    """Gemini counts thoughts beside the candidates' tokens, and not in them."""
+    thoughts = min(output_detail(usage, "reasoning"), usage["output_tokens"])
+    details = {"thoughtsTokenCount": thoughts, "cachedContentTokenCount": input_detail(usage, "cache_read")}
+    return {
+        "promptTokenCount": usage["input_tokens"],
+        "candidatesTokenCount": usage["output_tokens"] - thoughts,
+        "totalTokenCount": usage["input_tokens"] + usage["output_tokens"],
+        **{key: count for key, count in details.items() if count},
+    }

@@ -1,0 +1,73 @@
+"""`encode`: a stream, a run or a message as the response of a provider's API."""
+
+from collections.abc import Callable
+from typing import Any
+
+from blockfold._dialects._common.speaker import Failure
+from blockfold._messages.chunk import chunk_of
+from blockfold._messages.data import Data
+from blockfold._messages.errors import BlockfoldError
+from blockfold._messages.message import Message
+from blockfold._messages.transcript import Item
+from blockfold._streams.broadcast import may_be_run
+from blockfold._streams.response import EventStream, Protocol
+from blockfold._writing.answering import Answering, Options
+from blockfold._writing.encoder import TargetName, checked_answer, failure_of, target_named
+
+
+def encode(
+    source: Any,
+    dialect: TargetName | str,
+    *,
+    model: str | None = None,
+    keepalive: float = 15,
+    error_text: Callable[[BlockfoldError], str] | None = None,
+    verbatim: bool = False,
+    live_arguments: bool = False,
+) -> EventStream:
+    """The bytes and headers of a streamed response in that provider's format. It is the inverse of `stream`.
+
+    `source` is a `Message`, or anything that `ui.vercel` takes. A `Run` goes out as one answer, with only those calls
+    that it has left open. `error_text` words a failure for the client. The other arguments are those of `Encoder`.
+
+    ```python
+    events = encode(response, "openai-chat")
+    await events.ready()  # An early failure is raised here, where to_error can still make it an HTTP status.
+    reply = StreamingResponse(events, headers=events.headers)
+    ```
+    """
+    target = target_named(dialect)
+    if isinstance(source, Message):
+        source = [chunk_of(checked_answer(source))]
+    answering = Answering(target, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
+    assert target.speaker is not None
+    protocol = _ProviderFormat(answering, target.speaker.keep_alive)
+    return EventStream(source, protocol, keepalive, error_text or _own_words)
+
+
+def _own_words(error: BlockfoldError) -> str:
+    return failure_of(error).message
+
+
+class _ProviderFormat(Protocol):
+    def __init__(self, answering: Answering, keep_alive: bytes) -> None:
+        self._answering = answering
+        self._keep_alive = keep_alive
+
+    def start(self) -> bytes:
+        return b""
+
+    def write(self, item: Item, cursor: int) -> bytes:
+        if not isinstance(item, Data):
+            self._answering.add(item)
+        return self._answering.take()
+
+    def keep_alive(self) -> bytes:
+        return self._keep_alive
+
+    def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
+        failure = None if error is None else failure_of(error, error_text)
+        if was_stopped:
+            failure = Failure(502, "The run was stopped before it was complete.", None)
+        self._answering.end(failure)
+        return self._answering.take()

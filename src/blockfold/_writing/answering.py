@@ -1,0 +1,249 @@
+"""Drives a dialect's speaker: it decides what of an answer goes out, when, and how it ends. The speaker only spells."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragments import PROSE_TYPES
+from blockfold._chunks.types import Fragment, Note
+from blockfold._data import exact_json
+from blockfold._dialects._common import make
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.listener import Call, Listener, Part
+from blockfold._dialects._common.speaker import Ending, Entry, Failure, Heading, Speaker
+from blockfold._dialects._common.usage import summed
+from blockfold._messages.chunk import Chunk, Delta, chunk_of
+from blockfold._messages.message import Message
+from blockfold._writing.sealer import Sealer
+from blockfold._writing.walker import Walker
+from blockfold.blocks import UsageMetadata
+
+_CUT_SHORT: dict[str | None, Ending] = {
+    "length": "length",
+    "context_exceeded": "context_exceeded",
+    "content_filter": "content_filter",
+    "refusal": "content_filter",
+}
+
+
+class Options(NamedTuple):
+    model: str | None = None
+    verbatim: bool = False
+    live_arguments: bool = False
+
+
+class Answering(Listener):
+    """`is_run` says that the server may answer calls itself, so they wait until it is known which stay open."""
+
+    is_page = False
+
+    def __init__(self, dialect: Dialect, options: Options, is_run: bool = False) -> None:
+        assert dialect.speaker is not None
+        self._dialect = dialect
+        self._speaker_class = dialect.speaker
+        self._options = options
+        self._is_run = is_run
+        self._streams_arguments = options.live_arguments and dialect.speaker.streams_arguments and not is_run
+        self._speaker: Speaker | None = None
+        self._text_length = 0
+        self._used_ids: set[str] = set()
+        self._earlier_usage: UsageMetadata | None = None
+        self._held: list[tuple[int, Fragment]] = []  # A run's calls that have no result yet.
+        self._was_whole = False  # The last step came as a message.
+        self._has_cut_call = False
+        self._retraction = ""  # Why a call that has gone out must not be run after all.
+        self._live: Call | None = None  # The call whose arguments are going out.
+        self._sent_call: Fragment = {}  # The last call, as its opening went out.
+        self._prose = Entry(make.text())  # The last stretch of prose.
+        self._later: list[Callable[[], None]] = []  # What waits for that call to end.
+        self._begin_step()
+
+    def _begin_step(self) -> None:
+        self.walker = Walker(self)
+        self._fold: Fold = self.walker.fold
+        self._sealer = Sealer(self._fold)
+        self._entries: dict[int, Entry] = {}
+
+    @property
+    def speaker(self) -> Speaker:
+        """It starts late, since the first chunk may have no id or model."""
+        if self._speaker is None:
+            self._speaker = self._speaker_class(self._heading())
+            self._speaker.begin()
+        return self._speaker
+
+    def _heading(self) -> Heading:
+        facts = self._fold.facts
+        is_native = facts.get("dialect") == self._dialect.name and not self._is_run
+        names = facts.get("id"), self._options.model or facts.get("model")
+        return Heading(*names, is_native, is_native and self._options.verbatim, facts.get("usage"), self._fold.metadata)
+
+    def take(self) -> bytes:
+        if self._speaker is None:
+            return b""
+        frames = self._speaker.frames
+        data = b"".join(frames)
+        frames.clear()
+        return data
+
+    def add_delta(self, delta: Delta) -> bytes | None:
+        """The hot path: the bytes for one more piece of the same block, or None if it needs `walker.add`."""
+        progress = self.walker.grow(delta) if self._live is None else None
+        if progress is None:
+            return None
+        if progress.part is None:  # A call, which goes out when it has finished.
+            return b""
+        self._prose.pieces.append(delta.piece)
+        return self._speaker.frame_of(delta.piece)  # type: ignore[union-attr]
+
+    # Steps and results
+
+    def add(self, item: Chunk | Message) -> None:
+        if isinstance(item, Message) and item.role == "tool":
+            answered = next((held for held in self._held if held[1]["id"] == item.tool_call_id), None)
+            if answered:
+                self._held.remove(answered)
+        elif isinstance(item, Chunk) or item.role == "assistant":
+            is_whole = isinstance(item, Message)
+            chunk = chunk_of(item) if isinstance(item, Message) else item
+            if self._fold.step is not None and (is_whole or self._was_whole or chunk.step != self._fold.step):
+                self._end_step()
+            self._was_whole = is_whole
+            self.walker.add(chunk)
+
+    def _end_step(self) -> None:
+        self.walker.end()
+        if usage := self._fold.facts.get("usage"):
+            self._earlier_usage = summed(self._earlier_usage, usage)
+        self._held, self._has_cut_call = [], False  # The loop has gone on without them.
+        self._begin_step()
+
+    # What the walker tells
+
+    def part_starts(self, part: Part) -> None:
+        if self._live:
+            self._later.append(partial(self.part_starts, part))
+        else:
+            self._open_prose(part.index)
+
+    def _open_prose(self, index: int, is_empty: bool = False) -> None:
+        earlier = self._entries.get(index)
+        entry = Entry(self._fold.drafts[index], self._text_length, earlier.freeze() if earlier else 0)
+        entry.is_empty = is_empty
+        self._entries[index] = self._prose = entry
+        self._sealer.text_begins(index, self._text_length)
+        self.speaker.open_prose(entry)
+
+    def part_grows(self, part: Part, piece: str) -> None:
+        if self._live:
+            self._later.append(partial(self.part_grows, part, piece))
+        else:
+            self._prose.pieces.append(piece)
+            self._speaker.add_piece(piece)  # type: ignore[union-attr]
+
+    def part_ends(self, part: Part) -> None:
+        if self._live:
+            self._later.append(partial(self.part_ends, part))
+            return
+        if part.kind == "text" or (part.kind == "refusal" and not self.speaker.has_refusals):
+            self._text_length += sum(map(len, self._prose.pieces))
+        self.speaker.close_prose(self._prose)
+
+    def annotation(self, index: int, annotation: Note) -> None:
+        """A speaker reads them from the block."""
+
+    def whole_block(self, index: int, block: Fragment) -> None:
+        if self._live:
+            self._later.append(partial(self.whole_block, index, block))
+        elif block["type"] not in PROSE_TYPES:
+            self.speaker.put(Entry(self._fold.drafts[index]))
+        elif self.speaker.is_native:
+            self._open_prose(index, is_empty=True)
+            self.speaker.close_prose(self._prose)
+
+    def call_starts(self, call: Call) -> None:
+        fields = self._fold.drafts[call.index].fields
+        is_function = "block_type" not in (fields.get("extras") or {})
+        if self._streams_arguments and self._live is None and not call.on_server and is_function and fields.get("name"):
+            self._live = call
+            self._open_call(call.index, fields | {"type": "tool_call", "id": call.id, "name": call.name, "args": {}})
+
+    def call_grows(self, call: Call, piece: str) -> None:
+        if call is self._live:
+            self.speaker.add_piece(piece)
+
+    def call_ends(self, call: Call, block: Fragment) -> None:
+        self._has_cut_call |= block["type"] == "invalid_tool_call" and not call.on_server
+        if call is self._live:
+            self._end_live_call(call, block)
+        elif self._live:
+            self._later.append(partial(self.call_ends, call, block))
+        elif block["type"] == "server_tool_call":
+            self.speaker.put(Entry(self._fold.drafts[call.index]))
+        elif block["type"] == "tool_call" and self._is_run:
+            self._held.append((call.index, block))
+        elif block["type"] == "tool_call":
+            self._send_call(call.index, block)
+
+    def _end_live_call(self, call: Call, block: Fragment) -> None:
+        if call.is_stale or block.get("name") != self._sent_call["name"]:
+            self._retraction = "the provider has changed a call that had begun to go out"
+        elif block["type"] == "tool_call" or self._fold.facts["complete"]:
+            self.speaker.close_call(block | {"id": self._sent_call["id"]})
+        self._live = None
+        later, self._later = self._later, []
+        for action in later:
+            action()
+
+    def call_is_withdrawn(self, call: Call, reason: str) -> None:
+        self._has_cut_call = True
+        if self._is_run:
+            self._held = [held for held in self._held if held[0] != call.index]
+        else:
+            self._retraction = f"a call that has gone out must not be run: {reason}"
+
+    def _open_call(self, index: int, block: Fragment) -> Fragment:
+        """Some servers give all calls one id, which no client could answer."""
+        call_id = stem = block.get("id") or self.speaker.made_up_id("call")
+        suffixes = count(len(self._used_ids) + 1)
+        while call_id in self._used_ids:
+            call_id = f"{stem}_{next(suffixes)}"
+        self._used_ids.add(call_id)
+        call = self._sent_call = block | {"id": call_id}
+        seal = self._sealer.for_call(index, call, self.speaker.is_native) if self.speaker.needs_seal() else ""
+        self.speaker.open_call(call, seal)
+        return call
+
+    def _send_call(self, index: int, block: Fragment) -> None:
+        call = self._open_call(index, block)
+        self.speaker.add_piece(exact_json.dumps(call["args"]))
+        self.speaker.close_call(call)
+
+    # The end
+
+    def end(self, failure: Failure | None) -> Failure | None:
+        """Write the end, and return the failure that it is, if any."""
+        self.walker.end()
+        facts = self._fold.facts
+        if failure is None and (not facts["complete"] or facts.get("finish_reason") == "error"):
+            failure = Failure(502, "The answer was stopped or failed before it was complete.", None)
+        if failure is None and self._retraction:
+            failure = Failure(502, f"The answer is void, because {self._retraction}.", None)
+        if failure:
+            self.speaker.fail(failure)
+            return failure
+        for index, block in self._held:
+            self._send_call(index, block)
+        usage = summed(self._earlier_usage, facts["usage"]) if "usage" in facts else self._earlier_usage
+        self.speaker.heading = self._heading()
+        self.speaker.finish(self._ending(), usage, self._sealer.for_the_end() if self.speaker.needs_seal() else "")
+        return None
+
+    def _ending(self) -> Ending:
+        if ending := _CUT_SHORT.get(self._fold.facts.get("finish_reason")):
+            return ending
+        if self._used_ids and not (self._streams_arguments and self._has_cut_call):
+            return "tool_call"
+        return "length" if self._has_cut_call else "stop"

@@ -1,0 +1,151 @@
+"""`Encoder`, `to_response` and `to_error`: an answer in a provider's format, with no I/O."""
+
+from typing import Any, Literal
+
+from blockfold import _dialects
+from blockfold._data import exact_json
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.speaker import Failure
+from blockfold._messages.chunk import Chunk, Delta, chunk_of
+from blockfold._messages.errors import (
+    BlockfoldError,
+    IdleTimeoutError,
+    InvalidDataError,
+    LimitError,
+    ProviderError,
+    TruncatedStreamError,
+    UnsupportedContentError,
+    public_errors,
+)
+from blockfold._messages.message import Message
+from blockfold._writing.answering import Answering, Options
+
+TargetName = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+
+
+def target_named(name: str) -> Dialect:
+    dialect = _dialects.named(name)
+    if dialect.speaker is None:
+        targets = ", ".join(each.name for each in _dialects.every().values() if each.speaker)
+        raise ValueError(f"blockfold reads {dialect.name}, but writes only {targets}")
+    return dialect
+
+
+class Encoder:
+    """Writes one answer's chunks as a provider's stream. It is the inverse of `Decoder`.
+
+    `model` renames the model. A call goes out whole, when it has finished. With `live_arguments=True` its arguments go
+    out as they come, and a client may then run a call that was cut off.
+
+    What it writes fits the format's plain schema. `verbatim=True` lets an answer that came in this same dialect keep
+    what only some clients take: beta blocks, custom and built-in tool calls, and stop reasons such as `pause_turn`.
+
+    ```python
+    encoder = Encoder("anthropic")
+    data = b"".join(map(encoder.feed, stream_sync(body))) + encoder.end()
+    assert stream_sync(data).collect().text == normalize(body).text
+    ```
+    """
+
+    __module__ = "blockfold"
+
+    def __init__(
+        self,
+        dialect: TargetName | str,
+        *,
+        model: str | None = None,
+        verbatim: bool = False,
+        live_arguments: bool = False,
+    ) -> None:
+        self._answering = Answering(target_named(dialect), Options(model, verbatim, live_arguments))
+        self._has_ended = False
+
+    def feed(self, chunk: Chunk) -> bytes:
+        """The bytes for the next chunk, which may be none."""
+        if self._has_ended or not isinstance(chunk, Chunk):
+            raise self._misuse(chunk)
+        answering = self._answering
+        if type(chunk) is Delta and (data := answering.add_delta(chunk)) is not None:
+            return data
+        answering.walker.add(chunk)
+        return answering.take()
+
+    def _misuse(self, fed: object) -> Exception:
+        if self._has_ended:
+            return RuntimeError("this encoder has ended: make a new one for each answer")
+        return TypeError(f"expected a Chunk, not {type(fed).__name__}: encode() takes a Message or a Run")
+
+    def end(self, error: Exception | None = None) -> bytes:
+        """The last bytes. With an `error`, or if the answer is not complete, they are the format's own error."""
+        if self._has_ended:
+            return b""
+        self._has_ended = True
+        self._answering.end(None if error is None else failure_of(error))
+        return self._answering.take()
+
+
+def to_response(
+    message: Message, dialect: TargetName | str, *, model: str | None = None, verbatim: bool = False
+) -> dict[str, Any]:
+    """The non-streamed body, as plain JSON. It is the inverse of `normalize`.
+
+    An incomplete message raises `TruncatedStreamError`. The other arguments are those of `Encoder`.
+
+    ```pycon
+    >>> to_response(Message("At noon."), "gemini")["candidates"][0]["content"]
+    {'role': 'model', 'parts': [{'text': 'At noon.'}]}
+
+    ```
+    """
+    answering = Answering(target_named(dialect), Options(model, verbatim))
+    answering.walker.add(chunk_of(checked_answer(message)))
+    if failure := answering.end(None):
+        error = TruncatedStreamError(failure.message)
+        error.partial = message
+        raise error
+    with public_errors():
+        body: dict[str, Any] = exact_json.plain(answering.speaker.body())
+    return body
+
+
+def checked_answer(message: Message) -> Message:
+    if not isinstance(message, Message):
+        raise TypeError(f"expected one Message, not {type(message).__name__}")
+    if message.role != "assistant":
+        raise ValueError(f"only an assistant's message is an answer, and this has the role {message.role!r}")
+    return message
+
+
+def to_error(error: Exception, dialect: TargetName | str) -> tuple[int, dict[str, Any]]:
+    """The HTTP status and the body for a failure that comes before the first byte.
+
+    A provider's status is kept. A bad request gives 400, one that is too large 413, an idle timeout 504, and any other
+    error of blockfold's 502. Any other exception gives 500, and its text is not passed on.
+
+    ```pycon
+    >>> to_error(ProviderError("Slow down", status=429), "anthropic")
+    (429, {'type': 'error', 'error': {'type': 'rate_limit_error', 'message': 'Slow down'}})
+
+    ```
+    """
+    speaker, failure = target_named(dialect).speaker, failure_of(error)
+    assert speaker is not None
+    return failure.status, speaker.error_body(failure)
+
+
+def failure_of(error: Exception, text: str | None = None) -> Failure:
+    if not isinstance(error, BlockfoldError):
+        return Failure(500, "The server has failed.", None)
+    if not isinstance(error, ProviderError):
+        return Failure(_status_of(error), exact_json.mend(text or str(error).partition("; what ")[0]), None)
+    status = error.status if isinstance(error.status, int) and 400 <= error.status < 600 else 502
+    code = error.code if isinstance(error.code, str) else None
+    return Failure(status, exact_json.mend(text or error.message), code)
+
+
+def _status_of(error: BlockfoldError) -> int:
+    if isinstance(error, (InvalidDataError, UnsupportedContentError)):
+        return 400
+    if isinstance(error, LimitError) and error.is_about_request:
+        return 413
+    return 504 if isinstance(error, IdleTimeoutError) else 502

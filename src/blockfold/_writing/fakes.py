@@ -1,0 +1,63 @@
+"""`fake_stream`, for the tests of an application."""
+
+from collections.abc import Iterator
+
+from blockfold._chunks.fragments import PROSE_TYPES, delta_fragment, streamed_text, with_text, without
+from blockfold._chunks.types import Fragment
+from blockfold._dialects._common import make
+from blockfold._messages.chunk import Chunk
+from blockfold._messages.message import Message, blocks_of, origin_of
+from blockfold._writing.encoder import Encoder, TargetName, checked_answer, target_named
+
+
+def fake_stream(
+    message: Message | str,
+    dialect: TargetName | str,
+    *,
+    size: int = 4,
+    after: int | None = None,
+    error: Exception | None = None,
+) -> bytes:
+    """The bytes in which a provider would stream this answer, `size` characters at a time.
+
+    With `after`, only that many deltas come. Then the stream is cut off, or it fails with `error` if one is given.
+
+    ```python
+    assert stream_sync(fake_stream("At noon.", "anthropic")).collect().text == "At noon."
+    ```
+    """
+    if size < 1 or (after is not None and after < 0):
+        raise ValueError("size is a whole number from 1 up, and after is one from 0 up")
+    answer = checked_answer(Message(message) if isinstance(message, str) else message)
+    encoder = Encoder(dialect, verbatim=True, live_arguments=True)
+    source = origin_of(answer) or target_named(dialect).name
+    data = [encoder.feed(Chunk(id=answer.id, model=answer.model, dialect=source, metadata=answer.metadata))]
+    deltas = 0
+    for chunk, is_delta in _chunks(answer, size):
+        if deltas == after:
+            break
+        data.append(encoder.feed(chunk))
+        deltas += is_delta
+    if error or (after is None and answer.complete):
+        if not error:
+            data.append(encoder.feed(Chunk(usage=answer.usage, finish_reason=answer.finish_reason, complete=True)))
+        data.append(encoder.end(error))
+    return b"".join(data)
+
+
+def _chunks(answer: Message, size: int) -> Iterator[tuple[Chunk, bool]]:
+    """Each chunk, and whether it is a delta."""
+    for index, block in enumerate(blocks_of(answer)):
+        whole: Fragment = block | {"index": index}
+        if block["type"] in PROSE_TYPES:
+            opening, text = with_text(whole, ""), streamed_text(block)
+        elif block["type"] in ("tool_call", "invalid_tool_call"):
+            opening = without(whole, "error") | {"type": "tool_call_chunk", "args": ""}
+            text = make.arguments(block["args"])
+        else:
+            opening, text = whole, ""
+        yield Chunk([opening]), False
+        for start in range(0, len(text), size):
+            yield Chunk([delta_fragment(index, opening["type"], text[start : start + size])]), True
+        if block["type"] != "invalid_tool_call":
+            yield Chunk(finished=[whole]), False
