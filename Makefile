@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test chat lint live bench fuzz mutate
+.PHONY: demo test chat gateway docs lint live bench fuzz mutate
 
 demo: $(VENV)/.core
 	@$(BIN)/blockfold --demo
@@ -13,6 +13,12 @@ test: $(VENV)/.with-test
 
 chat: $(VENV)/.with-examples
 	$(BIN)/python -m examples.web_chat $(ARGS)
+
+gateway: $(VENV)/.with-examples
+	$(BIN)/python -m examples.gateway $(ARGS)
+
+docs: $(VENV)/.with-docs
+	$(BIN)/mkdocs serve $(ARGS)
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .

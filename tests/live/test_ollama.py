@@ -13,6 +13,7 @@ import blockfold
 from blockfold import Message
 from examples import provider
 from tests.helpers import ROOT, without_ids
+from tests.integration.gateways import COMPLY_FORMATS, comply, gateway
 from tests.integration.processes import free_port, listening
 
 LIVE = ROOT / ".cache" / "live"
@@ -96,3 +97,13 @@ async def test_a_run_of_two_steps_uses_a_real_tool(url, agent_loop, dialect):
     call, result, answer = history[asked : asked + 3]
     assert (result.tool_call_id, result.text) == (call.tool_calls[0]["id"], "Sunny in Paris.")
     assert "Paris" in answer.text
+
+
+@pytest.mark.parametrize("api", COMPLY_FORMATS)
+def test_llm_comply_through_the_gateway(url, api):
+    """The model is too small to call a tool unprompted, and cannot see. tests/integration runs those tests."""
+    with gateway("--base-url", f"{url}/v1", "--model", "smol") as address:
+        errors = comply(address, api)
+    errors = {name: found for name, found in errors.items() if "tool" not in name and "image" not in name}
+    assert len(errors) > 3
+    assert {name: found for name, found in errors.items() if found} == {}
