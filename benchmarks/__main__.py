@@ -14,10 +14,15 @@ SECTIONS = {
     "import": "footprint.import_time",
     "partial-json": "rendering.partial_json",
     "broadcast": "rendering.broadcast",
-    "corpus": "recordings.corpus",
     "loopback": "loopback.concurrent_streams",
     "peers": "peers.against_peers",
     "profile": "peers.profile",
+    "recordings": "recordings.against_parsing",
+    "recordings-peers": "recordings.against_peers",
+    "run": "runs.overhead",
+    "run-peers": "runs.against_pydantic_ai",
+    "run-scaling": "runs.ten_times",
+    "translation": "translation.pairs",
 }
 
 
@@ -25,6 +30,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", type=str.lower, help=f"all, if left out: {', '.join(SECTIONS)}")
     parser.add_argument("--chart", type=Path, default=Path(".cache/performance.png"), help="where to draw the peers")
+    own = Path(__file__).parents[1] / "tests" / "samples" / "pairs"
+    parser.add_argument("--folder", type=Path, default=own, help="the recordings: .sse files at any depth")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}: choose from {', '.join(SECTIONS)}")
@@ -32,7 +39,8 @@ def main():
     misses = 0
     for name in options.sections or SECTIONS:
         module, function = SECTIONS[name].split(".")
-        table = getattr(import_module(f"benchmarks.{module}"), function)()
+        arguments = [options.folder] if module == "recordings" else []
+        table = getattr(import_module(f"benchmarks.{module}"), function)(*arguments)
         misses += table.misses
         if name == "peers":
             import_module("benchmarks.chart").draw(table, options.chart)

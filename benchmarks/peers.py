@@ -31,18 +31,15 @@ os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
 
 
 class Contestants:
-    def __init__(self, workload, read_size):
-        reads = workload.reads(read_size)
+    def __init__(self, workload, read_size, pace=None):
+        self.reads = workload.reads(read_size)
 
         def respond(request):
-            return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=replay(reads))
+            content = pace(replay(self.reads)) if pace else replay(self.reads)
+            return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=content)
 
-        self.dialect, self.kind, self.answer, self.events = (
-            workload.dialect,
-            workload.kind,
-            workload.answer,
-            len(workload.events),
-        )
+        self.dialect, self.kind, self.answer = workload.dialect, workload.kind, workload.answer
+        self.events = len(workload.events)
         self.http = httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
         access = {"api_key": "dummy", "base_url": URL, "max_retries": 0}
         if self.dialect == "anthropic":
@@ -100,6 +97,24 @@ class Contestants:
             await _drain(stream)
         part = stream.get().parts[0]
         return part.args_as_dict() if self.kind == "args" else part.content
+
+    async def sdk_text(self):
+        """The text of any answer, also one that ends at a limit, where the helpers' final calls raise."""
+        if self.dialect == "anthropic":
+            async with self.sdk.messages.stream(model="claude", max_tokens=1024, messages=QUESTION) as stream:
+                return "".join(
+                    block.text for block in (await stream.get_final_message()).content if block.type == "text"
+                )
+        if self.dialect == "openai-responses":
+            async with self.sdk.responses.stream(model="gpt", input=QUESTION) as stream:
+                return [event async for event in stream][-1].response.output_text
+        async with self.sdk.chat.completions.stream(model="gpt", messages=QUESTION) as stream:
+            return (await stream.until_done()).current_completion_snapshot.choices[0].message.content or ""
+
+    async def pydantic_ai_text(self):
+        async with model_request_stream(self.model, [ModelRequest.user_text_prompt("When?")]) as stream:
+            await _drain(stream)
+        return "".join(part.content for part in stream.get().parts if part.part_kind == "text")
 
     async def langchain(self):
         full = None

@@ -39,12 +39,28 @@ def against_the_floor():
     return table
 
 
+async def _in_scopes(reads):
+    """The least that lets another task interrupt a read on trio."""
+    while True:
+        with trio.CancelScope():
+            data = await anext(reads, None)
+        if data is None:
+            return
+        yield data
+
+
 def options():
-    table = Table("Timeouts and trio", "Text, one event a read", "With `idle_timeout`", "Target", "On trio")
+    columns = "With `idle_timeout`", "On trio, over the floor", "The floor with a cancel scope for each read"
+    table = Table("Timeouts and trio", "Text, one event a read", *columns)
     for dialect in workloads.MAIN_DIALECTS:
         workload = workloads.text(dialect, DELTAS)
         _, plain, timed = _race(workload, variants=({}, {"idle_timeout": 30}))
-        least, on_trio = _race(workload, run=trio.run)
+        runners = (
+            lambda reads=workload.events, name=dialect: floor.read(replay(reads), name, "text"),
+            lambda reads=workload.events: with_blockfold(replay(reads), "text"),
+            lambda reads=workload.events, name=dialect: floor.read(_in_scopes(replay(reads)), name, "text"),
+        )
+        least, ours, scoped = race({runner: (runner, workload.answer) for runner in runners}, run=trio.run).values()
         more = Figure((timed / plain - 1) * 100, "% more", at_most=20)
-        table.add(dialect, more, "≤ 20%", Figure(on_trio / least, "× the floor"))
+        table.add(dialect, more, Figure(ours / least, at_most=3), Figure(scoped / least))
     return table

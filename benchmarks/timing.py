@@ -34,6 +34,7 @@ def race(runners, rounds=ROUNDS, run=lambda main: asyncio.run(main())):
     best = dict.fromkeys(runners, float("inf"))
 
     async def main():
+        gc.freeze()  # The peers' many objects would slow every collection.
         for _ in range(rounds):
             for name, (runner, expected) in runners.items():
                 gc.collect()
