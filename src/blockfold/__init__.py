@@ -1,5 +1,8 @@
 """Turn any model provider's stream into standard content blocks that add up to the non-streamed message."""
 
+import importlib as _importlib
+import typing as _typing
+
 from blockfold import blocks
 from blockfold._chunks.types import FinishReason
 from blockfold._dialects import DialectName
@@ -25,11 +28,30 @@ from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._streams.broadcast import Broadcast, Subscription, frames
 from blockfold._streams.run import Run
-from blockfold._streams.serving import encode
-from blockfold._writing.encoder import Encoder, TargetName, to_error, to_response
-from blockfold._writing.fakes import fake_stream
 from blockfold._writing.history import to_request
-from blockfold._writing.requests import from_request
+
+if _typing.TYPE_CHECKING:
+    from blockfold._streams.serving import encode
+    from blockfold._writing.encoder import Encoder, TargetName, to_error, to_response
+    from blockfold._writing.fakes import fake_stream
+    from blockfold._writing.requests import from_request
+else:
+    # Only gateways need these, so they load on first use. That keeps `import blockfold` quick.
+    _LOADED_LATER = {
+        "encode": "_streams.serving",
+        **dict.fromkeys(("Encoder", "TargetName", "to_error", "to_response"), "_writing.encoder"),
+        "fake_stream": "_writing.fakes",
+        "from_request": "_writing.requests",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _LOADED_LATER:
+            raise AttributeError(f"module 'blockfold' has no attribute {name!r}")
+        return getattr(_importlib.import_module(f"blockfold.{_LOADED_LATER[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LOADED_LATER})
+
 
 __all__ = [
     "Accumulator",

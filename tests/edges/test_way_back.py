@@ -1,6 +1,7 @@
 """What a browser posts. tests/integration has the real clients post it."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -214,3 +215,46 @@ async def test_the_browser_is_not_given_the_applications_exception(protocol):
     assert b"The run failed." in sent
     assert b"secret" not in sent
     assert "The run failed." not in await body_of(protocol(Run(turn(step("a")))))
+
+
+@both_ways
+def test_two_responses_of_a_turn_may_use_one_call_id(there, back):
+    steps = [[Message([f"Step {n}.", CALL | {"args": {"n": n}}]), result("1", f"Seen {n}.")] for n in (1, 2)]
+    assert back([*there(steps[0]), *there(steps[1])]) == [*steps[0], *steps[1]]
+
+
+@both_ways
+def test_any_result_of_the_servers_own_can_be_posted_back(there, back):
+    failed = result("1", ["Broken:", IMAGE], is_error=True)
+    assert back(posted(there([SIGNED, failed])))[1] == failed
+    assert "no longer available" in back(there([SIGNED, result("1", [{"type": "image", "file_id": "f"}])]))[1].text
+
+
+def test_a_call_that_stop_cut_before_its_arguments_cannot_be_run():
+    call = {"id": "1", "function": {"name": "delete_all", "arguments": ""}}
+    asked = {"role": "assistant", "toolCalls": [call]}
+    assert ui.from_ag_ui([asked])[0].tool_calls == []
+    assert (
+        ui.from_ag_ui([asked, {"role": "tool", "toolCallId": "1", "content": "Done."}])[0].tool_calls[0]["args"] == {}
+    )
+
+
+async def test_after_a_retry_a_result_goes_to_the_call_that_was_run():
+    async def retrying():
+        with suppress(BlockfoldError):
+            yield stream(step("a", "1")[:-1])
+        yield stream(step("b", "1"))
+        yield result("1")
+
+    events = await events_of(ui.vercel(Run(retrying())))
+    first, second = (event["toolCallId"] for event in events if event["type"] == "tool-input-start")
+    outcomes = {event["toolCallId"]: event["type"] for event in events if event["type"].startswith("tool-output")}
+    assert outcomes == {first: "tool-output-error", second: "tool-output-available"}
+
+
+async def test_an_exception_in_needs_approval_fails_the_run():
+    sent = b""
+    with pytest.raises(KeyError):
+        async for data in ui.vercel(Message([CALL]), needs_approval=lambda call: call["args"]["amount"] > 5):
+            sent += data
+    assert sent.endswith(b'"The run failed."}\n\ndata: [DONE]\n\n')

@@ -3,20 +3,23 @@
 import ast
 import asyncio
 import inspect
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import httpx
 import pytest
 
-from tests import made_up
+import blockfold
 from tests.helpers import DEMO, DEMO_BODY, ROOT, cut, replay
-from tests.made_up.parts import TURN
+from tests.integration.processes import free_port, listening
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 CODE = {name: re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
+WHOLE_PROGRAMS = ("README.md", "tutorial.md", "recipes.md")
 
 
 def surroundings(redis_port, server):
@@ -32,16 +35,69 @@ def run_code(code, names, where):
         asyncio.run(result)
 
 
-def test_the_readme_program_runs(server):
-    server.answer(*made_up.write("openai-responses", TURN).reads)
-    (program,) = CODE["README.md"]
-    env = os.environ | {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "dummy"}
-    done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True, timeout=60)
+def run_program(code, folder, **env):
+    """As a user would: in a file of its own, away from the checkout."""
+    (folder / "app.py").write_text(code)
+    command = [sys.executable, "app.py"]
+    done = subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "add_event {" in done.stdout and "total_tokens" in done.stdout
+    return done.stdout
 
 
-@pytest.mark.parametrize("page", [name for name in CODE if CODE[name] and name != "README.md"])
+def test_the_readme_program_runs_with_no_key(tmp_path):
+    (program,) = CODE["README.md"]
+    assert run_program(program, tmp_path) == "Let me look it up.\nlow_tide {'port': 'Brest'}\n"
+
+
+def test_the_readme_program_shows_a_refusal(tmp_path):
+    program = CODE["README.md"][0].replace('"Let me look it up."', '{"type": "refusal", "refusal": "I will not."}')
+    assert run_program(program, tmp_path).startswith("I will not.")
+
+
+def ask_app(folder, path, body):
+    port = free_port()
+    serve = f"import app, uvicorn; uvicorn.run(app.app, port={port}, log_level='error')"
+    with listening(port, sys.executable, "-c", serve, cwd=folder):
+        return httpx.post(f"http://127.0.0.1:{port}{path}", json=body).raise_for_status()
+
+
+def test_the_tutorial_runs_after_each_step_and_serves(tmp_path):
+    for count in range(1, len(CODE["tutorial.md"]) + 1):
+        run_program("\n".join(CODE["tutorial.md"][:count]), tmp_path)
+    posted = json.loads(re.search(r"-d '(.*)'", PAGES["tutorial.md"].read_text())[1])
+    assert '"output":"14:20"' in ask_app(tmp_path, "/api/chat", posted).text
+
+
+@pytest.mark.parametrize("code", CODE["recipes.md"], ids=range(len(CODE["recipes.md"])))
+def test_a_recipe_runs(code, tmp_path, redis_port):
+    run_program(code, tmp_path, REDIS_URL=f"redis://127.0.0.1:{redis_port}")
+    question = {"role": "user", "content": "When?", "parts": [{"type": "text", "text": "When?"}]}
+    if "/api/chat" in code:
+        assert '"type":"finish"' in ask_app(tmp_path, "/api/chat", {"messages": [question]}).text
+    elif "/v1/chat/completions" in code:
+        for streams in (True, False):
+            reply = ask_app(tmp_path, "/v1/chat/completions", {"messages": [question], "stream": streams})
+            assert blockfold.stream_sync(reply.content).collect().text == "You sent 1 messages."
+    else:
+        assert "\nassert " in code or "    assert " in code
+
+
+def test_a_ninth_dialect_takes_one_folder_and_one_line(tmp_path):
+    dialects = shutil.copytree(ROOT / "src/blockfold", tmp_path / "blockfold") / "_dialects"
+    (dialects / "tide_talk").mkdir()
+    (dialects / "tide_talk/__init__.py").write_text(CODE["adding-a-dialect.md"][-1])
+    registry = dialects / "__init__.py"
+    registry.write_text(registry.read_text().replace('    "cohere",\n', '    "cohere",\n    "tide-talk",\n'))
+    program = """if True:
+        from blockfold import *
+        events = [{"tide": "At"}, {"tide": " no"}, {"tide": "on."}, {"tide": "", "over": "done"}]
+        message = stream_sync(events).collect()
+        assert message == normalize({"tide": "At noon.", "over": "done"})
+        print(to_request([message], "tide-talk"), to_response(message, "anthropic")["stop_reason"])"""
+    assert run_program(program, tmp_path) == "{'said': [{'by': 'assistant', 'tide': 'At noon.'}]} end_turn\n"
+
+
+@pytest.mark.parametrize("page", [name for name in CODE if CODE[name] and name not in WHOLE_PROGRAMS])
 def test_a_page_runs_and_its_assertions_hold(page, redis_port, server):
     names = surroundings(redis_port, server)
     for code in CODE[page]:
@@ -55,4 +111,5 @@ def test_the_links_lead_somewhere(page):
         path = PAGES[page].parent / (target or page)
         assert path.exists()
         if anchor:
-            assert anchor.replace("-", " ") in re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+            assert anchor in [heading.replace(" ", "-") for heading in headings]

@@ -214,3 +214,30 @@ async def test_the_frozen_run_opens_whole():
 def test_damaged_data_is_refused(damage):
     with pytest.raises(blockfold.InvalidDataError):
         Data.from_dict(Data("n", 1).to_dict() | damage)
+
+
+@on_both_backends
+async def test_the_generators_clean_up_may_wait():
+    saved = []
+
+    async def saving():
+        try:
+            yield text("a")
+        finally:
+            await anyio.sleep(0)
+            saved.append(True)
+
+    async with Run(saving()) as run:
+        await anext(run)
+    assert saved == [True]
+
+
+async def test_on_asyncio_a_timeout_around_a_step_is_raised_in_the_loop():
+    upstream = Upstream(sse(chat(content="a")))
+
+    async def impatient():
+        with suppress(TimeoutError), anyio.fail_after(0.02):
+            yield stream(upstream)
+        yield Message("Instead.")
+
+    assert ([message.text for message in await Run(impatient()).collect()], upstream.closes) == (["a", "Instead."], 1)

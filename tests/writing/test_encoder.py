@@ -1,6 +1,7 @@
 """Writing answers. `check_writing.py` has the official SDKs read them, and tests/integration has the recordings."""
 
 import json
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -203,3 +204,19 @@ def test_a_fake_stream_comes_in_small_deltas_and_can_break(target):
     assert (cut.message.text, type(cut.error)) == ("At noo", blockfold.TruncatedStreamError)
     failed = decode(fake_stream(answer, target, size=3, after=8, error=blockfold.ProviderError("Busy", status=529)))
     assert (failed.message.text, failed.message.tool_calls, failed.error.message) == (answer.text, [], "Busy")
+
+
+async def test_a_failed_steps_text_does_not_run_into_the_next_try():
+    async def retrying():
+        with suppress(blockfold.BlockfoldError):
+            yield stream([text("Pay 100")])
+        yield stream(step("Pay 20."))
+
+    assert (await served(Run(retrying()), "openai-chat")).message.text == "Pay 100\n\nPay 20."
+
+
+@every_target
+def test_a_fake_stream_has_its_refusal_and_no_seal(target):
+    assert "No." in str(whole(fake_stream(Message([{"type": "refusal", "refusal": "No."}]), target)).blocks)
+    signed = Message([{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, CALL])
+    assert b"__bf" not in fake_stream(signed, target)

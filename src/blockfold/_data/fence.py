@@ -2,10 +2,11 @@
 
 import re
 
-_OPENING = re.compile(r"(```+|~~~+)[ \t]*(json[c5]?)?[ \t]*\r?(\n|(?=[\[{]))", re.IGNORECASE)
-_OPENING_SO_FAR = re.compile(r"[ \t]*(j|js|jso|json[c5]?)?[ \t]*\r?", re.IGNORECASE)
-_ANY_FENCE = re.compile(r"```+|~~~+")
-_JSON_START = re.compile(r'\s*([\[{"]|-?\d|true|false|null)')
+# Patterns stay text, and `re` compiles them on first use.
+_OPENING = r"(?i)(```+|~~~+)[ \t]*(json[c5]?)?[ \t]*\r?(\n|(?=[\[{]))"
+_OPENING_SO_FAR = r"(?i)[ \t]*(j|js|jso|json[c5]?)?[ \t]*\r?"
+_ANY_FENCE = r"```+|~~~+"
+_JSON_START = r'\s*([\[{"]|-?\d|true|false|null)'
 _WORDS = ("true", "false", "null", "-")
 _LONGEST_OPENING = 40
 
@@ -22,7 +23,7 @@ class Fence:
         if self._has_begun:
             return piece
         text = (self._held + piece).lstrip("\ufeff")
-        if self._is_at_start and _JSON_START.match(text):
+        if self._is_at_start and re.match(_JSON_START, text):
             self._has_begun = True
             return text
         self._is_at_start = self._is_at_start and any(word.startswith(text.lstrip()) for word in _WORDS)
@@ -31,12 +32,12 @@ class Fence:
 
     def _may_grow(self, after_fence: str) -> bool:
         """Whether more text could still change what this fence is."""
-        return not after_fence if self._is_in_other_code else bool(_OPENING_SO_FAR.fullmatch(after_fence))
+        return not after_fence if self._is_in_other_code else bool(re.fullmatch(_OPENING_SO_FAR, after_fence))
 
     def _skip_prose(self, text: str) -> int:
         position = 0
-        for fence in _ANY_FENCE.finditer(text):
-            if not self._is_in_other_code and (opening := _OPENING.match(text, fence.start())):
+        for fence in re.finditer(_ANY_FENCE, text):
+            if not self._is_in_other_code and (opening := re.compile(_OPENING).match(text, fence.start())):
                 self._has_begun = True
                 return opening.end()
             if len(text) - fence.start() < _LONGEST_OPENING and self._may_grow(text[fence.end() :]):

@@ -13,12 +13,13 @@ Item = Chunk | Message | Data  # What a run yields.
 
 
 class _Step:
-    __slots__ = ("answer", "followers", "source")
+    __slots__ = ("_ids", "answer", "followers", "source")
 
     def __init__(self, source: Fold | Message) -> None:
         self.source = source
         self.answer = source if isinstance(source, Message) else None  # Kept once it can no longer change.
         self.followers: list[Message] = []
+        self._ids: set[object] | None = None
 
     def message(self) -> Message:
         if self.answer is not None:
@@ -30,9 +31,11 @@ class _Step:
         return message
 
     def has_call(self, call_id: str | None) -> bool:
-        if isinstance(self.source, Message):
-            return any(block.get("id") == call_id for block in self.source.content_blocks)
-        return any(draft.fields.get("id") == call_id for draft in self.source.drafts.values())
+        if isinstance(self.source, Fold) and not self.source.facts["complete"]:  # Mostly it is the latest block.
+            return any(draft.fields.get("id") == call_id for draft in reversed(self.source.drafts.values()))
+        if self._ids is None:
+            self._ids = {block.get("id") for block in self.message().content_blocks}
+        return call_id in self._ids
 
     def open_call_ids(self) -> list[str | None]:
         calls = Counter(call["id"] for call in self.message().tool_calls)

@@ -13,6 +13,8 @@ END: Any = object()  # The generator has returned, or was interrupted.
 
 
 class Loop(ABC):
+    is_in_readers_task = False
+
     def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
         self._generator = generator
 
@@ -22,7 +24,7 @@ class Loop(ABC):
         return _InOwnTask(generator) if is_trio() else _InReadersTask(generator)
 
     @abstractmethod
-    async def next(self, error: Exception | None) -> Any:
+    async def next(self, error: BaseException | None) -> Any:
         """The next item, after raising `error` at the last `yield`."""
 
     @abstractmethod
@@ -31,7 +33,7 @@ class Loop(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
-    async def _advance(self, error: Exception | None) -> Any:
+    async def _advance(self, error: BaseException | None) -> Any:
         try:
             return await (anext(self._generator) if error is None else self._generator.athrow(error))
         except StopAsyncIteration:
@@ -69,11 +71,13 @@ async def close_unread(source: Any) -> None:
 class _InReadersTask(Loop):
     """asyncio can cancel a task without a scope, so the generator needs no task of its own."""
 
+    is_in_readers_task = True
+
     def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
         super().__init__(generator)
         self._watchdog = Watchdog.start()
 
-    async def next(self, error: Exception | None) -> Any:
+    async def next(self, error: BaseException | None) -> Any:
         watchdog = self._watchdog
         watchdog.reader = watchdog.current(watchdog.loop)
         try:
@@ -101,7 +105,8 @@ class _InOwnTask(Loop):
         self._scope = anyio.CancelScope()
         self._asked, self._answered = anyio.Event(), anyio.Event()
         self._done = anyio.Event()
-        self._error: Exception | None = None  # For the generator.
+        self._is_closing = False
+        self._error: BaseException | None = None  # For the generator.
         self._item: Any = END
         self._failure: BaseException | None = None  # From it.
         spawn(self._serve)
@@ -123,7 +128,7 @@ class _InOwnTask(Loop):
             while True:
                 with anyio.CancelScope(shield=True):  # A task of the generator's that fails must not cancel this wait.
                     await self._asked.wait()
-                if self._scope.cancel_called:
+                if self._is_closing:
                     return
                 self._asked = anyio.Event()
                 self._item = await self._advance(self._error)
@@ -133,7 +138,7 @@ class _InOwnTask(Loop):
         finally:
             await self._close_generator()
 
-    async def next(self, error: Exception | None) -> Any:
+    async def next(self, error: BaseException | None) -> Any:
         self._error, self._item, self._answered = error, END, anyio.Event()
         self._asked.set()
         await self._answered.wait()
@@ -146,7 +151,9 @@ class _InOwnTask(Loop):
             raise failure
 
     def interrupt(self) -> None:
-        self._scope.cancel()
+        self._is_closing = True
+        if self._generator.ag_running:  # type: ignore[attr-defined]
+            self._scope.cancel()  # At a `yield` there is nothing to cancel, and its clean-up may still wait.
         self._asked.set()
 
     async def close(self) -> None:

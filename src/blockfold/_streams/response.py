@@ -124,13 +124,14 @@ class EventStream:
                 if data:
                     yield data
                     due = anyio.current_time() + self._keepalive
+            ending = protocol.end(None, "", was_stopped(subscription))
         except BlockfoldError as error:
             yield protocol.end(error, self._error_text(error), False)
         except Exception:  # The application's own, whose text may hold anything.
             yield protocol.end(BlockfoldError(_APPLICATION_FAILED), _APPLICATION_FAILED, False)
             raise
         else:
-            yield protocol.end(None, "", was_stopped(subscription))
+            yield ending
         finally:
             await self._stop()
 

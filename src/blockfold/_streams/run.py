@@ -108,10 +108,11 @@ class Turn:
 
     async def items(self) -> AsyncGenerator[Item, None]:
         loop = self._loop = Loop.start(self._source)
-        error: BlockfoldError | None = None
+        error: BaseException | None = None
+        cancellation = anyio.get_cancelled_exc_class()
         count = 0
         try:
-            while not self.was_stopped and (item := await loop.next(error)) is not END:
+            while self._goes_on(error) and (item := await loop.next(error)) is not END:
                 error = None
                 if isinstance(item, Stream):
                     try:
@@ -121,6 +122,10 @@ class Turn:
                             yield chunk
                     except BlockfoldError as failure:
                         error = failure
+                    except cancellation as cancelled:
+                        if not loop.is_in_readers_task:
+                            raise
+                        error = cancelled  # It may be from a timeout that the generator has put around its `yield`.
                     self._stream = None
                 else:
                     yield self._note(item)
@@ -138,6 +143,10 @@ class Turn:
             yield result
         if self.failure:
             raise self.failure
+
+    def _goes_on(self, error: BaseException | None) -> bool:
+        """A cancellation must not get lost, even after Stop."""
+        return not self.was_stopped or not isinstance(error, (Exception, type(None)))
 
     async def _begin(self, stream: Stream) -> Chunk | None:
         """Make this stream the next step. One that has been read to its end already goes out as one chunk."""

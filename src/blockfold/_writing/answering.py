@@ -14,7 +14,7 @@ from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.listener import Call, Listener, Part
 from blockfold._dialects._common.speaker import Ending, Entry, Failure, Heading, Speaker
 from blockfold._dialects._common.usage import summed
-from blockfold._messages.chunk import Chunk, Delta, chunk_of
+from blockfold._messages.chunk import Chunk, Delta, chunk_of, delta
 from blockfold._messages.message import Message
 from blockfold._writing.sealer import Sealer
 from blockfold._writing.walker import Walker
@@ -32,6 +32,7 @@ class Options(NamedTuple):
     model: str | None = None
     verbatim: bool = False
     live_arguments: bool = False
+    has_seals: bool = True
 
 
 class Answering(Listener):
@@ -114,6 +115,9 @@ class Answering(Listener):
             self.walker.add(chunk)
 
     def _end_step(self) -> None:
+        if not self._fold.facts["complete"] and any(entry.kind == "text" for entry in self._entries.values()):
+            # What it had said cannot be taken back, and must not run into the next try.
+            self.walker.add(delta((max(self._fold.drafts) + 1, "text"), "\n\n", None, self._fold.step or 0))
         self.walker.end()
         if usage := self._fold.facts.get("usage"):
             self._earlier_usage = summed(self._earlier_usage, usage)
@@ -212,9 +216,12 @@ class Answering(Listener):
             call_id = f"{stem}_{next(suffixes)}"
         self._used_ids.add(call_id)
         call = self._sent_call = block | {"id": call_id}
-        seal = self._sealer.for_call(index, call, self.speaker.is_native) if self.speaker.needs_seal() else ""
+        seal = self._sealer.for_call(index, call, self.speaker.is_native) if self._seals() else ""
         self.speaker.open_call(call, seal)
         return call
+
+    def _seals(self) -> bool:
+        return self._options.has_seals and self.speaker.needs_seal()
 
     def _send_call(self, index: int, block: Fragment) -> None:
         call = self._open_call(index, block)
@@ -238,7 +245,7 @@ class Answering(Listener):
             self._send_call(index, block)
         usage = summed(self._earlier_usage, facts["usage"]) if "usage" in facts else self._earlier_usage
         self.speaker.heading = self._heading()
-        self.speaker.finish(self._ending(), usage, self._sealer.for_the_end() if self.speaker.needs_seal() else "")
+        self.speaker.finish(self._ending(), usage, self._sealer.for_the_end() if self._seals() else "")
         return None
 
     def _ending(self) -> Ending:

@@ -7,7 +7,8 @@ from blockfold._chunks.types import Fragment
 from blockfold._dialects._common import make
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.message import Message, blocks_of, origin_of
-from blockfold._writing.encoder import Encoder, TargetName, checked_answer, target_named
+from blockfold._writing.answering import Answering, Options
+from blockfold._writing.encoder import TargetName, checked_answer, failure_of, target_named
 
 
 def fake_stream(
@@ -29,20 +30,22 @@ def fake_stream(
     if size < 1 or (after is not None and after < 0):
         raise ValueError("size is a whole number from 1 up, and after is one from 0 up")
     answer = checked_answer(Message(message) if isinstance(message, str) else message)
-    encoder = Encoder(dialect, verbatim=True, live_arguments=True)
-    source = origin_of(answer) or target_named(dialect).name
-    data = [encoder.feed(Chunk(id=answer.id, model=answer.model, dialect=source, metadata=answer.metadata))]
+    target = target_named(dialect)
+    answering = Answering(target, Options(verbatim=True, live_arguments=True, has_seals=False))
+    add = answering.walker.add
+    add(Chunk(id=answer.id, model=answer.model, dialect=origin_of(answer) or target.name, metadata=answer.metadata))
     deltas = 0
     for chunk, is_delta in _chunks(answer, size):
         if deltas == after:
             break
-        data.append(encoder.feed(chunk))
+        add(chunk)
         deltas += is_delta
-    if error or (after is None and answer.complete):
-        if not error:
-            data.append(encoder.feed(Chunk(usage=answer.usage, finish_reason=answer.finish_reason, complete=True)))
-        data.append(encoder.end(error))
-    return b"".join(data)
+    if error:
+        answering.end(failure_of(error))
+    elif after is None and answer.complete:
+        add(Chunk(usage=answer.usage, finish_reason=answer.finish_reason, complete=True))
+        answering.end(None)
+    return answering.take()
 
 
 def _chunks(answer: Message, size: int) -> Iterator[tuple[Chunk, bool]]:

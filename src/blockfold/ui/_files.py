@@ -1,5 +1,6 @@
 """Files as the browser has them: by a URL, which may hold the data."""
 
+from blockfold._chunks.fragments import MEDIA_TYPES
 from blockfold._chunks.types import Fragment
 from blockfold._data import binary, get
 from blockfold._data.faults import BadData
@@ -18,6 +19,15 @@ def url_of(block: Fragment) -> str | None:
         data = block["base64"] if "base64" in block else binary.to_base64(block["text"].encode())
         return f"data:{mime_type_of(block)};base64,{data}"
     return block["url"] if is_web_url(block.get("url", "")) else None
+
+
+def as_posted(block: Fragment) -> Fragment:
+    """A result's block as a browser may post it back. What it may not is named, so that the chat can go on."""
+    if block["type"] == "text" or (block["type"] in MEDIA_TYPES and url_of(block)):
+        return block
+    if block["type"] == "non_standard":
+        return make.text(make.arguments(block["value"]))
+    return make.text(f"[The {block['type']} of this result is no longer available.]")
 
 
 def posted_file(url: str, mime_type: str, filename: str = "", kind: str | None = None) -> Fragment:

@@ -65,7 +65,7 @@ class _Turn:
         args = exact_json.arguments_or_none(text if text.strip() else "{}")
         untrusted.check_size(args, f"{place}: a call's arguments")
         block = _posted.call_block(call_id, untrusted.required(function, "name", str), text if args is None else args)
-        self._calls[call_id] = Part(call_id, block)
+        self._calls[call_id] = Part(call_id, block, is_done=bool(text.strip()))  # Stop may have come before any.
         self._parts.append(self._calls[call_id])
 
     def _add_result(self, message: JSON) -> None:

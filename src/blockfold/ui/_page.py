@@ -6,7 +6,7 @@ from itertools import count
 from os import urandom
 from typing import NamedTuple
 
-from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._chunks.types import Facts, Fragment, Note
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids
@@ -20,6 +20,7 @@ from blockfold._messages.transcript import Item
 from blockfold._streams.response import Protocol
 from blockfold._wire.writing import frame
 from blockfold._writing.walker import Walker
+from blockfold.ui import _files
 from blockfold.ui._record import Shown
 
 
@@ -46,6 +47,7 @@ class Page(Protocol, Listener):
         self._parts: dict[Part, tuple[str, int]] = {}  # Each open part's key, and the block that it showed last.
         self._used_ids: set[str] = set()
         self._waiting: dict[str | None, list[Call]] = {}  # Calls with no result, by the id that it will have.
+        self._step_of: dict[Call, int] = {}
         self._result_numbers = count()
 
     def send(self, *events: JSON) -> None:
@@ -105,13 +107,21 @@ class Page(Protocol, Listener):
         waiting = self._waiting.get(message.tool_call_id)
         if waiting == []:  # The page shows an end for this call already.
             return
-        call = waiting.pop(0) if waiting else Call(0, message.tool_call_id or "", "", False)  # From an earlier turn.
-        blocks = blocks_of(message)
+        # A call that this page has not shown is of an earlier response, such as one that the user has approved.
+        call = self._latest(waiting) if waiting else Call(0, message.tool_call_id or "", "", False)
+        blocks = [_files.as_posted(block) for block in blocks_of(message)]
         marks: JSON = {"order": next(self._result_numbers)}
-        if message.is_error or [block["type"] for block in blocks] in ([], ["text"]):
-            self.show_result(call, Result(message.text, message.is_error, marks))
+        if [block["type"] for block in blocks] in ([], ["text"]):
+            self.show_result(call, Result("".join(map(streamed_text, blocks)), message.is_error, marks))
+        elif message.is_error:
+            self.show_result(call, Result(message.text, True, marks | {"blocks": True, "content": blocks}))
         else:
             self.show_result(call, Result(blocks, False, marks | {"blocks": True}))
+
+    def _latest(self, waiting: list[Call]) -> Call:
+        """Take the first of the last step's. An earlier step with this id may have failed and been tried again."""
+        last_step = self._step_of[waiting[-1]]
+        return waiting.pop(next(at for at, call in enumerate(waiting) if self._step_of[call] == last_step))
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
         self.close(error, error_text, was_stopped)
@@ -168,6 +178,7 @@ class Page(Protocol, Listener):
         waiting = self._waiting.setdefault(block.get("id"), [])  # Its result knows it by its final id.
         if "error" not in block:
             waiting.append(call)
+            self._step_of[call] = self.step_count
         self.show_arguments(call, block)
 
     def call_is_withdrawn(self, call: Call, reason: str) -> None:

@@ -1,5 +1,6 @@
 """Makes messages again from the parts that a browser posts, with the help of each step's record where there is one."""
 
+from collections import deque
 from math import inf
 from typing import Any, NamedTuple, get_args
 
@@ -36,17 +37,20 @@ class Part:
         self.outcome: Outcome | None = None
         self.is_approved = False
 
+    @property
+    def is_cut(self) -> bool:
+        return not self.is_done and self.outcome is None
+
 
 class Record:
     def __init__(self, place: str, fields: JSON) -> None:
         self.place = place  # What to call it in an error.
         self.fields = fields
-        self._is_claimed = False
+        self.is_used = False  # A record makes one answer, so that a post cannot multiply its blocks.
+        self.awaited = set(fields["shown"])  # The keys of its parts that have not been met yet.
 
-    def claim(self) -> "Record | None":
-        """A record makes one answer, so that a post cannot multiply its blocks."""
-        was_claimed, self._is_claimed = self._is_claimed, True
-        return None if was_claimed else self
+
+Owners = dict[str, deque[Record]]  # By a part's key. Some servers give the calls of several answers one id.
 
 
 def opened_record(text: str, place: str) -> Record:
@@ -73,6 +77,8 @@ def message_of_blocks(blocks: list[Fragment], role: Role, **fields: Any) -> Mess
 
 def outcome_of(output: object, failed: bool, marks: JSON) -> Outcome:
     order = get.integer(marks, "order")
+    if "content" in marks:  # A failure is shown as text alone.
+        output = marks["content"]
     if marks.get("blocks") and isinstance(output, list):
         blocks = [_result_block(block) for _, block in untrusted.each(output, "output")]
     else:
@@ -92,29 +98,43 @@ def _result_block(block: JSON) -> Fragment:
     return _files.posted_file(_files.url_of(media) or "", _files.mime_type_of(media), filename)
 
 
-def owners_of(records: list[Record]) -> dict[str, Record]:
-    """Each part's record, by the part's key."""
-    return {key: record for record in records for key in record.fields["shown"]}
+def owners_of(records: list[Record]) -> Owners:
+    owners: Owners = {}
+    for record in records:
+        for key in record.awaited:
+            owners.setdefault(key, deque()).append(record)
+    return owners
 
 
-def steps_of(parts: list[Part | None], owners: dict[str, Record]) -> list[Message]:
+def steps_of(parts: list[Part | None], owners: Owners) -> list[Message]:
     """The answers and results of one turn. None stands where the protocol shows that a step has ended."""
     steps: list[tuple[Record | None, list[Part]]] = []
-    is_new = True
+    record: Record | None = None
+    has_ended = True
     for part in parts:
         if part is None:
-            is_new = True
+            has_ended = True
             continue
-        record = owners.get(part.key)
-        is_same_record = record is not None and bool(steps) and steps[-1][0] is record
-        if record and not is_same_record:
-            record = record.claim()
-        is_added = record is None and not is_new  # Such as a part that the user wrote into the answer.
-        if not is_same_record and not is_added:
+        is_awaited = record is not None and part.key in record.awaited
+        own = None if is_awaited else _unused_record(owners, part.key)
+        # A part with no record of its own, such as one that the user wrote, joins the step that it stands in.
+        if own or (has_ended and not is_awaited):
+            record = own
             steps.append((record, []))
+        if record:
+            record.awaited.discard(part.key)
         steps[-1][1].append(part)
-        is_new = False
-    return [message for record, own in steps for message in _Step(own).messages(record)]
+        has_ended = False
+    return [message for record, own_parts in steps for message in _Step(own_parts).messages(record)]
+
+
+def _unused_record(owners: Owners, key: str) -> Record | None:
+    while records := owners.get(key):
+        record = records.popleft()
+        if not record.is_used:
+            record.is_used = True
+            return record
+    return None
 
 
 class _Step:
@@ -126,7 +146,7 @@ class _Step:
         self._edited: dict[str, bool] = {}  # For each part whose text is not what was sent: whether it is taken yet.
 
     def messages(self, record: Record | None) -> list[Message]:
-        fields: JSON = {"complete": all(part.is_done for part in self._parts), "metadata": {}}
+        fields: JSON = {"complete": not any(part.is_cut for part in self._parts), "metadata": {}}
         shown: JSON = {}
         if record:
             with untrusted.within(record.place):
@@ -134,8 +154,10 @@ class _Step:
                 fields = _facts(record.fields)
                 self._restore(record.fields)
         for part in self._parts:
-            if part.key not in shown:
-                self._add(part.block, part)
+            if part.key in shown:
+                continue
+            is_cut_call = part.is_cut and part.block["type"] == "tool_call"
+            self._add(call_block(part.key, part.block["name"] or "", None) if is_cut_call else part.block, part)
         if approved := [call["id"] for call, part in self._calls if part.is_approved]:
             fields["metadata"]["approved"] = approved
         answers = [message_of_blocks(self._blocks, "assistant", **fields)] if self._blocks else []

@@ -5,7 +5,9 @@ arguments that a part holds already. `shown` has each part's checksum, so that a
 """
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from blockfold._chunks.fold import Fold
@@ -44,13 +46,14 @@ class Shown:
         """The record, and the citations with their places."""
         texts = {key: "".join(pieces) for key, pieces in self.texts.items()}
         spans = self._spans(texts)
+        units = cache(lambda key: _Utf16(texts[key]))
         entries: list[JSON] = []
         citations: list[JSON] = []
         for index, draft in sorted(fold.drafts.items()):
             if not draft.fields or is_blank(block := draft.block()):
                 continue
             own = _showing(spans.get(index, []), streamed_text(block), texts) if block["type"] in PROSE_TYPES else []
-            citations += _placed_citations(index, block, own, texts)
+            citations += _placed_citations(index, block, own, units)
             if kept := kept_block(block):
                 entries.append(_entry(kept, own, self.keys.get(index)))
         answer = Message("", metadata=fold.metadata, **fold.facts)
@@ -92,20 +95,28 @@ def _entry(block: Fragment, spans: list[Span], key: str | None) -> JSON:
     return {"block": without(block, "base64", "url"), "key": key}
 
 
-def _placed_citations(index: int, block: Fragment, spans: list[Span], texts: dict[str, str]) -> Iterator[JSON]:
+def _placed_citations(
+    index: int, block: Fragment, spans: list[Span], units: Callable[[str], "_Utf16"]
+) -> Iterator[JSON]:
     for note in block.get("annotations", ()):
         if note.get("type") == "citation":
-            place = _place(note, spans[0], texts[spans[0].key]) if spans else {}
+            place = _place(note, spans[0], units(spans[0].key)) if spans else {}
             yield get.rest(note, ("extras",)) | {"block": index} | place
 
 
-def _place(citation: Note, span: Span, text: str) -> JSON:
+def _place(citation: Note, span: Span, units: "_Utf16") -> JSON:
     """Where the citation is in its part's text. One that has no offsets covers its whole block."""
     length = span.end - span.start
     end = min(max(citation.get("end_index", length), 0), length)
     start = min(max(citation.get("start_index", 0), 0), end)
-    return {"part": span.key, "start": _in_utf16(text, span.start + start), "end": _in_utf16(text, span.start + end)}
+    return {"part": span.key, "start": units.before(span.start + start), "end": units.before(span.start + end)}
 
 
-def _in_utf16(text: str, position: int) -> int:
-    return position if text.isascii() else len(text[:position].encode("utf-16-le", "surrogatepass")) // 2
+class _Utf16:
+    """JavaScript counts a character past U+FFFF as two."""
+
+    def __init__(self, text: str) -> None:
+        self._doubles = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", text)]
+
+    def before(self, position: int) -> int:
+        return position + bisect_left(self._doubles, position)

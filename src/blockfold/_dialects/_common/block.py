@@ -47,6 +47,10 @@ class Block(Draft):
         """Whether the arguments have opened an object and not closed it."""
         return self._followed_arguments().braces.depth > 0
 
+    def drop_parsed_arguments(self) -> None:
+        """A finished call is seldom asked again, and its parse weighs as much as its text."""
+        self._arguments = None
+
     def _followed_arguments(self) -> "_Arguments":
         text = self.streamed
         if self._arguments is None or self._arguments.text is not text:  # A `replace` starts the text anew.

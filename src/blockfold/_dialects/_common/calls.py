@@ -127,4 +127,5 @@ class Calls:
         call_id = call.fields.get("id") or ""
         if call in self.for_client and not self._answer.id and ids.is_derived(call_id):
             self._outbox.send(call, call.blank() | {"id": ids.with_arguments(call_id, call.whole_arguments)})
+        call.drop_parsed_arguments()
         self._outbox.announce(call)

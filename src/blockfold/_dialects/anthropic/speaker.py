@@ -212,6 +212,7 @@ class AnthropicSpeaker(Speaker):
                 outcome["stop_reason" if self.is_verbatim else CARRIED] = word
         if self._refusal:
             refusal = self._refusal.block()
+            outcome["stop_reason"] = "refusal"
             outcome["stop_details"] = {
                 "type": "refusal",
                 "category": None,
