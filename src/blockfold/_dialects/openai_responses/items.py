@@ -15,6 +15,7 @@ from blockfold._dialects.openai_responses.blocks import Slot
 # never streamed.
 _SIDE = 10**7
 _ITEM = 3 * _SIDE
+_LONGEST_KEPT = 20_000  # Characters.
 
 
 class Item:
@@ -39,6 +40,12 @@ class Item:
     def open(self, out: Writer, slot: Slot, fragment: Fragment) -> Block:
         block = self.blocks[slot] = out.open(self._first_index + slot[0] * _SIDE + slot[1], fragment)
         return block
+
+    def close(self, native: JSON) -> None:
+        """A short item is kept, to tell quickly that the terminal event only repeats it. A long one would double."""
+        self.done = True
+        is_short = all(len(block.streamed) < _LONGEST_KEPT for block in self.blocks.values())
+        self.closed_as = native if is_short else None
 
     def indexes_after(self) -> Iterator[int]:
         return count(self._first_index + 2 * _SIDE)

@@ -227,7 +227,7 @@ class OpenAIResponses(Reader):
                 closing.settle(self.out, block, fragment)
         for slot in sorted(item.blocks):
             self._leave(item.blocks[slot], cut)
-        item.done, item.closed_as = True, native
+        item.close(native)
 
     def _leave(self, block: Block, cut: bool) -> None:
         if cut and block.finished and block in self.out.calls.for_client:
