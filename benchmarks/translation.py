@@ -4,6 +4,7 @@ import asyncio
 import os
 from functools import partial
 from itertools import permutations
+from unittest.mock import ANY
 
 import httpx
 import orjson
@@ -111,14 +112,15 @@ def _lead_over_litellm(workload, target):
 
 def _row(workload, tenth, short, target):
     runners = {way: (partial(way, workload, target), workload.answer) for way in (ours, rosetta)}
-    if not _is_right(rosetta, tenth, target):
-        del runners[rosetta]
+    is_right = _is_right(rosetta, tenth, target)
+    if not is_right:  # It loses the text of Gemini's last event. Its time still counts.
+        runners[rosetta] = partial(rosetta, workload, target), ANY
     runners[floor] = partial(floor, workload), workload.answer
     runners["tenth"] = partial(ours, tenth, target), tenth.answer
     times = race(runners, rounds=7)
     yield microseconds(times[ours], len(workload.events))
     yield Figure(times[ours] / times[floor], at_most=3)
-    yield Figure(times[rosetta] / times[ours], at_least=2) if rosetta in times else "it is wrong"
+    yield Figure(times[rosetta] / times[ours], "×" if is_right else "× (its text is wrong)", at_least=2)
     yield _lead_over_litellm(short, target)
     yield Figure(times[ours] / times["tenth"], at_most=12)
 

@@ -1,0 +1,31 @@
+site_name: blockfold
+theme:
+  name: readthedocs
+  highlightjs: false  # It would come from another site.
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_source: false
+            show_root_heading: true
+            show_bases: false
+            merge_init_into_class: true
+            separate_signature: true
+            show_signature_annotations: true
+            inherited_members: true
+            filters: ["!^_"]
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - tutorial.md
+  - recipes.md
+  - Reading: [streaming.md, blocks.md, providers.md, errors.md]
+  - A whole turn: [history.md, runs.md, ui.md, browsers.md, langchain.md]
+  - Writing: [gateways.md, command.md]
+  - reference.md
+  - The project: [performance.md, compatibility.md, architecture.md, adding-a-dialect.md]
