@@ -189,6 +189,8 @@ def test_accepted_media_reads_as_standard_blocks_and_goes_back_whole(path):
         kinds |= {block["type"] for block in message.content_blocks}
         (sent,) = to_request([message], dialect)[field]
         # A tool result's lone document is sent as a user message here, where Bedrock wants a text beside it.
-        own = [part for part in sent[key] if part != {"text": "See the attached document."}]
+        own = sent[key]
+        if isinstance(own, list):
+            own = [part for part in own if part != {"text": "See the attached document."}]
         assert lacking(canonical(content, key), canonical(own, key)) == []
     assert kinds & {"image", "audio", "video", "file", "text-plain"}
