@@ -9,7 +9,6 @@ from blockfold._dialects import DialectName
 from blockfold._dialects._common.servers import ServerName
 from blockfold._messages.accumulator import Accumulator, merge
 from blockfold._messages.chunk import Chunk
-from blockfold._messages.data import Data
 from blockfold._messages.errors import (
     BlockfoldError,
     IdleTimeoutError,
@@ -26,19 +25,24 @@ from blockfold._messages.stored import Role
 from blockfold._reading.decoder import Decoder, normalize
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.blocking import SyncStream, stream_sync
-from blockfold._streams.broadcast import Broadcast, Subscription, frames
-from blockfold._streams.run import Run
-from blockfold._writing.history import to_request
 
 if _typing.TYPE_CHECKING:
+    from blockfold._messages.data import Data
+    from blockfold._streams.broadcast import Broadcast, Subscription, frames
+    from blockfold._streams.run import Run
     from blockfold._streams.serving import encode
     from blockfold._writing.encoder import Encoder, TargetName, to_error, to_response
     from blockfold._writing.fakes import fake_stream
+    from blockfold._writing.history import to_request
     from blockfold._writing.requests import from_request
 else:
-    # Only gateways need these, so they load on first use. That keeps `import blockfold` quick.
+    # Reading a stream needs none of these, so they load on first use. That keeps `import blockfold` quick.
     _LOADED_LATER = {
+        "Data": "_messages.data",
+        "Run": "_streams.run",
+        **dict.fromkeys(("Broadcast", "Subscription", "frames"), "_streams.broadcast"),
         "encode": "_streams.serving",
+        "to_request": "_writing.history",
         **dict.fromkeys(("Encoder", "TargetName", "to_error", "to_response"), "_writing.encoder"),
         "fake_stream": "_writing.fakes",
         "from_request": "_writing.requests",
@@ -47,7 +51,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _LOADED_LATER:
             raise AttributeError(f"module 'blockfold' has no attribute {name!r}")
-        return getattr(_importlib.import_module(f"blockfold.{_LOADED_LATER[name]}"), name)
+        module = _importlib.import_module(f"blockfold.{_LOADED_LATER[name]}")
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LOADED_LATER})
