@@ -258,3 +258,9 @@ async def test_an_exception_in_needs_approval_fails_the_run():
         async for data in ui.vercel(Message([CALL]), needs_approval=lambda call: call["args"]["amount"] > 5):
             sent += data
     assert sent.endswith(b'"The run failed."}\n\ndata: [DONE]\n\n')
+
+
+def test_a_large_float_comes_back_as_one():
+    answer = Message([CALL | {"args": {"n": 2.510983734019097e16}}])
+    stored = json.dumps(ui.to_vercel([answer])).replace('{"n": 2.510983734019097e+16}', '{"n": 25109837340190970}')
+    assert ui.from_vercel(json.loads(stored)) == [answer]

@@ -14,6 +14,7 @@ from blockfold import (
     InvalidDataError,
     LimitError,
     Message,
+    fake_stream,
     from_request,
     normalize,
     to_error,
@@ -184,3 +185,19 @@ def test_any_damage_gives_a_history_or_a_refusal(target, data):
             assert all(to_request(history, dialect) for dialect in TARGETS)
         except BlockfoldError as error:
             assert to_error(error, target)[0] == 400
+
+
+@every_target
+def test_text_around_calls_comes_back_in_its_order(target):
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    first, second = ({"type": "tool_call", "id": name, "name": name, "args": {}} for name in "fg")
+    data = fake_stream(Message([first, "a", thought, second, "b"]), "anthropic")
+    assert from_request(echoed(whole(data).chunks, target), target)[1].text == "ab"
+
+
+def test_an_unknown_part_of_geminis_is_never_empty_for_its_sdk():
+    message = normalize({"candidates": [{"content": {"parts": [{"new_thing": 1}]}, "finishReason": "STOP"}]})
+    body = to_response(message, "gemini")
+    (answer,) = from_request({"contents": [body["candidates"][0]["content"]]}, "gemini")
+    assert body["candidates"][0]["content"]["parts"][0]["text"] == ""
+    assert normalize(body).content_blocks == answer.content_blocks == message.content_blocks

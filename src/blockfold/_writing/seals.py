@@ -109,10 +109,16 @@ def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
             blocks.append(block)
         elif call := _echo_of(block, get.count(entry, "call"), calls, unmatched):
             blocks.append(without(call, "extras") | as_fragment(get.only(block, "extras")))
-    first_call = next((at for at, block in enumerate(blocks) if block["type"] == "tool_call"), len(blocks))
-    blocks.insert(first_call, make.text(text[used:]))
+    blocks.insert(_place_for_more_text(blocks), make.text(text[used:]))
     blocks += [block for block in echoed if block["type"] == "refusal"]
     return [block for block in blocks if not is_blank(block)] + [without(call, "extras") for call in unmatched.values()]
+
+
+def _place_for_more_text(blocks: list[Fragment]) -> int:
+    """Before the calls, where providers want it, but never before earlier text."""
+    kinds = [block["type"] for block in blocks]
+    first_call = kinds.index("tool_call") if "tool_call" in kinds else len(kinds)
+    return len(kinds) if "text" in kinds[first_call:] else first_call
 
 
 def _echo_of(

@@ -19,7 +19,7 @@ from blockfold._messages.message import Message
 from blockfold._writing.kept import checksum, kept_block, kept_facts
 
 VERSION = 1
-_LONG_NUMBER = re.compile(r"\d{16}")  # JavaScript is exact up to 15 digits.
+_LONG_NUMBER = re.compile(r"\d{16}|\de\+")  # JavaScript is exact up to 15 digits, and writes 1e+16 as an integer.
 
 
 class Span(NamedTuple):

@@ -8,11 +8,12 @@ from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
+from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.turns import ToolResult
 
 _TOOL_NAMES = {"GOOGLE_SEARCH_WEB": "web_search", "GOOGLE_SEARCH_IMAGE": "image_search", "URL_CONTEXT": "web_fetch"}
 # What is under these keys is the user's own, so its names stay as they are.
-_USER_DATA = ("args", "response", "partMetadata")
+_USER_DATA = ("args", "response", "partMetadata", CARRIED)
 _SNAKE = re.compile(r"_([a-z])")
 
 
@@ -114,6 +115,8 @@ _CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
 def fragment(part: JSON) -> Fragment:
     if len(part) == 1 and type(part.get("text")) is str:  # By far the most common part.
         return make.text(part["text"])
+    if CARRIED in part:  # A gateway that is built on blockfold has wrapped it.
+        return make.non_standard(get.obj(part, CARRIED))
     for key, convert in _CONVERTERS.items():
         if part.get(key) is not None:
             return convert(part)
@@ -132,7 +135,7 @@ def read_stored(native: JSON) -> list[Fragment] | None:
     if "type" in native or is_bare_text(native):
         return None
     part = camel(native)
-    ours = part.keys() & {*_CONVERTERS, "functionResponse", "thought", "thoughtSignature", "partMetadata"}
+    ours = part.keys() & {*_CONVERTERS, "functionResponse", "thought", "thoughtSignature", "partMetadata", CARRIED}
     return [fragment(part)] if ours else None
 
 

@@ -4,7 +4,7 @@ from blockfold._chunks.fragments import MEDIA_TYPES
 from blockfold._chunks.types import Fragment
 from blockfold._data import binary, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.posted import SEAL_MARK
+from blockfold._dialects._common.posted import CARRIED, SEAL_MARK
 from blockfold._dialects._common.speaker import (
     PIECE,
     Ending,
@@ -97,7 +97,9 @@ class GeminiSpeaker(Speaker):
 
     def put(self, entry: Entry) -> None:
         block = entry.block()
-        if self.is_native and (part := request.part_of(_OWN, block)):
+        if self.is_native and block["type"] == "non_standard" and not self.is_verbatim:
+            self._send({"text": "", CARRIED: block["value"]})  # The SDK takes a part that it does not know as empty.
+        elif self.is_native and (part := request.part_of(_OWN, block)):
             self._send(request.with_extras(part, _OWN, block))
         elif block["type"] in MEDIA_TYPES and binary.is_base64(block.get("base64", "")):
             data = {"mimeType": block.get("mime_type", "application/octet-stream"), "data": block["base64"]}
