@@ -220,3 +220,12 @@ def test_a_fake_stream_has_its_refusal_and_no_seal(target):
     assert "No." in str(whole(fake_stream(Message([{"type": "refusal", "refusal": "No."}]), target)).blocks)
     signed = Message([{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, CALL])
     assert b"__bf" not in fake_stream(signed, target)
+
+
+def test_an_item_that_another_interrupts_never_repeats_its_id():
+    chunks = [
+        Chunk([{"type": "text", "index": at, "id": f"msg_{at}", "text": "a"}], dialect="openai-responses")
+        for at in (0, 1, 0)
+    ]
+    last = b"".join(written([*chunks, Chunk(complete=True)], "openai-responses")).rpartition(b"data: ")[2]
+    assert len({item["id"] for item in json.loads(last)["response"]["output"]}) == 3

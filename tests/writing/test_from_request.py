@@ -188,11 +188,12 @@ def test_any_damage_gives_a_history_or_a_refusal(target, data):
 
 
 @every_target
-def test_text_around_calls_comes_back_in_its_order(target):
+def test_text_and_calls_around_a_late_signature_come_back_in_their_order(target):
     thought = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
     first, second = ({"type": "tool_call", "id": name, "name": name, "args": {}} for name in "fg")
     data = fake_stream(Message([first, "a", thought, second, "b"]), "anthropic")
-    assert from_request(echoed(whole(data).chunks, target), target)[1].text == "ab"
+    answer = from_request(echoed(whole(data).chunks, target), target)[1]
+    assert (answer.text, [call["name"] for call in answer.tool_calls]) == ("ab", ["f", "g"])
 
 
 def test_an_unknown_part_of_geminis_is_never_empty_for_its_sdk():

@@ -19,6 +19,7 @@ from blockfold._writing.kept import checked_block, checked_facts, checksum, kept
 MAX_SEAL = 2_000_000  # Bytes, unpacked.
 MAX_SEALS = 16_000_000  # The same for all the seals of a request.
 _ROOM_FOR_UNSIGNED = 60_000  # Characters of server tools that are worth carrying, although nobody has signed them.
+_CALLS = ("tool_call", "invalid_tool_call")
 _SERVER_TOOLS = ("server_tool_call", "server_tool_result")
 
 
@@ -92,7 +93,7 @@ class Opener:
 def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
     """The sealed blocks, filled in with the text and the calls that the client has echoed, in their first order."""
     text = "".join(streamed_text(block) for block in echoed if block["type"] == "text")
-    calls = [block for block in echoed if block["type"] in ("tool_call", "invalid_tool_call")]
+    calls = [block for block in echoed if block["type"] in _CALLS]
     unmatched = {call["id"]: call for call in calls}
     blocks: list[Fragment] = []
     used = 0  # Of the text.
@@ -105,13 +106,21 @@ def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
             if start >= used and checksum(own) == entry.get("sum"):  # Otherwise the client has edited it.
                 blocks += [make.text(text[used:start]), with_text(block, own)]
                 used = start + len(own)
-        elif block["type"] != "tool_call":
+        elif block["type"] not in _CALLS:
             blocks.append(block)
         elif call := _echo_of(block, get.count(entry, "call"), calls, unmatched):
             blocks.append(without(call, "extras") | as_fragment(get.only(block, "extras")))
     blocks.insert(_place_for_more_text(blocks), make.text(text[used:]))
     blocks += [block for block in echoed if block["type"] == "refusal"]
-    return [block for block in blocks if not is_blank(block)] + [without(call, "extras") for call in unmatched.values()]
+    blocks += [without(call, "extras") for call in unmatched.values()]
+    return _with_calls_in_order([block for block in blocks if not is_blank(block)], calls)
+
+
+def _with_calls_in_order(blocks: list[Fragment], echoed_calls: list[Fragment]) -> list[Fragment]:
+    """A call that went out before anything was signed is in no seal, but keeps its place among the calls."""
+    places = {call["id"]: place for place, call in enumerate(echoed_calls)}
+    calls = iter(sorted((block for block in blocks if block["type"] in _CALLS), key=lambda call: places[call["id"]]))
+    return [next(calls) if block["type"] in _CALLS else block for block in blocks]
 
 
 def _place_for_more_text(blocks: list[Fragment]) -> int:

@@ -54,6 +54,7 @@ class ResponsesSpeaker(Speaker):
             **_SETTINGS,
         }
         self._items: list[Output] = []
+        self._item_ids: set[str] = set()
         self._open: Output | None = None
         self._part: tuple[str, JSON] | None = None  # The open part's type, and the fields that name it.
         self._sent = 0
@@ -78,6 +79,9 @@ class ResponsesSpeaker(Speaker):
     def _add_item(self, entry: Entry, prefix: str) -> Output:
         self._close_item()
         item = self._open = Output(entry, self.heading, self.made_up_id(prefix))
+        if item.id in self._item_ids:  # Another item came in the middle of this one. The SDK refuses an id twice.
+            item.id = self.made_up_id(prefix)
+        self._item_ids.add(item.id)
         self._items.append(item)
         self._send("response.output_item.added", output_index=len(self._items) - 1, item=item.opening())
         return item
