@@ -1,8 +1,10 @@
 """LangChain's models and LangGraph's graphs as sources, against a loopback server."""
 
 import asyncio
+import gc
 import json
 
+import httpx2
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core.tools import tool
@@ -18,15 +20,22 @@ from tests.helpers import DONE, chat, chat_call, sse, text_stream, whole
 from tests.made_up.parts import TURN
 from tests.server import STALL
 
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 QUESTION = {"messages": [("user", "When?")]}
 
 
-def model_for(server, dialect="openai-chat"):
-    settings = {"base_url": server.url, "api_key": "dummy", "model": "m", "max_retries": 0}
-    if dialect == "anthropic":
-        return ChatAnthropic(**settings)
-    return ChatOpenAI(**settings, use_responses_api=dialect == "openai-responses", stream_usage=True)
+@pytest.fixture
+async def model_for(server):
+    """LangChain's own HTTP clients are shared and never closed, so their sockets would outlive this test's loop."""
+    async with httpx2.AsyncClient() as http:
+
+        def make(dialect="openai-chat"):
+            settings = {"base_url": server.url, "api_key": "dummy", "model": "m", "http_async_client": http}
+            if dialect == "anthropic":
+                return ChatAnthropic(**settings, max_retries=0)
+            return ChatOpenAI(**settings, max_retries=0, use_responses_api=dialect != "openai-chat", stream_usage=True)
+
+        yield make
+    gc.collect()  # Any leak then shows here, and not in another test.
 
 
 def signatures(message):
@@ -36,10 +45,10 @@ def signatures(message):
 
 @pytest.mark.filterwarnings("ignore:Received unexpected tool content block")  # LangChain, at a server's result.
 @pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
-async def test_a_models_stream_gives_what_its_bytes_give(server, dialect):
+async def test_a_models_stream_gives_what_its_bytes_give(server, model_for, dialect):
     reads = made_up.write(dialect, TURN).reads
     server.answer(*reads)
-    stream, direct = from_stream(model_for(server, dialect).astream("When?")), whole(*reads).message
+    stream, direct = from_stream(model_for(dialect).astream("When?")), whole(*reads).message
     chunks = [chunk async for chunk in stream]
     message = stream.message
     assert (message.text, message.complete, message.dialect) == (direct.text, True, dialect)
@@ -51,13 +60,13 @@ async def test_a_models_stream_gives_what_its_bytes_give(server, dialect):
         assert all(value in json.dumps(to_request([message], dialect)) for value in signatures(direct))
 
 
-async def test_a_cut_off_call_stays_invalid_and_a_refusal_is_a_provider_error(server):
+async def test_a_cut_off_call_stays_invalid_and_a_refusal_is_a_provider_error(server, model_for):
     server.answer(sse(chat_call('{"a": "b', "f", id="1", index=0), chat("length")), DONE)
-    message = await from_stream(model_for(server).astream("When?")).collect()
+    message = await from_stream(model_for().astream("When?")).collect()
     assert (message.tool_calls, len(message.invalid_tool_calls)) == ([], 1)
     server.answer(b'{"error": {"message": "Slow down"}}', status=429)
     with pytest.raises(ProviderError, match="Slow down"):
-        await from_stream(model_for(server).astream("When?")).collect()
+        await from_stream(model_for().astream("When?")).collect()
 
 
 def graph_of(**nodes):
@@ -77,7 +86,7 @@ def asking(model):
 
 
 @pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])
-async def test_an_agent_is_a_run_of_two_steps(server, options):
+async def test_an_agent_is_a_run_of_two_steps(server, model_for, options):
     @tool
     def tide(port: str) -> str:
         """The next low tide."""
@@ -86,7 +95,7 @@ async def test_an_agent_is_a_run_of_two_steps(server, options):
 
     call = chat_call('{"port": "Brest"}', "tide", id="1", index=0)
     server.answer_in_turn([sse(call, chat("tool_calls")), DONE], text_stream("At ", "noon."))
-    graph = graph_of(model=asking(model_for(server)), tools=ToolNode([tide]))
+    graph = graph_of(model=asking(model_for()), tools=ToolNode([tide]))
     graph.add_conditional_edges("model", tools_condition).add_edge("tools", "model")
     run = from_graph(graph.compile().astream(QUESTION, stream_mode=["messages", "custom"], **options))
     assert Data("progress", 1) in [item async for item in run]
@@ -94,20 +103,20 @@ async def test_an_agent_is_a_run_of_two_steps(server, options):
     assert run.messages[0].tool_calls[0]["args"] == {"port": "Brest"}
 
 
-async def test_two_nodes_that_stream_at_once_are_two_steps(server):
+async def test_two_nodes_that_stream_at_once_are_two_steps(server, model_for):
     def paced(word):
         return [step for read in text_stream(*word) for step in (read, 0.02)]
 
     server.answer_in_turn(paced("abcde"), paced("vwxyz"))
-    graph = graph_of(one=asking(model_for(server)), other=asking(model_for(server))).compile()
+    graph = graph_of(one=asking(model_for()), other=asking(model_for())).compile()
     run = from_graph(graph.astream(QUESTION, stream_mode="messages"))
     steps = [item.step async for item in run if isinstance(item, Chunk)]
     assert (sorted(message.text for message in run.messages), steps) == (["abcde", "vwxyz"], sorted(steps))
 
 
-async def test_stop_closes_the_graphs_request(server):
+async def test_stop_closes_the_graphs_request(server, model_for):
     server.answer(sse(chat(content="So far")), STALL)
-    graph = graph_of(model=asking(model_for(server))).compile()
+    graph = graph_of(model=asking(model_for())).compile()
     async with Broadcast(from_graph(graph.astream(QUESTION, stream_mode="messages"))) as broadcast:
         await anext(broadcast.subscribe())
     assert (broadcast.message.text, broadcast.message.complete) == ("So far", False)
