@@ -12,6 +12,7 @@ from typing import Any, get_args
 from blockfold import BlockfoldError, Encoder, ProviderError, TargetName, normalize, stream_sync
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._dialects import NAMES
+from blockfold._messages.errors import cause_of
 from blockfold._reading.engine import DEFAULT_MAX_BYTES
 
 _DEMO_PAUSE = 0.03
@@ -93,7 +94,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     if failure:
         reason = str(failure)
         if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
-            reason = reason.partition("; what ")[0].replace("dialect=", "--dialect=")
+            reason = cause_of(failure).replace("dialect=", "--dialect=")
         if failure.__cause__:
             reason += f" ({failure.__cause__})"
         print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)

@@ -71,6 +71,11 @@ class UnsupportedContentError(BlockfoldError):
     __module__ = "blockfold"
 
 
+def cause_of(error: BlockfoldError) -> str:
+    """The error's text without its pointer to `.partial`, for a reader who cannot look there."""
+    return str(error).partition("; what ")[0]
+
+
 def public_error(fault: Fault) -> BlockfoldError:
     if isinstance(fault, Reported):
         return ProviderError(**vars(fault))
@@ -100,4 +105,4 @@ def request_errors() -> Iterator[None]:
         error.is_about_request = True
         raise
     except (MalformedStreamError, ProviderError, TruncatedStreamError) as error:
-        raise InvalidDataError(str(error).partition("; what ")[0]) from None
+        raise InvalidDataError(cause_of(error)) from None

@@ -15,6 +15,7 @@ from blockfold._messages.errors import (
     ProviderError,
     TruncatedStreamError,
     UnsupportedContentError,
+    cause_of,
     public_errors,
 )
 from blockfold._messages.message import Message
@@ -137,7 +138,7 @@ def failure_of(error: Exception, text: str | None = None) -> Failure:
     if not isinstance(error, BlockfoldError):
         return Failure(500, "The server has failed.", None)
     if not isinstance(error, ProviderError):
-        return Failure(_status_of(error), exact_json.mend(text or str(error).partition("; what ")[0]), None)
+        return Failure(_status_of(error), exact_json.mend(text or cause_of(error)), None)
     status = error.status if isinstance(error.status, int) and 400 <= error.status < 600 else 502
     code = error.code if isinstance(error.code, str) else None
     return Failure(status, exact_json.mend(text or error.message), code)

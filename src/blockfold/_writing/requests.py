@@ -9,7 +9,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common.posted import Posted
 from blockfold._messages.content import read_content
-from blockfold._messages.errors import BlockfoldError, LimitError, request_errors
+from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of
 from blockfold._messages.stored import Role
 from blockfold._reading.decoder import normalize
@@ -80,7 +80,7 @@ class _History:
         except LimitError:
             raise
         except BlockfoldError as error:
-            raise BadData(str(error).removeprefix("event 1: ").partition("; what ")[0]) from None
+            raise BadData(cause_of(error).removeprefix("event 1: ")) from None
         blocks = blocks_of(answer)
         texts = [block for block in blocks if block["type"] == "text"]
         parts = [part for part in posted.content if isinstance(part, dict)]
