@@ -40,7 +40,7 @@ def chat_page(*arguments):
 
 def test_the_replay_shows_every_kind_of_part_in_two_steps():
     with chat_page("--pause", "0.01") as page:
-        expect(page.locator(".status")).to_have_text("made-up-sample · 1436 tokens in, 187 out")
+        expect(page.locator(".facts")).to_have_text("made-up-sample · 1436 tokens in, 187 out")
         expect(page.locator(".search")).to_contain_text("Grand Bé causeway · 2 found")
         expect(page.locator(".call")).to_contain_text('"start": "13:00"')
         expect(page.locator(".result")).to_contain_text("with no clash")

@@ -1,6 +1,8 @@
 // The page's talk with the server: open a chat, ask, follow the answer, and stop it.
+import { element } from "./dom.js";
 import { addEvent, emptyMessage } from "./message.js";
-import { Answer, element, post } from "./view.js";
+import { post } from "./server.js";
+import { Answer } from "./view.js";
 
 const [main, form, input, send, stop] = ["main", "form", "input", "#send", "#stop"].map((name) => document.querySelector(name));
 const UNREACHABLE = "The server cannot be reached.";
@@ -69,8 +71,7 @@ form.onsubmit = async (event) => {
   if (send.hidden) return;
   setRunning(true);
   try {
-    const reply = await post(chat, { question: input.value.trim() || input.placeholder });
-    if (!reply.ok) throw new Error(await reply.text());
+    await post(chat, { question: input.value.trim() || input.placeholder });
     input.value = "";
     await open(); // Another tab may have added to the chat.
   } catch (error) {
