@@ -23,14 +23,11 @@ export function addMarks(root, markdown, citations, sources) {
     return { end: end ?? markdown.length, number, url };
   });
   // Last first, so that splitting a node leaves the earlier offsets right.
-  marks.sort((a, b) => b.end - a.end || b.number - a.number);
+  marks.sort((a, b) => b.end - a.end);
   for (const { end, number, url } of marks) {
     const stretch = stretches.findLast(({ start }) => start < end) ?? stretches[0];
     if (!stretch) return; // No text has been rendered yet.
-    const group = groupAfter(lastCitedNode(stretch, end));
-    const label = String(number);
-    const isRepeat = [...group.children].some((mark) => mark.textContent === label);
-    if (!isRepeat) group.prepend(linkTo(url, "mark", label));
+    addToGroup(groupAfter(lastCitedNode(stretch, end)), number, url);
   }
 }
 
@@ -72,4 +69,12 @@ function lastCitedNode({ node, offset, text, start }, end) {
 function groupAfter(node) {
   if (node.nextSibling?.className !== "marks") node.after(element("sup", "marks"));
   return node.nextSibling;
+}
+
+// A group has each source once, in the order of their numbers.
+function addToGroup(group, number, url) {
+  const numberOf = (mark) => Number(mark.textContent);
+  const next = [...group.children].find((mark) => numberOf(mark) >= number) ?? null;
+  if (next && numberOf(next) === number) return;
+  group.insertBefore(linkTo(url, "mark", String(number)), next);
 }

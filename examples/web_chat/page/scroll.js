@@ -1,9 +1,10 @@
 // Keeps the end of the chat in view, until the reader scrolls up. Scrolling back to the end takes it up again.
 
 // In pixels. The end moves away while an answer grows, so a reader who scrolls down only has to come near it.
-const NEAR_THE_END = 48;
+const NEAR_THE_END = 80;
 
 let isFollowing = true;
+let isHeld = false; // A finger or a mouse button is down, so a drag or a click may be beginning.
 let lastTop = scrollY;
 
 const distanceToEnd = () => document.documentElement.scrollHeight - innerHeight - scrollY;
@@ -23,14 +24,15 @@ function letGo() {
   if (scrollY > 0) isFollowing = false;
 }
 
-function scrollsUp({ key, shiftKey, target }) {
-  if (key === "PageUp") return true;
-  if (target.matches("input")) return false; // There the other keys edit the question.
-  return key === "ArrowUp" || key === "Home" || (key === " " && shiftKey);
+function noteKey({ key, shiftKey, target }) {
+  if (key === "PageUp") letGo();
+  if (target.matches("input")) return; // There the other keys edit the question.
+  if (key === "ArrowUp" || key === "Home" || (key === " " && shiftKey)) letGo();
+  if (key === "End") goToEnd(); // The key's own animation goes to where the end was.
 }
 
 function scrollIfFollowing() {
-  if (isFollowing) scrollTo(scrollX, document.documentElement.scrollHeight);
+  if (isFollowing && !isHeld) scrollTo(scrollX, document.documentElement.scrollHeight);
   lastTop = scrollY;
 }
 
@@ -48,9 +50,14 @@ export function goToEnd() {
 
 history.scrollRestoration = "manual"; // A chat opens at its end.
 addEventListener("scroll", noteMovement);
-addEventListener("keydown", (event) => {
-  if (scrollsUp(event)) letGo();
-});
+addEventListener("keydown", noteKey);
+// A menu or a dragged link takes the mouse's release away, so a move also tells that no button is down.
+for (const type of ["mousedown", "mouseup", "mousemove"]) {
+  addEventListener(type, ({ buttons }) => (isHeld = buttons !== 0));
+}
+for (const type of ["touchstart", "touchend", "touchcancel"]) {
+  addEventListener(type, ({ touches }) => (isHeld = touches.length > 0));
+}
 addEventListener("wheel", ({ deltaX, deltaY, ctrlKey }) => {
   const isMostlyUp = -deltaY > Math.abs(deltaX);
   if (isMostlyUp && !ctrlKey) letGo(); // With Ctrl, the wheel zooms.
