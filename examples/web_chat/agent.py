@@ -2,10 +2,15 @@
 
 import asyncio
 import re
+from argparse import Namespace
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
+import httpx
+
 import blockfold
-from blockfold import Chunk, Data, Message
+from blockfold import Chunk, Data, Message, Stream
+from blockfold.blocks import ToolCall
 from examples import provider
 
 MAX_STEPS = 6
@@ -31,7 +36,9 @@ print(tides.low)
 - Wear shoes with a grip."""
 
 
-async def turn(client, options, history):
+async def turn(
+    client: httpx.AsyncClient, options: Namespace, history: list[Message]
+) -> AsyncIterator[Stream | Message | Data]:
     messages = list(history)
     for _ in range(MAX_STEPS):
         stream = await ask(client, options, messages)
@@ -42,10 +49,11 @@ async def turn(client, options, history):
         for call in stream.message.tool_calls:
             async for item in use_tool(call, options.pause):
                 yield item
-            messages.append(item)
+                if isinstance(item, Message):
+                    messages.append(item)
 
 
-async def use_tool(call, pause):
+async def use_tool(call: ToolCall, pause: float) -> AsyncIterator[Message | Data]:
     """Yields its progress, and last its result. The calendars are made up."""
     if call["name"] != CALENDAR["name"] or "title" not in call["args"]:
         yield Message("There is only add_event, and it needs a title.", "tool", tool_call_id=call["id"], is_error=True)
@@ -57,7 +65,7 @@ async def use_tool(call, pause):
     yield Message(f"Added “{call['args']['title']}”, with no clash.", "tool", tool_call_id=call["id"])
 
 
-async def ask(client, options, messages):
+async def ask(client: httpx.AsyncClient, options: Namespace, messages: list[Message]) -> Stream:
     if options.base_url:
         return await provider.ask(client, options, messages, [CALENDAR])
     if messages[-1].role == "user":
@@ -67,7 +75,7 @@ async def ask(client, options, messages):
     return blockfold.stream(paced([*words, Chunk(finish_reason="stop", complete=True)], options.pause))
 
 
-async def paced(items, pause):
+async def paced(items: Iterable[bytes | Chunk], pause: float) -> AsyncIterator[bytes | Chunk]:
     for item in items:
         yield item
         await asyncio.sleep(pause)

@@ -1,83 +1,75 @@
-// The page's talk with the server: open a chat, ask, follow the answer, and stop it.
-import { element } from "./dom.js";
-import { addEvent, emptyMessage } from "./message.js";
-import { post } from "./server.js";
-import { Answer } from "./view.js";
+// The input bar: it sends a question, stops an answer, and says when the server cannot do either.
+import { Conversation } from "./conversation.js";
+import { goToEnd, keepAtEnd } from "./scroll.js";
+import { Rejected } from "./server.js";
 
-const [main, form, input, send, stop] = ["main", "form", "input", "#send", "#stop"].map((name) => document.querySelector(name));
-const UNREACHABLE = "The server cannot be reached.";
+const UNREACHABLE = "The server cannot be reached. The page keeps trying.";
 
-// The address names the chat, so that a reload or another tab opens the same one.
-const chatId = new URLSearchParams(location.search).get("chat") || crypto.randomUUID();
-history.replaceState(null, "", `?chat=${encodeURIComponent(chatId)}`);
-const chat = `/chats/${encodeURIComponent(chatId)}`;
+const form = document.querySelector("form");
+const input = document.querySelector("input");
+const send = document.querySelector("#send");
+const stop = document.querySelector("#stop");
+const notice = document.querySelector("#notice");
+const suggestion = document.querySelector("#suggestion");
+const conversation = new Conversation(document.querySelector("main"), drawBar);
 
-function setRunning(isRunning) {
-  const hadFocus = [send, stop].includes(document.activeElement);
-  [send.hidden, stop.hidden] = [isRunning, !isRunning];
-  if (hadFocus) input.focus(); // A button that is hidden would lose it.
+let isSending = false;
+let rejection = ""; // Why the server did not take the question that is in the box.
+
+function drawBar() {
+  const isRunning = Boolean(conversation.runningTurn);
+  const [shown, hidden] = isRunning ? [stop, send] : [send, stop];
+  if (document.activeElement === hidden) input.focus(); // A hidden button would lose the focus.
+  shown.hidden = false;
+  hidden.hidden = true;
+  const text = conversation.isReachable ? rejection : UNREACHABLE;
+  if (notice.textContent !== text) keepAtEnd(() => (notice.textContent = text));
 }
 
-function follow() {
-  const answer = new Answer();
-  let message = emptyMessage();
-  main.append(answer.node);
-  answer.draw(message, { state: "Writing…", isOver: false });
-  setRunning(true);
-  const events = new EventSource(`${chat}/turn`);
-  const end = (outcome) => {
-    events.close();
-    answer.draw(message, outcome);
-    setRunning(false);
-  };
-  events.onmessage = ({ data }) => {
-    const event = JSON.parse(data);
-    if (event.type === "start") message = emptyMessage(); // After a reconnect, the turn comes from its start.
-    addEvent(message, event);
-    if (event.type === "finish") end({});
-    else if (event.type === "abort") end({ state: "Stopped" });
-    else if (event.type === "error") end({ state: "Failed", failure: event.errorText });
-    else answer.draw(message, { state: "Writing…", isOver: false });
-  };
-  events.onerror = () => {
-    if (events.readyState === EventSource.CLOSED) end({ state: "Failed", failure: "The server no longer has this answer." });
-    else answer.draw(message, { state: "Trying again…", failure: UNREACHABLE });
-  };
-  stop.onclick = () => {
-    input.focus();
-    post(`${chat}/stop`).catch(() => end({ state: "Failed", failure: UNREACHABLE }));
-  };
-}
-
-// All but the last answer comes as stored messages. The last comes as a stream, whether it still runs or not.
-async function open() {
-  const messages = await (await fetch(chat)).json();
-  main.replaceChildren();
-  for (const message of messages) {
-    if (message.role === "user") {
-      main.append(element("div", "question", message.parts[0].text));
-    } else {
-      const answer = new Answer();
-      main.append(answer.node);
-      answer.draw(message);
-    }
-  }
-  if (messages.length) follow();
-  scrollTo(0, document.body.scrollHeight);
-}
-
-form.onsubmit = async (event) => {
-  event.preventDefault();
-  if (send.hidden) return;
-  setRunning(true);
+async function ask() {
+  const typed = input.value;
+  if (!typed.trim() || isSending || conversation.runningTurn) return;
+  isSending = true;
+  rejection = "";
   try {
-    await post(chat, { question: input.value.trim() || input.placeholder });
-    input.value = "";
-    await open(); // Another tab may have added to the chat.
+    await conversation.ask(typed.trim());
+    // The reader may have typed on while the question was under way.
+    if (input.value.startsWith(typed)) input.value = input.value.slice(typed.length);
+    goToEnd();
   } catch (error) {
-    main.append(element("p", "failure", error instanceof TypeError ? UNREACHABLE : error.message));
-    setRunning(false);
+    rejection = error instanceof Rejected ? error.message : "The question was not sent. Try again.";
   }
+  await conversation.sync();
+  isSending = false;
+}
+
+// Send and Stop take each other's place, so the second click of a double-click would land on the other one.
+const isRepeatedClick = (event) => event.detail > 1;
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  ask();
 };
 
-await open().catch(() => main.append(element("p", "failure", UNREACHABLE)));
+send.onclick = (event) => {
+  if (isRepeatedClick(event)) event.preventDefault();
+};
+
+stop.onclick = async (event) => {
+  input.focus();
+  if (isRepeatedClick(event)) return;
+  await conversation.runningTurn?.stop().catch(console.warn); // The sync says what is wrong with the server.
+  conversation.sync();
+};
+
+input.oninput = () => {
+  rejection = "";
+  drawBar();
+};
+
+suggestion.onclick = () => {
+  input.value = suggestion.textContent;
+  input.focus();
+};
+
+conversation.keepInSync();

@@ -9,6 +9,9 @@ const TOOL_STATES = {
 
 export const emptyMessage = () => ({ role: "assistant", parts: [], metadata: { steps: {} } });
 
+// Grows as a message streams: one for each part, and one for each character of text or arguments.
+export const sizeOf = ({ parts }) => parts.reduce((sum, part) => sum + 1 + (part.text ?? part.rawInput ?? "").length, 0);
+
 export function addEvent(message, event) {
   const { parts } = message;
   const { type, id, toolCallId } = event;
