@@ -4,17 +4,23 @@ import asyncio
 import gc
 import json
 
+import httpx
 import httpx2
 import pytest
 from langchain_anthropic import ChatAnthropic
+from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.pregel.remote import RemoteGraph
+from langgraph.types import RetryPolicy, interrupt
+from langgraph_sdk.client import LangGraphClient
 
 from blockfold import Broadcast, Chunk, Data, ProviderError, to_request
-from blockfold.langchain import from_graph, from_stream
+from blockfold.langchain import from_graph, from_langchain, from_stream
 from tests import made_up
 from tests.helpers import DONE, chat, chat_call, sse, text_stream, whole
 from tests.made_up.parts import TURN
@@ -129,3 +135,33 @@ async def test_a_nodes_exception_arrives_unchanged():
 
     with pytest.raises(KeyError):
         await from_graph(graph_of(node=failing).compile().astream(QUESTION, stream_mode="messages")).collect()
+
+
+async def test_a_retry_streams_without_waiting_for_the_call_that_failed(server, model_for):
+    server.answer_in_turn([sse(chat(content="First"), {"error": "Busy"})], [sse(chat(content="Second")), STALL])
+    retrying = RetryPolicy(initial_interval=0.01, retry_on=Exception)
+    graph = StateGraph(MessagesState).add_node("model", asking(model_for()), retry_policy=retrying)
+    async with from_graph(graph.add_edge(START, "model").compile().astream(QUESTION, stream_mode="messages")) as run:
+        assert [(await anext(run)).text, (await anext(run)).text] == ["First", "Second"]
+
+
+@pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])
+async def test_an_interrupt_goes_out_as_data(options):
+    graph = graph_of(ask=lambda state: interrupt("May I?")).compile(checkpointer=InMemorySaver())
+    modes = ["messages", "updates", "values"]
+    events = graph.astream(QUESTION, {"configurable": {"thread_id": "t"}}, stream_mode=modes, **options)
+    assert [(item.name, item.value["value"]) async for item in from_graph(events)] == [("interrupt", "May I?")]
+
+
+async def test_a_remote_graph_is_read(server):
+    chunks = [AIMessageChunk("At noon.", id="1"), AIMessageChunk("", id="1", chunk_position="last")]
+    server.answer(*(f"event: messages\ndata: {json.dumps([each.model_dump(), {}])}\n\n".encode() for each in chunks))
+    async with httpx.AsyncClient(base_url=server.url) as client:
+        events = RemoteGraph("agent", client=LangGraphClient(client)).astream(QUESTION, stream_mode="messages")
+        assert [message.text for message in await from_graph(events).collect()] == ["At noon."]
+
+
+@pytest.mark.parametrize("ending", [{"done_reason": "length"}, {"incomplete_details": {"reason": "max_output_tokens"}}])
+def test_a_call_that_langchain_repaired_at_a_limit_is_invalid(ending):
+    repaired = AIMessage("", tool_calls=[{"id": "1", "name": "rm", "args": {"path": "/"}}], response_metadata=ending)
+    assert from_langchain(repaired).tool_calls == []

@@ -27,6 +27,11 @@ _PROVIDER_OF_DIALECT = {
     **{dialect: provider for provider, dialect in reversed(_DIALECT_OF_PROVIDER.items())},
     **dict.fromkeys(("openai-chat", "openai-responses"), "openai"),
 }
+_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
+_FINISH_WORDS = {
+    **dict.fromkeys(("max_tokens", "max_output_tokens"), "length"),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), "context_exceeded"),
+}
 _OPENAI_ROLE = "__openai_role__"
 _OWN_FIELDS = ("id", "dialect", "complete", "metadata", "warnings")
 
@@ -139,8 +144,9 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
 
 def _finish_reason(metadata: JSON) -> FinishReason | None:
     """Older integrations give only the provider's own word, of which the token limit matters most."""
-    word = metadata.get("normalized_finish_reason") or metadata.get("finish_reason") or metadata.get("stop_reason")
-    word = str(word).lower().replace("max_tokens", "length")
+    cut_short = get.side_obj(metadata, "incomplete_details").get("reason")
+    word = str(cut_short or next(filter(None, map(metadata.get, _FINISH_KEYS)), None)).lower()
+    word = _FINISH_WORDS.get(word, word)
     return cast(FinishReason, word) if word in get_args(FinishReason) else None
 
 
