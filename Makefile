@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+INSTALL ?= $(BIN)/pip install -q --disable-pip-version-check
 
 .PHONY: demo test chat gateway docs lint live bench fuzz mutate
 
@@ -41,9 +42,9 @@ mutate: $(VENV)/.with-mutate
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q --disable-pip-version-check -e .
+	$(INSTALL) -e .
 	@touch $@
 
 $(VENV)/.with-%: $(VENV)/.core
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[$*]'
+	$(INSTALL) -e '.[$*]'
 	@touch $@
