@@ -5,6 +5,7 @@ import typing as _typing
 
 from blockfold import blocks
 from blockfold._chunks.types import FinishReason
+from blockfold._data.error_kinds import ErrorKind
 from blockfold._dialects import DialectName
 from blockfold._dialects._common.servers import ServerName
 from blockfold._messages.accumulator import Accumulator, merge
@@ -67,6 +68,7 @@ __all__ = [
     "Decoder",
     "DialectName",
     "Encoder",
+    "ErrorKind",
     "FinishReason",
     "IdleTimeoutError",
     "InvalidDataError",

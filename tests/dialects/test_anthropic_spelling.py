@@ -126,7 +126,7 @@ def test_media_that_anthropic_does_not_read_is_refused(block, role):
         sent([block], role)
 
 
-def test_a_source_that_anthropic_did_not_encrypt_is_not_sent():
+def test_a_source_that_a_gateway_made_up_is_not_sent():
     pages = [{"type": "web_search_result", "encrypted_content": value} for value in ("RW5j", "blockfold", "a — b")]
     block = {"type": "web_search_tool_result", "tool_use_id": "1", "content": pages}
-    assert sent([block], "assistant")[0]["content"] == pages[:1]
+    assert sent([block], "assistant")[0]["content"] == [pages[0], pages[2]]

@@ -264,3 +264,28 @@ def test_a_large_float_comes_back_as_one():
     answer = Message([CALL | {"args": {"n": 2.510983734019097e16}}])
     stored = json.dumps(ui.to_vercel([answer])).replace('{"n": 2.510983734019097e+16}', '{"n": 25109837340190970}')
     assert ui.from_vercel(json.loads(stored)) == [answer]
+
+
+def test_an_approval_names_its_own_call_where_two_share_an_id():
+    calls = [CALL | {"args": {"to": name}} for name in ("Ann", "Bob")]
+    (message,) = ui.to_vercel([Message(calls)])
+    for part in message["parts"][1:]:
+        part |= {"state": "approval-responded", "approval": {"approved": part["input"]["to"] == "Bob"}}
+    history = ui.from_vercel([message])
+    assert [call["args"] for call in ui.approved_calls(history)] == [{"to": "Bob"}]
+    assert history[1].tool_call_id == history[0].tool_calls[0]["id"]
+
+
+def test_an_old_chat_shows_no_call_id_twice():
+    shown = ui.to_ag_ui([QUESTION, SIGNED, result("1")] * 3)
+    assert len({message["toolCallId"] for message in shown if message["role"] == "tool"}) == 3
+
+
+def test_an_ag_ui_result_whose_call_was_trimmed_away_becomes_the_users_words():
+    (message,) = ui.from_ag_ui([{"role": "tool", "toolCallId": "gone", "content": "Noon."}])
+    assert (message.role, message.text.endswith("Noon.")) == ("user", True)
+
+
+@every_protocol
+async def test_a_page_is_not_pointed_to_a_python_attribute(protocol):
+    assert "partial" not in await body_of(protocol(step("ab")[:1]))

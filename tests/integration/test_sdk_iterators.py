@@ -12,7 +12,15 @@ import pytest
 from huggingface_hub import InferenceClient
 from mistralai.client import Mistral
 
-from blockfold import IdleTimeoutError, ProviderError, TruncatedStreamError, normalize, stream, stream_sync
+from blockfold import (
+    BlockfoldError,
+    IdleTimeoutError,
+    ProviderError,
+    TruncatedStreamError,
+    normalize,
+    stream,
+    stream_sync,
+)
 from tests import made_up
 from tests.helpers import DONE, ROOT, SAMPLES, chat, sse, whole
 from tests.integration.test_sdks import JSON_TYPE, call, client_for, read
@@ -132,6 +140,19 @@ def test_a_call_that_google_genai_has_run_is_not_offered_again(server, in_chat):
         else:
             source = client.models.generate_content_stream(model="m", contents="Pay.", config={"tools": [pay]})
         assert (stream_sync(source).collect(), paid) == (normalize(last), [5])
+
+
+@pytest.mark.parametrize("failure", [RESET, sse({"error": {"code": 503, "message": "Busy"}})], ids=["reset", "error"])
+def test_a_call_that_google_genai_has_run_is_not_runnable_when_its_next_request_fails(server, failure):
+    def pay(amount: int) -> str:
+        server.answer(failure, status=503)
+        return "ok"
+
+    parts = [{"functionCall": {"name": "pay", "args": {"amount": 5}}}]
+    server.answer(sse({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}))
+    with client_for("gemini", server.url, False) as client, pytest.raises(BlockfoldError) as caught:
+        stream_sync(client.models.generate_content_stream(model="m", contents="a", config={"tools": [pay]})).collect()
+    assert (caught.value.partial.tool_calls, len(caught.value.partial.invalid_tool_calls)) == ([], 1)
 
 
 def test_a_wrong_argument_that_shows_at_the_first_read_is_not_retryable(server):

@@ -40,7 +40,7 @@ MISSPELLINGS = [
     ("_dialects/cohere/blocks.py", "cited_text=", "cited_txt="),
     ("_dialects/_common/usage.py", '"total_tokens": input_tokens', '"totl_tokens": input_tokens'),
     ("_dialects/_common/answer.py", 'self._fold.facts["usage"] =', 'self._fold.facts["usgae"] ='),
-    ("_messages/message.py", '"is_error": self.is_error', '"iserror": self.is_error'),
+    ("_messages/message.py", '"is_error": bool', '"iserror": bool'),
     ("redis/_log.py", 'record["request_id"] =', 'record["requestid"] ='),
     ("_writing/history.py", 'block["base64"] =', 'block["base46"] ='),
 ]

@@ -98,7 +98,7 @@ def test_any_spelling_reads_as_the_standard_block(given_block, standard):
     content = [copy.deepcopy(given_block)]
     message = Message(content, "user")
     assert message.content_blocks == [standard]
-    assert message.content is content
+    assert message.content == content
     assert content == [given_block]
     assert Message(message.content_blocks, "user") == through_json(message) == message
     assert Message([blocks.to_javascript(standard)], "user") == message
@@ -157,3 +157,17 @@ def test_a_copy_with_changes_shares_nothing_and_keeps_its_origin():
     assert (redacted.text, redacted.id, redacted.dialect) == ("Gone.", "1", "anthropic")
     with pytest.raises(TypeError, match="colour"):
         message.replace(colour="red")
+
+
+def test_a_message_keeps_what_it_was_given_when_the_caller_changes_it():
+    content = [{"type": "text", "text": "first"}]
+    message = Message(content, "user")
+    content[0]["text"] = "second"
+    content.append("third")
+    assert message.text == "first"
+
+
+def test_to_dict_writes_only_what_opens_again():
+    assert through_json(Message("When?", "user", id=42)).id == 42
+    with pytest.raises(ValueError, match="'usage' has the wrong type"):
+        Message("", usage={"input_tokens": 1}).to_dict()

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import blockfold
 from blockfold import LimitError, MalformedStreamError, PartialJSON
 from tests.helpers import cut
 from tests.made_up.parts import values
@@ -101,3 +102,12 @@ def test_nesting_has_a_limit():
 def test_a_document_that_is_half_a_number_shows_the_same_however_it_is_cut(text, value):
     assert parsed(text).value == parsed(*text).value == value
     assert not parsed(text).complete
+
+
+@pytest.mark.parametrize("prose", ["3 ports:", '"Brest" is best:', "[1] says:", "null and void:"])
+def test_fenced_json_follows_prose_that_begins_as_a_value_does(prose):
+    accumulator = blockfold.Accumulator()
+    for letter in prose + '\n```json\n{"a": 1}\n```':
+        accumulator.add(blockfold.Chunk([{"type": "text", "index": 0, "text": letter}]))
+        value = accumulator.partial_args(0)
+    assert value == {"a": 1}

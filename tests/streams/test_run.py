@@ -127,9 +127,16 @@ def answered_calls(request):
     return {json.dumps(request).count(call_id) for call_id in ("call_first", "call_second")}
 
 
-@pytest.mark.parametrize("through_broadcast", [False, True])
+async def read_slowly(run):
+    async for _ in run:
+        for _ in range(3):  # As a reader does that sends each item on.
+            await anyio.sleep(0)
+
+
+@pytest.mark.parametrize("reader", ["quick", "slow", "broadcast"])
 @on_both_backends
-async def test_stop_at_every_await(through_broadcast):
+async def test_stop_at_every_await(reader):
+    through_broadcast = reader == "broadcast"
     for awaits in count():
         upstreams, closed = [], []
 
@@ -150,7 +157,7 @@ async def test_stop_at_every_await(through_broadcast):
         async with anyio.create_task_group() as tasks:
             stop = Broadcast(run).stop if through_broadcast else run.aclose
             if not through_broadcast:
-                tasks.start_soon(run.collect)
+                tasks.start_soon(read_slowly if reader == "slow" else Run.collect, run)
             for _ in range(awaits):
                 await anyio.sleep(0)
             await stop()

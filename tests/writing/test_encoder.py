@@ -165,7 +165,7 @@ async def test_ready_raises_an_early_failure_and_loses_no_chunk():
 @pytest.mark.parametrize(
     ("error", "status"),
     [
-        (blockfold.ProviderError("a", status=529), 529),
+        (blockfold.ProviderError("a", status=422), 422),
         (blockfold.ProviderError("a", status=302), 502),
         (blockfold.IdleTimeoutError("a"), 504),
         (blockfold.LimitError("a"), 502),

@@ -164,7 +164,9 @@ def test_a_url_that_a_provider_would_fetch_with_our_rights_is_refused():
 
 def test_a_marker_on_a_result_moves_to_its_last_block():
     block = {"type": "tool_result", "tool_use_id": "1", "content": "Keep.", **MARKED["extras"]}
-    assert from_request({"messages": [{"role": "user", "content": [block]}]}, "anthropic")[0].content_blocks == [MARKED]
+    answer = {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {}}]}
+    history = from_request({"messages": [answer, {"role": "user", "content": [block]}]}, "anthropic")
+    assert history[1].content_blocks == [MARKED]
 
 
 def test_a_built_in_call_comes_back_as_itself_from_the_function_call_that_stood_for_it():

@@ -8,6 +8,10 @@ import { drawTool } from "./tools.js";
 const stepsOf = (message) => Object.values(message.metadata.steps);
 const sourcesOf = (message) => message.parts.filter((part) => part.type.startsWith("source-"));
 const isStepStart = (part) => part.type === "step-start";
+// After Stop an empty step may follow, which is no step of the model's.
+const startsFilledStep = (part, at, parts) => isStepStart(part) && at < parts.length - 1;
+
+
 
 function drawReasoning(part) {
   const details = element("details", "reasoning", element("summary", "", "Reasoning"), element("div", "thought", part.text));
@@ -77,7 +81,8 @@ export class Answer {
 
   #drawStepStart(at) {
     const earlierSteps = this.#message.parts.slice(0, at).filter(isStepStart).length;
-    return earlierSteps ? element("div", "step", `Step ${earlierSteps + 1}`) : null;
+    const isFilled = at < this.#message.parts.length - 1;
+    return earlierSteps && isFilled ? element("div", "step", `Step ${earlierSteps + 1}`) : null;
   }
 
   #drawText(part) {
@@ -92,7 +97,7 @@ export class Answer {
 
   #drawTool(part, at) {
     const { isOver, wasStopped } = this.#status;
-    const isInLastStep = at > this.#message.parts.findLastIndex(isStepStart);
+    const isInLastStep = at > this.#message.parts.findLastIndex(startsFilledStep);
     return drawTool(part, { isOver, wasStopped: wasStopped && isInLastStep });
   }
 }

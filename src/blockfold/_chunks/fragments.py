@@ -26,6 +26,7 @@ STREAMED_KEY: dict[str, StreamedKey] = {
 }
 WITHDRAWN = "withdrawn"  # In a call's extras: why it must not be run, whatever its arguments are.
 SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
+_NOT_JSON = "the arguments are not a valid JSON object"
 _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}
 
 
@@ -71,6 +72,11 @@ def delta_fragment(index: int, kind: str, piece: str) -> Fragment:
 def is_signed(block: Fragment) -> bool:
     extras = block.get("extras")
     return extras is not None and any(extras.get(key) for key in SIGNATURE_KEYS)
+
+
+def is_malformed(block: Fragment) -> bool:
+    """Whether this is a call that the model finished with bad JSON. Other invalid calls were cut off or taken back."""
+    return block["type"] == "invalid_tool_call" and (block.get("error") or "").startswith(_NOT_JSON)
 
 
 def is_blank(block: Fragment) -> bool:
@@ -178,7 +184,7 @@ def _to_call(block: Fragment, finished: bool) -> Fragment:
             raise ValueError("a fragment's args must be JSON text")
         call["args"] = exact_json.parse_arguments(text if text.strip() else "{}")
     except ValueError as error:
-        return _invalid(call, text, f"the arguments are not a valid JSON object: {error}")
+        return _invalid(call, text, f"{_NOT_JSON}: {error}")
     call["type"] = FINISHED_CALL[block["type"]]
     return call
 

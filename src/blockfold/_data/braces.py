@@ -48,3 +48,10 @@ class Braces:
                 if self.depth == 0:
                     return at
         return None
+
+
+def is_left_open(text: str) -> bool:
+    """Whether the text opens an object and never closes it, as arguments that were cut off do."""
+    braces = Braces()
+    braces.find_end(braces.mask(text.encode(errors="replace")), 0)
+    return braces.depth > 0

@@ -12,9 +12,10 @@ _LONGEST_OPENING = 40
 
 
 class Fence:
-    def __init__(self) -> None:
+    def __init__(self, may_be_unfenced: bool = True) -> None:
+        self.is_unfenced = False  # The text itself began as JSON.
         self._has_begun = False
-        self._is_at_start = True
+        self._is_at_start = may_be_unfenced
         self._is_in_other_code = False
         self._held = ""  # What may be the start of a fence.
 
@@ -24,7 +25,7 @@ class Fence:
             return piece
         text = (self._held + piece).lstrip("\ufeff")
         if self._is_at_start and re.match(_JSON_START, text):
-            self._has_begun = True
+            self._has_begun = self.is_unfenced = True
             return text
         self._is_at_start = self._is_at_start and any(word.startswith(text.lstrip()) for word in _WORDS)
         start = self._skip_prose(text)

@@ -1,19 +1,14 @@
 """Reads any provider's error body. They differ only in nesting and in field names."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from blockfold._data import get
+from blockfold._data.error_kinds import FINAL_KINDS, PASSING_KINDS, ErrorKind, kind_of
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Reported
 
-# A timeout, a lock, Bedrock's failed model and a rate limit. Every status from 500 up is retryable too.
-_RETRYABLE_STATUSES = {408, 409, 424, 429}
-# Parts of error codes, in lower case and without underscores, that name a passing fault.
-_PASSING_FAULTS = (
-    *("overloaded", "overcapacity", "unavailable", "insufficientsystemresource", "modelnotready"),
-    *("ratelimit", "toomanyrequests", "throttling", "resourceexhausted"),
-    *("servererror", "apierror", "internal", "modelstreamerror"),
-    *("timeout", "deadlineexceeded", "networkerror"),
-)
+_CONFLICT = 409  # A lock, which OpenAI's and Anthropic's SDKs wait out too.
 _LABEL_FIELDS = ("code", "status", "type", "error_type", "__type")
 
 
@@ -30,8 +25,9 @@ def reported(body: Any, status: int | None = None) -> Reported:
     report.code = next(iter(codes), None)
     report.status = status or next((number for number in numbers if 400 <= number < 600), None)
 
-    words = " ".join(names).lower().replace("_", "")
-    report.retryable = _is_passing(words, report.status) and not _is_out_of_money(words, fields)
+    kind = kind_of_report(body, None, report.status, report.message)
+    is_passing = kind in PASSING_KINDS or report.status == _CONFLICT or kind_of(names, None, "") in PASSING_KINDS
+    report.retryable = is_passing and kind not in FINAL_KINDS
     if isinstance(request_id := fields.get("request_id"), str):
         report.request_id = request_id
     return report
@@ -49,15 +45,14 @@ def _unwrapped(body: Any) -> tuple[JSON, Any]:
     return fields, detail
 
 
-def _is_passing(words: str, status: int | None) -> bool:
-    if status is not None and (status >= 500 or status in _RETRYABLE_STATUSES):
-        return True
-    return any(fault in words for fault in _PASSING_FAULTS)
+def kind_of_report(body: Any, code: object, status: int | None, message: str) -> ErrorKind:
+    fields, _ = _unwrapped(body)
+    labels = [code, *(fields.get(key) for key in _LABEL_FIELDS), *_detail_codes(fields)]
+    return kind_of([label for label in labels if isinstance(label, str)], status, message)
 
 
-def _is_out_of_money(words: str, fields: JSON) -> bool:
-    """OpenAI answers an empty account with 429, and Anthropic a monthly limit. No wait mends either."""
-    details = fields.get("details")
-    if isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached":
-        return True
-    return "insufficientquota" in words
+def _detail_codes(fields: JSON) -> Iterator[object]:
+    """Only these tell Anthropic's monthly limit and Gemini's daily one from a rate limit."""
+    for detail in get.side_objs(fields, "details"):
+        yield detail.get("error_code") or detail.get("reason")
+        yield from (violation.get("quotaId") for violation in get.side_objs(detail, "violations"))

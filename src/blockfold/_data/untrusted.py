@@ -1,5 +1,6 @@
 """The limits on what a browser or a gateway's client posts."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import Any
@@ -10,29 +11,62 @@ from blockfold._data.faults import BadData, Malformed, OverLimit
 MAX_CHARACTERS = 64_000_000  # In all keys and strings together.
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
+MAX_ITEMS = 100_000  # In one list of messages or parts. Each costs many times its size once it has been read.
+
+# The fields whose text is JSON that will be parsed: a call's arguments in each format, and a step's record.
+_JSON_TEXT_FIELDS = frozenset({"arguments", "args", "input", "partial_json", "record", "encryptedValue"})
+_STARTS_AS_OBJECT = re.compile(r"\s*(blockfold:)?\{").match
 
 
-def check_size(posted: object, name: str) -> None:
-    """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
-    level, values, characters = [posted], 1, 0
-    for _ in range(MAX_DEPTH + 1):
-        below: list[Any] = []
-        for value in level:
-            if isinstance(value, str):
-                characters += len(value)
-            elif isinstance(value, (list, tuple, dict)):
-                values += len(value)
-                if values > MAX_VALUES:
-                    raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
-                below += value
-                if isinstance(value, dict):
-                    below += value.values()
-        if characters > MAX_CHARACTERS:
-            raise OverLimit(f"{name} holds more than {MAX_CHARACTERS:,} characters")
-        if not below:
-            return
-        level = below
-    raise OverLimit(f"{name} is nested more than {MAX_DEPTH} levels deep")
+class Allowance:
+    """What is left of the limits for one request. All that is unpacked from the request counts too."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._values = MAX_VALUES - 1
+        self._characters = MAX_CHARACTERS
+
+    def check(self, posted: object) -> None:
+        """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
+        level = [posted]
+        for _ in range(MAX_DEPTH + 1):
+            below: list[Any] = []
+            characters = 0
+            for value in level:
+                if isinstance(value, str):
+                    characters += len(value)
+                elif isinstance(value, (list, tuple, dict)):
+                    self._spend(len(value))
+                    below += value
+                    if isinstance(value, dict):
+                        below += value.values()
+                        if not _JSON_TEXT_FIELDS.isdisjoint(value):
+                            self._spend(_values_in_json_text(value))
+            self._spend(0, characters)
+            if not below:
+                return
+            level = below
+        raise OverLimit(f"{self._name} is nested more than {MAX_DEPTH} levels deep")
+
+    def _spend(self, values: int, characters: int = 0) -> None:
+        self._values -= values
+        self._characters -= characters
+        if self._values < 0:
+            raise OverLimit(f"{self._name} holds more than {MAX_VALUES:,} values")
+        if self._characters < 0:
+            raise OverLimit(f"{self._name} holds more than {MAX_CHARACTERS:,} characters")
+
+
+def _values_in_json_text(parent: dict[str, Any]) -> int:
+    texts = (parent[key] for key in _JSON_TEXT_FIELDS.intersection(parent))
+    objects = (text for text in texts if isinstance(text, str) and _STARTS_AS_OBJECT(text))
+    return sum(_count_values(text[:MAX_CHARACTERS].encode(errors="replace")) for text in objects)
+
+
+def check_size(posted: object, name: str) -> Allowance:
+    allowance = Allowance(name)
+    allowance.check(posted)
+    return allowance
 
 
 def copied(posted: object, name: str) -> Any:
@@ -43,30 +77,32 @@ def copied(posted: object, name: str) -> Any:
         raise BadData(f"{name} is not JSON: {error}") from None
 
 
-def parsed(text: str | bytes, name: str) -> Any:
+def parsed(text: str | bytes, name: str, allowance: Allowance | None = None) -> Any:
     """JSON text. Its size is judged first, since a short text can make a great many values."""
     data = (text.encode(errors="replace") if isinstance(text, str) else text).removeprefix(BOM_UTF8)
     if len(data) > MAX_CHARACTERS:
         raise OverLimit(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
-    if len(data) > MAX_VALUES and _count_values(data) > MAX_VALUES:
+    if len(data) > MAX_VALUES and _count_marks(data) > MAX_VALUES and _count_values(data) > MAX_VALUES:
         raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
     try:
         value, is_suspect = exact_json.loads(data)
     except ValueError:
         raise BadData(f"{name} is not valid JSON") from None
-    check_size(value, name)
+    (allowance or Allowance(name)).check(value)
     return exact_json.clean(value) if is_suspect else value
+
+
+def _count_marks(data: bytes) -> int:
+    """Each value follows a comma or an opening bracket."""
+    return data.count(b",") + data.count(b"[") + data.count(b"{")
 
 
 def _count_values(data: bytes) -> int:
     """The commas and opening brackets outside strings, as far as it takes to pass the limit."""
-    if data.count(b",") + data.count(b"[") + data.count(b"{") <= MAX_VALUES:
-        return 0
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     if (quotes := unescaped.count(b'"')) > 4 * MAX_VALUES:
         return quotes
-    structure = b"".join(unescaped.split(b'"')[::2])
-    return structure.count(b",") + structure.count(b"[") + structure.count(b"{")
+    return _count_marks(b"".join(unescaped.split(b'"')[::2]))
 
 
 def required(parent: dict[str, Any], key: str, kind: type) -> Any:
@@ -78,6 +114,8 @@ def required(parent: dict[str, Any], key: str, kind: type) -> Any:
 
 def each(items: list[Any], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object of a list, and what to call it in an error."""
+    if len(items) > MAX_ITEMS:
+        raise OverLimit(f"{name} has more than {MAX_ITEMS:,} items")
     for position, item in enumerate(items):
         if type(item) is not dict:
             raise BadData(f"{name}[{position}] must be an object")

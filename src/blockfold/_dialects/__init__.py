@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Literal, get_args
 
+from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect
 
@@ -40,3 +41,10 @@ def named(name: str) -> Dialect:
 def matching(event: JSON) -> list[Dialect]:
     """The dialects that this event or body can belong to. Only a single one tells anything."""
     return [dialect for dialect in every().values() if dialect.reader.is_event(event) or dialect.reader.is_body(event)]
+
+
+def owner_of_directive(block: Fragment) -> Dialect | None:
+    """The dialect that this block steers, if it is no content. It says nothing of whose the blocks beside it are."""
+    if block["type"] != "non_standard":
+        return None
+    return next((dialect for dialect in every().values() if dialect.is_directive(block["value"])), None)

@@ -1,7 +1,6 @@
 """Chunks to a message, and a block's JSON while it streams."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from blockfold._chunks.fold import Fold
@@ -15,20 +14,30 @@ from blockfold._messages.partial_json import PartialJSON
 
 
 class _LiveValue:
+    """The JSON so far in one block's text."""
+
     def __init__(self, text: Rope, may_be_fenced: bool) -> None:
         self.text = text
         self._read = 0
         self._parser = PartialJSON()
         self._fence = Fence() if may_be_fenced else None
+        self._value_at_start: Any = None  # It stands until a fence opens.
 
     def catch_up(self) -> Any:
         new = self.text.since(self._read)
         self._read += len(new)
-        if self._fence:
-            new = self._fence.inside(new)
-        with suppress(BlockfoldError):  # The finished call reports bad JSON. Until then, show what came before it.
-            self._parser.feed(new)
-        return self._parser.value
+        try:
+            self._parser.feed(self._fence.inside(new) if self._fence else new)
+        except BlockfoldError:  # The finished call reports bad JSON. Until then, show what came before it.
+            if self._fence and self._fence.is_unfenced:
+                return self._look_for_a_fence()
+        return self._value_at_start if self._parser.value is None else self._parser.value
+
+    def _look_for_a_fence(self) -> Any:
+        """The text began as a JSON value does, and has turned out to be prose."""
+        self._value_at_start = self._parser.value
+        self._read, self._parser, self._fence = 0, PartialJSON(), Fence(may_be_unfenced=False)
+        return self.catch_up()
 
 
 class LiveValues:

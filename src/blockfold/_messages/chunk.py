@@ -127,7 +127,9 @@ class Chunk:
     def to_dict(self) -> dict[str, Any]:
         """The chunk as plain JSON data, with a format version. Empty fields are left out."""
         with public_errors():
-            return stored.store("chunk", {"content_blocks": [], **_said(self)}, version=2 if self.step else 1)
+            return stored.store(
+                "chunk", {"content_blocks": [], **_said(self)}, ChunkRecord, version=2 if self.step else 1
+            )
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Chunk:

@@ -15,9 +15,9 @@ from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
 from blockfold._dialects._common import ids, make
-from blockfold._dialects._common.turns import is_cache_point
 from blockfold._messages import langchain_spellings
 
+_DEEPEST_COPIED = 50
 # The standard blocks, and the dialect whose spelling the content was in, if any shows.
 Content = tuple[list[Fragment], str | None]
 
@@ -36,10 +36,24 @@ def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Co
         else:
             made, spelling = _read_block(entry, dialect)
             blocks += made
-            if not any(map(is_cache_point, made)):
+            if not any(map(_dialects.owner_of_directive, made)):
                 origin = origin or spelling
     _link_calls(blocks)
     return [block for block in blocks if not is_blank(block)], origin
+
+
+def snapshot(content: Any, copies: dict[int, Any] | None = None, depth: int = 0) -> Any:
+    """A copy of the lists and dicts, which shares all else. Cycles and deep nesting are left for reading to refuse."""
+    if type(content) not in (list, tuple, dict) or depth > _DEEPEST_COPIED:
+        return content
+    copies = {} if copies is None else copies
+    if id(content) not in copies:
+        copies[id(content)] = content
+        if isinstance(content, dict):
+            copies[id(content)] = {key: snapshot(item, copies, depth + 1) for key, item in content.items()}
+        else:
+            copies[id(content)] = type(content)(snapshot(item, copies, depth + 1) for item in content)
+    return copies[id(content)]
 
 
 def _read_block(entry: JSON, dialect: str | None) -> Content:

@@ -45,7 +45,7 @@ class Data:
     def to_dict(self) -> dict[str, Any]:
         """The part as plain JSON data, with a format version."""
         with public_errors():
-            return stored.store("data", DataRecord(name=self.name, value=self.value, id=self.id), version=2)
+            return stored.store("data", DataRecord(name=self.name, value=self.value, id=self.id), DataRecord, version=2)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Data:

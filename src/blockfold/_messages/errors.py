@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from blockfold._data.error_kinds import ErrorKind
 from blockfold._data.faults import Fault, Malformed, OverLimit, Reported, Truncated
+from blockfold._data.reports import kind_of_report
 from blockfold._messages.message import BlockfoldError as BlockfoldError
 from blockfold._messages.message import InvalidDataError as InvalidDataError
 from blockfold._messages.message import LimitError as LimitError
@@ -42,6 +44,12 @@ class ProviderError(BlockfoldError):
         self.body = body
         self.request_id = request_id
 
+    @property
+    def kind(self) -> ErrorKind:
+        """What the error means, in the same word for every provider, such as `"context_overflow"` or `"rate_limit"`."""
+        status = self.status if isinstance(self.status, int) else None
+        return kind_of_report(self.body, self.code, status, str(self.message))
+
     def __str__(self) -> str:
         labels = [f"HTTP {self.status}"] if self.status else []
         if self.code is not None and self.code != self.status:
@@ -73,7 +81,7 @@ class UnsupportedContentError(BlockfoldError):
 
 def cause_of(error: BlockfoldError) -> str:
     """The error's text without its pointer to `.partial`, for a reader who cannot look there."""
-    return str(error).partition("; what ")[0]
+    return str(error) if isinstance(error, ProviderError) else Exception.__str__(error)
 
 
 def public_error(fault: Fault) -> BlockfoldError:

@@ -18,7 +18,7 @@ from blockfold._data import exact_json
 from blockfold._data.faults import BadData, Malformed, OverLimit
 from blockfold._dialects import DialectName
 from blockfold._messages import stored
-from blockfold._messages.content import Content, read_content
+from blockfold._messages.content import Content, read_content, snapshot
 from blockfold._messages.stored import MessageRecord, Role
 from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
 
@@ -75,10 +75,12 @@ class Message:
         if str(role).lower() not in _ROLES:
             raise ValueError(f"the role is one of {', '.join(_ROLES)}, not {role!r}")
         # Pickles hold these two names, and a plain pair in the second.
-        self._content: str | Sequence[Any] = content
+        self._content: str | Sequence[Any]
         self._read: Content | None = None
         if isinstance(content, AlreadyRead):
             self._content, self._read = content
+        else:  # It is read later, by when the caller may have used the list again.
+            self._content = snapshot(content)
         self.role = cast(Role, role.lower())
         self.tool_call_id = tool_call_id
         self.is_error = is_error
@@ -158,13 +160,13 @@ class Message:
         record: MessageRecord = {
             "role": self.role,
             "tool_call_id": self.tool_call_id,
-            "is_error": self.is_error,
+            "is_error": bool(self.is_error),
             "id": self.id,
             "model": self.model,
             "dialect": self.dialect,
             "usage": self.usage,
             "finish_reason": self.finish_reason,
-            "complete": self.complete,
+            "complete": bool(self.complete),
             "metadata": self.metadata,
             "warnings": self.warnings,
             "content_blocks": cast(list[Any], blocks),
@@ -174,7 +176,7 @@ class Message:
         if spelling:
             record["spelling"] = spelling
         with data_errors():
-            return stored.store("message", record, version=2 if self.role == "developer" else 1)
+            return stored.store("message", record, MessageRecord, version=2 if self.role == "developer" else 1)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
@@ -250,13 +252,15 @@ class BlockfoldError(Exception):
     @property
     def partial(self) -> Message:
         """Everything that arrived before the failure. It is an empty message if nothing did."""
-        if self._partial is None:
-            self._partial = message_of(Fold())
-        return self._partial
+        return self._partial or message_of(Fold())
 
     @partial.setter
     def partial(self, message: Message) -> None:
         self._partial = message
+
+    def __str__(self) -> str:
+        cause = super().__str__()
+        return cause if self._partial is None else f"{cause}; what arrived is in .partial"
 
 
 class MalformedStreamError(BlockfoldError):

@@ -14,13 +14,14 @@ from blockfold.blocks import UsageMetadata
 
 FORMAT_VERSION = 2
 
+Id = str | int | None  # An application may use its database's key.
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 
 class ChunkRecord(TypedDict, total=False):
     content_blocks: Required[list[JSON]]
     finished: list[JSON]
-    id: str | None
+    id: Id
     model: str | None
     dialect: str | None
     usage: UsageMetadata | None
@@ -33,9 +34,9 @@ class ChunkRecord(TypedDict, total=False):
 
 class MessageRecord(TypedDict, total=False):
     role: Required[Role]
-    tool_call_id: Required[str | None]
+    tool_call_id: Required[Id]
     is_error: Required[bool]
-    id: Required[str | None]
+    id: Required[Id]
     model: Required[str | None]
     dialect: Required[str | None]
     usage: Required[UsageMetadata | None]
@@ -70,9 +71,12 @@ class EndRecord(TypedDict, total=False):
     stopped: bool  # From version 2, for a run.
 
 
-def store(kind: str, record: Mapping[str, object], version: int = 1) -> JSON:
+def store(kind: str, record: Mapping[str, object], shape: Any, version: int = 1) -> JSON:
     """A record has the lowest version that can hold it, so that workers on an older release can read the most."""
     stored: JSON = exact_json.plain({"version": version, "type": kind, **record})
+    for key in record:
+        if not shapes.fits(stored[key], shape.__annotations__[key]):
+            raise BadData(f"this {kind} would not open again, because its {key!r} has the wrong type")
     return stored
 
 

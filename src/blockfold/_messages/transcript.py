@@ -37,9 +37,11 @@ class _Step:
             self._ids = {block.get("id") for block in self.message().content_blocks}
         return call_id in self._ids
 
-    def open_call_ids(self) -> list[str | None]:
+    def failed_results(self, reason: str) -> list[Message]:
+        """One for each call that has no result."""
         calls = Counter(call["id"] for call in self.message().tool_calls)
-        return list((calls - Counter(message.tool_call_id for message in self.followers)).elements())
+        unanswered = calls - Counter(message.tool_call_id for message in self.followers)
+        return [failed_result(call_id, reason) for call_id in unanswered.elements()]
 
 
 class Transcript:
@@ -47,6 +49,7 @@ class Transcript:
         self._leading: list[Message] = []  # What came before the first step, such as an approved call's result.
         self._steps: list[_Step] = []
         self.fold: Fold | None = None  # Of the last step that came as chunks.
+        self._why_cut_short: str | None = None
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -88,6 +91,8 @@ class Transcript:
             if answer.complete or answer.content_blocks:  # A request that was refused has said nothing.
                 messages.append(answer)
             messages += step.followers
+            if self._why_cut_short:
+                messages += step.failed_results(self._why_cut_short)
         return messages
 
     @property
@@ -102,12 +107,16 @@ class Transcript:
                 total = summed(total, usage)
         return total
 
-    def fail_open_calls(self, reason: str, *, of_complete_steps: bool) -> list[Message]:
-        """Give a failed result to each call that has none, and return those results."""
+    def cut_short(self, reason: str) -> None:
+        """From now on `messages` shows a failed result for each open call, until a real one takes its place."""
+        self._why_cut_short = reason
+
+    def fail_open_calls(self, reason: str) -> list[Message]:
+        """Add the failed results for good, and return them. After a normal end, only an incomplete step gets any."""
         results = []
         for step in self._steps:
-            if of_complete_steps or not step.message().complete:
-                failed = [failed_result(call_id, reason) for call_id in step.open_call_ids()]
+            if self._why_cut_short or not step.message().complete:
+                failed = step.failed_results(self._why_cut_short or reason)
                 step.followers += failed
                 results += failed
         return results

@@ -79,14 +79,13 @@ def normalize(
 
     ```
     """
-    engine = Engine(dialect, choice, think_tags, max_bytes=None, expects_body=True)
+    engine = Engine(dialect, choice, think_tags, max_bytes=None)
     if isinstance(body, dict) and "ResponseMetadata" in body and hasattr(body.get("body"), "read"):
         body = body["body"].read()  # boto3's InvokeModel response.
     elif isinstance(body, list):  # Gemini's array of events.
         with public_errors():
             body = exact_json.encode(body)
-    engine.feed(body)
-    engine.end()
+    engine.read_whole(body)
     if engine.error:
         raise engine.error
     return engine.message

@@ -27,7 +27,6 @@ DEFAULT_MAX_BYTES = 256 * 2**20
 _NO_LIMIT = 2**62
 _OPENING_BRACE = ord("{")
 _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
-_IN_PARTIAL = "what arrived is in .partial"
 
 
 class Engine:
@@ -37,7 +36,6 @@ class Engine:
         choice: int,
         think_tags: tuple[str, str] | None,
         max_bytes: int | None,
-        expects_body: bool = False,
     ) -> None:
         _check_options(choice, think_tags, max_bytes)
         self.is_over = False
@@ -48,7 +46,7 @@ class Engine:
         self.fold = self._out.outbox.fold
         self.live = LiveValues(self.fold)
         named = None if dialect is None else _dialects.named(dialect)
-        self._events = Events(self._out, named, Options(choice, think_tags), expects_body)
+        self._events = Events(self._out, named, Options(choice, think_tags))
         self._wire = AutoFraming()
         self._max_bytes = max_bytes
         self._room = _NO_LIMIT if max_bytes is None else max_bytes  # Below zero once the input is over.
@@ -67,6 +65,10 @@ class Engine:
     def warn(self, warning: str) -> None:
         self._out.answer.warn(warning)
 
+    def sdk_has_failed(self) -> bool:
+        """An SDK's iterator has raised. Returns whether that fails even an answer that has had its finish reason."""
+        return self._events.reader is not None and self._events.reader.sdk_has_failed()
+
     def feed(self, data: Any) -> list[Chunk]:
         # The hot path. It is flat on purpose: one more call for each event costs a twentieth of the whole.
         if type(data) is bytes and len(data) <= self._room:
@@ -82,6 +84,22 @@ class Engine:
             if self.lane is not None and (chunk := self.lane.read(payload)) is not None:
                 chunks.append(chunk)
                 continue
+            chunks += self._read(payload)
+            if self.error:
+                break
+        return chunks
+
+    def read_whole(self, data: Any) -> None:
+        """All the input at once. One JSON object is a body, and anything else a stream that was saved."""
+        payloads = self._payloads(data)
+        self._events.expects_body = len(payloads) == 1 and (self._was_fed_events or self._wire.is_one_object)
+        self._read_each(payloads)
+        self.end()
+
+    def _read_each(self, payloads: list[Payload]) -> list[Chunk]:
+        chunks: list[Chunk] = []
+        for payload in payloads:
+            self._count += 1
             chunks += self._read(payload)
             if self.error:
                 break
@@ -125,9 +143,9 @@ class Engine:
                 if self._out.outbox.offer:
                     self.lane = Lane.after(event, self._out, self.step)
         except Malformed as fault:
-            return self.fail(MalformedStreamError(f"event {self._count}: {fault}; {_IN_PARTIAL}"))
+            return self.fail(MalformedStreamError(f"event {self._count}: {fault}"))
         except OverLimit as fault:
-            return self.fail(LimitError(f"event {self._count}: {fault}; {_IN_PARTIAL}"))
+            return self.fail(LimitError(f"event {self._count}: {fault}"))
         except Fault as fault:
             return self.fail(public_error(fault))
         return self._take_chunk()
@@ -184,12 +202,9 @@ class Engine:
         is_cut = bool(tail.strip()) and not _is_whole_event(tail)
         if tail and not is_cut:
             payloads.append(tail)
-        chunks: list[Chunk] = []
-        for payload in payloads:
-            self._count += 1
-            chunks += self._read(payload)
-            if self.error:
-                return chunks
+        chunks = self._read_each(payloads)
+        if self.error:
+            return chunks
         if not self._provider_has_ended(is_cut, is_broken=broken is not None):
             return chunks + self.fail(broken or public_error(self._diagnose(is_cut)))
         return chunks + self._complete(broke_off=not self.has_ended and (is_cut or broken is not None))
@@ -199,7 +214,7 @@ class Engine:
         reader = self._events.reader
         if reader is None:  # Ready-made chunks.
             reason = self.fold.facts.get("finish_reason")
-            return reason != "error" and (self.has_ended or (reason is not None and not is_broken))
+            return self.has_ended or (reason not in (None, "error") and not is_broken)
         if self.has_ended:
             return True
         if is_cut and (reader.content_follows_finish or reader.more_is_due):
@@ -223,9 +238,9 @@ class Engine:
         if fault := self._events.diagnose(is_body=self._wire.is_plain_json or self._was_fed_events):
             return fault
         if is_cut:
-            return Truncated(f"the stream ended inside event {self._count + 1} with no finish reason; {_IN_PARTIAL}")
+            return Truncated(f"the stream ended inside event {self._count + 1} with no finish reason")
         if self._count:
-            return Truncated(f"the stream ended after event {self._count} with no finish reason; {_IN_PARTIAL}")
+            return Truncated(f"the stream ended after event {self._count} with no finish reason")
         if self._wire.stray_text:
             return Malformed(f"the body is neither an event stream nor JSON: {self._wire.stray_text!r}")
         return Truncated("the body is empty: it ended before its first event")

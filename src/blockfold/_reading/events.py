@@ -19,13 +19,13 @@ _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 
 
 class Events:
-    __slots__ = ("_dialect", "_expects_body", "_options", "_out", "_untelling", "reader")
+    __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "reader")
 
-    def __init__(self, out: Writer, dialect: Dialect | None, options: Options, expects_body: bool) -> None:
+    def __init__(self, out: Writer, dialect: Dialect | None, options: Options) -> None:
         self._out = out
         self._dialect = dialect
         self._options = options
-        self._expects_body = expects_body
+        self.expects_body = False  # The input is known to be one whole body.
         self._untelling: list[JSON] = []  # Events from before the dialect was known, which it will read first.
         self.reader: Reader | None = None
 
@@ -51,7 +51,7 @@ class Events:
 
     def _is_body(self, reader: Reader, event: JSON) -> bool:
         """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
-        return reader.is_body(event) and (self._expects_body or not reader.is_event(event))
+        return reader.is_body(event) and (self.expects_body or not reader.is_event(event))
 
     def notice(self, error_body: JSON) -> None:
         """An error that the framing reported may still tell the dialect."""

@@ -1,7 +1,7 @@
 """`stream`, on asyncio and trio."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from math import inf
 from time import monotonic
 from types import AsyncGeneratorType
@@ -14,7 +14,8 @@ from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
 from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
-from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
+from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, innermost_scope, shielded
+from blockfold._streams.closing import Closing
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 
@@ -65,7 +66,7 @@ class Stream(Reading):
 
     def __aiter__(self) -> AsyncIterator[Chunk]:
         # Iterating the generator itself saves a coroutine for each chunk.
-        return self if self._pump.is_closed or self._chunks.ag_running else self._chunks
+        return self if self._pump.closing.has_begun or self._chunks.ag_running else self._chunks
 
     async def __anext__(self) -> Chunk:
         if self._chunks.ag_running:
@@ -85,11 +86,12 @@ class Stream(Reading):
     async def aclose(self) -> None:
         """Stop reading and close the source, from any task. `message` keeps what has arrived."""
         self._intake.stop()
-        if self._chunks.ag_running:
-            await self._pump.interrupt()
-        else:
-            await self._chunks.aclose()
-            await self._pump.close()
+        pump, chunks = self._pump, self._chunks
+        pump.interrupt()
+        if await pump.closing.wait_for_reader(lambda: chunks.ag_running):
+            await pump.close()
+        if pump.closing.is_done and not chunks.ag_running:
+            await chunks.aclose()  # Nothing is left in it to wait for.
         if error := self._pump.closing_error:
             self._pump.closing_error = None
             raise error
@@ -102,44 +104,65 @@ class Stream(Reading):
 
 
 class _Pump:
+    """Moves reads from the source into the decoder, keeps the time limits, and closes the source."""
+
     def __init__(self, intake: Intake, idle_timeout: float) -> None:
         self.intake = intake
-        self.is_closed = False
+        self.closing = Closing()
         self.closing_error: BlockfoldError | None = None  # From the application's generator.
         self._idle_timeout = idle_timeout
         self._watchdog: Watchdog | None = None
-        self._closed: anyio.Event | None = None  # Made only if another task waits for it.
+        self._scope_at_start: object = None
+
+    def _start(self) -> Watchdog:
+        source = self.intake.source
+        watchdog = self._watchdog = Watchdog.start()
+        if self.intake.is_refused:  # An error's body is not worth a long wait.
+            watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE))
+        else:
+            watchdog.set_limit(self._idle_timeout)
+        if source.progress and self._idle_timeout < inf:
+            watchdog.watch(source.progress)
+        if source.may_hold_scope:
+            self.closing.prefer_this_task()
+            self._scope_at_start = innermost_scope()
+        return watchdog
 
     async def chunks(self) -> AsyncGenerator[Chunk, None]:
-        # The hot path: flat, with its state in locals.
+        """The hot path: flat, with its state in locals.
+
+        `watchdog.reader` is set only while a read is under way. That is when the watchdog may interrupt, and it also
+        tells the source's exceptions from those that are thrown in at a `yield`.
+        """
         intake = self.intake
         feed, engine = intake.feed, intake.engine
-        watchdog = self._watchdog = Watchdog.start()
+        if self.closing.has_begun:  # It was stopped before its first read.
+            return
+        watchdog = self._start()
         current, loop = watchdog.current, watchdog.loop
-        watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE) if intake.is_refused else self._idle_timeout)
-        if intake.source.progress and self._idle_timeout < inf:
-            watchdog.watch(intake.source.progress)
-        is_timed, drained_by = watchdog.limit < inf, inf
+        is_timed = watchdog.limit < inf
+        drained_by = inf  # After the end marker: the time at which to stop waiting for the body to end.
         steps = _STEPS_BETWEEN_CHECKPOINTS
         failure: Exception | None = None
         try:
             watchdog.reader = current(loop)
-            async for data in watchdog.guard(intake.source.reads):
+            async for data in watchdog.guard(intake.source.reads, intake.source.may_hold_scope):
                 watchdog.reader = None
-                for chunk in feed(data) or (None,):
+                for chunk in feed(data) or (None,):  # A read with no chunk counts towards a checkpoint too.
                     if chunk is not None:
                         yield chunk
                     steps -= 1
                     if not steps:
                         steps = _STEPS_BETWEEN_CHECKPOINTS
                         await anyio.sleep(0)
-                if engine.lane is None:
+                if engine.lane is None:  # On the fast path, none of the following can have changed.
                     if engine.is_over:
                         break
                     if not chunk and monotonic() > drained_by:
                         failure = IdleTimeoutError("only keep-alives have followed the end marker")
                         break
-                    if engine.has_ended != (drained_by < inf):  # It has ended, or a second message has begun.
+                    is_draining = drained_by < inf
+                    if engine.has_ended != is_draining:  # It has ended, or a second message has begun.
                         grace = GRACE if engine.has_ended else inf
                         is_timed, drained_by = True, monotonic() + grace
                         watchdog.set_limit(min(grace, self._idle_timeout))
@@ -150,14 +173,13 @@ class _Pump:
             if watchdog.reader is not None and isinstance(error, Exception):
                 failure = error
             elif not watchdog.absorbs(error):
-                intake.stop(None if isinstance(error, GeneratorExit) else f"{type(error).__name__} was raised")
+                intake.stop_for(error)
                 raise
         finally:
             watchdog.stop()
+            # What the application's generator raises as it is interrupted says more than the timeout does.
             if watchdog.fired and (failure is None or not intake.source.is_applications):
-                failure = IdleTimeoutError(
-                    f"nothing arrived for {watchdog.limit:g} seconds; what came before is in .partial"
-                )
+                failure = IdleTimeoutError(f"nothing arrived for {watchdog.limit:g} seconds")
             last = intake.end(failure)
             await self.close()
         for chunk in last:
@@ -165,32 +187,34 @@ class _Pump:
         self.closing_error = None
         intake.raise_error()
 
-    async def interrupt(self) -> None:
-        """End another task's read, and wait until that task has closed the source."""
-        if self._watchdog and not self.is_closed:
+    def interrupt(self) -> None:
+        """End the read that another task is waiting in, if there is one."""
+        if self._watchdog:
             self._watchdog.interrupt()
-            self._closed = self._closed or anyio.Event()
-            with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
-                await self._closed.wait()
 
     async def close(self) -> None:
+        await self.closing.run(self._close_source)
+
+    async def _close_source(self) -> None:
         owned = self.intake.source.owned
         try:
-            # A generator must end in its own task, where its cancel scopes and context variables belong.
+            # Generators close in this task, where their cancel scopes and context variables belong.
             while owned and isinstance(owned[0], AsyncGeneratorType):
-                with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
+                with self._shield():
                     try:
                         await owned.pop(0).aclose()
                     except Exception as failure:
                         self.closing_error = self.intake.notice_while_closing(failure)
         finally:
-            try:
-                if owned:
-                    await shielded(self._close_the_rest)
-            finally:
-                self.is_closed = True
-                if self._closed:
-                    self._closed.set()
+            if owned:
+                await shielded(self._close_the_rest)
+
+    def _shield(self) -> AbstractContextManager[object]:
+        """Scopes must be left in the reverse order of entry, so none goes around a generator that is inside one."""
+        has_started_here = self._scope_at_start is not None and self.closing.is_in_readers_task
+        if has_started_here and innermost_scope() != self._scope_at_start:
+            return nullcontext()
+        return anyio.move_on_after(CLOSE_DEADLINE, shield=True)
 
     async def _close_the_rest(self) -> None:
         owned = self.intake.source.owned

@@ -1,13 +1,15 @@
-"""The three things that anyio cannot do here, each once for asyncio and once for trio.
+"""The things that anyio cannot do here, each once for asyncio and once for trio.
 
 A stream works under a bare `async for`, so it has no task group, and no cancel scope may span its `yield`.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator
+from contextlib import nullcontext
 from contextvars import copy_context
 from importlib import import_module
 from math import inf
 from time import monotonic
+from types import coroutine
 from typing import Any
 
 import anyio
@@ -23,6 +25,19 @@ def _backend() -> Any:
 
 def is_trio() -> bool:
     return bool(_backend().__name__ == "trio")
+
+
+def innermost_scope() -> object:
+    """A token for the cancel scope that this task is in. Neither library has a public way to ask.
+
+    If the private attribute is ever gone, no two tokens are equal, which callers take as the unsafe case.
+    """
+    unknown = object()
+    if is_trio():
+        return [getattr(_backend().lowlevel.current_task(), "_cancel_status", unknown)]
+    with anyio.CancelScope() as probe:
+        parent = getattr(probe, "_parent_scope", unknown)
+    return [parent]
 
 
 def spawn(run: Callable[[], Awaitable[None]]) -> Any:
@@ -101,7 +116,8 @@ class Watchdog:
     def _note_life(self) -> None:
         self.since = monotonic()
 
-    def guard(self, reads: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    def guard(self, reads: AsyncIterator[Any], may_hold_scope: bool) -> AsyncIterator[Any]:
+        """The same reads, in a form that can be interrupted."""
         return reads
 
     def interrupt(self) -> None:
@@ -164,34 +180,72 @@ class _AsyncioWatchdog(Watchdog):
 class _TrioWatchdog(Watchdog):
     """trio cancels only through scopes, so each read gets one."""
 
-    __slots__ = ("_new_scope", "_reads", "_scope", "_time")
+    __slots__ = ("_is_interrupted", "_may_hold_scope", "_reads", "_scope", "_trio")
 
     def __init__(self, trio: Any) -> None:
         super().__init__()
         self.current = id  # Any mark that is not None will do.
-        self._new_scope, self._time = trio.CancelScope, trio.current_time
-        self._scope: Any = None
+        self._trio = trio
+        self._scope: Any = trio.CancelScope()
+        self._is_interrupted = False
 
-    def guard(self, reads: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        self._reads = reads
+    def guard(self, reads: AsyncIterator[Any], may_hold_scope: bool) -> AsyncIterator[Any]:
+        self._reads, self._may_hold_scope = reads, may_hold_scope
         return self
 
     def __aiter__(self) -> AsyncIterator[Any]:
         return self
 
-    async def __anext__(self) -> Any:
-        scope = self._scope = self._new_scope()
+    def __anext__(self) -> Awaitable[Any]:
+        return self._read_with_a_scope_for_each_wait() if self._may_hold_scope else self._read_in_one_scope()
+
+    def _new_scope(self) -> Any:
+        scope = self._scope = self._trio.CancelScope()
         if self.limit < inf:
-            scope.deadline = self._time() + self.limit
-        with scope:
+            scope.deadline = self._trio.current_time() + self.since + self.limit - monotonic()
+        if self._is_interrupted:
+            scope.cancel()
+        return scope
+
+    async def _read_in_one_scope(self) -> Any:
+        with self._new_scope():
             return await anext(self._reads)
         self.fired = True
         raise StopAsyncIteration
 
+    @coroutine
+    def _read_with_a_scope_for_each_wait(self) -> Generator[Any, Any, Any]:
+        """For a generator that may enter a scope and yield from inside it, which a scope around the read would cross.
+
+        The read is stepped by hand, and a scope is open only while it is suspended. As on asyncio, the cancellation
+        is delivered once, so that the generator's clean-up can wait.
+        """
+        steps = anext(self._reads).__await__()
+        outcome = None  # What trio resumes a task with: a value or an exception, boxed.
+        try:
+            while True:
+                wait = steps.send(outcome)
+                with nullcontext() if self.fired else self._new_scope():
+                    outcome = yield wait
+                is_cancellation = isinstance(getattr(outcome, "error", None), self._trio.Cancelled)
+                self.fired |= is_cancellation and self._scope.cancel_called
+        except StopIteration as done:
+            return done.value
+
+    def absorbs(self, error: BaseException | None) -> bool:
+        is_cancelled_from_outside = anyio.current_effective_deadline() == -inf
+        if isinstance(error, BaseExceptionGroup):  # From a nursery in the generator.
+            is_cancellation = error.split(self._trio.Cancelled)[1] is None
+        else:
+            is_cancellation = isinstance(error, self._trio.Cancelled)
+        return self.fired and is_cancellation and not is_cancelled_from_outside
+
     def interrupt(self) -> None:
         if self.reader is not None:
+            self._is_interrupted = True
             self._scope.cancel()
 
     def _note_life(self) -> None:
+        super()._note_life()
         if self.reader is not None:
-            self._scope.deadline = self._time() + self.limit
+            self._scope.deadline = self._trio.current_time() + self.limit

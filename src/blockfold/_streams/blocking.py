@@ -91,7 +91,7 @@ def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
             reading = True
     except BaseException as error:
         if not reading or not isinstance(error, Exception):
-            intake.stop(None if isinstance(error, GeneratorExit) else f"{type(error).__name__} was raised")
+            intake.stop_for(error)
             raise
         failure = error
     finally:

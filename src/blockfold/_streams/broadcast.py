@@ -57,7 +57,7 @@ class Broadcast(Generic[_ItemT]):
         except Exception as failure:
             error = failure
         except BaseException:
-            error = TruncatedStreamError("the broadcast's task was cancelled; what arrived is in .partial")
+            error = TruncatedStreamError("the broadcast's task was cancelled")
             error.partial = self.message
             raise
         finally:

@@ -63,7 +63,7 @@ def explain(failure: Exception, is_response: bool, has_ended: bool) -> Blockfold
     if error is None and is_response:
         error = _broken(name)
     if error is None:
-        error = TruncatedStreamError(f"the source raised {name}, which is the __cause__; what arrived is in .partial")
+        error = TruncatedStreamError(f"the source raised {name}")
         error.retryable = False
     error.__cause__ = failure
     return error
@@ -75,7 +75,7 @@ def is_break(error: BlockfoldError) -> bool:
 
 
 def _broken(name: str) -> TruncatedStreamError:
-    return TruncatedStreamError(f"the stream broke off ({name}); what arrived is in .partial")
+    return TruncatedStreamError(f"the stream broke off ({name})")
 
 
 def _unwrapped(failure: BaseException) -> Iterator[BaseException]:

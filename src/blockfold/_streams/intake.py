@@ -42,6 +42,8 @@ class Intake:
         # Events from an SDK, and Gemini's, have no end marker.
         has_ended = engine.has_ended or (source.is_applications and "finish_reason" in engine.fold.facts)
         error = failures.explain(failure, source.is_response, has_ended)
+        if source.is_sdks and engine.sdk_has_failed():
+            return engine.fail(error)
         if not failures.is_break(error):
             return engine.fail(error)
         if source.is_applications and engine.has_ended:
@@ -59,16 +61,18 @@ class Intake:
         self.engine.error = error
         return error
 
-    def stop(self, cause: str | None = None) -> None:
-        """The reader has gone. With a `cause` it did not mean to, so that reading on must not look like a clean end."""
+    def stop(self) -> None:
+        """The reader has gone."""
         if self.engine.is_over:
             return
-        if self.engine.has_ended:
-            self._unsent = self.engine.end()
-        elif cause:
-            self.engine.fail(TruncatedStreamError(f"{cause}, which ended the stream; what arrived is in .partial"))
+        self._unsent = self.engine.end() if self.engine.has_ended else self.engine.stop()
+
+    def stop_for(self, thrown: BaseException) -> None:
+        """This was thrown into the reading loop. After a cancellation, reading on must not look like a clean end."""
+        if isinstance(thrown, GeneratorExit) or self.engine.is_over or self.engine.has_ended:
+            self.stop()
         else:
-            self._unsent = self.engine.stop()
+            self.engine.fail(TruncatedStreamError(f"{type(thrown).__name__} was raised, which ended the stream"))
 
     def raise_error(self) -> None:
         if isinstance(error := self.engine.error, ProviderError):

@@ -33,6 +33,10 @@ class Loop(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
+    def unclaimed(self) -> Any:
+        """After `close`: an item that the generator yielded just as its reader was cancelled, or END."""
+        return END
+
     async def _advance(self, error: BaseException | None) -> Any:
         try:
             return await (anext(self._generator) if error is None else self._generator.athrow(error))
@@ -143,7 +147,11 @@ class _InOwnTask(Loop):
         self._asked.set()
         await self._answered.wait()
         self._raise_failure()
-        return self._item
+        return self.unclaimed()
+
+    def unclaimed(self) -> Any:
+        item, self._item = self._item, END
+        return item
 
     def _raise_failure(self) -> None:
         failure, self._failure = self._failure, None

@@ -1,6 +1,6 @@
 """`Run`: the steps, results and data of one turn, as one stream."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable
 from typing import Any, Self
 
 import anyio
@@ -12,7 +12,7 @@ from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
 from blockfold._messages.transcript import Item, Transcript
 from blockfold._streams.asynchronous import Stream
-from blockfold._streams.backends import CLOSE_DEADLINE
+from blockfold._streams.closing import Closing
 from blockfold._streams.intake import engine_of
 from blockfold._streams.loops import END, Loop, close_unread
 from blockfold.blocks import UsageMetadata
@@ -59,7 +59,7 @@ class Run:
         return self._turn.transcript.usage
 
     def __aiter__(self) -> AsyncIterator[Item]:
-        return self if self._turn.is_closed or self._items.ag_running else self._items
+        return self if self._turn.closing.has_begun or self._items.ag_running else self._items
 
     async def __anext__(self) -> Item:
         if self._items.ag_running:
@@ -77,11 +77,10 @@ class Run:
 
     async def aclose(self) -> None:
         """Stop, from any task. It closes the upstream and the generator, and gives each open call a failed result."""
-        if self._items.ag_running:
-            await self._turn.interrupt()
-        else:
-            await self._items.aclose()
-            await self._turn.close_unstarted()
+        items = self._items
+        await self._turn.stop(lambda: items.ag_running)
+        if self._turn.closing.is_done and not items.ag_running:
+            await items.aclose()  # Nothing is left in it to wait for.
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,16 +97,20 @@ class Turn:
     def __init__(self, source: Any) -> None:
         self.transcript = Transcript()
         self.was_stopped = False
-        self.is_closed = False
+        self.closing = Closing()
         self.failure: Exception | None = None
         self._source = source
         self._loop: Loop | None = None
         self._stream: Stream | None = None  # While one is read.
         self._by_hand: Fold | None = None  # What is known of the last step, if the generator yields its chunks itself.
-        self._closed: anyio.Event | None = None  # Made only if another task waits for it.
+        self._last_items: list[Item] = []  # What closing has added, for a reader that is still there.
 
     async def items(self) -> AsyncGenerator[Item, None]:
+        if self.closing.has_begun:  # It was stopped before its first read.
+            return
         loop = self._loop = Loop.start(self._source)
+        if loop.is_in_readers_task:
+            self.closing.prefer_this_task()
         error: BaseException | None = None
         cancellation = anyio.get_cancelled_exc_class()
         count = 0
@@ -138,9 +141,9 @@ class Turn:
             self.was_stopped = True
             raise
         finally:
-            results = await self._close(loop)
-        for result in results:
-            yield result
+            await self.closing.run(self._close)
+        for item in self._last_items:
+            yield item
         if self.failure:
             raise self.failure
 
@@ -180,46 +183,43 @@ class Turn:
         steps = len(self.transcript)
         return steps if self._by_hand is None or _begins_another_answer(chunk, self._by_hand) else steps - 1
 
-    async def interrupt(self) -> None:
-        """End another task's read, and wait until that task has closed everything."""
-        if self.is_closed:
-            return
-        self.was_stopped = True
-        self._closed = self._closed or anyio.Event()
+    async def stop(self, is_reading: Callable[[], bool]) -> None:
+        if not self.closing.has_begun:
+            self.was_stopped = True
+            self.transcript.cut_short(_STOPPED)  # Now, since a tool that cannot be cancelled may hold up the closing.
         try:
             if self._stream:
                 await self._stream.aclose()
-            elif self._loop:
+            elif self._loop and is_reading():
                 self._loop.interrupt()
         finally:
-            with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
-                await self._closed.wait()
-        if not self.is_closed:  # A tool that cannot be cancelled must not keep the history from being valid.
-            self._answer_open_calls()
+            if await self.closing.wait_for_reader(is_reading):
+                await self.closing.run(self._close)
 
-    async def close_unstarted(self) -> None:
-        if self._loop is None and not self.is_closed:
-            self.was_stopped = self.is_closed = True
-            await close_unread(self._source)
-
-    async def _close(self, loop: Loop) -> list[Message]:
+    async def _close(self) -> None:
         try:
             try:
                 if self._stream:
                     await self._stream.aclose()
             finally:
-                await loop.close()
+                await self._close_generator()
         finally:
-            self.is_closed = True
-            results = self._answer_open_calls()
-            if self._closed:
-                self._closed.set()
-        return results
+            if self.was_stopped or self.failure:
+                self.transcript.cut_short(_STOPPED if self.was_stopped else _FAILED)
+            self._last_items += self.transcript.fail_open_calls(_FAILED)
 
-    def _answer_open_calls(self) -> list[Message]:
-        """After a normal end, the browser may still answer the calls of a complete step."""
-        is_cut = self.was_stopped or self.failure is not None
-        return self.transcript.fail_open_calls(_STOPPED if self.was_stopped else _FAILED, of_complete_steps=is_cut)
+    async def _close_generator(self) -> None:
+        if self._loop is None:
+            await close_unread(self._source)
+            return
+        try:
+            await self._loop.close()
+        finally:  # Whatever it has yielded belongs to the run.
+            item = self._loop.unclaimed()
+            if isinstance(item, Stream):
+                await item.aclose()
+            elif item is not END:
+                self._last_items.append(self._note(item))
 
 
 def _begins_another_answer(chunk: Chunk, step: Fold) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from blockfold._dialects._common.speaker import Failure
+from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
@@ -40,9 +40,7 @@ def encode(
     if isinstance(source, Message):
         source = [chunk_of(checked_answer(source))]
     answering = Answering(target, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
-    assert target.speaker is not None
-    protocol = _ProviderFormat(answering, target.speaker.keep_alive)
-    return EventStream(source, protocol, keepalive, error_text or _own_words)
+    return EventStream(source, _ProviderFormat(answering), keepalive, error_text or _own_words)
 
 
 def _own_words(error: BlockfoldError) -> str:
@@ -50,9 +48,8 @@ def _own_words(error: BlockfoldError) -> str:
 
 
 class _ProviderFormat(Protocol):
-    def __init__(self, answering: Answering, keep_alive: bytes) -> None:
+    def __init__(self, answering: Answering) -> None:
         self._answering = answering
-        self._keep_alive = keep_alive
 
     def start(self) -> bytes:
         return b""
@@ -63,11 +60,11 @@ class _ProviderFormat(Protocol):
         return self._answering.take()
 
     def keep_alive(self) -> bytes:
-        return self._keep_alive
+        return self._answering.keep_alive()
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
         failure = None if error is None else failure_of(error, error_text)
         if was_stopped:
-            failure = Failure(502, "The run was stopped before it was complete.", None)
+            failure = Failure("The run was stopped before it was complete.")
         self._answering.end(failure)
         return self._answering.take()

@@ -26,6 +26,8 @@ class Source(NamedTuple):
     headers: Mapping[str, str]
     is_response: bool  # Only an HTTP client's code runs in a read.
     is_applications: bool  # It is a generator that the application wrote.
+    is_sdks: bool  # It is an SDK's own iterator.
+    may_hold_scope: bool  # A read may return from inside a cancel scope that a generator has entered.
     # The bytes so far under an SDK's iterator, which swallows keep-alives.
     progress: Callable[[], int] | None
 
@@ -65,6 +67,7 @@ def open_source(source: Any, is_async: bool) -> Source:
     status = getattr(response, "status_code", None) or getattr(response, "status", None)
     is_response = isinstance(status, int) and hasattr(response, "headers")
     is_generator = isinstance(source, (GeneratorType, AsyncGeneratorType))
+    is_sdks = sdks.is_sdks(source)
     is_under_iterator = under is not None and not is_bypassed
     return Source(
         reads,
@@ -72,7 +75,9 @@ def open_source(source: Any, is_async: bool) -> Source:
         status if is_response else None,
         getattr(response if under is None else under, "headers", headers) if is_response or under else headers,
         is_response,
-        is_applications=is_generator and not sdks.is_sdks(source),
+        is_applications=is_generator and not is_sdks,
+        is_sdks=is_sdks,
+        may_hold_scope=isinstance(reads, AsyncGeneratorType) and not is_response and not is_sdks,
         progress=partial(_bytes_so_far, source) if is_under_iterator else None,
     )
 

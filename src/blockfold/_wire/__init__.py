@@ -41,6 +41,10 @@ class AutoFraming(Framing):
         return isinstance(self._framing, JsonValues)
 
     @property
+    def is_one_object(self) -> bool:
+        return isinstance(self._framing, JsonValues) and not self._framing.is_array
+
+    @property
     def stray_text(self) -> str:
         """The start of what an event stream held beside its fields, to quote if it held no event."""
         return self._framing.stray.decode(errors="replace") if isinstance(self._framing, ServerSentEvents) else ""

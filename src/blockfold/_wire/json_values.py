@@ -20,6 +20,7 @@ class JsonValues(Framing):
         self._by_line = False
         self._may_be_lines = True  # Until an array, a line break in an object, or two objects on a line say no.
         self._seen_object = False
+        self.is_array = False
 
     def feed(self, data: bytes) -> list[Payload]:
         if not self._by_line:
@@ -52,6 +53,7 @@ class JsonValues(Framing):
                     self._by_line = True  # Splitting lines is ten times faster than following braces.
                     return payloads + self.feed(data[at - len(gap) :])
                 if gap.strip():
+                    self.is_array |= b"[" in gap
                     self._may_be_lines = False
                 if at == len(data):
                     break

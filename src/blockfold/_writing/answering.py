@@ -1,21 +1,25 @@
 """Drives a dialect's speaker: it decides what of an answer goes out, when, and how it ends. The speaker only spells."""
 
+import re
 from collections.abc import Callable
 from functools import partial
-from itertools import count
+from math import inf
 from typing import NamedTuple
 
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragments import PROSE_TYPES
+from blockfold._chunks.fragments import PROSE_TYPES, is_malformed
 from blockfold._chunks.types import Fragment, Note
-from blockfold._data import exact_json
+from blockfold._data.braces import is_left_open
 from blockfold._dialects._common import make
 from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.failure import Failure
+from blockfold._dialects._common.ids import UniqueIds
 from blockfold._dialects._common.listener import Call, Listener, Part
-from blockfold._dialects._common.speaker import Ending, Entry, Failure, Heading, Speaker
+from blockfold._dialects._common.speaker import Ending, Entry, Heading, Seal, Speaker
 from blockfold._dialects._common.usage import summed
 from blockfold._messages.chunk import Chunk, Delta, chunk_of, delta
 from blockfold._messages.message import Message
+from blockfold._writing.call_queue import CallQueue
 from blockfold._writing.sealer import Sealer
 from blockfold._writing.walker import Walker
 from blockfold.blocks import UsageMetadata
@@ -49,11 +53,10 @@ class Answering(Listener):
         self._streams_arguments = options.live_arguments and dialect.speaker.streams_arguments and not is_run
         self._speaker: Speaker | None = None
         self._text_length = 0
-        self._used_ids: set[str] = set()
+        self._used_ids = UniqueIds()
+        self._has_begun_blind = False  # A keep-alive has opened the answer before anything was known of it.
         self._earlier_usage: UsageMetadata | None = None
-        self._held: list[tuple[int, Fragment]] = []  # A run's calls that have no result yet.
         self._was_whole = False  # The last step came as a message.
-        self._has_cut_call = False
         self._retraction = ""  # Why a call that has gone out must not be run after all.
         self._live: Call | None = None  # The call whose arguments are going out.
         self._sent_call: Fragment = {}  # The last call, as its opening went out.
@@ -66,6 +69,10 @@ class Answering(Listener):
         self._fold: Fold = self.walker.fold
         self._sealer = Sealer(self._fold)
         self._entries: dict[int, Entry] = {}
+        self._queue = CallQueue()  # A run's calls wait there until the end, since it may still answer them.
+        self._has_cut_call = False
+        self._has_malformed_call = False  # One that this format cannot carry.
+        self._has_split_block = False
 
     @property
     def speaker(self) -> Speaker:
@@ -73,7 +80,17 @@ class Answering(Listener):
         if self._speaker is None:
             self._speaker = self._speaker_class(self._heading())
             self._speaker.begin()
+        elif self._has_begun_blind and self._fold.drafts:
+            self._has_begun_blind = False
+            self._speaker.adopt(self._heading())
         return self._speaker
+
+    def keep_alive(self) -> bytes:
+        if self._speaker_class.keep_alive is not None:
+            return self._speaker_class.keep_alive
+        self._has_begun_blind |= self._speaker is None and not self._fold.drafts
+        self.speaker.send_progress()
+        return self.take()
 
     def _heading(self) -> Heading:
         facts = self._fold.facts
@@ -103,9 +120,7 @@ class Answering(Listener):
 
     def add(self, item: Chunk | Message) -> None:
         if isinstance(item, Message) and item.role == "tool":
-            answered = next((held for held in self._held if held[1]["id"] == item.tool_call_id), None)
-            if answered:
-                self._held.remove(answered)
+            self._queue.remove_answered(item.tool_call_id)
         elif isinstance(item, Chunk) or item.role == "assistant":
             is_whole = isinstance(item, Message)
             chunk = chunk_of(item) if isinstance(item, Message) else item
@@ -121,8 +136,7 @@ class Answering(Listener):
         self.walker.end()
         if usage := self._fold.facts.get("usage"):
             self._earlier_usage = summed(self._earlier_usage, usage)
-        self._held, self._has_cut_call = [], False  # The loop has gone on without them.
-        self._begin_step()
+        self._begin_step()  # The loop has gone on without the calls that are still open.
 
     # What the walker tells
 
@@ -137,7 +151,8 @@ class Answering(Listener):
         entry = Entry(self._fold.drafts[index], self._text_length, earlier.freeze() if earlier else 0)
         entry.is_empty = is_empty
         self._entries[index] = self._prose = entry
-        self._sealer.text_begins(index, self._text_length)
+        self._sealer.prose_begins(index, entry)
+        self._has_split_block |= earlier is not None
         self.speaker.open_prose(entry)
 
     def part_grows(self, part: Part, piece: str) -> None:
@@ -170,7 +185,8 @@ class Answering(Listener):
     def call_starts(self, call: Call) -> None:
         fields = self._fold.drafts[call.index].fields
         is_function = "block_type" not in (fields.get("extras") or {})
-        if self._streams_arguments and self._live is None and not call.on_server and is_function and fields.get("name"):
+        is_next = self._live is None and not self._queue and call.index <= self.walker.first_open_call
+        if self._streams_arguments and is_next and not call.on_server and is_function and fields.get("name"):
             self._live = call
             self._open_call(call.index, fields | {"type": "tool_call", "id": call.id, "name": call.name, "args": {}})
 
@@ -179,22 +195,40 @@ class Answering(Listener):
             self.speaker.add_piece(piece)
 
     def call_ends(self, call: Call, block: Fragment) -> None:
-        self._has_cut_call |= block["type"] == "invalid_tool_call" and not call.on_server
+        if self._live and call is not self._live:
+            self._later.append(partial(self.call_ends, call, block))
+            return
+        is_sent = block["type"] == "tool_call" or (not call.on_server and self._judge_invalid(block))
         if call is self._live:
             self._end_live_call(call, block)
-        elif self._live:
-            self._later.append(partial(self.call_ends, call, block))
         elif block["type"] == "server_tool_call":
             self.speaker.put(Entry(self._fold.drafts[call.index]))
-        elif block["type"] == "tool_call" and self._is_run:
-            self._held.append((call.index, block))
-        elif block["type"] == "tool_call":
-            self._send_call(call.index, block)
+        elif is_sent:
+            self._queue.add(call.index, block)
+        self._send_due_calls()
+
+    def _judge_invalid(self, call: Fragment) -> bool:
+        """Note what an invalid call means for the ending, and return whether it goes out all the same.
+
+        A model that finished a call with bad JSON should hear of that from the client. But many clients would repair
+        arguments that are only left open, and run them.
+        """
+        if not is_malformed(call) or self._fold.facts.get("finish_reason") != "tool_call":
+            self._has_cut_call = True
+            return False
+        can_be_sent = self._speaker_class.has_text_arguments and not is_left_open(call["args"])
+        self._has_malformed_call |= not can_be_sent
+        return can_be_sent
+
+    def _send_due_calls(self) -> None:
+        if self._queue and not self._is_run and self._live is None:
+            for index, call in self._queue.take_before(self.walker.first_open_call):
+                self._send_call(index, call)
 
     def _end_live_call(self, call: Call, block: Fragment) -> None:
         if call.is_stale or block.get("name") != self._sent_call["name"]:
             self._retraction = "the provider has changed a call that had begun to go out"
-        elif block["type"] == "tool_call" or self._fold.facts["complete"]:
+        elif block["type"] == "tool_call" or (self._fold.facts["complete"] and not self._has_malformed_call):
             self.speaker.close_call(block | {"id": self._sent_call["id"]})
         self._live = None
         later, self._later = self._later, []
@@ -203,29 +237,25 @@ class Answering(Listener):
 
     def call_is_withdrawn(self, call: Call, reason: str) -> None:
         self._has_cut_call = True
-        if self._is_run:
-            self._held = [held for held in self._held if held[0] != call.index]
-        else:
+        if not self._queue.remove(call.index) and not self._is_run:
             self._retraction = f"a call that has gone out must not be run: {reason}"
 
     def _open_call(self, index: int, block: Fragment) -> Fragment:
-        """Some servers give all calls one id, which no client could answer."""
-        call_id = stem = block.get("id") or self.speaker.made_up_id("call")
-        suffixes = count(len(self._used_ids) + 1)
-        while call_id in self._used_ids:
-            call_id = f"{stem}_{next(suffixes)}"
-        self._used_ids.add(call_id)
-        call = self._sent_call = block | {"id": call_id}
-        seal = self._sealer.for_call(index, call, self.speaker.is_native) if self._seals() else ""
-        self.speaker.open_call(call, seal)
+        speaker = self.speaker
+        call_id = block.get("id") or speaker.made_up_id("call")
+        if speaker.illegal_in_id and not speaker.is_verbatim:
+            call_id = re.sub(speaker.illegal_in_id, "_", call_id)
+        call = self._sent_call = block | {"id": self._used_ids.claim(call_id)}
+        self._sealer.call_begins(index, call)
+        speaker.open_call(call, self._sealer.for_call(index, speaker.is_native) if self._seals() else Seal())
         return call
 
     def _seals(self) -> bool:
-        return self._options.has_seals and self.speaker.needs_seal()
+        return self._options.has_seals and self.speaker.needs_seal(self._has_split_block)
 
     def _send_call(self, index: int, block: Fragment) -> None:
         call = self._open_call(index, block)
-        self.speaker.add_piece(exact_json.dumps(call["args"]))
+        self.speaker.add_piece(make.arguments(call["args"]))
         self.speaker.close_call(call)
 
     # The end
@@ -234,18 +264,25 @@ class Answering(Listener):
         """Write the end, and return the failure that it is, if any."""
         self.walker.end()
         facts = self._fold.facts
-        if failure is None and (not facts["complete"] or facts.get("finish_reason") == "error"):
-            failure = Failure(502, "The answer was stopped or failed before it was complete.", None)
-        if failure is None and self._retraction:
-            failure = Failure(502, f"The answer is void, because {self._retraction}.", None)
-        if failure:
+        if failure := failure or self._own_failure():
             self.speaker.fail(failure)
             return failure
-        for index, block in self._held:
+        for index, block in self._queue.take_before(inf):
             self._send_call(index, block)
         usage = summed(self._earlier_usage, facts["usage"]) if "usage" in facts else self._earlier_usage
         self.speaker.heading = self._heading()
-        self.speaker.finish(self._ending(), usage, self._sealer.for_the_end() if self._seals() else "")
+        self.speaker.finish(self._ending(), usage, self._sealer.for_the_end() if self._seals() else Seal())
+        return None
+
+    def _own_failure(self) -> Failure | None:
+        """Why an answer whose source has not failed still cannot end as a success."""
+        facts = self._fold.facts
+        if not facts["complete"] or facts.get("finish_reason") == "error":
+            return Failure("The answer was stopped or failed before it was complete.")
+        if self._retraction:
+            return Failure(f"The answer is void, because {self._retraction}.")
+        if self._has_malformed_call:
+            return Failure("The model wrote a tool call whose arguments are not a JSON object.")
         return None
 
     def _ending(self) -> Ending:

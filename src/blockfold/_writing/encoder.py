@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from blockfold import _dialects
 from blockfold._data import exact_json
+from blockfold._data.error_kinds import ErrorKind
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects._common.speaker import Failure
+from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import Chunk, Delta, chunk_of
 from blockfold._messages.errors import (
     BlockfoldError,
@@ -22,6 +23,16 @@ from blockfold._messages.message import Message
 from blockfold._writing.answering import Answering, Options
 
 TargetName = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+
+
+_STATUSES: dict[ErrorKind, int] = {
+    "bad_request": 400,
+    "authentication": 401,
+    "permission": 403,
+    "not_found": 404,
+    "too_large": 413,
+    "timeout": 504,
+}
 
 
 def target_named(name: str) -> Dialect:
@@ -120,8 +131,8 @@ def checked_answer(message: Message) -> Message:
 def to_error(error: Exception, dialect: TargetName | str) -> tuple[int, dict[str, Any]]:
     """The HTTP status and the body for a failure that comes before the first byte.
 
-    A provider's status is kept. A bad request gives 400, one that is too large 413, an idle timeout 504, and any other
-    error of blockfold's 502. Any other exception gives 500, and its text is not passed on.
+    A provider's error goes out as that format writes its `kind`. A bad request gives 400, one that is too large 413, an
+    idle timeout 504, and any other error of blockfold's 502. Any other exception gives 500, without its text.
 
     ```pycon
     >>> to_error(ProviderError("Slow down", status=429), "anthropic")
@@ -131,22 +142,26 @@ def to_error(error: Exception, dialect: TargetName | str) -> tuple[int, dict[str
     """
     speaker, failure = target_named(dialect).speaker, failure_of(error)
     assert speaker is not None
-    return failure.status, speaker.error_body(failure)
+    return speaker.error_response(failure)
 
 
 def failure_of(error: Exception, text: str | None = None) -> Failure:
     if not isinstance(error, BlockfoldError):
-        return Failure(500, "The server has failed.", None)
+        return Failure("The server has failed.", status=500)
     if not isinstance(error, ProviderError):
-        return Failure(_status_of(error), exact_json.mend(text or cause_of(error)), None)
-    status = error.status if isinstance(error.status, int) and 400 <= error.status < 600 else 502
+        kind = _kind_of(error)
+        return Failure(exact_json.mend(text or cause_of(error)), kind, _STATUSES.get(kind, 502))
+    kind = error.kind
+    status = _STATUSES.get(kind, 502)  # An error inside a stream has no status of its own.
+    if isinstance(error.status, int) and 400 <= error.status < 600:
+        status = error.status
     code = error.code if isinstance(error.code, str) else None
-    return Failure(status, exact_json.mend(text or error.message), code)
+    return Failure(exact_json.mend(text or error.message), kind, status, code)
 
 
-def _status_of(error: BlockfoldError) -> int:
+def _kind_of(error: BlockfoldError) -> ErrorKind:
     if isinstance(error, (InvalidDataError, UnsupportedContentError)):
-        return 400
+        return "bad_request"
     if isinstance(error, LimitError) and error.is_about_request:
-        return 413
-    return 504 if isinstance(error, IdleTimeoutError) else 502
+        return "too_large"
+    return "timeout" if isinstance(error, IdleTimeoutError) else "server_error"

@@ -1,21 +1,22 @@
 """`to_request`: what of a conversation may go to which provider. The dialects only spell it."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text, without
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, streamed_text, without
 from blockfold._chunks.types import CUT_SHORT, Fragment
 from blockfold._data import binary, exact_json
 from blockfold._dialects import DialectName
 from blockfold._dialects._common import ids, make, servers
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.servers import ServerName
-from blockfold._dialects._common.turns import Target, Turn, is_cache_point
+from blockfold._dialects._common.turns import Target, Turn
 from blockfold._messages.errors import public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._writing.call_ids import CallIds
-from blockfold._writing.open_calls import native_result, with_open_calls_failed
+from blockfold._writing.pairing import as_content, native_result, with_open_calls_failed, with_results_in_place
 from blockfold._writing.unfinished import finished_blocks, without_loose_ends
 
 _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
@@ -52,6 +53,8 @@ def to_request(
     target = Target(speaker.name, servers.named(server), sdk, system_in_place)
     history = _History(speaker, target)
     conversation = [part for message in messages for part in with_results_apart(message, speaker)]
+    if not speaker.keeps_history:
+        conversation = with_results_in_place(conversation, may_continue=True)
     conversation = with_open_calls_failed(conversation)
     with public_errors():
         for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
@@ -104,8 +107,8 @@ class _History:
         self._target = target
         self._ids = CallIds(dialect.max_id_length, target.server.needs_short_ids)
         # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
-        self._calls: dict[str | None, list[Fragment | None]] = {}
-        self._unanswered: list[Fragment] = []
+        self._calls: dict[str | None, deque[Fragment | None]] = {}
+        self._unanswered: deque[Fragment] = deque()
         self._open_ids: set[str | None] = set()
 
     def add(self, message: Message, answered: set[str | None] | None) -> None:
@@ -113,8 +116,9 @@ class _History:
         native = origin == self._dialect.name and self._is_the_servers_own(message)
         # The request shares nothing with the message.
         blocks: list[Fragment] = exact_json.plain(message.content_blocks)
-        if self._dialect.name != "bedrock-converse":
-            blocks = [block for block in blocks if not is_cache_point(block)]
+        blocks = [block for block in blocks if _dialects.owner_of_directive(block) in (None, self._dialect)]
+        if message.role == "tool":
+            blocks = [block if self._takes_in_result(block, origin) else as_content(block) for block in blocks]
         metadata = message.metadata if native else {}
         turn = Turn(self._target, self._role(message), blocks, native, metadata, {}, message.is_error)
         if message.role == "assistant":
@@ -130,6 +134,10 @@ class _History:
         elif blocks:
             self.turns.append(turn._replace(blocks=blocks))
 
+    def _takes_in_result(self, block: Fragment, origin: str | None) -> bool:
+        is_own = origin in (None, self._dialect.name) or _dialects.owner_of_directive(block)
+        return block["type"] == "non_standard" and bool(is_own)
+
     def _is_the_servers_own(self, message: Message) -> bool:
         server = self._target.server
         if message.role != "assistant":
@@ -144,15 +152,21 @@ class _History:
 
     def _assistant_blocks(self, turn: Turn, message: Message, answered: set[str | None] | None) -> list[Fragment]:
         blocks = turn.blocks if message.complete else finished_blocks(turn.blocks, answered)
-        # An invalid call never goes, and neither does any result for it.
-        invalid_ids = {block["id"] for block in turn.of_type("invalid_tool_call")}
+        if answered and message.finish_reason not in CUT_SHORT:
+            blocks = [
+                _as_valid_call(block) if is_malformed(block) and block["id"] in answered else block for block in blocks
+            ]
+        # Any other invalid call never goes, and neither does a result for it.
+        invalid_ids = {block["id"] for block in blocks if block["type"] == "invalid_tool_call"}
         blocks = [
             block
             for block in blocks
             if block["type"] != "invalid_tool_call" and block.get("tool_call_id", "") not in invalid_ids
         ]
         if not turn.native:
-            blocks = [block for block in blocks if block["type"] in _PORTABLE_TYPES or is_cache_point(block)]
+            blocks = [
+                block for block in blocks if block["type"] in _PORTABLE_TYPES or _dialects.owner_of_directive(block)
+            ]
         # An answer that hit a limit goes whole while it is the last message, since the provider may go on with it.
         was_cut = invalid_ids or message.finish_reason in CUT_SHORT
         if not message.complete or (was_cut and answered is not None):
@@ -163,14 +177,14 @@ class _History:
     def _expect_results(self, turn: Turn, calls: list[Fragment], invalid_ids: set[str | None]) -> None:
         """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
         if not self.turns or self.turns[-1].role != "assistant":  # Adjacent answers share the results after them.
-            self._unanswered, self._open_ids = [], set()
+            self._unanswered, self._open_ids = deque(), set()
         self._unanswered += calls
         for call_id in invalid_ids - self._open_ids:
-            self._calls[call_id] = [None]
+            self._calls[call_id] = deque([None])
         for call in calls:
             if call["id"] not in self._open_ids:
                 self._open_ids.add(call["id"])
-                self._calls[call["id"]] = []
+                self._calls[call["id"]] = deque()
         for call in calls:
             own_id = call["id"]
             call["id"] = self._ids.legal(own_id or ids.derived(None, 0, call["name"]), turn.native)
@@ -180,18 +194,23 @@ class _History:
         if message.tool_call_id is None:
             raise ValueError("a tool message needs the tool_call_id of the call that it answers")
         if not message.tool_call_id and self._unanswered:  # Gemini's own results may go by order alone.
-            return self._unanswered.pop(0)
+            return self._unanswered.popleft()
         calls = self._calls.get(message.tool_call_id)
         if not calls:  # Its call is in history that the provider holds.
             return {"id": message.tool_call_id}
         if len(calls) > 1:  # Some servers give all calls of an answer one id, so these go by order.
-            return calls.pop(0)
+            return calls.popleft()
         return calls[0]
+
+
+def _as_valid_call(malformed: Fragment) -> Fragment:
+    """A model should hear the answer to its malformed call. Providers take only an object as the arguments."""
+    return without(malformed, "error") | {"type": "tool_call", "args": {"invalid_json": malformed["args"]}}
 
 
 def _check_input(turn: Turn, block: Fragment, origin: str | None) -> None:
     """What the user gave in a system, user or tool message is never dropped in silence."""
-    if block["type"] in ("text", "refusal", *MEDIA_TYPES) or is_cache_point(block):
+    if block["type"] in ("text", "refusal", *MEDIA_TYPES) or _dialects.owner_of_directive(block):
         return
     if block["type"] != "non_standard":
         raise turn.refuse(block)

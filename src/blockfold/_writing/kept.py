@@ -6,7 +6,7 @@ can make a block a system message, or name a file that the provider would fetch 
 
 import re
 from binascii import crc32
-from typing import Any
+from typing import Any, Literal
 
 from blockfold import _dialects
 from blockfold._chunks import shapes
@@ -30,6 +30,15 @@ _BLOCK_TYPE = re.compile(
     r".*(call|_result|Result|_output)|reasoning[._]\w+|custom|results|program|mcp_list_tools|server_tool_use"
 )
 _REASONING_FIELD = re.compile(r"reasoning\w*|thinking|content|tool_plan")
+_PROVIDERS_OWN: tuple[Literal["args", "output", "value", "extras", "annotations"], ...] = (
+    "args",
+    "output",
+    "value",
+    "extras",
+    "annotations",
+)
+_FILE_KEYS = ("file_id", "file_ids", "fileId", "fileUri", "file_uri", "video_id")
+_FILE_IS_GONE = "[This file is no longer available.]"
 _PRIVATE_URL = re.compile(r"\s*(s3|gs|file)://", re.IGNORECASE)
 
 
@@ -53,8 +62,11 @@ def kept_block(block: Fragment) -> Fragment | None:
     kept = without(block, "extras", *block.keys() - shapes.SHAPES[kind].__annotations__.keys())
     if extras:
         kept["extras"] = extras
-    if kind in ("server_tool_call", "server_tool_result", "non_standard"):
-        return as_fragment(_without_private_urls(kept))
+    if kind == "non_standard":  # It goes into a request as it is, where a role would make it a message.
+        kept["value"] = {key: value for key, value in kept["value"].items() if key != "role"}
+    for key in _PROVIDERS_OWN:
+        if key in kept and not (key == "args" and kind in ("tool_call", "invalid_tool_call")):
+            kept[key] = _without_private_files(kept[key])
     return kept
 
 
@@ -64,12 +76,26 @@ def _is_kept_extra(key: str, value: object) -> bool:
     return isinstance(value, str) if key in _TEXT_EXTRAS else key in _OTHER_EXTRAS
 
 
-def _without_private_urls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_private_urls(item) for key, item in value.items()}
+def _without_private_files(value: Any) -> Any:
+    """Without what would make the provider read a file of the server's account."""
     if isinstance(value, list):
-        return list(map(_without_private_urls, value))
-    return "" if isinstance(value, str) and _PRIVATE_URL.match(value) else value
+        return list(map(_without_private_files, value))
+    if isinstance(value, str) and _PRIVATE_URL.match(value):
+        return ""
+    if not isinstance(value, dict):
+        return value
+    if value.get("type") == "document" and "file_id" in get.side_obj(value, "source"):
+        return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": _FILE_IS_GONE}}
+    dropped = () if _only_names_its_file(value) else _FILE_KEYS
+    return {key: _without_private_files(item) for key, item in value.items() if key not in dropped}
+
+
+def _only_names_its_file(value: JSON) -> bool:
+    """A citation, a file that code has written, or a hit of a file search. No provider opens the file for these."""
+    kind = value.get("type")
+    if kind is None:
+        return "filename" in value and "score" in value
+    return isinstance(kind, str) and kind.endswith(("_citation", "_location", "file_path", "code_execution_output"))
 
 
 def checked_block(block: object) -> Fragment:
@@ -80,6 +106,8 @@ def checked_block(block: object) -> Fragment:
     is_known = fragment["type"] in KNOWN_BLOCK_TYPES and fragment["type"] not in FINISHED_CALL
     if not is_known or kept_block(fragment) != fragment:
         raise BadData(f"a kept {fragment['type']} block holds what no answer does")
+    if fragment["type"] in ("tool_call", "server_tool_call") and not (fragment["id"] and fragment["name"]):
+        raise BadData("a kept call has no id or no name")
     return fragment
 
 

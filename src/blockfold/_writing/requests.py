@@ -1,5 +1,6 @@
 """`from_request`: the history that a gateway's client has sent. The dialects only take their own format apart."""
 
+from collections import Counter, deque
 from typing import Any, cast
 
 from blockfold._chunks.fragments import MEDIA_TYPES
@@ -15,6 +16,7 @@ from blockfold._messages.stored import Role
 from blockfold._reading.decoder import normalize
 from blockfold._writing.encoder import TargetName, target_named
 from blockfold._writing.kept import is_web_url
+from blockfold._writing.pairing import as_user_message, with_results_in_place
 from blockfold._writing.seals import Opener
 
 _CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
@@ -35,25 +37,26 @@ def from_request(body: Any, dialect: TargetName | str) -> list[Message]:
     """
     speaker = target_named(dialect)
     assert speaker.read_request is not None
-    history = _History(speaker.name)
     with request_errors():
         if isinstance(body, (bytes, str)):
             body = untrusted.parsed(body, "the request")
         if not isinstance(body, dict):
             raise BadData(f"the request must be a JSON object, not {type(body).__name__}")
-        untrusted.check_size(body, "the request")
+        history = _History(speaker.name, untrusted.check_size(body, "the request"))
         for posted in list(speaker.read_request(untrusted.copied(body, "the request"))):
             with untrusted.within(posted.place):
                 history.add(posted)
-    return history.messages
+    return with_results_in_place(history.messages)
 
 
 class _History:
-    def __init__(self, dialect: str) -> None:
+    def __init__(self, dialect: str, allowance: untrusted.Allowance) -> None:
         self.messages: list[Message] = []
         self._dialect = dialect
-        self._seals = Opener()
-        self._open_calls: dict[str | None, dict[str | None, None]] = {}  # The last answer's ids, by name, in order.
+        self._seals = Opener(allowance)
+        # The last answer's calls: their ids by the tool's name, in order, and how often each id is still unanswered.
+        self._calls_by_name: dict[str | None, deque[str | None]] = {}
+        self._open_ids: Counter[str | None] = Counter()
 
     def add(self, posted: Posted) -> None:
         fields: JSON = {"dialect": self._dialect}
@@ -72,7 +75,10 @@ class _History:
             return
         elif posted.role == "assistant":
             self._expect_results(blocks)
-        self.messages.append(Message(AlreadyRead(blocks, (blocks, None)), cast(Role, posted.role), **fields))
+        message = Message(AlreadyRead(blocks, (blocks, None)), cast(Role, posted.role), **fields)
+        if posted.role == "tool" and not message.tool_call_id:
+            message = as_user_message(message, posted.name)
+        self.messages.append(message)
 
     def _read_as_response(self, posted: Posted) -> tuple[list[Fragment], JSON]:
         try:
@@ -97,16 +103,19 @@ class _History:
             raise BadData("a file's URL must be http, https or data")
 
     def _expect_results(self, blocks: list[Fragment]) -> None:
-        self._open_calls = {}
-        for block in blocks:
-            if block["type"] in ("tool_call", "invalid_tool_call"):
-                self._open_calls.setdefault(block["name"], {})[block["id"]] = None
+        calls = [block for block in blocks if block["type"] in ("tool_call", "invalid_tool_call")]
+        self._calls_by_name, self._open_ids = {}, Counter(call["id"] for call in calls)
+        for call in calls:
+            self._calls_by_name.setdefault(call["name"], deque()).append(call["id"])
 
-    def _call_id_of(self, result: Posted) -> str:
-        """Gemini's results, and the chat API's older ones, may go by the tool's name and by order."""
-        waiting = self._open_calls.get(result.name, {})
-        call_id = result.call_id or next(iter(waiting), None)
-        if not call_id:
-            raise BadData(f"the result of {result.name!r:.70} answers no call")
-        waiting.pop(call_id, None)
+    def _call_id_of(self, result: Posted) -> str | None:
+        """Where no call has its id, a result goes by the tool's name and by order, as Gemini pairs them."""
+        call_id = result.call_id
+        if call_id not in self._open_ids:
+            waiting = self._calls_by_name.get(result.name, deque())
+            while waiting and not self._open_ids[waiting[0]]:
+                waiting.popleft()
+            call_id = waiting[0] if waiting else call_id
+        if self._open_ids[call_id]:
+            self._open_ids[call_id] -= 1
         return call_id

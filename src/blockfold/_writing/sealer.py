@@ -2,16 +2,17 @@
 
 from itertools import islice
 
+from blockfold import _dialects
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragments import is_blank, is_signed
+from blockfold._chunks.fragments import is_blank, is_signed, with_text
 from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.speaker import Entry, Seal
 from blockfold._messages.message import Message
 from blockfold._writing import seals
 from blockfold._writing.kept import kept_facts
 
-# Without a seal, their calls would come back as another provider's, and get the stand-in for a signature.
-_ALWAYS_SEALED = ("gemini", "gemini-interactions")
 _CLIENT_CALLS = ("tool_call", "tool_call_chunk")
 _MOST_WATCHED = 32
 
@@ -19,30 +20,49 @@ _MOST_WATCHED = 32
 class Sealer:
     def __init__(self, fold: Fold) -> None:
         self._fold = fold
-        self._text_starts: dict[int, int] = {}
+        self._stretches: dict[int, Entry] = {}  # The first that went out of each prose block.
         self._calls: dict[int, tuple[Fragment, int]] = {}  # As each went out, and its number.
         self._sealed: dict[int, JSON] = {}
         self._seen = 0  # How many blocks there were at the last call.
         self._watched: set[int] = set()  # The latest of them that are no calls, whose signature may come late.
         self._is_signed = False
+        self._has_reasoning = False
 
-    def text_begins(self, index: int, position: int) -> None:
-        self._text_starts.setdefault(index, position)
+    def prose_begins(self, index: int, stretch: Entry) -> None:
+        self._stretches.setdefault(index, stretch)
+        self._has_reasoning |= stretch.kind == "reasoning"
 
-    def for_call(self, index: int, call: Fragment, is_native: bool) -> str:
+    def call_begins(self, index: int, call: Fragment) -> None:
         self._calls[index] = call, len(self._calls)
-        news = self._news(list(self._unsettled(index)))
-        says_more_than_the_call = news.keys() != {index} or "extras" in news[index]["block"] or not self._sealed
-        return self._packed(news, is_native) if news and says_more_than_the_call else ""
 
-    def for_the_end(self) -> str:
+    def for_call(self, index: int, is_native: bool) -> Seal:
+        news = self._news(list(self._unsettled(index)))
+        if not news or not self._is_wanted(is_native):
+            return Seal()
+        says_more_than_the_call = news.keys() != {index} or "extras" in news[index]["block"] or not self._sealed
+        return self._packed(news, is_native) if says_more_than_the_call else Seal()
+
+    def for_the_end(self) -> Seal:
         """A signature that was only replaced goes back in its earlier form, which is as good."""
         if not self._calls:
-            return ""
+            return Seal()
         news = self._news(list(self._fold.drafts))
         had = {index for index, entry in self._sealed.items() if is_signed(entry["block"])}
         is_needed = any(is_signed(entry["block"]) for index, entry in news.items() if index not in had)
-        return self._packed(news, False) if is_needed else ""
+        return self._packed(news, False) if is_needed else Seal()
+
+    @property
+    def _source(self) -> Dialect | None:
+        return _dialects.every().get(self._fold.facts.get("dialect", ""))
+
+    @property
+    def _is_required(self) -> bool:
+        return self._is_signed or (self._source is not None and self._source.checks_own_calls)
+
+    def _is_wanted(self, is_native: bool) -> bool:
+        """In its own dialect, a client echoes unsigned reasoning by itself."""
+        wants_reasoning = self._source is not None and self._source.wants_unsigned_reasoning
+        return self._is_required or (self._has_reasoning and wants_reasoning and not is_native)
 
     def _unsettled(self, call_index: int) -> set[int]:
         """The blocks to look at for this call. Looking at all of them would be quadratic in the number of calls."""
@@ -61,18 +81,27 @@ class Sealer:
             if entry and entry != self._sealed.get(index):
                 news[index] = entry
                 self._is_signed |= is_signed(entry["block"])
-        return news if self._is_signed or self._fold.facts.get("dialect") in _ALWAYS_SEALED else {}
+        return news
 
     def _entry(self, index: int) -> JSON | None:
         draft = self._fold.drafts[index]
         if index in self._calls:
             call, number = self._calls[index]
             return seals.entry_of(call | {"extras": draft.fields.get("extras") or {}}, call_number=number)
-        if draft.fields.get("type") in (None, *_CLIENT_CALLS) or is_blank(block := draft.block()):
+        if draft.fields.get("type") in (None, *_CLIENT_CALLS):
             return None
-        return seals.entry_of(block, self._text_starts.get(index, 0))
+        block = draft.block()
+        if is_blank(block) or block["type"] == "invalid_tool_call":
+            return None
+        stretch = self._stretches.get(index)
+        if stretch is None or block["type"] != "text":
+            return seals.entry_of(block)
+        # The client has a block that was split as several, of which the first takes the signature.
+        return seals.entry_of(with_text(block, "".join(stretch.pieces)), stretch.at)
 
-    def _packed(self, news: dict[int, JSON], is_native: bool) -> str:
+    def _packed(self, news: dict[int, JSON], is_native: bool) -> Seal:
         self._sealed |= news
         answer = Message("", metadata=self._fold.metadata, **self._fold.facts)
-        return seals.packed(kept_facts(answer), news, is_native) if answer.dialect else ""
+        if not answer.dialect:
+            return Seal()
+        return Seal(seals.packed(kept_facts(answer), news, is_native), self._is_required)

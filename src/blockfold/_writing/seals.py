@@ -18,7 +18,9 @@ from blockfold._writing.kept import checked_block, checked_facts, checksum, kept
 
 MAX_SEAL = 2_000_000  # Bytes, unpacked.
 MAX_SEALS = 16_000_000  # The same for all the seals of a request.
+MAX_SEALED_BLOCKS = 20_000  # In all the seals of a request. Checking one is slow, and a few bytes can unpack to one.
 _ROOM_FOR_UNSIGNED = 60_000  # Characters of server tools that are worth carrying, although nobody has signed them.
+_LONGEST_SHORTENED = 64  # Characters. OpenAI allows no more in an id, and every whole seal is longer.
 _CALLS = ("tool_call", "invalid_tool_call")
 _SERVER_TOOLS = ("server_tool_call", "server_tool_result")
 
@@ -27,13 +29,13 @@ def entry_of(block: Fragment, text_at: int = 0, call_number: int = 0) -> JSON | 
     """What a seal holds of a block: all but what the client echoes anyway."""
     kept = kept_block(without(block, "annotations"))
     kind = block["type"]
-    if kept is None or kind in ("refusal", "invalid_tool_call") or (kind in MEDIA_TYPES and not is_signed(block)):
+    if kept is None or kind == "refusal" or (kind in MEDIA_TYPES and not is_signed(block)):
         return None
     if kind == "text":
         text = kept["text"]
         return {"block": with_text(kept, ""), "at": text_at, "length": len(text), "sum": checksum(text)}
-    if kind == "tool_call":
-        return {"block": kept | {"args": {}}, "call": call_number}
+    if kind in _CALLS:
+        return {"block": without(kept, "error") | {"type": "tool_call", "args": {}}, "call": call_number}
     return {"block": kept}
 
 
@@ -62,20 +64,29 @@ def _without(entries: dict[int, JSON], kinds: tuple[str, ...], unless_signed: bo
 class Opener:
     """Opens the seals of one request."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: untrusted.Allowance) -> None:
+        self._allowance = allowance
         self._room = MAX_SEALS
+        self._room_for_blocks = MAX_SEALED_BLOCKS
 
     def restored(self, seals: Sequence[str], blocks: list[Fragment]) -> tuple[list[Fragment], JSON] | None:
         """The answer as its provider gave it, and who that was. None if a seal is damaged."""
         try:
             entries: dict[int, JSON] = {}
-            for seal in seals:
+            for seal in _without_copies(seals):
                 record = self._unpacked(seal)
-                entries |= {get.count(entry, "index"): entry for entry in get.objs(record, "blocks")}
+                entries |= {get.count(entry, "index"): entry for entry in self._entries_of(record)}
             facts = checked_facts(record)
             return _merged([entries[index] for index in sorted(entries)], blocks), facts
         except (Malformed, ValueError, zlib.error):
             return None
+
+    def _entries_of(self, record: JSON) -> list[JSON]:
+        entries = get.objs(record, "blocks")
+        self._room_for_blocks -= len(entries)
+        if self._room_for_blocks < 0:
+            raise OverLimit(f"the seals hold more than {MAX_SEALED_BLOCKS:,} blocks")
+        return entries
 
     def _unpacked(self, seal: str) -> JSON:
         limit = min(MAX_SEAL, self._room)
@@ -84,10 +95,16 @@ class Opener:
         if len(data) > limit:
             raise OverLimit(f"a seal unpacks to more than {MAX_SEAL:,} bytes, or all of them to {MAX_SEALS:,}")
         self._room -= len(data)
-        record = untrusted.parsed(data, "a seal")
+        record = untrusted.parsed(data, "a seal", self._allowance)
         if not inflater.eof or not isinstance(record, dict):
             raise BadData("the seal is damaged")
         return record
+
+
+def _without_copies(seals: Sequence[str]) -> list[str]:
+    """A seal may travel in two fields. What a client has left of it in an id that it shortened is no seal."""
+    distinct = list(dict.fromkeys(seals))
+    return [seal for seal in distinct if len(seal) > _LONGEST_SHORTENED] or distinct
 
 
 def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
@@ -96,14 +113,19 @@ def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
     calls = [block for block in echoed if block["type"] in _CALLS]
     unmatched = {call["id"]: call for call in calls}
     blocks: list[Fragment] = []
-    used = 0  # Of the text.
+    used = 0  # How much of the text is in `blocks`.
+    claimed = 0  # How much of it entries have named. Each stretch is checked once, which keeps forged ones cheap.
     for entry in entries:
         block = checked_block(entry.get("block"))
         if block["type"] == "text":
-            start = get.count(entry, "at")
-            own = text[start : start + get.count(entry, "length")]
-            start = start if own else used  # A bare signature has no place of its own in the text.
-            if start >= used and checksum(own) == entry.get("sum"):  # Otherwise the client has edited it.
+            start, length = get.count(entry, "at"), get.count(entry, "length")
+            if length <= 0:  # A bare signature has no place of its own in the text.
+                start, length = used, 0
+            elif start < claimed:
+                continue
+            own = text[start : start + length]
+            claimed = max(claimed, start + length)
+            if checksum(own) == entry.get("sum"):  # Otherwise the client has edited it.
                 blocks += [make.text(text[used:start]), with_text(block, own)]
                 used = start + len(own)
         elif block["type"] not in _CALLS:

@@ -4,6 +4,9 @@ It keeps the sum of the chunks, and after each one tells its `Listener` what tha
 right for any grouping of the chunks.
 """
 
+from heapq import heappop, heappush
+from math import inf
+
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragments import (
     FINISHED_CALL,
@@ -12,6 +15,7 @@ from blockfold._chunks.fragments import (
     Draft,
     extras_of,
     is_blank,
+    is_malformed,
     is_signed,
     without,
 )
@@ -51,7 +55,9 @@ class Walker:
         self.fold = Fold()
         self._listener = listener
         self._progress: dict[int, Progress] = {}
-        self._open_parts: dict[Part, None] = {}
+        self._open_parts: dict[Part, None] = {}  # In the order in which they started.
+        self._open_reasoning: Part | None = None
+        self._calls: list[int] = []  # A heap of the indexes of client calls. Those that have ended leave it lazily.
         self._part_count = 0
         self._bare: list[int] = []  # Open blocks that have a signature and no text.
         self._joinable: Part | None = None  # On a page: text whose block has finished, and that the next may continue.
@@ -84,6 +90,16 @@ class Walker:
             self.fold.facts["usage"] = delta.usage
         return progress
 
+    @property
+    def first_open_call(self) -> float:
+        """The lowest index of a client call that has not ended, or infinity."""
+        while self._calls:
+            index = self._calls[0]
+            if not self._progress[index].has_ended and self.fold.drafts[index].fields["type"] == "tool_call_chunk":
+                return index
+            heappop(self._calls)
+        return inf
+
     def end(self) -> None:
         """No more chunks will come. A call that has not finished ends as an invalid one."""
         self._growing = None
@@ -102,8 +118,12 @@ class Walker:
                 self._whole_block(index, draft, progress)
 
     def _catch_up(self, index: int, draft: Draft) -> None:
-        progress = self._progress.get(index) or self._progress.setdefault(index, Progress())
         kind = draft.fields.get("type")
+        progress = self._progress.get(index)
+        if progress is None:
+            progress = self._progress[index] = Progress()
+            if kind == "tool_call_chunk":
+                heappush(self._calls, index)
         if progress.call:
             self._notice_withdrawal(progress.call, draft, progress)
         if kind in PROSE_TYPES:
@@ -162,6 +182,8 @@ class Walker:
         self._part_count += 1
         part = progress.part = Part(kind, self._part_count, index)
         self._open_parts[part] = None
+        if kind == "reasoning":
+            self._open_reasoning = part
         self._listener.part_starts(part)
         return part
 
@@ -181,9 +203,12 @@ class Walker:
 
     def _make_way(self) -> None:
         """Something else begins. Some dialects finish reasoning only at the end, but a page folds it away now."""
-        for part in list(self._open_parts):
-            if part.kind == "reasoning" or part is self._joinable or not self._listener.is_page:
-                self._end_part(part)
+        if self._listener.is_page:
+            making_way = [part for part in (self._joinable, self._open_reasoning) if part]
+        else:
+            making_way = list(self._open_parts)
+        for part in sorted(making_way, key=lambda part: part.number):
+            self._end_part(part)
 
     def _end_part(self, part: Part | None) -> None:
         if part is None:
@@ -192,6 +217,8 @@ class Walker:
         self._progress[part.index].part = None
         if part is self._joinable:
             self._joinable = None
+        if part is self._open_reasoning:
+            self._open_reasoning = None
         self._listener.part_ends(part)
 
     # Calls, and blocks that come whole
@@ -248,5 +275,5 @@ def _as_fragments(call: Fragment) -> Draft:
     draft = Draft()
     kind = "server_tool_call_chunk" if call["type"] == "server_tool_call" else "tool_call_chunk"
     draft.add(without(call, "error") | {"type": kind, "args": make.arguments(call.get("args"))})
-    draft.finished = call["type"] != "invalid_tool_call"
+    draft.finished = call["type"] != "invalid_tool_call" or is_malformed(call)
     return draft

@@ -1,9 +1,10 @@
 """Where a broadcast is in Redis, and what its entries hold.
 
 The log is a Redis stream whose entries are numbered from 1, so that any gap shows. The last is of the type `end`.
+Each entry names its producer, since a name that Redis has lost may be published again.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 import redis
@@ -13,7 +14,14 @@ from blockfold._data.exact_json import JSON
 from blockfold._messages import errors, stored
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.data import Data
-from blockfold._messages.errors import BlockfoldError, ProviderError, TruncatedStreamError, public_error, public_errors
+from blockfold._messages.errors import (
+    BlockfoldError,
+    ProviderError,
+    TruncatedStreamError,
+    cause_of,
+    public_error,
+    public_errors,
+)
 from blockfold._messages.message import Message
 from blockfold._messages.stored import EndRecord
 from blockfold._messages.transcript import Item
@@ -77,20 +85,27 @@ class Outage:
         is_hopeless = isinstance(failure, (redis.AuthenticationError, redis.exceptions.NoPermissionError))
         if is_hopeless or now - self._since > self._place.lease:
             cause = type(failure).__name__
-            raise RedisAwayError(f"Redis does not work ({cause}); what arrived is in .partial") from failure
+            raise RedisAwayError(f"Redis does not work ({cause})") from failure
         await anyio.sleep(self._place.pause / 2)
 
     def end(self) -> None:
         self._since = None
 
 
-def open_entry(entry: tuple[Any, dict[Any, Any]]) -> tuple[int, JSON]:
-    """An entry's number and record. The client may give bytes or text."""
-    parts = [part.encode() if isinstance(part, str) else part for part in (entry[0], *entry[1].values())]
-    record = exact_json.loads_or_text(parts[-1])
+class Entry(NamedTuple):
+    number: int
+    producer: str  # Empty in the log of a release that did not write it.
+    record: JSON
+
+
+def open_entry(entry: tuple[Any, dict[Any, Any]]) -> Entry:
+    """The client may give bytes or text. The record is the last value, which is where every release looks for it."""
+    entry_id, *values = (part.encode() if isinstance(part, str) else part for part in (entry[0], *entry[1].values()))
+    record = exact_json.loads_or_text(values[-1])
     if not isinstance(record, dict):
         raise public_error(stored.damaged("chunk", "the log entry is not a JSON object"))
-    return int(parts[0].partition(b"-")[0]), record
+    producer = values[0].decode(errors="replace") if len(values) > 1 else ""
+    return Entry(int(entry_id.partition(b"-")[0]), producer, record)
 
 
 def item_of(record: JSON) -> Item:
@@ -103,20 +118,20 @@ def item_of(record: JSON) -> Item:
 
 def end_record(error: BaseException | None, was_stopped: bool = False) -> JSON:
     if error is None and was_stopped:
-        return stored.store("end", EndRecord(error=None, stopped=True), version=2)
+        return stored.store("end", EndRecord(error=None, stopped=True), EndRecord, version=2)
     if error is None:
-        return stored.store("end", EndRecord(error=None))
+        return stored.store("end", EndRecord(error=None), EndRecord)
     if not isinstance(error, BlockfoldError):
         error = TruncatedStreamError(f"the producer failed with {type(error).__name__}")
         error.retryable = False
-    record = EndRecord(error=type(error).__name__, message=str(error), retryable=error.retryable)
+    record = EndRecord(error=type(error).__name__, message=cause_of(error), retryable=error.retryable)
     if isinstance(error, ProviderError):
         record["message"] = error.message
         record |= {"code": error.code, "status": error.status, "retry_after": error.retry_after, "body": error.body}
         if error.request_id:
             record["request_id"] = error.request_id
     with public_errors():
-        return stored.store("end", record, version=2 if "request_id" in record else 1)
+        return stored.store("end", record, EndRecord, version=2 if "request_id" in record else 1)
 
 
 def error_of(data: JSON) -> BlockfoldError | None:

@@ -17,12 +17,16 @@ from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._messages.transcript import Item
 from blockfold._streams.backends import shielded
 from blockfold._streams.broadcast import Broadcast, Subscription, was_stopped
-from blockfold.redis._exchange import Command
-from blockfold.redis._log import Outage, Place, RedisAwayError, end_record
+from blockfold.redis._exchange import PIPELINE_SIZE, Command, size_of
+from blockfold.redis._log import Outage, Place, RedisAwayError, end_record, open_entry
 
 
 async def ask_to_stop(place: Place) -> None:
     await place.insist(("RPUSH", place.stop_key, 1), ("PEXPIRE", place.stop_key, place.lease_ms))
+
+
+class NameTakenError(TruncatedStreamError):
+    """Redis has lost the log, and another producer has published under its name."""
 
 
 class Producer:
@@ -44,7 +48,7 @@ class Producer:
                 tasks.cancel_scope.cancel()
             if failure:
                 raise failure
-        except RedisAwayError as error:
+        except (RedisAwayError, NameTakenError) as error:
             error.partial = self._broadcast.message
             raise
 
@@ -52,9 +56,9 @@ class Producer:
         place = self._place
         (has_log,) = await place.insist(("EXISTS", place.log_key))
         if not has_log:
-            claim = ("SET", place.alive_key, self._token, "PX", place.lease_ms, "NX")
+            claim, _ = self._sign_of_life()
             _, owner = await place.insist(claim, ("GET", place.alive_key))  # A repeated claim finds its own token.
-            if owner in (self._token, self._token.encode()):
+            if self._is_own(owner):
                 return
         raise ValueError(f"a stream named {place.name!r} has been published already")
 
@@ -65,7 +69,7 @@ class Producer:
             failure = await self._copy_items(items)
             self._add(end_record(failure, was_stopped(items)))
             await self._write_patiently()
-        except RedisAwayError as error:
+        except (RedisAwayError, NameTakenError) as error:
             return error
         except anyio.get_cancelled_exc_class():
             await shielded(self._sign_off_cancelled)
@@ -94,7 +98,8 @@ class Producer:
 
     def _add(self, record: JSON) -> None:
         number = len(self._entries) + 1
-        self._entries.append(("XADD", self._place.log_key, f"{number}-0", record["type"], exact_json.encode(record)))
+        fields = "producer", self._token, record["type"], exact_json.encode(record)
+        self._entries.append(("XADD", self._place.log_key, f"{number}-0", *fields))
 
     async def _write_patiently(self) -> None:
         outage = Outage(self._place)
@@ -108,21 +113,35 @@ class Producer:
         """Give a sign of life, and bring the log up to date."""
         async with self._writing:
             total = len(self._entries)
-            if await self._send(self._entries[self._written : total]) != total:
+            if not await self._append_up_to(total):
                 self._written = 0
-                length = await self._send([("DEL", self._place.log_key), *self._entries[:total]])
-                if length != total:
+                await self._send([("DEL", self._place.log_key)])
+                if not await self._append_up_to(total):
                     raise ResponseError("the log was changed while it was written")
-            self._written = total
             self._renew_at = anyio.current_time() + self._place.lease / 8
+
+    async def _append_up_to(self, total: int) -> bool:
+        """Send the new entries, a pipeline's worth at a time. Returns whether the log then has the right length."""
+        while True:
+            end, room = self._written, PIPELINE_SIZE
+            while end < total and room > 0:
+                room -= size_of(self._entries[end])
+                end += 1
+            length = await self._send(self._entries[self._written : end])
+            if length < end:
+                return False
+            self._written = end
+            if end == total:
+                return True
 
     async def _send(self, commands: list[Command]) -> int:
         """Returns the log's length afterwards."""
         place = self._place
         replies = await place.exchange.ask(
-            ("SET", place.alive_key, self._token, "PX", place.lease_ms),
+            *self._sign_of_life(),
             *commands,
             ("PEXPIRE", place.log_key, place.ttl_ms),
+            ("GET", place.alive_key),
             ("XLEN", place.log_key),
             timeout=place.lease,
         )
@@ -130,16 +149,47 @@ class Producer:
             # Redis says this of an entry that it has already, as after a write whose reply was lost.
             if isinstance(reply, Exception) and "equal or smaller" not in str(reply):
                 raise reply
+        if not self._is_own(replies[-2]):
+            raise self._name_is_taken()
+        if replies[0]:  # The lease was gone, so another producer may have come and gone too.
+            await self._check_name()
         length: int = replies[-1]
         return length
 
+    def _sign_of_life(self) -> tuple[Command, Command]:
+        """It never takes the name from another producer."""
+        place = self._place
+        return ("SET", place.alive_key, self._token, "PX", place.lease_ms, "NX"), (
+            "PEXPIRE",
+            place.alive_key,
+            place.lease_ms,
+        )
+
+    def _is_own(self, token: object) -> bool:
+        return token in (self._token, self._token.encode())
+
+    async def _check_name(self) -> None:
+        """Another producer may have published a whole answer since Redis lost this one. That answer stays."""
+        (first,) = await self._place.ask(("XRANGE", self._place.log_key, "-", "+", "COUNT", 1))
+        if first and not self._is_own(open_entry(first[0]).producer):
+            raise self._name_is_taken()
+
+    def _name_is_taken(self) -> NameTakenError:
+        return NameTakenError(f"the stream {self._place.name!r} was lost, and another has taken its name")
+
     async def _stay_alive(self) -> None:
         while True:
-            with suppress(RedisError):  # The next write reports an outage that lasts.
+            with suppress(RedisError, NameTakenError):  # The next item's write reports what lasts.
                 (is_stopped,) = await self._place.ask(("EXISTS", self._place.stop_key))
                 if is_stopped:
                     with suppress(BlockfoldError):  # The readers get it.
                         await self._broadcast.stop()
                 if anyio.current_time() >= self._renew_at:
-                    await self._write()
+                    await self._renew()
             await anyio.sleep(self._place.pause)
+
+    async def _renew(self) -> None:
+        if self._writing.locked():  # A large write waits for its turn, and readers must not think the producer dead.
+            await self._place.ask(*self._sign_of_life())
+        else:
+            await self._write()

@@ -4,6 +4,7 @@ A reader only ever takes the entry that follows its cursor. At a gap it waits fo
 and raises if that does not happen. It keeps its deadlines between calls, because a caller may cancel and call again.
 """
 
+from binascii import crc32
 from contextlib import suppress
 from math import inf
 from typing import Any
@@ -20,16 +21,21 @@ from blockfold.redis._log import Outage, Place, error_of, item_of, open_entry
 
 _PAGE = 1000
 _LONGEST_GRACE = 1.0  # Seconds.
+# A position is an entry's number plus a multiple of this, which stands for the producer. So a reader that resumes
+# from a cursor notices another producer too.
+_MOST_ENTRIES = 10**7
+_PRODUCER_TAGS = 99_999
 
 
 class Reader:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, base: int | None = None) -> None:
         self.may_be_run = True  # A log does not say.
         self.was_stopped = False
         self._place = place
         self._outage = Outage(place)
         self._start: int | None = None  # The cursor that it began at.
         self._started_at = 0.0
+        self._base = base  # The position before the first entry, once the producer is known.
         self._number = 0  # The last entry that it has fetched.
         self._length = 0  # Of the log, at the last look.
         self._unread: list[cursors.Placed] = []
@@ -41,7 +47,8 @@ class Reader:
     async def wait(self, cursor: int) -> bool:
         start, summed_to = cursors.split(cursor)
         if self._start is None:
-            self._start = self._number = start
+            self._start = self._number = start % _MOST_ENTRIES
+            self._base = (summed_to - summed_to % _MOST_ENTRIES) or None
             self._started_at = anyio.current_time()
         try:
             while self._lacks(summed_to):
@@ -56,12 +63,13 @@ class Reader:
         return bool(self._unread)
 
     def _lacks(self, summed_to: int) -> bool:
-        return self._end is None and (not self._unread or self._number < summed_to)
+        return self._end is None and (not self._unread or self._number < summed_to % _MOST_ENTRIES)
 
     async def read(self, cursor: int) -> list[cursors.Placed]:
         _, summed_to = cursors.split(cursor)
         unread, self._unread = self._unread, []
-        return cursors.catch_up(unread, summed_to, [(item, number) for item, number in unread if number > summed_to])
+        summed_to = (self._base or 0) + summed_to % _MOST_ENTRIES
+        return cursors.catch_up(unread, summed_to, [(item, end) for item, end in unread if end > summed_to])
 
     async def so_far(self) -> Transcript:
         try:
@@ -103,7 +111,8 @@ class Reader:
             self._give_up_at = now + (grace if self._length else lease)
 
     def _take(self, page: list[Any]) -> None:
-        for number, record in map(open_entry, page):
+        for number, producer, record in map(open_entry, page):
+            base = self._base_of(producer)
             if number != self._number + 1:
                 self._gap_since = self._gap_since or anyio.current_time()
                 return
@@ -113,8 +122,15 @@ class Reader:
                 return
             item = item_of(record)
             self._transcript.add(item)
-            self._unread.append((item, number))
+            self._unread.append((item, base + number))
             self._number = number
+
+    def _base_of(self, producer: str) -> int:
+        base = (crc32(producer.encode()) % _PRODUCER_TAGS + 1) * _MOST_ENTRIES if producer else 0
+        if self._base not in (None, base):
+            raise TruncatedStreamError(f"the stream {self._place.name!r} was lost, and another has taken its name")
+        self._base = base
+        return base
 
     async def _wait_for_more(self) -> None:
         place, now = self._place, anyio.current_time()
@@ -134,7 +150,8 @@ class Reader:
             return
         with suppress(RedisError):
             (newest,) = await self._place.ask(("XREVRANGE", self._place.log_key, "+", "-", "COUNT", 1))
-            for number, record in map(open_entry, newest):
+            for number, producer, record in map(open_entry, newest):
+                self._base_of(producer)
                 has_ended = record.get("type") == "end"
                 last_chunk = number - 1 if has_ended else number
                 # A log that has fallen back, as on a stale replica, is about to be written again.
@@ -150,5 +167,5 @@ class Reader:
     async def _partial_message(self) -> Message:
         if self._start:  # It began in the middle, so the start has to be fetched, if that is still possible.
             with suppress(BlockfoldError), anyio.move_on_after(_LONGEST_GRACE):
-                return (await Reader(self._place).so_far()).last_answer
+                return (await Reader(self._place, self._base).so_far()).last_answer
         return self._transcript.last_answer

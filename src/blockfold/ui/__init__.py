@@ -6,16 +6,19 @@ takes. When the browser leaves, a broadcast goes on, and any other source is clo
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from blockfold._data import untrusted
-from blockfold._data.faults import BadData
-from blockfold._messages.errors import BlockfoldError, public_errors, request_errors
+from blockfold._data.faults import BadData, Unsupported
+from blockfold._messages.errors import BlockfoldError, cause_of, public_errors, request_errors
 from blockfold._messages.message import Message
+from blockfold._streams.broadcast import Broadcast, Subscription
 from blockfold._streams.response import EventStream
 from blockfold.blocks import ToolCall
 from blockfold.ui import _from_ag_ui, _from_vercel, _old_chats
 from blockfold.ui._ag_ui import AgUi
+from blockfold.ui._page import Earlier
 from blockfold.ui._plain import Plain
 from blockfold.ui._vercel import Vercel
 
@@ -37,19 +40,21 @@ def vercel(
     *,
     message_id: str | None = None,
     keepalive: float = 15,
-    error_text: Callable[[BlockfoldError], str] = str,
+    error_text: Callable[[BlockfoldError], str] | None = None,
     needs_approval: Callable[[ToolCall], bool] | None = None,
+    history: Iterable[Message] = (),
 ) -> EventStream:
     """The Vercel AI SDK's UI message stream, which `useChat` reads in versions 6 and 7.
 
     `needs_approval` is asked about each call that is open at the end. If it says yes, the page asks the user.
+    `history` has the messages so far. With it, a call never takes an earlier one's id, and a denied call ends as such.
 
     ```python
     events = ui.vercel(response)
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    return EventStream(source, Vercel(message_id, needs_approval), keepalive, error_text)
+    return EventStream(source, Vercel(message_id, Earlier(history), needs_approval), keepalive, error_text or cause_of)
 
 
 def ag_ui(
@@ -58,19 +63,29 @@ def ag_ui(
     thread_id: str,
     run_id: str,
     keepalive: float = 15,
-    error_text: Callable[[BlockfoldError], str] = str,
+    error_text: Callable[[BlockfoldError], str] | None = None,
+    history: Iterable[Message] = (),
 ) -> EventStream:
     """One AG-UI run, under the ids of the request's `threadId` and `runId`.
+
+    `history` has the messages from before the run. With it, a call never takes an earlier one's id, and a client that
+    reads a broadcast again from its start shows it once.
 
     ```python
     events = ui.ag_ui(response, thread_id="thread-1", run_id="run-1")
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    return EventStream(source, AgUi(thread_id, run_id), keepalive, error_text)
+    earlier, snapshot = Earlier(history), None
+    if earlier.messages and isinstance(source, (Broadcast, Subscription)):
+        with suppress(Unsupported):  # The client then keeps what it has.
+            snapshot = _old_chats.to_ag_ui(earlier.messages)
+    return EventStream(source, AgUi(thread_id, run_id, earlier, snapshot), keepalive, error_text or cause_of)
 
 
-def chunks(source: Any, *, keepalive: float = 15, error_text: Callable[[BlockfoldError], str] = str) -> EventStream:
+def chunks(
+    source: Any, *, keepalive: float = 15, error_text: Callable[[BlockfoldError], str] | None = None
+) -> EventStream:
     """Each item's `to_dict()`, with the cursor as its SSE id, and then an `end` or a `failure` event.
 
     ```python
@@ -78,7 +93,7 @@ def chunks(source: Any, *, keepalive: float = 15, error_text: Callable[[Blockfol
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    return EventStream(source, Plain(), keepalive, error_text)
+    return EventStream(source, Plain(), keepalive, error_text or cause_of)
 
 
 def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:
@@ -93,7 +108,8 @@ def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:
     ```
     """
     with request_errors():
-        return _from_vercel.read(_checked(messages), allow_system)
+        _check(messages)
+        return _from_vercel.read(messages, allow_system)
 
 
 def from_ag_ui(messages: Any, *, allow_system: bool = False) -> list[Message]:
@@ -104,14 +120,13 @@ def from_ag_ui(messages: Any, *, allow_system: bool = False) -> list[Message]:
     ```
     """
     with request_errors():
-        return _from_ag_ui.read(_checked(messages), allow_system)
+        return _from_ag_ui.read(messages, allow_system, _check(messages))
 
 
-def _checked(messages: Any) -> list[Any]:
+def _check(messages: Any) -> untrusted.Allowance:
     if not isinstance(messages, list):
         raise BadData(f"expected the list of posted messages, not {type(messages).__name__}")
-    untrusted.check_size(messages, "the post")
-    return messages
+    return untrusted.check_size(messages, "the post")
 
 
 def approved_calls(history: Sequence[Message]) -> list[ToolCall]:

@@ -9,15 +9,16 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold._wire.writing import frame
-from blockfold.ui._page import Page, Result
+from blockfold.ui._page import Earlier, Page, Result
 
 RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedValue`.
 
 
 class AgUi(Page):
-    def __init__(self, thread_id: str, run_id: str) -> None:
-        super().__init__(run_id)
+    def __init__(self, thread_id: str, run_id: str, earlier: Earlier, snapshot: list[JSON] | None = None) -> None:
+        """`snapshot` has the client's messages from before this run, if it may have read the run already."""
+        super().__init__(run_id, earlier)
+        self._snapshot = snapshot
         self._run = {"threadId": thread_id, "runId": run_id}
         self._parent_id = ""  # Providers want the calls of one answer in one message, with the text that leads to them.
         self._holder: JSON = {}  # The message or call that the step's record is attached to.
@@ -28,7 +29,24 @@ class AgUi(Page):
         return f"{self._run['runId']}-{number}"
 
     def start(self) -> bytes:
-        return frame({"type": "RUN_STARTED", **self._run})
+        self.send({"type": "RUN_STARTED", **self._run})
+        if self._snapshot is not None:
+            # The client appends to any message whose id it has. It keeps those that a snapshot names in their old
+            # places, so an empty one comes first.
+            self._send_snapshot([])
+            self._send_snapshot(self._snapshot)
+        return self.take()
+
+    def _send_snapshot(self, messages: list[JSON]) -> None:
+        self.send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
+
+    def _clear_reasoning(self, key: str) -> None:
+        """A snapshot replaces the client's reasoning only if it holds some itself."""
+        snapshot, self._snapshot = self._snapshot, None
+        if snapshot is not None and not any(message["role"] == "reasoning" for message in snapshot):
+            blank = {"id": key, "role": "reasoning", "content": ""}
+            self._send_snapshot([blank | {"id": self.key_of("blank")}])
+            self._send_snapshot([*snapshot, blank])
 
     def step_starts(self) -> None:
         self._parent_id = self.key_of("calls" if self.step_count == 1 else f"calls-{self.step_count}")
@@ -46,10 +64,11 @@ class AgUi(Page):
 
     def show_part(self, is_reasoning: bool, key: str) -> None:
         if is_reasoning:
+            self._clear_reasoning(key)
             self.send({"type": "REASONING_START", "messageId": key})
             self.send({"type": "REASONING_MESSAGE_START", "messageId": key, "role": "reasoning"})
         else:
-            self._parent_id = key
+            self._parent_id, self._snapshot = key, None
             self.send({"type": "TEXT_MESSAGE_START", "messageId": key, "role": "assistant"})
         if not is_reasoning or not self._holder:  # Some front ends do not post reasoning back.
             self._holder = {"subtype": "message", "entityId": key}
@@ -63,6 +82,7 @@ class AgUi(Page):
         self.send(*({"type": kind, "messageId": key} for kind in kinds))
 
     def show_call(self, call: Call) -> None:
+        self._snapshot = None  # Another would now take this call away.
         named = {"toolCallId": call.id, "toolCallName": call.name, "parentMessageId": self._parent_id}
         self.send({"type": "TOOL_CALL_START", **named})
         self._holder = {"subtype": "tool-call", "entityId": call.id}
@@ -84,6 +104,7 @@ class AgUi(Page):
 
     def show_result(self, call: Call, result: Result) -> None:
         """The event has no field for failure, but the client posts its metadata back."""
+        self._snapshot = None
         content = {"error": result.output} if result.failed else result.output
         marks = result.marks | get.rest({"failed": result.failed or None, "server": call.on_server or None})
         named = {"messageId": self.key_of(f"{call.id}-result"), "toolCallId": call.id, "role": "tool"}
@@ -102,7 +123,7 @@ class AgUi(Page):
     def fail(self, error: BlockfoldError, error_text: str) -> None:
         self.send({"type": "RUN_ERROR", "message": error_text, "code": type(error).__name__})
 
-    def finish(self, is_cut: bool) -> None:
+    def finish(self, is_cut: bool, was_stopped: bool) -> None:
         self.close_step()
         outcome = {"outcome": {"type": "cancelled"}} if is_cut else {}
         result = get.only(self.facts, "model", "usage", "finish_reason") | {"complete": not is_cut}

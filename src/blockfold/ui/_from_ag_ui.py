@@ -1,5 +1,6 @@
 """AG-UI's messages, as a browser posts them."""
 
+from contextlib import suppress
 from typing import Any, cast
 
 from blockfold._chunks.types import Fragment
@@ -9,6 +10,7 @@ from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
+from blockfold._writing.pairing import with_results_in_place
 from blockfold.ui import _files, _posted
 from blockfold.ui._ag_ui import RECORD_MARK
 from blockfold.ui._posted import Outcome, Part, Record
@@ -16,9 +18,9 @@ from blockfold.ui._posted import Outcome, Part, Record
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 
 
-def read(posted: list[Any], allow_system: bool) -> list[Message]:
+def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance) -> list[Message]:
     messages: list[Message] = []
-    turn = _Turn()
+    turn = _Turn(allowance)
     for place, message in untrusted.each_copied(posted, "messages"):
         with untrusted.within(place):
             role = _posted.checked_role(message, ("tool", "reasoning", "activity"), allow_system)
@@ -28,20 +30,22 @@ def read(posted: list[Any], allow_system: bool) -> list[Message]:
             blocks = _content(message)
             prompt = _posted.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
         messages += [*turn.messages(), *([prompt] if blocks else [])]
-        turn = _Turn()
-    return messages + turn.messages()
+        turn = _Turn(allowance)
+    return with_results_in_place(messages + turn.messages())
 
 
 class _Turn:
     """What stands between two prompts."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: untrusted.Allowance) -> None:
+        self._allowance = allowance
         self._parts: list[Part | None] = []
         self._records: list[Record] = []
         self._calls: dict[str, Part] = {}
+        self._strays: list[Message] = []  # Results whose calls are in an earlier turn, or were trimmed away.
 
     def messages(self) -> list[Message]:
-        return _posted.steps_of(self._parts, _posted.owners_of(self._records))
+        return _posted.steps_of(self._parts, _posted.owners_of(self._records)) + self._strays
 
     def add(self, role: str, message: JSON, place: str) -> None:
         if role == "tool":
@@ -69,25 +73,31 @@ class _Turn:
         self._parts.append(self._calls[call_id])
 
     def _add_result(self, message: JSON) -> None:
-        call = self._calls.get(untrusted.required(message, "toolCallId", str))
-        if call is None:
-            raise BadData("this result answers no call of its turn")
+        call_id = untrusted.required(message, "toolCallId", str)
         marks = get.obj(get.side_obj(message, "metadata"), "blockfold")
-        call.outcome = call.outcome or _outcome(message, marks)
+        outcome = _outcome(message, marks, self._allowance)
+        call = self._calls.get(call_id)
+        if call is None:
+            self._strays.append(outcome.as_message(call_id or "with no id"))
+            return
+        call.outcome = call.outcome or outcome
         if not marks.get("server"):
             self._parts.append(None)
         elif call.block["type"] == "tool_call":
             call.block["type"] = "server_tool_call"
 
 
-def _outcome(message: JSON, marks: JSON) -> Outcome:
+def _outcome(message: JSON, marks: JSON, allowance: untrusted.Allowance) -> Outcome:
     error = get.text(message, "error")
     if not isinstance(content := message.get("content"), str):
         return Outcome(_content(message) or ([make.text(error)] if error else []), bool(error))
     if marks.get("failed"):
-        return _posted.outcome_of((exact_json.arguments_or_none(content) or {}).get("error", content), True, marks)
+        failure = None
+        with suppress(BadData):  # The client has edited it.
+            failure = untrusted.parsed(content, "the result", allowance)
+        return _posted.outcome_of(failure.get("error", content) if isinstance(failure, dict) else content, True, marks)
     if marks.get("blocks"):
-        return _posted.outcome_of(untrusted.parsed(content, "the result"), False, marks)
+        return _posted.outcome_of(untrusted.parsed(content, "the result", allowance), False, marks)
     return _posted.outcome_of(content or error, bool(error), marks)
 
 

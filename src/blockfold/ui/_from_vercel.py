@@ -1,5 +1,6 @@
 """The AI SDK's UI messages, as a browser posts them."""
 
+from itertools import zip_longest
 from typing import Any, cast
 
 from blockfold._chunks.types import Fragment
@@ -20,7 +21,9 @@ _DENIED = "The user denied this call."
 
 def read(posted: list[Any], allow_system: bool) -> list[Message]:
     messages: list[Message] = []
-    for place, message in untrusted.each_copied(posted, "messages"):
+    for (place, message), following in zip_longest(untrusted.each_copied(posted, "messages"), posted[1:]):
+        if _is_continued_in(message, following):
+            continue
         with untrusted.within(place):
             role = _posted.checked_role(message, (), allow_system)
             parts = untrusted.required(message, "parts", list)
@@ -30,6 +33,19 @@ def read(posted: list[Any], allow_system: bool) -> list[Message]:
             message_id = message.get("id") if isinstance(message.get("id"), str) else None
             messages.append(_posted.message_of_blocks(blocks, cast(Role, role), id=message_id))
     return messages
+
+
+def _is_continued_in(message: JSON, following: object) -> bool:
+    """If a response goes on with a message under a new id, useChat keeps the old one too. The steps' keys show it."""
+    steps = _steps_of(message)
+    return bool(steps) and isinstance(following, dict) and steps.keys() <= _steps_of(following).keys()
+
+
+def _steps_of(message: JSON) -> JSON:
+    """The metadata is the application's too, so only what clearly has a record is read."""
+    is_answer = str(message.get("role")).lower() == "assistant"
+    steps = get.side_obj(get.side_obj(message, "metadata"), "steps") if is_answer else {}
+    return {key: step for key, step in steps.items() if isinstance(step, dict) and "record" in step}
 
 
 def _prompt_blocks(parts: list[Any], owner: str) -> list[Fragment]:
@@ -52,13 +68,11 @@ def _file(part: JSON) -> Fragment:
 
 
 def _records(message: JSON, owner: str) -> list[Record]:
-    """The metadata is the application's too, so only what is clearly a record is read."""
     records = []
-    for key, step in get.side_obj(get.side_obj(message, "metadata"), "steps").items():
-        if isinstance(step, dict) and "record" in step:
-            place = f"{owner}.metadata.steps[{key!r:.40}]"
-            with untrusted.within(place):
-                records.append(_posted.opened_record(untrusted.required(step, "record", str), place))
+    for key, step in _steps_of(message).items():
+        place = f"{owner}.metadata.steps[{key!r:.40}]"
+        with untrusted.within(place):
+            records.append(_posted.opened_record(untrusted.required(step, "record", str), place))
     return records
 
 
@@ -119,4 +133,5 @@ def _outcome(state: str, part: JSON) -> Outcome:
     if state not in ("approval-responded", "output-denied"):
         raise BadData(f"{state!r:.40} is not a state of a tool")
     reason = get.text(get.obj(part, "approval"), "reason")
-    return _posted.outcome_of(f"{_DENIED} {reason}".strip(), True, {})
+    denial = _posted.outcome_of(f"{_DENIED} {reason}".strip(), True, {})
+    return denial._replace(denied_call=part["toolCallId"]) if state == "approval-responded" else denial

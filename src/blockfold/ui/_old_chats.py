@@ -11,9 +11,10 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
 from blockfold._messages.message import Message, blocks_of
 from blockfold._writing.history import with_results_apart
+from blockfold._writing.pairing import with_results_in_place
 from blockfold.ui import _files
 from blockfold.ui._ag_ui import AgUi
-from blockfold.ui._page import Page
+from blockfold.ui._page import Earlier, Page
 from blockfold.ui._vercel import Vercel
 
 _TOOL_STATES = {
@@ -26,7 +27,7 @@ _TOOL_STATES = {
 
 def _turns(messages: Iterable[Message]) -> Iterator[tuple[str, list[Message]]]:
     """Each user message alone, and all that answers it together, under an id. The system prompt stays on the server."""
-    apart = (part for message in messages for part in with_results_apart(message, None))
+    apart = with_results_in_place([part for message in messages for part in with_results_apart(message, None)], True)
     shown = (message for message in apart if message.role in ("assistant", "tool") or _is_prompt(message))
     prefix = urandom(4).hex()
     for number, (is_prompt, group) in enumerate(groupby(shown, _is_prompt)):
@@ -44,6 +45,7 @@ def _events(page: Page, turn: list[Message]) -> list[JSON]:
     for message in turn:
         page.add(message)
     page.close(None, "", False)
+    page.earlier.extend(turn)
     events: list[JSON] = exact_json.plain(page.events)
     return events
 
@@ -58,11 +60,12 @@ def _upload(block: Fragment) -> tuple[str, JSON]:
 
 def to_vercel(messages: Iterable[Message]) -> list[JSON]:
     made: list[JSON] = []
+    earlier = Earlier()
     for message_id, turn in _turns(messages):
         if turn[0].role == "user":
             made.append({"id": message_id, "role": "user", "parts": list(map(_vercel_part, blocks_of(turn[0])))})
         else:
-            made.append({"id": message_id, "role": "assistant", **_vercel_answer(_events(Vercel(None), turn))})
+            made.append({"id": message_id, "role": "assistant", **_vercel_answer(_events(Vercel(None, earlier), turn))})
     return made
 
 
@@ -117,9 +120,10 @@ def _tool_fields(event: JSON) -> JSON:
 
 def to_ag_ui(messages: Iterable[Message]) -> list[JSON]:
     made: list[JSON] = []
+    earlier = Earlier()
     for message_id, turn in _turns(messages):
         if turn[0].role != "user":
-            made += _ag_ui_answer(_events(AgUi("", message_id), turn))
+            made += _ag_ui_answer(_events(AgUi("", message_id, earlier), turn))
             continue
         parts = list(map(_ag_ui_part, blocks_of(turn[0])))
         is_plain = [part["type"] for part in parts] == ["text"]

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from binascii import crc32
-from itertools import count
+from collections.abc import Iterable
+from itertools import count, takewhile
 from os import urandom
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from blockfold._streams.response import Protocol
 from blockfold._wire.writing import frame
 from blockfold._writing.walker import Walker
 from blockfold.ui import _files
-from blockfold.ui._record import Shown
+from blockfold.ui._record import DENIED, Shown
 
 
 class Result(NamedTuple):
@@ -30,22 +31,49 @@ class Result(NamedTuple):
     marks: JSON  # What the way back needs to know of it.
 
 
+class Earlier:
+    """What the page holds already, which a new response must not clash with."""
+
+    def __init__(self, history: Iterable[Message] = ()) -> None:
+        self.messages: list[Message] = []
+        self.call_ids: set[str | None] = set()
+        self.extend(history)
+
+    def extend(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self.messages.append(message)
+            self.call_ids.update(block.get("id") for block in blocks_of(message) if "name" in block)
+
+    @property
+    def ends_in_mid_turn(self) -> bool:
+        return bool(self.messages) and self.messages[-1].role in ("assistant", "tool")
+
+    def denied_calls(self) -> list[str]:
+        """The page's ids of the calls that the user has just denied."""
+        results = takewhile(lambda message: message.role == "tool", reversed(self.messages))
+        return [result.metadata[DENIED] for result in results if DENIED in result.metadata][::-1]
+
+
 class Page(Protocol, Listener):
     is_page = True
 
-    def __init__(self, run_id: str | None) -> None:
+    def __init__(self, run_id: str | None, earlier: Earlier) -> None:
         self.events: list[JSON] = []
         self.facts: Facts = {"complete": False}  # Of the last step, with the usage of all.
         self.step_count = 0
         self.shown = Shown()
-        self._unique = f"{crc32(run_id.encode(errors='replace')):08x}" if run_id else urandom(4).hex()
+        self.earlier = earlier
+        # The same for each reader of one response, and another for the next response to the same message.
+        seed = run_id.encode(errors="replace") if run_id else urandom(4)
+        self._unique = f"{crc32(seed, len(earlier.messages)):08x}"
+        self.step_has_calls = False
         self._walker: Walker | None = None
         self._step: int | None = None
         self._is_step_open = False
         self._is_empty = True
         self._part_numbers = count(1)
         self._parts: dict[Part, tuple[str, int]] = {}  # Each open part's key, and the block that it showed last.
-        self._used_ids: set[str] = set()
+        self._used_ids = ids.UniqueIds()
         self._waiting: dict[str | None, list[Call]] = {}  # Calls with no result, by the id that it will have.
         self._step_of: dict[Call, int] = {}
         self._result_numbers = count()
@@ -78,7 +106,7 @@ class Page(Protocol, Listener):
         if step is None or step != self._step:
             self.close_step()
             self._walker, self._step, self.shown = Walker(self), step, Shown()
-            self._is_step_open = True
+            self._is_step_open, self.step_has_calls = True, False
             self.step_count += 1
             self.step_starts()
         if self._walker:
@@ -133,7 +161,7 @@ class Page(Protocol, Listener):
         if error:
             self.fail(error, error_text)
         else:
-            self.finish(is_cut)
+            self.finish(is_cut, was_stopped)
 
     def open_calls(self) -> list[Call]:
         return [call for calls in self._waiting.values() for call in calls if not call.on_server]
@@ -164,12 +192,11 @@ class Page(Protocol, Listener):
 
     def call_starts(self, call: Call) -> None:
         has_response_id = self._walker is not None and "id" in self._walker.fold.facts
-        if ids.is_derived(call.id) and not has_response_id:  # An equal call in another turn has it too.
+        may_repeat = ids.is_derived(call.id) and not has_response_id  # An equal call in another turn has it too.
+        if may_repeat or call.id in self.earlier.call_ids:  # AG-UI finds a call by its id in the whole thread.
             call.id = f"{call.id}_{self._unique}"
-        stem, suffixes = call.id, count(len(self._used_ids))
-        while call.id in self._used_ids:
-            call.id = f"{stem}_{next(suffixes)}"
-        self._used_ids.add(call.id)
+        call.id = self._used_ids.claim(call.id)
+        self.step_has_calls = True
         self.shown.call_ids.append(call.id)
         self.shown.keys[call.index] = call.id
         self.show_call(call)
@@ -240,4 +267,4 @@ class Page(Protocol, Listener):
     def fail(self, error: BlockfoldError, error_text: str) -> None: ...
 
     @abstractmethod
-    def finish(self, is_cut: bool) -> None: ...
+    def finish(self, is_cut: bool, was_stopped: bool) -> None: ...

@@ -1,6 +1,6 @@
 """Makes messages again from the parts that a browser posts, with the help of each step's record where there is one."""
 
-from collections import deque
+from collections import Counter, deque
 from math import inf
 from typing import Any, NamedTuple, get_args
 
@@ -16,7 +16,7 @@ from blockfold._messages.stored import Role
 from blockfold._writing.kept import checked_block, checked_facts, checksum
 from blockfold.blocks import UsageMetadata
 from blockfold.ui import _files
-from blockfold.ui._record import VERSION
+from blockfold.ui._record import DENIED, VERSION
 
 
 class Outcome(NamedTuple):
@@ -25,6 +25,11 @@ class Outcome(NamedTuple):
     blocks: list[Fragment]
     failed: bool
     order: float = inf  # Among the results that the server gave.
+    denied_call: str = ""  # The page's id of the call, if the user has just denied it.
+
+    def as_message(self, call_id: str | None) -> Message:
+        metadata = {DENIED: self.denied_call} if self.denied_call else None
+        return message_of_blocks(self.blocks, "tool", tool_call_id=call_id, is_error=self.failed, metadata=metadata)
 
 
 class Part:
@@ -158,6 +163,7 @@ class _Step:
                 continue
             is_cut_call = part.is_cut and part.block["type"] == "tool_call"
             self._add(call_block(part.key, part.block["name"] or "", None) if is_cut_call else part.block, part)
+        self._tell_calls_apart()
         if approved := [call["id"] for call, part in self._calls if part.is_approved]:
             fields["metadata"]["approved"] = approved
         answers = [message_of_blocks(self._blocks, "assistant", **fields)] if self._blocks else []
@@ -174,10 +180,14 @@ class _Step:
 
     def _results(self) -> list[Message]:
         outcomes = [(part.outcome, call["id"]) for call, part in self._calls if part.outcome]
-        return [
-            message_of_blocks(outcome.blocks, "tool", tool_call_id=call_id, is_error=outcome.failed)
-            for outcome, call_id in sorted(outcomes, key=lambda pair: pair[0].order)
-        ]
+        return [outcome.as_message(call_id) for outcome, call_id in sorted(outcomes, key=lambda pair: pair[0].order)]
+
+    def _tell_calls_apart(self) -> None:
+        """Where the server gave several calls one id, they keep the page's, which results and approvals use."""
+        uses = Counter(call["id"] for call, _ in self._calls)
+        for call, part in self._calls:
+            if uses[call["id"]] > 1:
+                call["id"] = part.key
 
     def _restore(self, record: JSON) -> None:
         for part in self._parts:

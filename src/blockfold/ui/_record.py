@@ -19,6 +19,7 @@ from blockfold._messages.message import Message
 from blockfold._writing.kept import checksum, kept_block, kept_facts
 
 VERSION = 1
+DENIED = "denied_call"  # In the metadata of a result that stands for a denial: the id that the page knows the call by.
 _LONG_NUMBER = re.compile(r"\d{16}|\de\+")  # JavaScript is exact up to 15 digits, and writes 1e+16 as an integer.
 
 

@@ -11,11 +11,11 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold._wire.writing import DONE, frame
+from blockfold._wire.writing import DONE
 from blockfold._writing.kept import is_web_url
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
-from blockfold.ui._page import Page, Result
+from blockfold.ui._page import Earlier, Page, Result
 
 _REASONS = {
     "stop": "stop",
@@ -43,8 +43,10 @@ def _reason(facts: Facts) -> str:
 class Vercel(Page):
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
-    def __init__(self, message_id: str | None, needs_approval: Callable[[ToolCall], bool] | None = None) -> None:
-        super().__init__(message_id)
+    def __init__(
+        self, message_id: str | None, earlier: Earlier, needs_approval: Callable[[ToolCall], bool] | None = None
+    ) -> None:
+        super().__init__(message_id, earlier)
         self._message_id = message_id
         self._needs_approval = needs_approval
         # After a tool that ran in the browser, a second response adds to the same message. Its keys must differ.
@@ -56,7 +58,11 @@ class Vercel(Page):
         return f"{self._prefix}-{number}"
 
     def start(self) -> bytes:
-        return frame(get.rest({"type": "start", "messageId": self._message_id}))
+        # In mid-turn, useChat goes on with its last message. Given a new id, it would keep that message twice.
+        message_id = None if self.earlier.ends_in_mid_turn else self._message_id
+        self.send(get.rest({"type": "start", "messageId": message_id}))
+        self.send(*({"type": "tool-output-denied", "toolCallId": call_id} for call_id in self.earlier.denied_calls()))
+        return self.take()
 
     def step_starts(self) -> None:
         self.send({"type": "start-step"})
@@ -128,8 +134,18 @@ class Vercel(Page):
     def fail(self, error: BlockfoldError, error_text: str) -> None:
         self.send({"type": "error", "errorText": error_text})
 
-    def finish(self, is_cut: bool) -> None:
+    def _keep_from_posting_again(self) -> None:
+        """useChat posts by itself when every call of the last step has a result, even after `abort`.
+
+        So an empty step follows. The client stores it only with the next event that changes the message.
+        """
+        self.close_step()
+        self.send({"type": "start-step"}, {"type": "message-metadata", "messageMetadata": {"steps": {}}})
+
+    def finish(self, is_cut: bool, was_stopped: bool) -> None:
         if is_cut:
+            if self.step_has_calls or (was_stopped and not self.step_count):
+                self._keep_from_posting_again()
             self.send({"type": "abort"})
             return
         for call in self.open_calls():

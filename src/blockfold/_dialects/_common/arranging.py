@@ -24,7 +24,8 @@ def with_media_after_results(turns: list[Turn]) -> Iterator[Turn]:
             if media:
                 label = make.text(f"The result of tool call {turn.call['id']} includes:")
                 moved.append(turn._replace(role="user", blocks=[label, *media]))
-                rest = [block for block in turn.blocks if block not in media]
+                moved_ids = set(map(id, media))
+                rest = [block for block in turn.blocks if id(block) not in moved_ids]
                 turn = turn.holding(*rest or [make.text("See the next message.")])
             yield turn
         yield from moved

@@ -15,6 +15,10 @@ def _nothing(_: JSON) -> None:
     return None
 
 
+def _never(_: JSON) -> bool:
+    return False
+
+
 class Dialect(NamedTuple):
     name: str
     reader: type[Reader]
@@ -26,6 +30,11 @@ class Dialect(NamedTuple):
     read_result: Callable[[JSON], ToolResult | None] = _nothing
     max_id_length: int = 64  # Of a call's id in a request.
     has_developer_role: bool = False
+    # Whether this non_standard value only steers the provider, as a cache marker does. No other provider misses it.
+    is_directive: Callable[[JSON], bool] = _never
+    keeps_history: bool = False  # The provider may hold the earlier messages, so a result may come without its call.
+    checks_own_calls: bool = False  # Its calls must come back as its own, even if they are not signed.
+    wants_unsigned_reasoning: bool = False  # It reads the reasoning that led to a call again.
     # For a format that blockfold can serve: how it writes an answer, and how it reads a request's history.
     speaker: type[Speaker] | None = None
     read_request: Callable[[JSON], Iterable[Posted]] | None = None

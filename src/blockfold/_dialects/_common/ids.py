@@ -1,6 +1,7 @@
 """Ids for calls that come with none. They are made of what a stream and its whole body share, and never random."""
 
 from binascii import crc32
+from collections.abc import Callable
 
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
@@ -18,6 +19,31 @@ def with_arguments(call_id: str, args: JSON | None) -> str:
     """Without a response id, every turn's first `weather` call would share one derived id. Its arguments differ."""
     stem, _, position = call_id.rpartition("_")
     return _made_of([stem, args], position)
+
+
+class UniqueIds:
+    """Makes ids unique. Some servers give all calls one id, which no client could answer."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._used)
+
+    def __contains__(self, call_id: str) -> bool:
+        return call_id in self._used
+
+    def add(self, call_id: str) -> None:
+        self._used.add(call_id)
+
+    def claim(self, call_id: str, variant: Callable[[int], str] | None = None) -> str:
+        """The id itself if it is free. If not, the first free `variant`, which by default has a number at its end."""
+        claimed, number = call_id, len(self._used)
+        while claimed in self._used:
+            number += 1
+            claimed = variant(number) if variant else f"{call_id}_{number}"
+        self._used.add(claimed)
+        return claimed
 
 
 def _made_of(parts: list[object], position: str) -> str:

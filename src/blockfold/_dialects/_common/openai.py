@@ -1,16 +1,31 @@
 """What both of OpenAI's formats write alike."""
 
 from blockfold._chunks.types import Note
+from blockfold._data.error_kinds import ErrorKind
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.speaker import Entry, Failure, input_detail, output_detail
+from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
+from blockfold._dialects._common.speaker import Entry, input_detail, output_detail
 from blockfold.blocks import UsageMetadata
 
-_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_INVALID = "invalid_request_error"
+_ERRORS: dict[ErrorKind, ErrorSpelling] = {
+    "context_overflow": ErrorSpelling(_INVALID, 400, "context_length_exceeded", "Over the maximum context length"),
+    "quota": ErrorSpelling("insufficient_quota", 429, "insufficient_quota"),
+    "rate_limit": ErrorSpelling("rate_limit_error", 429, "rate_limit_exceeded"),
+    "overloaded": ErrorSpelling("server_error", 503, "server_is_overloaded"),
+    "content_filter": ErrorSpelling(_INVALID, 400, "content_filter"),
+    "authentication": ErrorSpelling("authentication_error"),
+    "permission": ErrorSpelling("permission_error"),
+    "timeout": ErrorSpelling("timeout_error"),
+    "bad_request": ErrorSpelling(_INVALID),
+    "server_error": ErrorSpelling("server_error"),
+}
 
 
-def error_body(failure: Failure) -> JSON:
-    kind = _ERROR_TYPES.get(failure.status, "server_error" if failure.status >= 500 else "invalid_request_error")
-    return {"error": {"message": failure.message, "type": kind, "param": None, "code": failure.code}}
+def error_response(failure: Failure) -> tuple[int, JSON]:
+    status, spelling, message = spelled(failure, _ERRORS)
+    error = {"message": message, "type": spelling.type, "param": None, "code": spelling.code or failure.code}
+    return status, {"error": error}
 
 
 def usage_fields(usage: UsageMetadata, input_key: str, output_key: str) -> JSON:

@@ -37,6 +37,7 @@ class Labelled:
         self._first_index = first_index
         self._order = Order()
         self._current: dict[Hashable, Block] = {}
+        self._continued: dict[Hashable, Block] = {}  # Calls whose arguments came at an index that was never opened.
 
     def get(self, label: int | None) -> Block | None:
         return self._current.get(label)
@@ -48,6 +49,7 @@ class Labelled:
             self._out.calls.displace(earlier)
         elif earlier:
             self._out.finish(earlier)
+        self._continued.pop(label, None)
         block = self._current[label] = self._out.open(self._first_index + self._order.place(label), fragment)
         return block
 
@@ -87,8 +89,15 @@ class Labelled:
         block = self._current.get(label)
         if block and block.is_call:
             return block
-        return self._out.calls.continuable or self.open(label, make.call())
+        if call := self._out.calls.continuable:
+            self._continued[label] = call
+            return call
+        return self.open(label, make.call())
+
+    def closed_by(self, label: int | None) -> Block | None:
+        """The block that a closing event at this index speaks of."""
+        return self._continued.pop(label, None) or self._current.get(label)
 
     def finish(self, label: int | None) -> None:
-        if block := self._current.get(label):
+        if block := self.closed_by(label):
             self._out.finish(block)

@@ -37,6 +37,8 @@ class Prose:
             self._may_open.append(tags)
         elif tags:
             self._inside = tags
+        self._is_start_in_doubt = self._inside is not None  # The caller says that the prompt has opened the tags.
+        self._has_reasoning_apart = False
 
     @property
     def _is_plain(self) -> bool:
@@ -48,6 +50,10 @@ class Prose:
         if tags not in self._may_open:
             self._may_open.append(tags)
 
+    def reasoning_came_apart(self) -> None:
+        """The server has parsed the reasoning into a field of its own."""
+        self._has_reasoning_apart = True
+
     def mirror(self, reasoning: str) -> None:
         """This reasoning came in a field beside the next content. The tags may hold it again."""
         if not self._is_plain:
@@ -56,11 +62,30 @@ class Prose:
 
     def content(self, piece: str, plain: Plain | None = None) -> None:
         text, self._held = self._held + piece, ""
+        if text and self._is_start_in_doubt:
+            text = self._read_doubtful_start(text)
         while text and not self._is_plain:
             text = self._read_thought(text, plain) if self._inside else self._read_start(text)
         if text:
             self._has_begun = self._has_begun or not text.isspace()
             self._out.append(self._block("text"), text, plain if self._has_begun else None)
+
+    def _read_doubtful_start(self, text: str) -> str:
+        """Check that the content does start inside the tags. Returns the rest."""
+        closing = self._inside[1] if self._inside else ""
+        written = closing.replace("/", "", 1)  # Some models write the opening tag although the prompt has.
+        rest = text.lstrip()
+        if len(text) < _LONGEST_LAG and any(tag != rest and tag.startswith(rest) for tag in (written, closing)):
+            self._held = text
+            return ""
+        self._is_start_in_doubt = False
+        if written != closing and rest.startswith(written):
+            self._offset += len(text) - len(rest) + len(written)
+            return rest.removeprefix(written)
+        is_mirrored = self._mirror is not None and "".join(rest.split()).startswith(self._mirror)
+        if self._has_reasoning_apart and not is_mirrored and not rest.startswith(closing):
+            self._inside = None
+        return text
 
     def _read_start(self, text: str) -> str:
         """Read up to the first character that tells whether a tag opens. Returns the rest."""
@@ -130,8 +155,12 @@ class Prose:
 
     def flush(self, last_annotations: Iterable[Note] = ()) -> None:
         held, self._held = self._held, ""
+        if self._is_start_in_doubt and self._has_reasoning_apart:
+            self._inside, self._is_start_in_doubt = None, False
         if self._inside:
             self._write_thought(held)
+            if self._current and not self._inside[0]:
+                self._out.answer.warn(f"{self._inside[1]} never came, so all the content was read as reasoning")
         elif held:
             self._has_begun = True
             self.content(held)

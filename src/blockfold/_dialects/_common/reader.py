@@ -62,6 +62,10 @@ class Reader(ABC):
     def flush(self) -> None:  # noqa: B027
         """Write what was held back, because no more may come. This can be called more than once."""
 
+    def sdk_has_failed(self) -> bool:
+        """An SDK's iterator has raised. Returns whether that fails even an answer that has had its finish reason."""
+        return False
+
     def dispatch(
         self, handlers: Mapping[str, Callable[..., None]], silent: Container[str], kind: str, *arguments: Any
     ) -> None:

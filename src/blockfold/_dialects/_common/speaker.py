@@ -13,6 +13,7 @@ from typing import ClassVar, Literal, NamedTuple
 from blockfold._chunks.fragments import FINISHED_CALL, PROSE_TYPES, Draft, with_text, without
 from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.failure import Failure
 from blockfold._dialects._common.posted import CARRIED
 from blockfold._wire.writing import KEEP_ALIVE, one_line
 from blockfold.blocks import UsageMetadata
@@ -36,10 +37,11 @@ class Heading(NamedTuple):
     metadata: JSON
 
 
-class Failure(NamedTuple):
-    status: int
-    message: str
-    code: str | None
+class Seal(NamedTuple):
+    """What a client must echo, so that the answer's provider can have it back. `_writing/seals.py` has the format."""
+
+    text: str = ""
+    is_required: bool = False  # The provider refuses the next request without it. If not, it only answers less well.
 
 
 class Entry:
@@ -79,18 +81,26 @@ class Entry:
 
 
 class Speaker(ABC):
-    keep_alive: ClassVar[bytes] = KEEP_ALIVE
+    keep_alive: ClassVar[bytes | None] = KEEP_ALIVE  # None where `send_progress` has to write one.
+    illegal_in_id: ClassVar[str] = ""  # A pattern for the characters that a call's id must not have.
     streams_arguments: ClassVar[bool] = True
+    has_text_arguments: ClassVar[bool] = False  # So it can carry arguments that are no JSON.
     has_refusals: ClassVar[bool] = True  # Otherwise a refusal goes out as text.
 
     def __init__(self, heading: Heading) -> None:
-        self.heading = heading
-        self.is_native = heading.is_native
-        self.is_verbatim = heading.is_verbatim
+        self.adopt(heading)
         self.frames: list[bytes] = []
         self._unique = urandom(8).hex()
         self._numbers: Iterator[int] = count(1)
         self._before = self._after = b""
+
+    def adopt(self, heading: Heading) -> None:
+        self.heading = heading
+        self.is_native = heading.is_native
+        self.is_verbatim = heading.is_verbatim
+
+    def send_progress(self) -> None:  # noqa: B027
+        """Write an event that only says that the answer is still under way."""
 
     def made_up_id(self, prefix: str) -> str:
         return f"{prefix}{_MADE_UP}{self._unique}{next(self._numbers)}"
@@ -115,9 +125,9 @@ class Speaker(ABC):
         has_one = usage is not None and any(input_detail(usage, name) or output_detail(usage, name) for name in details)
         return {CARRIED: usage} if self.is_native and has_one else {}
 
-    def needs_seal(self) -> bool:
-        """Whether clients would lose this answer's signatures without one."""
-        return not self.is_native
+    def needs_seal(self, has_split_block: bool) -> bool:
+        """Whether clients would lose this answer's signatures without one. A signature fits no block that was split."""
+        return not self.is_native or has_split_block
 
     @abstractmethod
     def begin(self) -> None: ...
@@ -129,7 +139,7 @@ class Speaker(ABC):
     def close_prose(self, entry: Entry) -> None: ...
 
     @abstractmethod
-    def open_call(self, call: Fragment, seal: str) -> None:
+    def open_call(self, call: Fragment, seal: Seal) -> None:
         """A call for the client. Its arguments follow as pieces."""
 
     @abstractmethod
@@ -141,7 +151,7 @@ class Speaker(ABC):
         """Media, a server tool's call or result, or a `non_standard` block."""
 
     @abstractmethod
-    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: str) -> None:
+    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: Seal) -> None:
         """`heading` is up to date by now. `seal` has what was signed after the last call, and may have no place."""
 
     @abstractmethod
@@ -153,7 +163,8 @@ class Speaker(ABC):
 
     @staticmethod
     @abstractmethod
-    def error_body(failure: Failure) -> JSON: ...
+    def error_response(failure: Failure) -> tuple[int, JSON]:
+        """The HTTP status and the body."""
 
 
 def input_detail(usage: UsageMetadata, name: str) -> int:

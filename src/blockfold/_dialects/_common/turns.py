@@ -153,11 +153,6 @@ class Turn(NamedTuple):
         return text
 
 
-def is_cache_point(block: Fragment) -> bool:
-    """Bedrock's cache marker is a block of its own. It is no content, and says nothing of the blocks beside it."""
-    return block["type"] == "non_standard" and "cachePoint" in block["value"]
-
-
 def own_turn(dialect: str) -> Turn:
     """A turn for spelling single blocks of an answer as they came."""
     return Turn(Target(dialect, ANY_SERVER, False, False), "assistant", [], True, {}, {}, False)

@@ -36,7 +36,9 @@ def _answer(place: str, content: list[JSON]) -> Posted:
     blocks, seals = [], []
     for block in content:
         signature = get.text(block, "signature")
-        if signature.startswith(SEAL_MARK):
+        if signature == SEAL_MARK:
+            blocks.append(block | {"signature": ""})
+        elif signature.startswith(SEAL_MARK):
             seals.append(signature)
         elif CARRIED in block:
             blocks.append(get.obj(block, CARRIED))

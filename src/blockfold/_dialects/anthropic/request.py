@@ -32,7 +32,10 @@ def _content(turn: Turn) -> list[JSON]:
     if turn.role == "system":
         return [_system(turn, block) for block in turn.blocks]
     turn = turn.with_text_if_failed()
-    content = [native for block in turn.blocks if (native := block_of(turn, block))]
+    # The API rejects blank text, though it writes and accepts a blank stretch between two cited ones.
+    takes_blanks = turn.native and len(turn.of_type("text")) > 1
+    blocks = [block for block in turn.blocks if takes_blanks or block["type"] != "text" or block["text"].strip()]
+    content = [native for block in blocks if (native := block_of(turn, block))]
     content = list(map(_without_unreadable_sources, content))
     if turn.role != "tool":
         return content
@@ -47,7 +50,7 @@ def _content(turn: Turn) -> list[JSON]:
 
 
 def _without_unreadable_sources(block: JSON) -> JSON:
-    """The API refuses a search result or a citation whose encrypted field it cannot have written."""
+    """The API refuses a search result or a citation whose encrypted field a gateway has made up."""
     if block.get("type") == "web_search_tool_result" and isinstance(block.get("content"), list):
         return block | {"content": [page for page in block["content"] if _is_readable(page, "encrypted_content")]}
     if block.get("type") == "text" and isinstance(block.get("citations"), list):
@@ -57,8 +60,7 @@ def _without_unreadable_sources(block: JSON) -> JSON:
 
 
 def _is_readable(source: object, key: str) -> bool:
-    value = str(source.get(key)) if isinstance(source, dict) else ""
-    return value != CARRIED and value.isascii()
+    return not isinstance(source, dict) or source.get(key) != CARRIED
 
 
 def block_of(turn: Turn, block: Fragment) -> JSON | None:
@@ -67,7 +69,7 @@ def block_of(turn: Turn, block: Fragment) -> JSON | None:
     if kind == "text":
         return _text(turn, block)
     if kind == "refusal":  # Anthropic's own came from `stop_details`, and was never part of the content.
-        return None if turn.native else _text(turn, {"text": block["refusal"]})
+        return None if turn.native or block["refusal"].isspace() else _text(turn, {"text": block["refusal"]})
     if kind == "reasoning":
         return _thinking(turn, block)
     if kind in ("tool_call", "server_tool_call"):
@@ -111,9 +113,7 @@ def _server_result(turn: Turn, block: Fragment) -> JSON:
 
 
 def _text(turn: Turn, block: Fragment) -> JSON | None:
-    # The API rejects blank text, though it writes and accepts a blank stretch between two cited ones.
-    is_between_others = block["text"] and turn.native and len(turn.of_type("text")) > 1
-    if not block["text"].strip() and not is_between_others:
+    if not block["text"]:
         return None
     citations = [citation for annotation in block.get("annotations", ()) if (citation := citation_of(annotation))]
     fields = get.rest({"citations": citations}) | turn.extras(block, "cache_control")

@@ -3,14 +3,16 @@
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
+from blockfold._data.error_kinds import ErrorKind
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.posted import CARRIED
+from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
+from blockfold._dialects._common.posted import CARRIED, SEAL_MARK
 from blockfold._dialects._common.speaker import (
     PIECE,
     Ending,
     Entry,
-    Failure,
     Heading,
+    Seal,
     Speaker,
     input_detail,
     output_detail,
@@ -36,16 +38,22 @@ _NO_DETAILS: JSON = dict.fromkeys(
 )
 _DIRECT = {"caller": {"type": "direct"}}
 _OTHER_STOPS = ("stop_sequence", "pause_turn", "compaction")
-_ERROR_TYPES = {
-    401: "authentication_error",
-    402: "billing_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    429: "rate_limit_error",
-    503: "overloaded_error",
-    504: "timeout_error",
-    529: "overloaded_error",
+_INVALID = "invalid_request_error"
+_ERRORS: dict[ErrorKind, ErrorSpelling] = {
+    "context_overflow": ErrorSpelling(
+        _INVALID, 400, words="prompt is too long"
+    ),  # Claude Code compacts on these words.
+    "quota": ErrorSpelling("billing_error", 402),
+    "rate_limit": ErrorSpelling("rate_limit_error", 429),
+    "overloaded": ErrorSpelling("overloaded_error", 529),
+    "content_filter": ErrorSpelling(_INVALID, 400, words="Blocked by content filtering policy"),
+    "too_large": ErrorSpelling("request_too_large"),
+    "authentication": ErrorSpelling("authentication_error"),
+    "permission": ErrorSpelling("permission_error"),
+    "not_found": ErrorSpelling("not_found_error"),
+    "timeout": ErrorSpelling("timeout_error"),
+    "bad_request": ErrorSpelling(_INVALID),
+    "server_error": ErrorSpelling("api_error"),
 }
 # What the API has without a beta header. A strict client refuses any other block.
 _SERVER_TOOLS = (
@@ -58,6 +66,7 @@ _OWN = own_turn("anthropic")
 
 class AnthropicSpeaker(Speaker):
     keep_alive = named_frame({"type": "ping"})
+    illegal_in_id = r"[^A-Za-z0-9_-]"
     has_refusals = False
 
     def __init__(self, heading: Heading) -> None:
@@ -126,7 +135,8 @@ class AnthropicSpeaker(Speaker):
         """Send the signature and the citations that this block has gained."""
         sent, block = self._content[index], self._prose[index].block()
         sent[sent["type"]] = streamed_text(block)
-        signature = extras_of(block).get("signature", "") if self.is_native else ""
+        # Clients drop thinking that has no signature, so another provider's gets the bare mark of a seal.
+        signature = extras_of(block).get("signature", "") if self.is_native else SEAL_MARK
         if sent["type"] == "thinking" and signature != sent["signature"]:
             sent["signature"] = signature
             self._send("content_block_delta", index=index, delta={"type": "signature_delta", "signature": signature})
@@ -143,8 +153,8 @@ class AnthropicSpeaker(Speaker):
         about = {"url": note["url"], "title": note.get("title"), "cited_text": note.get("cited_text", "")}
         return {"type": "web_search_result_location", **about, "encrypted_index": CARRIED}
 
-    def open_call(self, call: Fragment, seal: str) -> None:
-        self._send_seal(seal)
+    def open_call(self, call: Fragment, seal: Seal) -> None:
+        self._send_seal(seal.text)
         extras = extras_of(call) if self.is_native else _DIRECT
         self._start({**extras, "type": "tool_use", "id": call["id"], "name": call["name"], "input": {}})
         self._expect("input_json_delta", "partial_json")
@@ -201,10 +211,10 @@ class AnthropicSpeaker(Speaker):
         call_id = self._search_ids[block["tool_call_id"]]
         return {"type": "web_search_tool_result", "tool_use_id": call_id, "content": content, **_DIRECT}
 
-    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: str) -> None:
+    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: Seal) -> None:
         for index in self._prose:
             self._catch_up(index)
-        self._send_seal(seal)
+        self._send_seal(seal.text)
         outcome: JSON = _NO_OUTCOME | {"stop_reason": _STOP_REASONS[ending]}
         if self.is_native:
             outcome |= get.only(self.heading.metadata, "container", "stop_sequence")
@@ -223,15 +233,15 @@ class AnthropicSpeaker(Speaker):
         self._send("message_stop")
 
     def fail(self, failure: Failure) -> None:
-        self.frames.append(named_frame(self.error_body(failure)))
+        self.frames.append(named_frame(self.error_response(failure)[1]))
 
     def body(self) -> JSON:
         return self._message
 
     @staticmethod
-    def error_body(failure: Failure) -> JSON:
-        kind = _ERROR_TYPES.get(failure.status, "api_error" if failure.status >= 500 else "invalid_request_error")
-        return {"type": "error", "error": {"type": kind, "message": failure.message}}
+    def error_response(failure: Failure) -> tuple[int, JSON]:
+        status, spelling, message = spelled(failure, _ERRORS)
+        return status, {"type": "error", "error": {"type": spelling.type, "message": message}}
 
 
 def _search_result(page: JSON) -> JSON:

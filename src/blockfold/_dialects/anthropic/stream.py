@@ -31,30 +31,37 @@ _READ = {"type", "id", "role", "model", "content", "delta", "usage", "stop_reaso
 _SILENT = ("ping", "text", "citation", "thinking", "signature", "input_json", "compaction")
 
 
-def _usage(raw: JSON) -> UsageMetadata:
-    # The top-level counts leave out a compaction, which is a request of its own and is billed as one.
-    compaction_in = compaction_out = 0
-    for entry in get.side_objs(raw, "iterations") if "iterations" in raw else ():
-        if entry.get("type") == "compaction":
-            compaction_in += _all_input(entry)
-            compaction_out += tokens(entry, "output_tokens")
-    return usage(
-        _all_input(raw) + compaction_in,
-        tokens(raw, "output_tokens") + compaction_out,
-        cache_read=tokens(raw, "cache_read_input_tokens"),
-        cache_creation=tokens(raw, "cache_creation_input_tokens"),
-        reasoning=tokens(group(raw, "output_tokens_details"), "thinking_tokens"),
-        compaction_in=compaction_in,
-        compaction_out=compaction_out,
-    )
+class _Usage:
+    """Reads usage objects. The top-level counts leave out a compaction, which is billed as a request of its own."""
+
+    def __init__(self) -> None:
+        # A list of iterations stays in the usage until another comes, and is added up only once.
+        self._iterations: object = None
+        self._compaction = 0, 0
+
+    def read(self, raw: JSON) -> UsageMetadata:
+        compaction_in, compaction_out = self._of_compactions(raw) if "iterations" in raw else (0, 0)
+        return usage(
+            _all_input(raw) + compaction_in,
+            tokens(raw, "output_tokens") + compaction_out,
+            cache_read=tokens(raw, "cache_read_input_tokens"),
+            cache_creation=tokens(raw, "cache_creation_input_tokens"),
+            reasoning=tokens(group(raw, "output_tokens_details"), "thinking_tokens"),
+            compaction_in=compaction_in,
+            compaction_out=compaction_out,
+        )
+
+    def _of_compactions(self, raw: JSON) -> tuple[int, int]:
+        if raw["iterations"] is not None and raw["iterations"] is not self._iterations:
+            entries = [entry for entry in get.side_objs(raw, "iterations") if entry.get("type") == "compaction"]
+            self._compaction = sum(map(_all_input, entries)), sum(tokens(entry, "output_tokens") for entry in entries)
+            self._iterations = raw["iterations"]
+        return self._compaction
 
 
 def _all_input(raw: JSON) -> int:
     cached = tokens(raw, "cache_read_input_tokens") + tokens(raw, "cache_creation_input_tokens")
     return tokens(raw, "input_tokens") + cached
-
-
-_COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 
 
 _TEXT_DELTA = Plain(("delta", "text"))
@@ -70,6 +77,7 @@ class Anthropic(Reader):
         self._blocks = Labelled(out)
         # The strings that came for each block of a type that has no standard form, by field.
         self._opaque_pieces: dict[Block, dict[str, list[str]]] = {}
+        self._counting = Counting(_Usage().read, ("input_tokens",), ("output_tokens",))
         self._refused = False
         self._is_resumable = False  # The request asked for the resumption beta.
 
@@ -160,7 +168,7 @@ class Anthropic(Reader):
         self.out.update(block, annotations=[blocks.annotation(get.obj(delta, "citation"))])
 
     def on_block_stop(self, event: JSON) -> None:
-        block = self._blocks.get(get.integer(event, "index"))
+        block = self._blocks.closed_by(get.integer(event, "index"))
         if block is None:
             return
         self._fill_opaque(block)
@@ -189,7 +197,7 @@ class Anthropic(Reader):
     def _outcome(self, fields: JSON, parent: JSON) -> None:
         """`fields` has the stop reason, and `parent` the usage. In a body they are the same object."""
         self.answer.note(parent | fields, _READ)
-        self.answer.count(parent, "usage", _COUNTING)
+        self.answer.count(parent, "usage", self._counting)
         if word := get.text(fields, CARRIED) or get.text(fields, "stop_reason"):
             if word == "pause_turn":  # The model has finished every block of a turn that is only paused.
                 self.out.calls.a_later_block_starts()

@@ -3,4 +3,11 @@
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects.bedrock_converse import blocks, request, stream
 
-DIALECT = Dialect("bedrock-converse", stream.BedrockConverse, request.build, blocks.read_stored, blocks.read_result)
+DIALECT = Dialect(
+    "bedrock-converse",
+    stream.BedrockConverse,
+    request.build,
+    blocks.read_stored,
+    blocks.read_result,
+    is_directive=blocks.is_cache_point,
+)

@@ -138,3 +138,8 @@ def read_result(native: JSON) -> ToolResult | None:
         return None
     content = [exact_json.dumps(part["json"]) if "json" in part else part for part in get.objs(result, "content")]
     return ToolResult(get.text(result, "toolUseId"), content, result.get("status") == "error")
+
+
+def is_cache_point(native: JSON) -> bool:
+    """Bedrock's cache marker is a block of its own."""
+    return "cachePoint" in native

@@ -9,8 +9,8 @@ from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.arranging import alternating, system_apart
-from blockfold._dialects._common.turns import Target, Turn, is_cache_point
-from blockfold._dialects.bedrock_converse.blocks import FORMATS
+from blockfold._dialects._common.turns import Target, Turn
+from blockfold._dialects.bedrock_converse.blocks import FORMATS, is_cache_point
 
 _MIME_ALIASES = {"image/jpg": "jpeg", "audio/x-wav": "wav", "audio/wave": "wav"}
 
@@ -49,7 +49,7 @@ class _Content:
         inside: list[Fragment] = []
         after: list[Fragment] = []
         for block in turn.blocks:
-            if block["type"] == "audio" or is_cache_point(block):
+            if block["type"] == "audio" or is_cache_point(block.get("value", {})):
                 after.append(block)
             else:
                 inside.append(block)

@@ -135,7 +135,7 @@ class BedrockConverse(Reader):
             self.out.outbox.is_repeatable = False
 
     def on_block_stop(self, payload: JSON) -> None:
-        if block := self._blocks.get(get.integer(payload, "contentBlockIndex")):
+        if block := self._blocks.closed_by(get.integer(payload, "contentBlockIndex")):
             self._send_held(block)
             self.out.finish(block)
 

@@ -9,6 +9,7 @@ DIALECT = Dialect(
     request.build,
     blocks.read_stored,
     blocks.read_result,
+    checks_own_calls=True,
     speaker=speaker.GeminiSpeaker,
     read_request=posted.read,
 )

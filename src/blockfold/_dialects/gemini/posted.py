@@ -6,18 +6,20 @@ from contextlib import suppress
 from blockfold._data import binary, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-from blockfold._dialects._common.posted import SEAL_MARK, Posted, content_of, role_of
+from blockfold._dialects._common.posted import SEAL_MARK, Posted, role_of
 from blockfold._dialects._common.turns import UNSIGNED
 from blockfold._dialects.gemini import blocks
 
+HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")
 _SEAL_START = binary.to_base64(SEAL_MARK.encode())[:6]  # As far as the mark alone decides it.
 
 
 def read(body: JSON) -> Iterator[Posted]:
-    body = blocks.camel(get.only(body, "systemInstruction", "system_instruction", "cachedContent", "contents"))
+    body = blocks.camel(get.only(body, *HISTORY_FIELDS))
     if "cachedContent" in body:
         raise BadData("'cachedContent' needs state on the server, which keeps none: send the whole history")
-    for part in content_of(get.obj(body, "systemInstruction"), "parts"):
+    # The API takes one object where a list is due.
+    for _, part in untrusted.each(get.listed(get.obj(body, "systemInstruction"), "parts"), "systemInstruction.parts"):
         yield Posted("systemInstruction", "system", [part])
     contents = [body["contents"]] if isinstance(body.get("contents"), dict) else body.get("contents")
     answer = _Answer()

@@ -3,14 +3,16 @@
 from blockfold._chunks.fragments import MEDIA_TYPES
 from blockfold._chunks.types import Fragment
 from blockfold._data import binary, get
+from blockfold._data.error_kinds import ErrorKind
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
 from blockfold._dialects._common.posted import CARRIED, SEAL_MARK
 from blockfold._dialects._common.speaker import (
     PIECE,
     Ending,
     Entry,
-    Failure,
     Heading,
+    Seal,
     Speaker,
     input_detail,
     output_detail,
@@ -22,15 +24,22 @@ from blockfold._wire.writing import one_line
 from blockfold.blocks import UsageMetadata
 
 _REASONS = {"length": "MAX_TOKENS", "context_exceeded": "MAX_TOKENS", "content_filter": "SAFETY"}
-_STATUSES = {
-    400: "INVALID_ARGUMENT",
-    401: "UNAUTHENTICATED",
-    403: "PERMISSION_DENIED",
-    404: "NOT_FOUND",
-    429: "RESOURCE_EXHAUSTED",
-    500: "INTERNAL",
-    504: "DEADLINE_EXCEEDED",
+_INVALID = "INVALID_ARGUMENT"
+_ERRORS: dict[ErrorKind, ErrorSpelling] = {
+    "context_overflow": ErrorSpelling(_INVALID, 400, words="The input token count exceeds the maximum"),
+    "quota": ErrorSpelling("RESOURCE_EXHAUSTED", 429),
+    "rate_limit": ErrorSpelling("RESOURCE_EXHAUSTED", 429),
+    "overloaded": ErrorSpelling("UNAVAILABLE", 503),
+    "content_filter": ErrorSpelling(_INVALID, 400, words="Blocked by content filtering policy"),
+    "authentication": ErrorSpelling("UNAUTHENTICATED"),
+    "permission": ErrorSpelling("PERMISSION_DENIED"),
+    "not_found": ErrorSpelling("NOT_FOUND"),
+    "timeout": ErrorSpelling("DEADLINE_EXCEEDED"),
+    "bad_request": ErrorSpelling(_INVALID),
+    "server_error": ErrorSpelling("INTERNAL"),
 }
+# gemini-cli waits out every 429 but one that names a daily quota.
+_SPENT_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "UpstreamPerDay"}]}
 _OWN = own_turn("gemini")
 
 
@@ -57,6 +66,10 @@ class GeminiSpeaker(Speaker):
         self._seal = ""
         self._ending: JSON = {}
         self._usage: JSON = {}
+
+    def needs_seal(self, has_split_block: bool) -> bool:
+        """In its own dialect the field for a seal holds the signature itself, which fits any stretch of a block."""
+        return not self.is_native
 
     def _event(self, parts: list[JSON]) -> JSON:
         candidate = {"content": {"role": "model", "parts": parts}, "index": 0, **self._ending}
@@ -87,8 +100,8 @@ class GeminiSpeaker(Speaker):
             self._signed[entry] = fields
             self.frames.append(_frame(self._event([self._prose_part(entry, "") | fields])))
 
-    def open_call(self, call: Fragment, seal: str) -> None:
-        self._seal = seal
+    def open_call(self, call: Fragment, seal: Seal) -> None:
+        self._seal = seal.text
         self.expect_no_pieces()
 
     def close_call(self, call: Fragment) -> None:
@@ -107,9 +120,9 @@ class GeminiSpeaker(Speaker):
         else:
             self._grounded.add(entry)
 
-    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: str) -> None:
-        if seal:
-            self._send({"text": ""} | _signature(seal))
+    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: Seal) -> None:
+        if seal.text:
+            self._send({"text": ""} | _signature(seal.text))
         own_word = self.heading.metadata.get("finish_reason") if self.is_verbatim and ending != "length" else None
         self._ending = {"finishReason": own_word or _REASONS.get(ending, "STOP"), **self._grounded.fields()}
         self._head = get.rest({"modelVersion": self.heading.model, "responseId": self.heading.id}) | self._head
@@ -118,7 +131,11 @@ class GeminiSpeaker(Speaker):
         self.frames.append(_frame(self._event([{"text": ""}])))
 
     def fail(self, failure: Failure) -> None:
-        self.frames.append(_frame(self.error_body(failure)))
+        """As bare JSON, as Google does: its JavaScript SDK sees no error in a `data:` line.
+
+        With no blank line after it, that SDK also raises if this arrives in one read with the event before.
+        """
+        self.frames.append(one_line(self.error_response(failure)[1]) + b"\n")
 
     def body(self) -> JSON:
         parts = [self._whole_prose(part) if isinstance(part, Entry) else part for part in self._parts]
@@ -128,9 +145,12 @@ class GeminiSpeaker(Speaker):
         return self._prose_part(entry, "".join(entry.pieces)) | self._own_fields(entry.block())
 
     @staticmethod
-    def error_body(failure: Failure) -> JSON:
-        status = _STATUSES.get(failure.status, "UNAVAILABLE" if failure.status > 500 else "INVALID_ARGUMENT")
-        return {"error": {"code": failure.status, "message": failure.message, "status": status}}
+    def error_response(failure: Failure) -> tuple[int, JSON]:
+        status, spelling, message = spelled(failure, _ERRORS)
+        error: JSON = {"code": status, "message": message, "status": spelling.type}
+        if failure.kind == "quota":
+            error["details"] = [_SPENT_QUOTA]
+        return status, {"error": error}
 
 
 def _usage(usage: UsageMetadata) -> JSON:

@@ -145,6 +145,14 @@ class Gemini(Reader):
         self.reason = None
         self.answer.count_anew(adds_up=False)
 
+    def sdk_has_failed(self) -> bool:
+        """After an answer with calls, google-genai may have run them, and failed in its next request."""
+        calls = list(self.out.calls.for_client)
+        if not (self.reason and calls):
+            return False
+        self.out.calls.withdraw(calls, "the SDK may have run it already")
+        return True
+
     def _read_candidate(self, candidate: JSON) -> None:
         self.lacks_choice = False
         for part in _parts_of(candidate):

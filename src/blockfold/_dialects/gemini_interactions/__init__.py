@@ -4,5 +4,11 @@ from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects.gemini_interactions import blocks, request, stream
 
 DIALECT = Dialect(
-    "gemini-interactions", stream.GeminiInteractions, request.build, blocks.read_stored, blocks.read_result
+    "gemini-interactions",
+    stream.GeminiInteractions,
+    request.build,
+    blocks.read_stored,
+    blocks.read_result,
+    keeps_history=True,
+    checks_own_calls=True,
 )

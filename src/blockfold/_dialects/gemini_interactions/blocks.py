@@ -7,6 +7,7 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.turns import ToolResult
 
 MEDIA_KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
+STEP_FIELDS = ("type", "id", "call_id", "name", "arguments", "result", "is_error")  # Any other is an extra.
 # Each server tool has a `NAME_call` and a `NAME_result` step.
 SERVER_TOOLS = {
     "google_search": "web_search",
@@ -44,7 +45,7 @@ def tool_step(step: JSON) -> Fragment:
     kind, step_id = get.text(step, "type"), get.text(step, "id")
     tool, _, role = kind.rpartition("_")
     args = step.get("arguments")
-    extras = get.rest(step, ("type", "id", "call_id", "name", "arguments", "result", "is_error"))
+    extras = get.rest(step, STEP_FIELDS)
     if kind == "function_call":
         return make.call(step_id, get.text(step, "name"), make.opening_arguments(args), extras)
     if tool not in SERVER_TOOLS or role not in ("call", "result"):

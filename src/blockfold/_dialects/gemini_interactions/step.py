@@ -29,6 +29,7 @@ class Step:
         self._current: Block | None = None
         self._text: tuple[Block, Utf8View] | None = None
         self._thought: Block | None = None
+        self._late_fields: JSON = {}
 
     def start(self) -> None:
         if self.kind not in _PROSE_STEPS:
@@ -94,9 +95,18 @@ class Step:
             self._out.append_arguments(block, make.arguments(delta.get("arguments")), _ARGUMENTS_DELTA)
         elif block is None or block.finished:
             self._out.answer.warn("a delta came for a step that had stopped, and was dropped")
+        elif block.kind == "non_standard":  # Its value can only be sent whole, so that waits for the step's end.
+            self._late_fields |= get.rest(delta, ("type",))
         else:
-            self.native = self.native | get.rest(delta, ("type",))
-            closing.settle(self._out, block, blocks.tool_step(self.native))
+            # Extras add up key by key, so those of earlier deltas need not be read again.
+            news = get.only(self.native, *blocks.STEP_FIELDS) | get.rest(delta, ("type",))
+            self.native = get.only(news, *blocks.STEP_FIELDS)
+            closing.settle(self._out, block, blocks.tool_step(news))
+
+    def flush(self) -> None:
+        if self._late_fields and self._current:
+            self.native, self._late_fields = self.native | self._late_fields, {}
+            closing.settle(self._out, self._current, blocks.tool_step(self.native))
 
     def _reasoning(self) -> Block:
         if self._thought is None:
@@ -131,6 +141,7 @@ class Step:
 
     def stop(self) -> None:
         self.stopped = True
+        self.flush()
         for block in filter(None, (self._thought, self._current)):
             self._out.finish(block)
 

@@ -131,6 +131,10 @@ class GeminiInteractions(Reader):
         if step := self._steps.get(get.integer(event, "index")):
             step.stop()
 
+    def flush(self) -> None:
+        for step in self._steps.values():
+            step.flush()
+
 
 def _step_implied_by(delta_type: str) -> str:
     """For a delta whose step has had no opening event."""

@@ -60,6 +60,7 @@ class Ollama(Reader):
         if thinking := get.text(message or event, "thinking"):
             self._thinking = self._thinking or self.out.open(0, make.reasoning())
             self.out.append(self._thinking, thinking, _plain(event, "thinking"))
+            self._prose.reasoning_came_apart()
         content = get.text(message, "content") or get.text(event, "response")
         if thinking and content:
             self._prose.mirror(thinking)

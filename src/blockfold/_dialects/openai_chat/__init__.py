@@ -10,6 +10,7 @@ DIALECT = Dialect(
     blocks.read_stored,
     max_id_length=40,
     has_developer_role=True,
+    wants_unsigned_reasoning=True,  # DeepSeek and Kimi do.
     speaker=speaker.ChatSpeaker,
     read_request=posted.read,
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.posted import Posted, content_of, role_of, unsealed
+from blockfold._dialects._common.posted import SEAL_MARK, Posted, content_of, role_of, unsealed
 
 
 def read(body: JSON) -> Iterator[Posted]:
@@ -26,6 +26,10 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> Posted:
     """It has the shape of a response's message, with every server's own fields, so it is read as one."""
     seals: list[str] = []
     calls = [call | {"id": unsealed(get.text(call, "id"), seals)} for call in get.objs(message, "tool_calls")]
+    details = get.side_objs(message, "reasoning_details")
+    if late_seals := [data for detail in details if (data := get.text(detail, "data")).startswith(SEAL_MARK)]:
+        seals += late_seals
+        message = get.rest(message, ("reasoning_details",))
     parts = [] if isinstance(content, str) else content
     refusal = "".join(get.text(part, "refusal") for part in (message, *parts))
     said = content if isinstance(content, str) else [part for part in parts if part.get("type") != "refusal"]

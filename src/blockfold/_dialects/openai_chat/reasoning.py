@@ -29,7 +29,7 @@ class Reasoning:
         self._count = 0
 
     def read(self, delta: JSON) -> str:
-        """Read a delta's reasoning, and return the text of its plain field."""
+        """Read a delta's reasoning, and return its text, whichever field holds it."""
         details, entries = get.objs(delta, "reasoning_details"), get.side_objs(delta, "thinking_blocks")
         filled = [name for name in _PLAIN_FIELDS if name in delta and get.text(delta, name)]
         field = filled[0] if filled else ""  # The others mirror it.
@@ -52,7 +52,10 @@ class Reasoning:
             self._sign({"signature": signature})
         if signature := get.text(delta, "reasoning_opaque"):  # Copilot's signature.
             self._sign({"signature": signature, "field": "reasoning_opaque"})
-        return text
+        if text:
+            return text
+        detailed = "".join(get.text(detail, "text") or get.text(detail, "summary") for detail in details)
+        return detailed or "".join(get.text(entry, "thinking") for entry in entries)
 
     def _open(self, fragment: Fragment) -> Block:
         self._count += 1

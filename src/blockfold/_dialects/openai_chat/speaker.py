@@ -6,8 +6,10 @@ from blockfold._chunks.fragments import SIGNATURE_KEYS, extras_of, streamed_text
 from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.openai import error_body, url_citation, usage_fields
-from blockfold._dialects._common.speaker import PIECE, Ending, Entry, Failure, Heading, Speaker
+from blockfold._dialects._common import make
+from blockfold._dialects._common.failure import Failure
+from blockfold._dialects._common.openai import error_response, url_citation, usage_fields
+from blockfold._dialects._common.speaker import PIECE, Ending, Entry, Heading, Seal, Speaker
 from blockfold._dialects._common.turns import own_turn
 from blockfold._dialects.openai_chat import request, thoughts
 from blockfold._wire.writing import DONE, frame
@@ -19,7 +21,8 @@ _OWN = own_turn("openai-chat")
 
 
 class ChatSpeaker(Speaker):
-    error_body = staticmethod(error_body)
+    error_response = staticmethod(error_response)
+    has_text_arguments = True
 
     def __init__(self, heading: Heading) -> None:
         super().__init__(heading)
@@ -32,7 +35,7 @@ class ChatSpeaker(Speaker):
         self._outcome: JSON = {}
         self._reason = ""
 
-    def needs_seal(self) -> bool:
+    def needs_seal(self, has_split_block: bool) -> bool:
         """Most clients echo no field of a chat server's own."""
         return True
 
@@ -75,10 +78,10 @@ class ChatSpeaker(Speaker):
             lists = {key: [{"index": 0} | value[0]] for key, value in fields.items() if isinstance(value, list)}
             self.frames.append(self._frame(fields | lists))
 
-    def open_call(self, call: Fragment, seal: str) -> None:
+    def open_call(self, call: Fragment, seal: Seal) -> None:
         own = self._own_fields(call)
         function = {"name": call["name"], "arguments": ""}
-        self._calls.append({"id": f"{call['id']}{seal}", "type": "function", "function": function, **own})
+        self._calls.append({"id": f"{call['id']}{seal.text}", "type": "function", "function": function, **own})
         index = len(self._calls) - 1
         self.frames.append(self._frame({"tool_calls": [{"index": index, **self._calls[-1]}]}))
         self.expect_pieces(self._frame({"tool_calls": [{"index": index, "function": {"arguments": PIECE}}]}))
@@ -87,8 +90,7 @@ class ChatSpeaker(Speaker):
         return get.rest(request.call_extras(_OWN, call), ("block_type",)) if self.is_native else {}
 
     def close_call(self, call: Fragment) -> None:
-        if call["type"] == "tool_call":
-            self._calls[-1]["function"]["arguments"] = exact_json.dumps(call["args"])
+        self._calls[-1]["function"]["arguments"] = make.arguments(call["args"])
 
     def put(self, entry: Entry) -> None:
         """These wait for the end: OpenAI's SDK cannot add up a list whose entries have no index."""
@@ -97,7 +99,7 @@ class ChatSpeaker(Speaker):
     def _of_type(self, *kinds: str) -> list[Fragment]:
         return [entry.block() for entry in self._entries if entry.kind in kinds]
 
-    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: str) -> None:
+    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: Seal) -> None:
         for entry in self._entries:
             self._send_signature(entry)
         images = [block for block in self._of_type("image") if "base64" in block or "url" in block]
@@ -106,6 +108,8 @@ class ChatSpeaker(Speaker):
         if self.is_native:
             self._closing |= get.rest({"audio": self._audio(), "executed_tools": self._executed_tools()})
             self._outcome |= get.rest({"search_results": self._sources()})
+        if seal.text and not self.is_native:  # The calls have gone out, and this is the field that most clients echo.
+            self._closing["reasoning_details"] = [{"index": 0, "type": "reasoning.encrypted", "data": seal.text}]
         self._reason = _REASONS.get(ending, ending)
         self.frames += [self._frame(self._closing, self._reason, **self._outcome), DONE]
 
@@ -161,7 +165,7 @@ class ChatSpeaker(Speaker):
         return tools
 
     def fail(self, failure: Failure) -> None:
-        self.frames.append(frame(error_body(failure)))
+        self.frames.append(frame(error_response(failure)[1]))
 
     def body(self) -> JSON:
         reasoning = self._of_type("reasoning")

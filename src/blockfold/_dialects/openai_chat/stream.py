@@ -172,6 +172,8 @@ class OpenAIChat(Reader):
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
         thought = "" if reasoning.FIELDS.isdisjoint(delta) else self._reasoning.read(delta)
+        if thought:
+            self._prose.reasoning_came_apart()
         if "executed_tools" in delta:
             for position, tool in enumerate(get.objs(delta, "executed_tools")):
                 self._read_executed_tool(get.count({"index": position} | get.rest(tool), "index"), tool)

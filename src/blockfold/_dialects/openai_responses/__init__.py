@@ -10,6 +10,8 @@ DIALECT = Dialect(
     blocks.read_stored,
     blocks.read_result,
     has_developer_role=True,
+    is_directive=blocks.is_directive,
+    keeps_history=True,
     speaker=speaker.ResponsesSpeaker,
     read_request=posted.read,
 )

@@ -17,9 +17,12 @@ FIRST: Slot = (SUMMARY, 0)
 
 _FILE_CITATIONS = ("file_citation", "container_file_citation")
 _CLIENT_RESULTS = ("function_call_output", "custom_tool_call_output")
+# Items that a client writes to steer the server.
+DIRECTIVES = ("additional_tools", "compaction_trigger", "mcp_approval_response")
 _OPAQUE_TYPES = (
     *_CLIENT_RESULTS,
-    *("compaction", "item_reference", "mcp_approval_request", "mcp_approval_response", "additional_tools"),
+    *DIRECTIVES,
+    *("compaction", "item_reference", "mcp_approval_request"),
     *("computer_call_output", "local_shell_call_output", "apply_patch_call_output"),
 )
 
@@ -155,3 +158,7 @@ def read_result(native: JSON) -> ToolResult | None:
     if native.get("type") not in _CLIENT_RESULTS:
         return None
     return ToolResult(get.text(native, "call_id"), native.get("output") or "")
+
+
+def is_directive(native: JSON) -> bool:
+    return native.get("type") in DIRECTIVES

@@ -24,8 +24,8 @@ _ROWS: dict[str, tuple[str, ...]] = {
     "done": ("on_terminal", "completed"),  # OpenRouter's name for it.
     "output_item.added": ("on_item_added",),
     "output_item.done": ("on_item_done",),
-    **dict.fromkeys(("content_part.added", "reasoning_summary_part.added"), ("on_part_event",)),
-    **dict.fromkeys(("content_part.done", "reasoning_summary_part.done"), ("on_part_event",)),
+    **dict.fromkeys(("content_part.added", "reasoning_summary_part.added", "reasoning_part.added"), ("on_part_event",)),
+    **dict.fromkeys(("content_part.done", "reasoning_summary_part.done", "reasoning_part.done"), ("on_part_event",)),
     **{f"{name}.delta": ("on_text_delta", part) for name, part in _TEXT_EVENTS.items()},
     **{f"{name}.done": ("on_text_done", part) for name, part in _TEXT_EVENTS.items()},
     "output_text.annotation.added": ("on_annotation",),

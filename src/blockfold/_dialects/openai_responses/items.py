@@ -25,6 +25,8 @@ class Item:
         self.label = label
         self.fallback_id = fallback_id
         self.blocks: dict[Slot, Block] = {}
+        self.announced: set[Slot] = set()  # The parts that have had an opening event.
+        self.stated: set[Slot] = set()  # Those that a closing event has stated whole.
         self.done = False
         self.closed_as: JSON | None = None
         self.awaits_header = False  # A delta opened it, and its opening event may still come.
@@ -36,6 +38,14 @@ class Item:
         """A part's index is a label too, so parts are numbered by arrival."""
         positions = self._positions[side]
         return side, positions.setdefault(label, len(positions))
+
+    def continued_part(self, side: int, label: int) -> tuple[Slot, Block] | None:
+        """The latest part, if this index was never opened. vLLM counts the index up with every event of one part."""
+        positions = self._positions[side]
+        latest = side, len(positions) - 1
+        if label in positions or latest not in self.blocks:
+            return None
+        return latest, self.blocks[latest]
 
     def open(self, out: Writer, slot: Slot, fragment: Fragment) -> Block:
         block = self.blocks[slot] = out.open(self._first_index + slot[0] * _SIDE + slot[1], fragment)
@@ -83,18 +93,26 @@ class Items:
     def last_of_kind(self, kind: str) -> Item | None:
         return self._last_of_kind.get(kind)
 
-    def find(self, kind: str, label: int | None, native: JSON) -> Item | None:
-        """Copilot changes ids on every event, llama.cpp sends no index, and Ollama gives two items the same one."""
-        named = self.with_id(native, kind)
+    def find(self, kind: str, label: int | None, native: JSON, is_closing: bool = False) -> Item | None:
+        """A known id beats the index, since vLLM closes an item under the next one.
+
+        But Copilot changes ids on every event, llama.cpp sends no index, and Ollama gives two items the same one.
+        """
+        named, labelled = self.with_id(native, kind), self._by_label.get(label)
+        if labelled and labelled.kind != kind:
+            labelled = None
         if named and (label is None or named.label == label):
             return named
-        if label is None:
+        if named and labelled and _ids(labelled.native) == _ids(named.native):  # A bridge gives all items one id.
+            return labelled
+        if named and (not named.done or (is_closing and native.keys() <= {"type", "id"})):
+            return named
+        if label is None or (labelled is None and is_closing and not _ids(native)):
             last = self._last_of_kind.get(kind)
             return last if last and not last.done else None
-        labelled = self._by_label.get(label)
-        if labelled is None:
-            return None
-        return labelled if labelled.kind == kind else named
+        if labelled is None and (label in self._by_label or (named and named.closed_as == native)):
+            return named
+        return labelled
 
 
 def _ids(native: JSON) -> list[str]:

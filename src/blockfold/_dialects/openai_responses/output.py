@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from blockfold._chunks.fragments import PROSE_TYPES, extras_of, streamed_text
+from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed, streamed_text
 from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
@@ -48,6 +48,7 @@ class Output:
 
     def __init__(self, first: Entry, heading: Heading, made_up_id: str) -> None:
         self.entries = [first]
+        self.seal = ""  # For a reasoning item that is only there to carry one.
         self._is_native = heading.is_native
         self._is_verbatim = heading.is_verbatim
         self._parts: Counter[str] = Counter()
@@ -104,6 +105,8 @@ class Output:
         return item | {"arguments": "", "status": "in_progress"} if item["type"] == "function_call" else item
 
     def whole(self) -> JSON:
+        if self.seal:
+            return {"id": self.id, "type": "reasoning", "summary": [], "encrypted_content": self.seal}
         blocks = [entry.block() for entry in self.entries]
         if not self._is_native:
             return {"id": self.id} | self._plain(blocks[0], blocks)
@@ -122,7 +125,8 @@ class Output:
             return {"type": kind, "summary": [self.part(entry) for entry in self.entries if not entry.is_empty]}
         if kind in _CLIENT_CALLS:
             said = {"call_id": first["id"], "name": first["name"], "arguments": make.arguments(first.get("args"))}
-            return {"type": "function_call", **said, "status": "completed" if kind == "tool_call" else "incomplete"}
+            is_whole = kind == "tool_call" or is_malformed(first)
+            return {"type": "function_call", **said, "status": "completed" if is_whole else "incomplete"}
         if kind == "image":
             return {"type": "image_generation_call", "status": "completed", "result": first["base64"]}
         if search_query(first) is not None:

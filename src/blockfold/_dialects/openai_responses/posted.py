@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-from blockfold._dialects._common.posted import CARRIED, Posted, content_of, role_of, unsealed
+from blockfold._dialects._common.posted import CARRIED, SEAL_MARK, Posted, content_of, role_of, unsealed
 from blockfold._dialects._common.speaker import is_made_up
-from blockfold._dialects.openai_responses import tools
+from blockfold._dialects.openai_responses import blocks, tools
 
 _STATELESS = "needs state on the server, which keeps none: send the whole history in 'input'"
 # Items that the client writes, and that have no standard form.
-_CLIENT_ITEMS = ("computer_call_output", "local_shell_call_output", "apply_patch_call_output", "mcp_approval_response")
+_CLIENT_ITEMS = ("computer_call_output", "local_shell_call_output", "apply_patch_call_output")
 # A client that has run one of these as a function has only text to give, so it stays a function call.
 _NEED_SPECIAL_RESULTS = ("computer_call", "tool_search_call")
 
@@ -48,16 +48,17 @@ def _from_the_client(place: str, item: JSON, client_calls: set[str]) -> Posted |
     """None for an item of the model's."""
     kind = get.text(item, "type") or ("message" if "role" in item else "item_reference")
     if kind == "item_reference":
-        raise BadData(f"an 'item_reference' {_STATELESS}")
+        raise BadData(f"an 'item_reference' {_STATELESS}, as clients do when 'store' is false")
     if kind == "message":
         role = role_of(item, "system", "developer", "user", "assistant")
         return None if role == "assistant" else Posted(place, role, content_of(item))
     if kind in ("function_call_output", "custom_tool_call_output"):
-        return Posted(place, "tool", content_of(item, "output"), unsealed(untrusted.required(item, "call_id", str), []))
+        own_id = unsealed(get.text(item, "call_id"), [])  # The Codex app leaves it out where there was no call.
+        return Posted(place, "tool", content_of(item, "output"), own_id, get.text(item, "name"))
     call_id = get.text(item, "call_id") or get.text(item, "id")
     if kind.endswith("_output") and (kind in _CLIENT_ITEMS or call_id in client_calls):
         return Posted(place, "tool", [{"type": "non_standard", "value": item}], call_id)
-    return Posted(place, "user", [item]) if kind in _CLIENT_ITEMS else None
+    return Posted(place, "user", [item]) if blocks.is_directive(item) else None
 
 
 def _own_content(item: JSON, seals: list[str]) -> list[JSON]:
@@ -67,7 +68,10 @@ def _own_content(item: JSON, seals: list[str]) -> list[JSON]:
     if carried:
         return [carried]
     kind = get.text(item, "type") or "message"
-    if kind == "function_call":
+    if kind == "reasoning" and get.text(item, "encrypted_content").startswith(SEAL_MARK):
+        seals.append(item["encrypted_content"])
+        return []
+    if get.text(item, "call_id") or kind == "function_call":
         item = item | {"call_id": unsealed(untrusted.required(item, "call_id", str), seals)}
     if not is_made_up(item.get("id")):
         return [item | {"type": kind}]

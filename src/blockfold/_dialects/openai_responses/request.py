@@ -209,8 +209,8 @@ def _call(turn: Turn, block: Fragment, result: Fragment) -> JSON:
     elif item_type in ("function_call", "mcp_call", "x_search_call", "web_search_call"):
         item["arguments"] = exact_json.dumps(args)
     else:
-        item |= {tool.fields[0]: args} if tool.is_wrapper else args
-        item["type"] = item_type  # Arguments must not turn a call into another kind of item.
+        # Only the tool's own fields, so that arguments cannot turn a call into another kind of item.
+        item |= {tool.fields[0]: args} if tool.is_wrapper else {key: args[key] for key in tool.fields if key in args}
     if tool.outputs:
         return item | extras | _own_result(item, result)
     return item | extras

@@ -6,11 +6,14 @@ again, with all that has become known of it since.
 
 import time
 
+from blockfold._chunks.fragments import is_malformed
 from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.openai import error_body, usage_fields
+from blockfold._dialects._common import make
+from blockfold._dialects._common.failure import Failure
+from blockfold._dialects._common.openai import error_response, usage_fields
 from blockfold._dialects._common.posted import CARRIED
-from blockfold._dialects._common.speaker import PIECE, Ending, Entry, Failure, Heading, Speaker
+from blockfold._dialects._common.speaker import PIECE, Ending, Entry, Heading, Seal, Speaker
 from blockfold._dialects.openai_responses import output
 from blockfold._dialects.openai_responses.output import Output
 from blockfold._wire.writing import named_frame, one_line
@@ -36,11 +39,14 @@ _PARTS = {
     "reasoning_text": ("content_part", "reasoning_text", "content_index", "text"),
     "summary_text": ("reasoning_summary_part", "reasoning_summary_text", "summary_index", "text"),
 }
+_KNOWN_CODES = ("context_length_exceeded", "insufficient_quota", "rate_limit_exceeded", "server_is_overloaded")
 _NUMBER_AT_THE_END = b',"sequence_number":%d}\n\n'
 
 
 class ResponsesSpeaker(Speaker):
-    error_body = staticmethod(error_body)
+    error_response = staticmethod(error_response)
+    keep_alive = None  # Codex drops comments before they reach its idle timer.
+    has_text_arguments = True
 
     def __init__(self, heading: Heading) -> None:
         super().__init__(heading)
@@ -74,6 +80,9 @@ class ResponsesSpeaker(Speaker):
 
     def begin(self) -> None:
         self._send("response.created", response=self._response)
+        self.send_progress()
+
+    def send_progress(self) -> None:
         self._send("response.in_progress", response=self._response)
 
     def _add_item(self, entry: Entry, prefix: str) -> Output:
@@ -124,16 +133,23 @@ class ResponsesSpeaker(Speaker):
         self._send(f"response.{text_event}.done", **about, **{text_key: part[text_key]}, **output.logprobs_of(kind))
         self._send(f"response.{part_event}.done", **about, part=part)
 
-    def open_call(self, call: Fragment, seal: str) -> None:
-        item = self._add_item(Entry(call | {"id": f"{call['id']}{seal}"}), "fc")
+    def open_call(self, call: Fragment, seal: Seal) -> None:
+        # Some clients drop reasoning items and others cut a call's id short, so a seal that is required goes in both.
+        self._send_seal(seal)
+        call_id = f"{call['id']}{seal.text}" if seal.is_required else call["id"]
+        item = self._add_item(Entry(call | {"id": call_id}), "fc")
         self.expect_no_pieces()
         if item.is_function:
             self._expect("response.function_call_arguments.delta", **self._about(item))
 
+    def _send_seal(self, seal: Seal) -> None:
+        if seal.text:
+            self._add_item(Entry(make.reasoning()), "rs").seal = seal.text
+
     def close_call(self, call: Fragment) -> None:
         item = self._items[-1]
         item.entries = [Entry(call | {"id": item.entries[0].block()["id"]})]
-        if item.is_function and call["type"] == "tool_call":
+        if item.is_function and (call["type"] == "tool_call" or is_malformed(call)):
             said = {"name": call["name"], "arguments": item.whole()["arguments"]}
             self._send("response.function_call_arguments.done", **self._about(item), **said)
         self._close_item()
@@ -148,7 +164,8 @@ class ResponsesSpeaker(Speaker):
         if output.has_item(block, self.is_native):
             self._add_item(entry, "ig" if block["type"] == "image" else "ws")
 
-    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: str) -> None:
+    def finish(self, ending: Ending, usage: UsageMetadata | None, seal: Seal) -> None:
+        self._send_seal(seal)
         self._close_item()
         if self.is_native:  # Some servers name the response only at its end, or anew.
             self._response["model"] = self.heading.model or self._response["model"]
@@ -163,10 +180,13 @@ class ResponsesSpeaker(Speaker):
         self._send(f"response.{self._response['status']}", response=self._response)
 
     def fail(self, failure: Failure) -> None:
-        error = error_body(failure)["error"]
-        code = "rate_limit_exceeded" if failure.status == 429 else "server_error"
-        self._send("error", code=failure.code or code, message=failure.message, param=None, error=error)
-        self._response |= {"status": "failed", "error": {"code": code, "message": failure.message}}
+        status, body = error_response(failure)
+        error = body["error"]
+        code = error["code"]
+        if code not in _KNOWN_CODES:  # Codex tries again after any code that it does not know.
+            code = "server_error" if status >= 500 or failure.kind == "timeout" else "invalid_prompt"
+        self._send("error", code=error["code"] or code, message=error["message"], param=None, error=error)
+        self._response |= {"status": "failed", "error": {"code": code, "message": error["message"]}}
         self._send("response.failed", response=self._response)
 
     def body(self) -> JSON:

@@ -197,7 +197,7 @@ class OpenAIResponses(Reader):
 
     def on_item_done(self, event: JSON) -> None:
         native, label = get.obj(event, "item"), get.integer(event, "output_index")
-        item = self._items.find(get.text(native, "type"), label, native)
+        item = self._items.find(get.text(native, "type"), label, native, is_closing=True)
         if item and item.done and not self._items.with_id(native, item.kind):
             item = None  # Another item under the same index.
         item = item or self._add(native, label)
@@ -258,7 +258,7 @@ class OpenAIResponses(Reader):
     def _item(self, kind: str, event: JSON) -> Item:
         """The item of a delta or part event, whose opening event may be missing."""
         label, named = get.integer(event, "output_index"), {"type": kind, "id": get.text(event, "item_id")}
-        item = self._items.find(kind, label, named) or self._continued_call(named)
+        item = self._items.find(kind, label, named, event["type"].endswith(".done")) or self._continued_call(named)
         if item is None:
             item = self._add(named, label)
             item.awaits_header = True
@@ -281,10 +281,7 @@ class OpenAIResponses(Reader):
     def _part(self, part_type: str, event: JSON) -> Block:
         """The block that an event about a part speaks of, whose own opening event may be missing."""
         item = self._item("message" if part_type in ("output_text", "refusal") else "reasoning", event)
-        if part_type == "summary_text":
-            slot = item.slot(SUMMARY, get.count(event, "summary_index"))
-        else:
-            slot = item.slot(CONTENT, get.count(event, "content_index"))
+        slot = self._slot(item, part_type, event)
         block = item.blocks.get(slot)
         if block and block.kind == _PART_KINDS[part_type]:
             return block
@@ -294,6 +291,21 @@ class OpenAIResponses(Reader):
         if not block.finished:
             closing.settle(self.out, block, blank)
         return block
+
+    def _slot(self, item: Item, part_type: str, event: JSON) -> blocks.Slot:
+        side, index_key = (SUMMARY, "summary_index") if part_type == "summary_text" else (CONTENT, "content_index")
+        label, action = get.count(event, index_key), event["type"].rpartition(".")[2]
+        opens = event["type"].endswith("part.added")
+        latest = None if opens else item.continued_part(side, label)
+        if latest and latest[1].kind == _PART_KINDS[part_type] and _continues(item, *latest, event):
+            slot = latest[0]
+        else:
+            slot = item.slot(side, label)
+        if opens:
+            item.announced.add(slot)
+        elif action == "done":
+            item.stated.add(slot)
+        return slot
 
     def on_part_event(self, event: JSON) -> None:
         part = get.obj(event, "part")
@@ -369,6 +381,18 @@ class OpenAIResponses(Reader):
     def flush(self) -> None:
         if self._audio:
             self.out.update(self._audio, extras=get.rest({"transcript": "".join(self._transcript)}))
+
+
+def _continues(item: Item, slot: blocks.Slot, part: Block, event: JSON) -> bool:
+    """Whether an event at an index that was never opened speaks of this part, which is the item's latest."""
+    if event["type"].endswith(".done"):
+        whole = get.side_obj(event, "part") or event
+        stated = get.text(whole, "text") or get.text(whole, "refusal")
+        return stated.startswith(str(part.streamed))
+    if event["type"].endswith(".delta") and slot in item.stated:
+        return False
+    # Summaries have several parts as a rule, so where a server opens none, a new index is all that tells the next.
+    return slot in item.announced or slot[0] == CONTENT
 
 
 def _is_cut(native: JSON, has_ended: bool, completed: bool) -> bool:

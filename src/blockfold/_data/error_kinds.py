@@ -1,0 +1,90 @@
+"""What a provider's error means, whatever its words are."""
+
+import re
+from typing import Literal, NamedTuple
+
+ErrorKind = Literal[
+    "context_overflow",
+    "quota",
+    "rate_limit",
+    "overloaded",
+    "content_filter",
+    "too_large",
+    "authentication",
+    "permission",
+    "not_found",
+    "timeout",
+    "bad_request",
+    "server_error",
+    "other",
+]
+# Making the same request again may help.
+PASSING_KINDS: tuple[ErrorKind, ...] = ("rate_limit", "overloaded", "timeout", "server_error")
+# It will not, whatever the status says: OpenAI answers an empty account with 429, and Ollama an overflow with 500.
+FINAL_KINDS: tuple[ErrorKind, ...] = ("context_overflow", "quota", "content_filter", "too_large")
+
+
+class _Signs(NamedTuple):
+    """How one kind shows."""
+
+    kind: ErrorKind
+    codes: str  # Parts of error codes, in lower case and without underscores, with spaces between them.
+    statuses: tuple[int, ...] = ()
+    words: str = ""  # A pattern for the message, where providers give this kind no code of its own.
+
+
+_OVERFLOW_WORDS = "|".join(
+    [
+        "(prompt|input) (is )?too long",  # Anthropic, Bedrock, Ollama
+        "(maximum|max) (context|prompt) length|reduce the length of the messages",  # OpenAI, vLLM, xAI, Groq
+        "(exceed|larger than|longer than).{0,60}context (window|length|size|limit)",  # Responses, llama.cpp, SGLang
+        "context (window|length|size).{0,20}exceed",  # MiniMax, LM Studio
+        "input token count.{0,30}exceeds",  # Gemini
+        "exceeded model token limit|longer than the maximum model length",  # Kimi, vLLM
+        "prompt token count of .{0,20}exceeds|too many tokens:|range of input length",  # Copilot, Cohere, Qwen
+    ]
+)
+_QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|reached your specified.{0,20}usage limits"
+
+# The first kind that shows wins, so the special ones come before those that share their status or code.
+_SPECIAL = (
+    _Signs("quota", "insufficientquota billing spendlimit usagelimit perday quotaexhausted", (402,), _QUOTA_WORDS),
+    _Signs("rate_limit", "ratelimit toomanyrequests throttling resourceexhausted", (429,)),
+    _Signs("context_overflow", "contextlength contextwindow contextsize maxprompttokens", (), _OVERFLOW_WORDS),
+    _Signs("content_filter", "contentfilter contentpolicy", (), "content filtering policy"),
+    _Signs(
+        "overloaded",
+        "overloaded overcapacity unavailable slowdown insufficientsystemresource modelnotready",
+        (503, 529),
+    ),
+)
+_GENERAL = (
+    _Signs("too_large", "requesttoolarge", (413,)),
+    _Signs("authentication", "authentication unauthenticated unauthorized invalidapikey", (401,)),
+    _Signs("permission", "permission accessdenied", (403,)),
+    _Signs("not_found", "notfound", (404,)),
+    _Signs("timeout", "timeout deadlineexceeded", (408, 504)),
+    _Signs("server_error", "servererror apierror internal modelstreamerror networkerror", (424,)),
+    _Signs("bad_request", "invalid badrequest validation failedprecondition"),
+)
+
+
+def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
+    """`codes` are all the names that the error has for itself."""
+    names = " ".join(codes).lower().replace("_", "")
+
+    def has_code(signs: _Signs) -> bool:
+        return any(code in names for code in signs.codes.split())
+
+    for signs in _SPECIAL:
+        has_words = signs.words and re.search(signs.words, message[:2000], re.IGNORECASE)
+        if has_words or status in signs.statuses or has_code(signs):
+            return signs.kind
+    if status is None:
+        return next((signs.kind for signs in _GENERAL if has_code(signs)), "other")
+    for signs in _GENERAL:
+        if status in signs.statuses:
+            return signs.kind
+    if status >= 500:
+        return "server_error"
+    return "bad_request" if status >= 400 else "other"
