@@ -10,7 +10,18 @@ import pytest
 from tests.helpers import ROOT
 
 PACKAGE = ROOT / "src" / "blockfold"
-CORE = ["_data", "blocks", "_wire", "_chunks", "_dialects", "_messages", "_reading", "_writing", "_streams"]
+CORE = [
+    "_data",
+    "blocks",
+    "_wire",
+    "_chunks",
+    "_dialects",
+    "_messages",
+    "_reading",
+    "_requests",
+    "_writing",
+    "_streams",
+]
 EDGES = ["ui", "redis", "langchain", "_cli", "__main__"]
 FOR_OLD_PICKLES = ["_message", "_chunk", "_errors"]
 # A module may import those before it, and those in its own folder.

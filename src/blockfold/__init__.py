@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from blockfold import blocks
-from blockfold._chunks.types import FinishReason
+from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data.error_kinds import ErrorKind
 from blockfold._dialects import DialectName
 from blockfold._dialects._common.servers import ServerName
@@ -29,13 +29,13 @@ from blockfold._streams.blocking import SyncStream, stream_sync
 
 if _typing.TYPE_CHECKING:
     from blockfold._messages.data import Data
+    from blockfold._requests.inbound import from_request
+    from blockfold._requests.outbound import to_request
     from blockfold._streams.broadcast import Broadcast, Subscription, frames
     from blockfold._streams.run import Run
     from blockfold._streams.serving import encode
     from blockfold._writing.encoder import Encoder, TargetName, to_error, to_response
     from blockfold._writing.fakes import fake_stream
-    from blockfold._writing.history import to_request
-    from blockfold._writing.requests import from_request
 else:
     # Reading a stream needs none of these, so they load on first use. That keeps `import blockfold` quick.
     _LOADED_LATER = {
@@ -43,10 +43,10 @@ else:
         "Run": "_streams.run",
         **dict.fromkeys(("Broadcast", "Subscription", "frames"), "_streams.broadcast"),
         "encode": "_streams.serving",
-        "to_request": "_writing.history",
+        "to_request": "_requests.outbound",
         **dict.fromkeys(("Encoder", "TargetName", "to_error", "to_response"), "_writing.encoder"),
         "fake_stream": "_writing.fakes",
-        "from_request": "_writing.requests",
+        "from_request": "_requests.inbound",
     }
 
     def __getattr__(name: str) -> object:

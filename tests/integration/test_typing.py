@@ -35,14 +35,14 @@ def test_strict_mypy_narrows_a_block_by_its_type(tmp_path):
 MISSPELLINGS = [
     ("_chunks/fragments.py", 'return {"type": kind, "text": piece', 'return {"type": kind, "txet": piece'),
     ("_dialects/anthropic/blocks.py", "annotations=annotations", "anotations=annotations"),
-    ("_dialects/anthropic/request.py", 'block["tool_call_id"]', 'block["tool_callid"]'),
+    ("_dialects/anthropic/history.py", 'block["tool_call_id"]', 'block["tool_callid"]'),
     ("_dialects/openai_chat/reasoning.py", "id=detail_id", "idd=detail_id"),
     ("_dialects/cohere/blocks.py", "cited_text=", "cited_txt="),
     ("_dialects/_common/usage.py", '"total_tokens": input_tokens', '"totl_tokens": input_tokens'),
     ("_dialects/_common/answer.py", 'self._fold.facts["usage"] =', 'self._fold.facts["usgae"] ='),
     ("_messages/message.py", '"is_error": bool', '"iserror": bool'),
     ("redis/_log.py", 'record["request_id"] =', 'record["requestid"] ='),
-    ("_writing/history.py", 'block["base64"] =', 'block["base46"] ='),
+    ("_requests/outbound.py", 'block["base64"] =', 'block["base46"] ='),
 ]
 
 

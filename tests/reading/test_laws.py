@@ -5,7 +5,6 @@ import json
 from functools import reduce
 from itertools import pairwise
 from operator import add
-from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -13,8 +12,6 @@ from hypothesis import strategies as st
 
 import blockfold
 from blockfold import Chunk
-from blockfold._messages.chunk import Delta
-from blockfold._reading.lane import Lane
 from tests import made_up
 from tests.helpers import decode, through_json, whole
 from tests.made_up.parts import (
@@ -29,6 +26,7 @@ from tests.made_up.parts import (
     essence,
     has_call,
 )
+from tests.reading.test_fast_path import assert_both_paths_agree
 
 pytestmark = pytest.mark.parametrize("dialect", made_up.DIALECTS)
 
@@ -95,19 +93,15 @@ def test_every_block_finishes_once_with_its_final_text(dialect, data):
 
 
 @given(st.data())
-def test_the_short_lane_agrees_with_the_general_path(dialect, data):
+def test_the_fast_path_agrees_with_the_general_path(dialect, data):
     answer = data.draw(made_up.answers(dialect))
-    with mock.patch.object(Lane, "after", return_value=None):
-        general = whole(answer.data)
-    assert not any(isinstance(chunk, Delta) for chunk in general.chunks)
-    assert whole(answer.data).chunks == general.chunks
+    assert_both_paths_agree(answer.reads)
 
 
-def test_plain_deltas_take_the_short_lane(dialect):
-    parts = [Text("word " * 20), Call("save", {"text": "word " * 20})]
-    chunks = [chunk for seed in range(20) for chunk in whole(made_up.write(dialect, parts, seed).data).chunks]
-    kinds = {chunk.content_blocks[0]["type"] for chunk in chunks if isinstance(chunk, Delta)}
-    assert kinds == ({"text"} if dialect in ("gemini", "ollama") else {"text", "tool_call_chunk"})
+def test_plain_deltas_take_the_fast_path(dialect):
+    parts = [Text("word " * 60), Call("save", {"text": "word " * 60})]
+    reads = made_up.write(dialect, parts).reads
+    assert assert_both_paths_agree(reads) > len(reads) // 3
 
 
 def test_a_piece_comes_out_of_the_read_that_completes_its_event(dialect):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from blockfold._chunks.fragment_types import Facts, Fragment
 from blockfold._chunks.fragments import STREAMED_KEY, Draft, delta_fragment, is_blank
-from blockfold._chunks.types import Facts, Fragment
 from blockfold._data.exact_json import JSON
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
+from blockfold._chunks.fragment_types import Fragment, StreamedKey
 from blockfold._chunks.rope import Rope
-from blockfold._chunks.types import Fragment, StreamedKey
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 
 APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
+_SPECIAL_KEYS = APPENDED | {"annotations", "extras", "replace"}  # Of any other key, the later value wins.
 PROSE_TYPES = ("text", "reasoning", "refusal")
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
 FINISHED_CALL = {"tool_call_chunk": "tool_call", "server_tool_call_chunk": "server_tool_call"}
@@ -106,7 +107,9 @@ class Draft:
             self.fields, self.ropes = {}, {}
         fields: JSON = self.fields  # type: ignore[assignment]
         for key, value in fragment.items():
-            if value is None:
+            if key not in _SPECIAL_KEYS and value is not None:
+                fields[key] = value
+            elif value is None:
                 fields.setdefault(key, None)
             elif key in APPENDED and isinstance(value, str):
                 self.rope(key).append(value)
@@ -152,9 +155,11 @@ class Draft:
 
 def to_block(fragment: Fragment, finished: bool = True) -> Fragment:
     """The block that a whole fragment stands for."""
-    block = as_fragment({key: value for key, value in fragment.items() if value or _is_kept(key, value)})
+    block = fragment.copy()
     block.pop("index", None)
     block.pop("replace", None)
+    if not all(block.values()):
+        block = as_fragment({key: value for key, value in block.items() if value or _is_kept(key, value)})
     kind = block["type"]
     if kind == "text":
         block.setdefault("text", "")

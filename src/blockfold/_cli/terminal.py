@@ -3,8 +3,8 @@
 import re
 from typing import Any, TextIO
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import streamed_text
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages.chunk import Chunk, finished_in, fragments_of

@@ -22,7 +22,9 @@ SMALL = 1 << 14  # An event past this size is handled so as to save memory, and 
 _ORJSON_LIMIT = 1 << 17  # orjson sets aside many times its input's size.
 
 _LONGEST_SHOWN = 200
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
+# Leaves only what the checks below look at: every digit becomes 0, every opening bracket {, and what may stand before a
+# number a colon.
+_OUTLINE = bytes.maketrans(b"123456789[,- \t\r\n", b"000000000{::::::")
 _LONG_NUMBER = b"0" * 19
 
 # Both are exact for strings, but not for every number.
@@ -36,17 +38,17 @@ def loads(data: bytes | bytearray) -> tuple[Any, bool]:
 
     A bytearray is emptied on the way, so that a large event is not held three times over.
     """
-    # A run of 19 digits may be an integer that orjson would round.
-    if len(data) < _ORJSON_LIMIT and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
-        try:
-            value = orjson.loads(data)
-        except orjson.JSONDecodeError:
-            pass  # It may only be stricter than servers are.
-        else:
-            may_be_deep = len(data) > 2 * MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH
-            if may_be_deep:
-                check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
-            return value, False
+    if len(data) < _ORJSON_LIMIT:
+        outline = data.translate(_OUTLINE)
+        if outline.find(_LONG_NUMBER) < 0 or not _starts_a_long_number(outline):  # `in` takes twice as long.
+            try:
+                value = orjson.loads(data)
+            except orjson.JSONDecodeError:
+                pass  # It may only be stricter than servers are.
+            else:
+                if len(data) > 2 * MAX_DEPTH and outline.count(b"{") > MAX_DEPTH:
+                    check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
+                return value, False
     text = data.decode("utf-8", "surrogatepass")
     if isinstance(data, bytearray):
         data.clear()
@@ -56,6 +58,11 @@ def loads(data: bytes | bytearray) -> tuple[Any, bool]:
         raise too_deep() from None
     check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
     return value, True
+
+
+def _starts_a_long_number(outline: bytes | bytearray) -> bool:
+    """Whether a run of 19 digits may be an integer that orjson would round. Most are inside an id or a fraction."""
+    return b":" + _LONG_NUMBER in outline or b"{" + _LONG_NUMBER in outline or outline.startswith(_LONG_NUMBER)
 
 
 def loads_or_text(data: bytes) -> Any:
@@ -92,8 +99,8 @@ _strict = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_fi
 
 def parse_arguments(text: str) -> JSON:
     """A tool call's arguments, with every digit kept. Raises ValueError with the reason if they are no JSON object."""
-    data = text.encode(errors="replace") if len(text) < 2 * MAX_DEPTH else b""  # Too short to nest too deep.
-    if data and _LONG_NUMBER not in data.translate(_DIGITS_AS_ZERO):
+    outline = text.encode(errors="replace").translate(_OUTLINE) if len(text) < SMALL else b""
+    if outline and outline.find(_LONG_NUMBER) < 0 and outline.count(b"{") <= MAX_DEPTH:
         try:
             if type(quick := orjson.loads(text)) is dict:
                 return quick

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Literal, get_args
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from blockfold._chunks import shapes
 from blockfold._chunks.fold import Fold, one_for_each_index
+from blockfold._chunks.fragment_types import Facts, FinishReason, Fragment
 from blockfold._chunks.fragments import delta_fragment, streamed_text
-from blockfold._chunks.types import Facts, FinishReason, Fragment
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects import DialectName
@@ -176,12 +176,10 @@ def trusted_chunk(
     chunk = object.__new__(Chunk)
     chunk.content_blocks = fragments  # type: ignore[assignment]
     chunk.finished = finished  # type: ignore[assignment]
-    chunk.id = facts.get("id")
-    chunk.model = facts.get("model")
-    chunk.dialect = facts.get("dialect")
-    chunk.usage = facts.get("usage")
-    chunk.finish_reason = facts.get("finish_reason")
-    chunk.complete = facts.get("complete", False)
+    chunk.id = chunk.model = chunk.dialect = chunk.usage = chunk.finish_reason = None
+    chunk.complete = False
+    for name, value in facts.items():
+        setattr(chunk, name, value)
     chunk.metadata = metadata
     chunk.warnings = warnings
     chunk.step = step

@@ -9,8 +9,8 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._chunks import shapes
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment, is_blank, to_block
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, cast, get_args
 
 from blockfold._chunks import shapes
 from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment
-from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import exact_json
 from blockfold._data.faults import BadData, Malformed, OverLimit
 from blockfold._dialects import DialectName

@@ -1,1 +1,1 @@
-"""Bytes and events to chunks, with no I/O: the decoder, recognising a dialect, and the short lane."""
+"""Bytes and events to chunks, with no I/O: the decoder, recognising a dialect, and the fast path."""

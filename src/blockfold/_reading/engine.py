@@ -1,6 +1,6 @@
 """The decoder's inside, which `Decoder` and the streams share. It does no I/O.
 
-    bytes --framing--> payloads --lane, or else parse and dialect--> chunks
+    bytes --framing--> payloads --fast path, or else parse and dialect--> chunks
 
 Nothing here raises for bad input. The first error is kept in `error`, after the chunks that came before it.
 """
@@ -11,21 +11,23 @@ from typing import Any
 from blockfold import _dialects
 from blockfold._chunks.fragments import APPENDED
 from blockfold._data import exact_json
-from blockfold._data.faults import Fault, Malformed, OverLimit, Reported, Truncated
+from blockfold._data.exact_json import SMALL
+from blockfold._data.faults import Fault, Malformed, OverLimit, Truncated
+from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.reader import Options
-from blockfold._dialects._common.writer import Writer
 from blockfold._messages.accumulator import LiveValues
-from blockfold._messages.chunk import Chunk, add_chunk, in_step, trusted_chunk
+from blockfold._messages.chunk import Chunk, add_chunk, delta, in_step, trusted_chunk
 from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._reading.events import Events
-from blockfold._reading.lane import Lane
+from blockfold._reading.fast_path import FastPath, Stencil
 from blockfold._wire import AutoFraming, Payload
 from blockfold._wire.sse import is_heartbeat
 
 DEFAULT_MAX_BYTES = 256 * 2**20
 _NO_LIMIT = 2**62
 _OPENING_BRACE = ord("{")
+_QUOTED = 60  # Bytes of an event that cannot be read.
 _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
 
 
@@ -41,9 +43,11 @@ class Engine:
         self.is_over = False
         self.step = 0  # A run sets it before the first read.
         self.error: BlockfoldError | None = None
-        self.lane: Lane | None = None  # While there is one, nothing but a block's text has changed.
-        self._out = Writer()
-        self.fold = self._out.outbox.fold
+        self.fast_path: FastPath | None = None  # While there is one, nothing but a block's text has changed.
+        self._read_stencil: Stencil | None = None  # The fast path's, for a whole read.
+        self._out = Builder()
+        self._outbox = self._out.outbox
+        self.fold = self._outbox.fold
         self.live = LiveValues(self.fold)
         named = None if dialect is None else _dialects.named(dialect)
         self._events = Events(self._out, named, Options(choice, think_tags))
@@ -71,22 +75,47 @@ class Engine:
 
     def feed(self, data: Any) -> list[Chunk]:
         # The hot path. It is flat on purpose: one more call for each event costs a twentieth of the whole.
-        if type(data) is bytes and len(data) <= self._room:
-            self._room -= len(data)
-            payloads = self._wire.feed(data)
-        elif isinstance(data, Chunk):
-            return self._pass_on(data)
-        else:
-            payloads = self._payloads(data)
+        if type(data) is not bytes or (size := len(data)) > self._room:
+            return self._pass_on(data) if isinstance(data, Chunk) else self._read_each(self._payloads(data))
+        self._room -= size
+        # A live stream mostly brings one event a read. One that fits the stencil need not go through the framing.
+        stencil = self._read_stencil
+        fast_path = self.fast_path
+        if fast_path is None or fast_path.stencil is None:
+            return self._read_each(self._wire.feed(data))
+        if stencil is None or size >= SMALL or type(piece := stencil.piece_of(data)) is not str:
+            return self._feed_and_frame_stencil(data, fast_path, fast_path.stencil)
+        self._count += 1
+        chunk = fast_path.deliver(piece)
+        return self._take_chunk() if chunk is None else [chunk]
+
+    def _feed_and_frame_stencil(self, data: bytes, fast_path: FastPath, stencil: Stencil) -> list[Chunk]:
+        wire = self._wire
+        was_framed = self._read_stencil is not None
+        began_between_events = wire.is_between_events
+        chunks = self._read_each(payloads := wire.feed(data))
+        is_one_event = len(payloads) == 1 and began_between_events and wire.is_between_events
+        if is_one_event and self.fast_path is fast_path:
+            if was_framed:  # The event fits the template but not the stencil, as where Anthropic pads it with spaces.
+                fast_path.give_up_stencil()
+            else:
+                self._read_stencil = stencil.framed(data, payloads[0])
+        return chunks
+
+    def _read_each(self, payloads: list[Payload]) -> list[Chunk]:
+        self._read_stencil = None
         chunks: list[Chunk] = []
         for payload in payloads:
             self._count += 1
-            if self.lane is not None and (chunk := self.lane.read(payload)) is not None:
+            fast_path = self.fast_path
+            if fast_path is None or (piece := fast_path.piece_of(payload)) is None:
+                chunks += self._read(payload)
+                if self.error:
+                    break
+            elif (chunk := fast_path.deliver(piece)) is not None:
                 chunks.append(chunk)
-                continue
-            chunks += self._read(payload)
-            if self.error:
-                break
+            else:
+                chunks += self._take_chunk()
         return chunks
 
     def read_whole(self, data: Any) -> None:
@@ -95,15 +124,6 @@ class Engine:
         self._events.expects_body = len(payloads) == 1 and (self._was_fed_events or self._wire.is_one_object)
         self._read_each(payloads)
         self.end()
-
-    def _read_each(self, payloads: list[Payload]) -> list[Chunk]:
-        chunks: list[Chunk] = []
-        for payload in payloads:
-            self._count += 1
-            chunks += self._read(payload)
-            if self.error:
-                break
-        return chunks
 
     def _payloads(self, data: Any) -> list[Payload]:
         """The events in any input but plain bytes within the limit."""
@@ -131,17 +151,22 @@ class Engine:
 
     def _read(self, payload: Payload) -> list[Chunk]:
         """The general path."""
-        self.lane = None
+        outbox = self._outbox
+        self.fast_path = outbox.offer = outbox.counted = None
         try:
             if isinstance(payload, Fault):
-                if isinstance(payload, Reported) and isinstance(payload.body, dict):
-                    self._events.notice(payload.body)
+                self._events.notice(payload)
                 raise payload
             if (payload and payload[0] == _OPENING_BRACE) or not self._read_marker(payload):
-                event = self._parse(payload)
+                start = payload if type(payload) is bytes else payload[:_QUOTED]  # Parsing empties a bytearray.
+                try:
+                    event, is_suspect = exact_json.loads(payload)
+                except ValueError as error:
+                    raise _unreadable(error, start) from None
+                outbox.suspect |= is_suspect
                 self._events.read(event)
-                if self._out.outbox.offer:
-                    self.lane = Lane.after(event, self._out, self.step)
+                if outbox.offer and not self._out.ended:
+                    self.fast_path = FastPath(event, outbox.offer, self._out, self.step)
         except Malformed as fault:
             return self.fail(MalformedStreamError(f"event {self._count}: {fault}"))
         except OverLimit as fault:
@@ -160,21 +185,14 @@ class Engine:
             return False
         return True
 
-    def _parse(self, payload: bytes | bytearray) -> Any:
-        start = payload[:60]  # Parsing may empty the payload.
-        try:
-            event, is_suspect = exact_json.loads(payload)
-        except UnicodeDecodeError as error:
-            raise Malformed(f"it is not valid UTF-8 at byte {error.start}") from None
-        except ValueError as error:
-            raise Malformed(f"it is not valid JSON ({error}): {bytes(start)!r}") from None
-        if is_suspect:
-            self._out.outbox.suspect = True
-        return event
-
     def _take_chunk(self) -> list[Chunk]:
-        news = self._out.outbox.take()
-        return [trusted_chunk(*news, self.step)] if news else []
+        outbox = self._outbox
+        has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
+        if has_news or len(outbox.pieces) > 1:
+            return [trusted_chunk(*outbox.take(), self.step)]
+        if outbox.pieces:
+            return [delta(*outbox.pieces.pop(), None, self.step)]
+        return []
 
     def _pass_on(self, chunk: Chunk) -> list[Chunk]:
         """A source of ready-made chunks, such as a third party's provider."""
@@ -261,7 +279,8 @@ class Engine:
         return self._close(complete=False)
 
     def _close(self, complete: bool) -> list[Chunk]:
-        self.is_over, self._room, self.lane = True, -1, None
+        self.is_over, self._room = True, -1
+        self.fast_path = self._read_stencil = None
         self._out.close(complete)
         return self._take_chunk()
 
@@ -273,6 +292,12 @@ def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: i
             raise ValueError('think_tags is a pair such as ("<think>", "</think>"), with a closing tag')
     if type(choice) is not int or choice < 0 or (max_bytes is not None and max_bytes < 0):
         raise ValueError("choice and max_bytes are whole numbers from 0 up")
+
+
+def _unreadable(error: ValueError, start: bytes | bytearray) -> Malformed:
+    if isinstance(error, UnicodeDecodeError):
+        return Malformed(f"it is not valid UTF-8 at byte {error.start}")
+    return Malformed(f"it is not valid JSON ({error}): {bytes(start[:_QUOTED])!r}")
 
 
 def _event_bytes(event: Any) -> bytes:

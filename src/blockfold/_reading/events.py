@@ -5,11 +5,11 @@ from contextlib import suppress
 from blockfold import _dialects
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Fault, Malformed
+from blockfold._data.faults import Fault, Malformed, Reported
 from blockfold._data.reports import reported
+from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.reader import Options, Reader
-from blockfold._dialects._common.writer import Writer
 
 _MAX_UNTELLING_EVENTS = 100
 _KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})
@@ -21,7 +21,7 @@ _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 class Events:
     __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "reader")
 
-    def __init__(self, out: Writer, dialect: Dialect | None, options: Options) -> None:
+    def __init__(self, out: Builder, dialect: Dialect | None, options: Options) -> None:
         self._out = out
         self._dialect = dialect
         self._options = options
@@ -32,7 +32,8 @@ class Events:
     def read(self, event: object) -> None:
         if type(event) is not dict:
             raise Malformed("it is not a JSON object")
-        has_failed = _is_error(event)
+        kinds = event.get("type"), event.get("event_type"), event.get("object")
+        has_failed = "error" in kinds or ("error" in event and bool(event["error"]))
         if self.reader and not has_failed:
             self.reader.read_event(event)
             return
@@ -53,10 +54,10 @@ class Events:
         """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
         return reader.is_body(event) and (self.expects_body or not reader.is_event(event))
 
-    def notice(self, error_body: JSON) -> None:
+    def notice(self, fault: Fault) -> None:
         """An error that the framing reported may still tell the dialect."""
-        if self.reader is None:
-            self._recognise(error_body, has_failed=True)
+        if self.reader is None and isinstance(fault, Reported) and isinstance(fault.body, dict):
+            self._recognise(fault.body, has_failed=True)
 
     def _recognise(self, event: JSON, has_failed: bool) -> Reader | None:
         if "version" in event and "content_blocks" in event:
@@ -84,7 +85,7 @@ class Events:
 
     def _start(self, dialect: Dialect) -> None:
         self.reader = dialect.reader(self._out, self._options)
-        self._out.answer.set("dialect", dialect.name)
+        self._out.answer.set_fact("dialect", dialect.name)
         if self._options.think_tags and not self.reader.reads_think_tags:
             self._out.answer.warn(f"think_tags has no effect on {dialect.name}")
         held, self._untelling = self._untelling, []
@@ -111,12 +112,6 @@ class Events:
         if self._dialect:
             return Malformed(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
         return Malformed(f"cannot tell which provider's format this is ({keys}): {_ASK}")
-
-
-def _is_error(event: JSON) -> bool:
-    if event.get("error"):
-        return True
-    return event.get("type") == "error" or event.get("event_type") == "error" or event.get("object") == "error"
 
 
 def _read_beside_error(reader: Reader, event: JSON, is_body: bool) -> None:

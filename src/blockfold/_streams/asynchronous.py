@@ -117,7 +117,7 @@ class _Pump:
     def _start(self) -> Watchdog:
         source = self.intake.source
         watchdog = self._watchdog = Watchdog.start()
-        if self.intake.is_refused:  # An error's body is not worth a long wait.
+        if self.intake.has_error_status:  # An error's body is not worth a long wait.
             watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE))
         else:
             watchdog.set_limit(self._idle_timeout)
@@ -155,7 +155,7 @@ class _Pump:
                     if not steps:
                         steps = _STEPS_BETWEEN_CHECKPOINTS
                         await anyio.sleep(0)
-                if engine.lane is None:  # On the fast path, none of the following can have changed.
+                if engine.fast_path is None:  # On the fast path, none of the following can have changed.
                     if engine.is_over:
                         break
                     if not chunk and monotonic() > drained_by:

@@ -14,7 +14,7 @@ from blockfold._streams import cursors
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
 from blockfold._streams.log import Feed, Log
-from blockfold._streams.run import Run, turn_of
+from blockfold._streams.run import Run, state_of
 
 if TYPE_CHECKING:  # Python 3.11 has no default for a type variable.
     import typing_extensions
@@ -61,12 +61,12 @@ class Broadcast(Generic[_ItemT]):
             error.partial = self.message
             raise
         finally:
-            self._log.close(error, isinstance(self._source, Run) and turn_of(self._source).was_stopped)
+            self._log.close(error, isinstance(self._source, Run) and state_of(self._source).was_stopped)
             self._done.set()
 
     def _transcript(self) -> Transcript:
         if isinstance(self._source, Run):
-            return turn_of(self._source).transcript
+            return state_of(self._source).transcript
         transcript = Transcript()
         for item, _ in self._log.since(0):
             transcript.add(item)

@@ -10,7 +10,7 @@ from typing import Any
 
 from blockfold._data.reports import reported
 from blockfold._messages.errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError
-from blockfold._streams.refusals import Headers, refusal
+from blockfold._streams.http_errors import Headers, http_error
 
 SDK_PACKAGES = (
     *("openai", "anthropic", "google.genai", "botocore", "cohere", "ollama", "mistralai", "huggingface_hub"),
@@ -110,12 +110,12 @@ def _reported(failure: BaseException, has_ended: bool) -> ProviderError | None:
     if not _class_names(failure, SDK_PACKAGES):
         # raise_for_status() may have been called on any service's response, so its body is not quoted.
         is_http = status and _class_names(failure, _HTTP_PACKAGES)
-        return refusal(status, None, _headers(failure)) if status and is_http else None
+        return http_error(status, None, _headers(failure)) if status and is_http else None
     if not getattr(failure, "operation_name", "Converse").startswith(("Converse", "InvokeModel")):
         return None  # The application's own use of boto3.
     body = _body(failure)
     if status:
-        return refusal(status, body, _headers(failure))
+        return http_error(status, body, _headers(failure))
     return ProviderError(**vars(reported(body))) if body else None
 
 

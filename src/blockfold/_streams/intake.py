@@ -8,7 +8,7 @@ from blockfold._messages.errors import BlockfoldError, IdleTimeoutError, Provide
 from blockfold._messages.message import Message
 from blockfold._reading.engine import Engine
 from blockfold._streams import failures
-from blockfold._streams.refusals import add_request_id, refusal
+from blockfold._streams.http_errors import add_request_id, http_error
 from blockfold._streams.sources import Source
 
 GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
@@ -19,8 +19,8 @@ class Intake:
     def __init__(self, source: Source, engine: Engine) -> None:
         self.source = source
         self.engine = engine
-        self.is_refused = source.status is not None and source.status >= 300
-        self.feed: Callable[[Any], list[Chunk]] = self._collect if self.is_refused else engine.feed
+        self.has_error_status = source.status is not None and source.status >= 300
+        self.feed: Callable[[Any], list[Chunk]] = self._collect if self.has_error_status else engine.feed
         self._error_body = bytearray()
         self._unsent: list[Chunk] = []  # What stopping released, for a task that is still reading.
 
@@ -35,8 +35,8 @@ class Intake:
             if failure:
                 self.notice_while_closing(failure)
             return self._unsent
-        if source.status and self.is_refused:
-            return engine.fail(refusal(source.status, bytes(self._error_body), source.headers))
+        if source.status and self.has_error_status:
+            return engine.fail(http_error(source.status, bytes(self._error_body), source.headers))
         if failure is None:
             return engine.end()
         # Events from an SDK, and Gemini's, have no end marker.

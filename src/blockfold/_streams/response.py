@@ -20,7 +20,7 @@ from blockfold._wire.writing import KEEP_ALIVE
 _APPLICATION_FAILED = "The run failed."
 
 
-class Protocol(ABC):
+class EventProtocol(ABC):
     headers: ClassVar[dict[str, str]] = {}
 
     @abstractmethod
@@ -50,7 +50,7 @@ class EventStream:
     __module__ = "blockfold.ui"
 
     def __init__(
-        self, source: Any, protocol: Protocol, keepalive: float, error_text: Callable[[BlockfoldError], str]
+        self, source: Any, protocol: EventProtocol, keepalive: float, error_text: Callable[[BlockfoldError], str]
     ) -> None:
         if not keepalive > 0:
             raise ValueError("keepalive is a number of seconds above 0")

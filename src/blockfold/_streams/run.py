@@ -44,29 +44,29 @@ class Run:
     def __init__(self, source: AsyncIterable[Stream | Item] | Iterable[Stream | Item]) -> None:
         if isinstance(source, (str, bytes, dict)) or not isinstance(source, (AsyncIterable, Iterable)):
             raise TypeError(f"expected an async generator, as from turn(), not {type(source).__name__}")
-        self._turn = Turn(source)
+        self._state = RunState(source)
         # The generator does not refer back to the run, so a run that is dropped closes at once.
-        self._items: Any = self._turn.items()
+        self._items: Any = self._state.items()
 
     @property
     def messages(self) -> list[Message]:
         """Each step's answer and then its results, so far. They are there at any time, also after a failure or Stop."""
-        return self._turn.transcript.messages
+        return self._state.transcript.messages
 
     @property
     def usage(self) -> UsageMetadata | None:
         """The sum of the steps' usage."""
-        return self._turn.transcript.usage
+        return self._state.transcript.usage
 
     def __aiter__(self) -> AsyncIterator[Item]:
-        return self if self._turn.closing.has_begun or self._items.ag_running else self._items
+        return self if self._state.closing.has_begun or self._items.ag_running else self._items
 
     async def __anext__(self) -> Item:
         if self._items.ag_running:
             raise RuntimeError("another task is reading this run: use Broadcast for several readers")
         item: Item | None = await anext(self._items, None)
         if item is None:
-            raise self._turn.failure or StopAsyncIteration
+            raise self._state.failure or StopAsyncIteration
         return item
 
     async def collect(self) -> list[Message]:
@@ -78,8 +78,8 @@ class Run:
     async def aclose(self) -> None:
         """Stop, from any task. It closes the upstream and the generator, and gives each open call a failed result."""
         items = self._items
-        await self._turn.stop(lambda: items.ag_running)
-        if self._turn.closing.is_done and not items.ag_running:
+        await self._state.stop(lambda: items.ag_running)
+        if self._state.closing.is_done and not items.ag_running:
             await items.aclose()  # Nothing is left in it to wait for.
 
     async def __aenter__(self) -> Self:
@@ -89,11 +89,11 @@ class Run:
         await self.aclose()
 
 
-def turn_of(run: Run) -> "Turn":
-    return run._turn  # noqa: SLF001 - a property would be public.
+def state_of(run: Run) -> "RunState":
+    return run._state  # noqa: SLF001 - a property would be public.
 
 
-class Turn:
+class RunState:
     def __init__(self, source: Any) -> None:
         self.transcript = Transcript()
         self.was_stopped = False

@@ -10,8 +10,8 @@ from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
 from blockfold._messages.transcript import Item
 from blockfold._streams.broadcast import may_be_run
-from blockfold._streams.response import EventStream, Protocol
-from blockfold._writing.answering import Answering, Options
+from blockfold._streams.response import EventProtocol, EventStream
+from blockfold._writing.answer_writer import AnswerWriter, Options
 from blockfold._writing.encoder import TargetName, checked_answer, failure_of, target_named
 
 
@@ -39,32 +39,32 @@ def encode(
     target = target_named(dialect)
     if isinstance(source, Message):
         source = [chunk_of(checked_answer(source))]
-    answering = Answering(target, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
-    return EventStream(source, _ProviderFormat(answering), keepalive, error_text or _own_words)
+    writer = AnswerWriter(target, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
+    return EventStream(source, _ProviderFormat(writer), keepalive, error_text or _own_words)
 
 
 def _own_words(error: BlockfoldError) -> str:
     return failure_of(error).message
 
 
-class _ProviderFormat(Protocol):
-    def __init__(self, answering: Answering) -> None:
-        self._answering = answering
+class _ProviderFormat(EventProtocol):
+    def __init__(self, writer: AnswerWriter) -> None:
+        self._writer = writer
 
     def start(self) -> bytes:
         return b""
 
     def write(self, item: Item, cursor: int) -> bytes:
         if not isinstance(item, Data):
-            self._answering.add(item)
-        return self._answering.take()
+            self._writer.add(item)
+        return self._writer.take()
 
     def keep_alive(self) -> bytes:
-        return self._answering.keep_alive()
+        return self._writer.keep_alive()
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
         failure = None if error is None else failure_of(error, error_text)
         if was_stopped:
             failure = Failure("The run was stopped before it was complete.")
-        self._answering.end(failure)
-        return self._answering.take()
+        self._writer.end(failure)
+        return self._writer.take()

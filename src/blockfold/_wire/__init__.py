@@ -37,6 +37,10 @@ class AutoFraming(Framing):
         return payloads + last, tail
 
     @property
+    def is_between_events(self) -> bool:
+        return self._framing is not None and self._framing.is_between_events
+
+    @property
     def is_plain_json(self) -> bool:
         return isinstance(self._framing, JsonValues)
 

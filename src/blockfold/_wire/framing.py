@@ -10,6 +10,13 @@ Payload = bytes | bytearray | Fault
 
 
 class Framing(ABC):
+    """Splits bytes into events, wherever the reads are cut."""
+
+    @property
+    def is_between_events(self) -> bool:
+        """Whether nothing is held back, so that a read like an earlier one gives a like event, whatever it holds."""
+        return False
+
     @abstractmethod
     def feed(self, data: bytes) -> list[Payload]:
         """The events that these bytes complete."""

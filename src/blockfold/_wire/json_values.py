@@ -37,6 +37,10 @@ class JsonValues(Framing):
             buffer += rest
         return lines  # type: ignore[return-value]
 
+    @property
+    def is_between_events(self) -> bool:
+        return self._by_line and not self._buffer
+
     def end(self) -> tuple[list[Payload], bytes]:
         return [], bytes(self._buffer)
 

@@ -14,7 +14,8 @@ from blockfold._wire.framing import Framing, Payload
 _LF, _CR = b"\n\r"
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:")
 _HEARTBEATS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]+\n)?data: (?=\{)").match
+_PING = b'{"type": "ping"}'  # Anthropic's, which is in nearly every stream.
+_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]++\n)?data: (?=\{)").match
 _RUN_TOGETHER = re.compile(rb'^event: ?[\w.-]+data:|\}data: ?(?:\{"|\[DONE\])').search
 _LOST_LINE_ENDS = "the lines have lost their line ends: pass the response itself, or its iter_bytes() or aiter_bytes()"
 
@@ -30,9 +31,8 @@ class ServerSentEvents(Framing):
         self._buffer = bytearray()
         self._after_cr = False
         self.stray = b""  # The first line that is no part of the format, to quote if no event comes.
-        self._plain_head = b""  # What stood before the data in the last plain event: nothing, or its `event:` line.
-        self._plain_start = b"data: "
-        self._plain_size = len(b"data: \n\n")
+        self._plain_start = b"data: "  # What stood before the data in the last plain event, with any `event:` line.
+        self._plain_size = len(b"data: \n\n")  # Of all but its data.
 
     def feed(self, data: bytes) -> list[Payload]:
         # The hot path: flat, and with no work for each line.
@@ -44,9 +44,12 @@ class ServerSentEvents(Framing):
             if len(data) - len(payload) == self._plain_size and _LF not in payload:
                 return [payload]
             # Or it is one plain event of another name.
-            if (named := _PLAIN_HEAD(data)) and data.find(b"\n", named.end()) == len(data) - 2 and data[-1] == _LF:
-                self._expect(named[0].removesuffix(b"data: "))
-                return [data[named.end() : -2]]
+            if (named := _PLAIN_HEAD(data)) and data[-2:] == b"\n\n":
+                start = named[0]
+                payload = data[len(start) : -2]
+                if _LF not in payload:
+                    self._plain_start, self._plain_size = start, len(data) - len(payload)
+                    return [payload]
             del payload
             payloads: list[Payload] = []
         else:
@@ -62,13 +65,17 @@ class ServerSentEvents(Framing):
         if rest := frames.pop():
             self._buffer += rest
         for frame in frames:
-            head, _, payload = frame.partition(b"data: ")
-            if head == self._plain_head and payload and _LF not in payload:
+            payload = frame.removeprefix(self._plain_start)
+            if 0 < len(payload) < len(frame) and _LF not in payload:
                 payloads.append(payload)
             else:
-                del head, payload
+                del payload
                 payloads += self._parse(frame)
         return payloads
+
+    @property
+    def is_between_events(self) -> bool:
+        return not (self._buffer or self._after_cr)
 
     def _take_large_event(self, end: int) -> list[Payload]:
         """Hand over the buffer itself if it starts with one plain event, to save five copies of an image."""
@@ -81,6 +88,8 @@ class ServerSentEvents(Framing):
         return [event]
 
     def end(self) -> tuple[list[Payload], bytes]:
+        if not self._buffer:
+            return [], b""
         tail = bytes(self._buffer)
         if _LF not in tail and _RUN_TOGETHER(tail):
             return [Malformed(_LOST_LINE_ENDS)], b""
@@ -92,6 +101,8 @@ class ServerSentEvents(Framing):
         """A CR ends its line at once, so an LF that starts the next read is skipped."""
         if not data:
             return data
+        if not self._after_cr and data[-4:] == b"\r\n\r\n" and _CR not in (event := data[:-4]):  # As Google sends it.
+            return event + b"\n\n"
         if self._after_cr and data[0] == _LF:
             data = data[1:]
         self._after_cr = data[-1:] == b"\r"
@@ -105,7 +116,7 @@ class ServerSentEvents(Framing):
             return []
         if name in _HEARTBEATS:  # Its data may be anything, so its head must not become the plain one.
             data = b"\n".join(lines)
-            return [data] if isinstance(exact_json.loads_or_text(data), dict) else []
+            return [data] if data == _PING or isinstance(exact_json.loads_or_text(data), dict) else []
         if name == b"error":
             return [reported(exact_json.loads_or_text(b"\n".join(lines)))]
         if len(lines) == 1:
@@ -137,12 +148,8 @@ class ServerSentEvents(Framing):
         start = frame.find(b"data: ", 0, 128)
         starts_a_line = start == 0 or (start > 0 and frame[start - 1] == _LF)
         if starts_a_line and b"data" not in (head := frame[:start]).lower():
-            self._expect(head)
-
-    def _expect(self, head: bytes) -> None:
-        self._plain_head = head
-        self._plain_start = head + b"data: "
-        self._plain_size = len(head) + len(b"data: \n\n")
+            self._plain_start = head + b"data: "
+            self._plain_size = len(head) + len(b"data: \n\n")
 
 
 def _may_belong(line: bytes) -> bool:

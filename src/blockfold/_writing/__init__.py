@@ -1,1 +1,1 @@
-"""Messages and chunks on their way out: the next request, and the walker under every protocol that is written."""
+"""Answers on their way out: the walker under every protocol that is written, and the providers' formats."""

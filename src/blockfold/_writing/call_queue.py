@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from heapq import heappop, heappush
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 
 
 class CallQueue:

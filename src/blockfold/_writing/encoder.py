@@ -20,7 +20,7 @@ from blockfold._messages.errors import (
     public_errors,
 )
 from blockfold._messages.message import Message
-from blockfold._writing.answering import Answering, Options
+from blockfold._writing.answer_writer import AnswerWriter, Options
 
 TargetName = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 
@@ -37,8 +37,8 @@ _STATUSES: dict[ErrorKind, int] = {
 
 def target_named(name: str) -> Dialect:
     dialect = _dialects.named(name)
-    if dialect.speaker is None:
-        targets = ", ".join(each.name for each in _dialects.every().values() if each.speaker)
+    if dialect.encoder is None:
+        targets = ", ".join(each.name for each in _dialects.every().values() if each.encoder)
         raise ValueError(f"blockfold reads {dialect.name}, but writes only {targets}")
     return dialect
 
@@ -69,18 +69,18 @@ class Encoder:
         verbatim: bool = False,
         live_arguments: bool = False,
     ) -> None:
-        self._answering = Answering(target_named(dialect), Options(model, verbatim, live_arguments))
+        self._writer = AnswerWriter(target_named(dialect), Options(model, verbatim, live_arguments))
         self._has_ended = False
 
     def feed(self, chunk: Chunk) -> bytes:
         """The bytes for the next chunk, which may be none."""
         if self._has_ended or not isinstance(chunk, Chunk):
             raise self._misuse(chunk)
-        answering = self._answering
-        if type(chunk) is Delta and (data := answering.add_delta(chunk)) is not None:
+        writer = self._writer
+        if type(chunk) is Delta and (data := writer.add_delta(chunk)) is not None:
             return data
-        answering.walker.add(chunk)
-        return answering.take()
+        writer.walker.add(chunk)
+        return writer.take()
 
     def _misuse(self, fed: object) -> Exception:
         if self._has_ended:
@@ -92,8 +92,8 @@ class Encoder:
         if self._has_ended:
             return b""
         self._has_ended = True
-        self._answering.end(None if error is None else failure_of(error))
-        return self._answering.take()
+        self._writer.end(None if error is None else failure_of(error))
+        return self._writer.take()
 
 
 def to_response(
@@ -109,14 +109,14 @@ def to_response(
 
     ```
     """
-    answering = Answering(target_named(dialect), Options(model, verbatim))
-    answering.walker.add(chunk_of(checked_answer(message)))
-    if failure := answering.end(None):
+    writer = AnswerWriter(target_named(dialect), Options(model, verbatim))
+    writer.walker.add(chunk_of(checked_answer(message)))
+    if failure := writer.end(None):
         error = TruncatedStreamError(failure.message)
         error.partial = message
         raise error
     with public_errors():
-        body: dict[str, Any] = exact_json.plain(answering.speaker.body())
+        body: dict[str, Any] = exact_json.plain(writer.encoder.body())
     return body
 
 
@@ -140,9 +140,9 @@ def to_error(error: Exception, dialect: TargetName | str) -> tuple[int, dict[str
 
     ```
     """
-    speaker, failure = target_named(dialect).speaker, failure_of(error)
-    assert speaker is not None
-    return speaker.error_response(failure)
+    encoder, failure = target_named(dialect).encoder, failure_of(error)
+    assert encoder is not None
+    return encoder.error_response(failure)
 
 
 def failure_of(error: Exception, text: str | None = None) -> Failure:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, delta_fragment, streamed_text, with_text, without
-from blockfold._chunks.types import Fragment
 from blockfold._dialects._common import make
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.message import Message, blocks_of, origin_of
-from blockfold._writing.answering import Answering, Options
+from blockfold._writing.answer_writer import AnswerWriter, Options
 from blockfold._writing.encoder import TargetName, checked_answer, failure_of, target_named
 
 
@@ -31,8 +31,8 @@ def fake_stream(
         raise ValueError("size is a whole number from 1 up, and after is one from 0 up")
     answer = checked_answer(Message(message) if isinstance(message, str) else message)
     target = target_named(dialect)
-    answering = Answering(target, Options(verbatim=True, live_arguments=True, has_seals=False))
-    add = answering.walker.add
+    writer = AnswerWriter(target, Options(verbatim=True, live_arguments=True, has_seals=False))
+    add = writer.walker.add
     add(Chunk(id=answer.id, model=answer.model, dialect=origin_of(answer) or target.name, metadata=answer.metadata))
     deltas = 0
     for chunk, is_delta in _chunks(answer, size):
@@ -41,11 +41,11 @@ def fake_stream(
         add(chunk)
         deltas += is_delta
     if error:
-        answering.end(failure_of(error))
+        writer.end(failure_of(error))
     elif after is None and answer.complete:
         add(Chunk(usage=answer.usage, finish_reason=answer.finish_reason, complete=True))
-        answering.end(None)
-    return answering.take()
+        writer.end(None)
+    return writer.take()
 
 
 def _chunks(answer: Message, size: int) -> Iterator[tuple[Chunk, bool]]:

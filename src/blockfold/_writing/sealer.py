@@ -4,14 +4,14 @@ from itertools import islice
 
 from blockfold import _dialects
 from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import is_blank, is_signed, with_text
-from blockfold._chunks.types import Fragment
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects._common.speaker import Entry, Seal
+from blockfold._dialects._common.encoder import Seal, Stretch
 from blockfold._messages.message import Message
-from blockfold._writing import seals
-from blockfold._writing.kept import kept_facts
+from blockfold._requests import seals
+from blockfold._requests.allowlist import allowed_facts
 
 _CLIENT_CALLS = ("tool_call", "tool_call_chunk")
 _MOST_WATCHED = 32
@@ -20,7 +20,7 @@ _MOST_WATCHED = 32
 class Sealer:
     def __init__(self, fold: Fold) -> None:
         self._fold = fold
-        self._stretches: dict[int, Entry] = {}  # The first that went out of each prose block.
+        self._stretches: dict[int, Stretch] = {}  # The first that went out of each prose block.
         self._calls: dict[int, tuple[Fragment, int]] = {}  # As each went out, and its number.
         self._sealed: dict[int, JSON] = {}
         self._seen = 0  # How many blocks there were at the last call.
@@ -28,7 +28,7 @@ class Sealer:
         self._is_signed = False
         self._has_reasoning = False
 
-    def prose_begins(self, index: int, stretch: Entry) -> None:
+    def prose_begins(self, index: int, stretch: Stretch) -> None:
         self._stretches.setdefault(index, stretch)
         self._has_reasoning |= stretch.kind == "reasoning"
 
@@ -104,4 +104,4 @@ class Sealer:
         answer = Message("", metadata=self._fold.metadata, **self._fold.facts)
         if not answer.dialect:
             return Seal()
-        return Seal(seals.packed(kept_facts(answer), news, is_native), self._is_required)
+        return Seal(seals.packed(allowed_facts(answer), news, is_native), self._is_required)

@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from math import inf
 
 from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import (
     FINISHED_CALL,
     PROSE_TYPES,
@@ -20,7 +21,6 @@ from blockfold._chunks.fragments import (
     without,
 )
 from blockfold._chunks.rope import Rope
-from blockfold._chunks.types import Fragment
 from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call, Listener, Part
 from blockfold._messages.chunk import Chunk, Delta, add_chunk
@@ -142,7 +142,7 @@ class Walker:
     def _prose(self, index: int, draft: Draft, progress: Progress) -> None:
         kind, sent = draft.fields["type"], progress.length
         piece, starts_over = progress.news(draft.rope(kind))
-        if starts_over and self._listener.is_page:  # It cannot take text back, so the correction is a new part.
+        if starts_over and self._listener.is_ui:  # It cannot take text back, so the correction is a new part.
             self._end_part(progress.part)
         elif starts_over:
             piece = piece[sent:]
@@ -166,11 +166,11 @@ class Walker:
     def _prose_without_text(self, index: int, draft: Draft, progress: Progress) -> None:
         """A provider's client needs a block that holds only a signature, and a page does not."""
         is_unsent = not progress.length and not progress.has_ended
-        if is_unsent and not self._listener.is_page and not is_blank(draft.block()):
+        if is_unsent and not self._listener.is_ui and not is_blank(draft.block()):
             self._whole_block(index, draft, progress)
 
     def _start_part(self, index: int, kind: str, progress: Progress) -> Part:
-        if not self._listener.is_page:
+        if not self._listener.is_ui:
             self._send_bare_signatures(before=index)
         part = self._joinable
         if part and kind != "reasoning":  # Providers split text at citations, even inside a sentence.
@@ -195,7 +195,7 @@ class Walker:
                 self._prose_without_text(index, self.fold.drafts[index], self._progress[index])
 
     def _prose_has_finished(self, part: Part) -> None:
-        if part.kind == "reasoning" or not self._listener.is_page:
+        if part.kind == "reasoning" or not self._listener.is_ui:
             self._end_part(part)
         elif part is not self._joinable:
             self._end_part(self._joinable)
@@ -203,7 +203,7 @@ class Walker:
 
     def _make_way(self) -> None:
         """Something else begins. Some dialects finish reasoning only at the end, but a page folds it away now."""
-        if self._listener.is_page:
+        if self._listener.is_ui:
             making_way = [part for part in (self._joinable, self._open_reasoning) if part]
         else:
             making_way = list(self._open_parts)
@@ -241,7 +241,7 @@ class Walker:
             self._listener.call_grows(call, piece)
         if is_over:
             progress.has_ended = True
-            if not self._listener.is_page:
+            if not self._listener.is_ui:
                 self._make_way()
             block = draft.block()
             if block["type"] == "invalid_tool_call":
@@ -265,7 +265,7 @@ class Walker:
 
     def _whole_block(self, index: int, draft: Draft, progress: Progress) -> None:
         progress.has_ended = True
-        if draft.fields["type"] != "non_standard" or not self._listener.is_page:
+        if draft.fields["type"] != "non_standard" or not self._listener.is_ui:
             self._make_way()
         self._listener.whole_block(index, draft.block())
 

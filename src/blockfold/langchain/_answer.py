@@ -10,8 +10,8 @@ from langchain_core import messages as lc
 from langchain_core.messages.ai import add_ai_message_chunks
 
 from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, delta_fragment, streamed_text, with_text
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make

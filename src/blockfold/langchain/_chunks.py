@@ -6,8 +6,8 @@ from typing import Any, cast
 from langchain_core import messages as lc
 
 from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, is_blank, streamed_text
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.chunk import Chunk, add_chunk, finished_in, fragments_of

@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 
 from langchain_core import messages as lc
 
-from blockfold._chunks.types import CUT_SHORT, FinishReason
+from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.errors import public_errors

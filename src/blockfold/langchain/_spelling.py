@@ -10,7 +10,7 @@ from itertools import groupby
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.message import Message
-from blockfold._writing.history import to_request
+from blockfold._requests.outbound import to_request
 
 _SERVER_BLOCKS = ("server_tool_call", "server_tool_result")
 _SERVER_TOOLS_OF_CHAT_OPENAI = ("web_search", "file_search", "code_interpreter", "remote_mcp", "mcp_list_tools")

@@ -17,9 +17,9 @@ from blockfold._streams.broadcast import Broadcast, Subscription
 from blockfold._streams.response import EventStream
 from blockfold.blocks import ToolCall
 from blockfold.ui import _from_ag_ui, _from_vercel, _old_chats
+from blockfold.ui._adapter import Earlier
 from blockfold.ui._ag_ui import AgUi
-from blockfold.ui._page import Earlier
-from blockfold.ui._plain import Plain
+from blockfold.ui._chunk_events import ChunkEvents
 from blockfold.ui._vercel import Vercel
 
 __all__ = [
@@ -93,7 +93,7 @@ def chunks(
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    return EventStream(source, Plain(), keepalive, error_text or cause_of)
+    return EventStream(source, ChunkEvents(), keepalive, error_text or cause_of)
 
 
 def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:

@@ -2,19 +2,19 @@
 
 from itertools import count
 
-from blockfold._chunks.types import Facts, Fragment
+from blockfold._chunks.fragment_types import Facts, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold.ui._page import Earlier, Page, Result
+from blockfold.ui._adapter import Adapter, Earlier, Result
 
 RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedValue`.
 
 
-class AgUi(Page):
+class AgUi(Adapter):
     def __init__(self, thread_id: str, run_id: str, earlier: Earlier, snapshot: list[JSON] | None = None) -> None:
         """`snapshot` has the client's messages from before this run, if it may have read the run already."""
         super().__init__(run_id, earlier)

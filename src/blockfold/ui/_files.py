@@ -1,11 +1,11 @@
 """Files as the browser has them: by a URL, which may hold the data."""
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES
-from blockfold._chunks.types import Fragment
 from blockfold._data import binary, get
 from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
-from blockfold._writing.kept import is_web_url
+from blockfold._requests.allowlist import is_web_url
 
 
 def mime_type_of(block: Fragment) -> str:
@@ -21,7 +21,7 @@ def url_of(block: Fragment) -> str | None:
     return block["url"] if is_web_url(block.get("url", "")) else None
 
 
-def as_posted(block: Fragment) -> Fragment:
+def as_inbound(block: Fragment) -> Fragment:
     """A result's block as a browser may post it back. What it may not is named, so that the chat can go on."""
     if block["type"] == "text" or (block["type"] in MEDIA_TYPES and url_of(block)):
         return block
@@ -30,7 +30,7 @@ def as_posted(block: Fragment) -> Fragment:
     return make.text(f"[The {block['type']} of this result is no longer available.]")
 
 
-def posted_file(url: str, mime_type: str, filename: str = "", kind: str | None = None) -> Fragment:
+def inbound_file(url: str, mime_type: str, filename: str = "", kind: str | None = None) -> Fragment:
     url, mime_type = url.strip(), mime_type.strip().lower()
     block = make.media(kind, url=url, mime_type=mime_type, extras=get.rest({"filename": filename}))
     if "base64" in block:

@@ -3,17 +3,17 @@
 from contextlib import suppress
 from typing import Any, cast
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data import exact_json, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
-from blockfold._writing.pairing import with_results_in_place
-from blockfold.ui import _files, _posted
+from blockfold._requests.pairing import with_results_in_place
+from blockfold.ui import _files, _inbound
 from blockfold.ui._ag_ui import RECORD_MARK
-from blockfold.ui._posted import Outcome, Part, Record
+from blockfold.ui._inbound import Outcome, Part, Record
 
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 
@@ -23,12 +23,12 @@ def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance) 
     turn = _Turn(allowance)
     for place, message in untrusted.each_copied(posted, "messages"):
         with untrusted.within(place):
-            role = _posted.checked_role(message, ("tool", "reasoning", "activity"), allow_system)
+            role = _inbound.checked_role(message, ("tool", "reasoning", "activity"), allow_system)
             if role not in ("user", "system", "developer"):
                 turn.add(role, message, place)
                 continue
             blocks = _content(message)
-            prompt = _posted.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
+            prompt = _inbound.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
         messages += [*turn.messages(), *([prompt] if blocks else [])]
         turn = _Turn(allowance)
     return with_results_in_place(messages + turn.messages())
@@ -45,7 +45,7 @@ class _Turn:
         self._strays: list[Message] = []  # Results whose calls are in an earlier turn, or were trimmed away.
 
     def messages(self) -> list[Message]:
-        return _posted.steps_of(self._parts, _posted.owners_of(self._records)) + self._strays
+        return _inbound.steps_of(self._parts, _inbound.owners_of(self._records)) + self._strays
 
     def add(self, role: str, message: JSON, place: str) -> None:
         if role == "tool":
@@ -60,7 +60,7 @@ class _Turn:
 
     def _note_record(self, holder: JSON, place: str) -> None:
         if (value := get.text(holder, "encryptedValue")).startswith(RECORD_MARK):
-            self._records.append(_posted.opened_record(value.removeprefix(RECORD_MARK), place))
+            self._records.append(_inbound.opened_record(value.removeprefix(RECORD_MARK), place))
 
     def _add_call(self, call: JSON, place: str) -> None:
         self._note_record(call, place)
@@ -68,7 +68,7 @@ class _Turn:
         text = untrusted.required(function, "arguments", str)
         args = exact_json.arguments_or_none(text if text.strip() else "{}")
         untrusted.check_size(args, f"{place}: a call's arguments")
-        block = _posted.call_block(call_id, untrusted.required(function, "name", str), text if args is None else args)
+        block = _inbound.call_block(call_id, untrusted.required(function, "name", str), text if args is None else args)
         self._calls[call_id] = Part(call_id, block, is_done=bool(text.strip()))  # Stop may have come before any.
         self._parts.append(self._calls[call_id])
 
@@ -95,10 +95,10 @@ def _outcome(message: JSON, marks: JSON, allowance: untrusted.Allowance) -> Outc
         failure = None
         with suppress(BadData):  # The client has edited it.
             failure = untrusted.parsed(content, "the result", allowance)
-        return _posted.outcome_of(failure.get("error", content) if isinstance(failure, dict) else content, True, marks)
+        return _inbound.outcome_of(failure.get("error", content) if isinstance(failure, dict) else content, True, marks)
     if marks.get("blocks"):
-        return _posted.outcome_of(untrusted.parsed(content, "the result", allowance), False, marks)
-    return _posted.outcome_of(content or error, bool(error), marks)
+        return _inbound.outcome_of(untrusted.parsed(content, "the result", allowance), False, marks)
+    return _inbound.outcome_of(content or error, bool(error), marks)
 
 
 def _content(message: JSON) -> list[Fragment]:
@@ -121,7 +121,7 @@ def _part(part: JSON) -> Fragment:
     if kind == "binary":  # The form before version 1.
         mime_type = get.text(part, "mimeType")
         url = get.text(part, "url") or f"data:{mime_type};base64,{get.text(part, 'data')}"
-        return _files.posted_file(url, mime_type, get.text(part, "filename"))
+        return _files.inbound_file(url, mime_type, get.text(part, "filename"))
     if kind not in _KINDS:
         raise BadData(f"{kind!r:.40} is not a known type of part")
     source = untrusted.required(part, "source", dict)
@@ -129,4 +129,4 @@ def _part(part: JSON) -> Fragment:
     if source.get("type") not in ("data", "url"):
         raise BadData("a file must come as data or by its URL: a provider's file id could be anyone's")
     url = f"data:{mime_type};base64,{value}" if source["type"] == "data" else value
-    return _files.posted_file(url, mime_type, get.text(get.side_obj(part, "metadata"), "filename"), _KINDS[kind])
+    return _files.inbound_file(url, mime_type, get.text(get.side_obj(part, "metadata"), "filename"), _KINDS[kind])

@@ -3,15 +3,15 @@
 from itertools import zip_longest
 from typing import Any, cast
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
-from blockfold.ui import _files, _posted
-from blockfold.ui._posted import Outcome, Part, Record
+from blockfold.ui import _files, _inbound
+from blockfold.ui._inbound import Outcome, Part, Record
 
 _FOR_THE_PAGE_ALONE = ("data-", "source-", "custom", "reasoning-file")
 _OPEN_STATES = ("input-streaming", "input-available")
@@ -25,13 +25,13 @@ def read(posted: list[Any], allow_system: bool) -> list[Message]:
         if _is_continued_in(message, following):
             continue
         with untrusted.within(place):
-            role = _posted.checked_role(message, (), allow_system)
+            role = _inbound.checked_role(message, (), allow_system)
             parts = untrusted.required(message, "parts", list)
         if role == "assistant":
             messages += _answers(parts, _records(message, place), place)
         elif blocks := _prompt_blocks(parts, place):
             message_id = message.get("id") if isinstance(message.get("id"), str) else None
-            messages.append(_posted.message_of_blocks(blocks, cast(Role, role), id=message_id))
+            messages.append(_inbound.message_of_blocks(blocks, cast(Role, role), id=message_id))
     return messages
 
 
@@ -64,7 +64,7 @@ def _prompt_blocks(parts: list[Any], owner: str) -> list[Fragment]:
 
 def _file(part: JSON) -> Fragment:
     url = untrusted.required(part, "url", str)
-    return _files.posted_file(url, get.text(part, "mediaType"), get.text(part, "filename"))
+    return _files.inbound_file(url, get.text(part, "mediaType"), get.text(part, "filename"))
 
 
 def _records(message: JSON, owner: str) -> list[Record]:
@@ -72,13 +72,13 @@ def _records(message: JSON, owner: str) -> list[Record]:
     for key, step in _steps_of(message).items():
         place = f"{owner}.metadata.steps[{key!r:.40}]"
         with untrusted.within(place):
-            records.append(_posted.opened_record(untrusted.required(step, "record", str), place))
+            records.append(_inbound.opened_record(untrusted.required(step, "record", str), place))
     return records
 
 
 def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Message]:
     messages: list[Message] = []
-    owners = _posted.owners_of(records)
+    owners = _inbound.owners_of(records)
     shown: list[Part | None] = []
     for place, part in untrusted.each(parts, f"{owner}.parts"):
         with untrusted.within(place):
@@ -87,11 +87,11 @@ def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Messag
                 shown.append(None)
             elif kind == "steering-message":  # What the user said between two steps.
                 blocks = _prompt_blocks(untrusted.required(part, "parts", list), "its")
-                messages += [*_posted.steps_of(shown, owners), _posted.message_of_blocks(blocks, "user")]
+                messages += [*_inbound.steps_of(shown, owners), _inbound.message_of_blocks(blocks, "user")]
                 shown = []
             elif not kind.startswith(_FOR_THE_PAGE_ALONE):
                 shown.append(_answer_part(kind, part))
-    return messages + _posted.steps_of(shown, owners)
+    return messages + _inbound.steps_of(shown, owners)
 
 
 def _marks(part: JSON, key: str) -> JSON:
@@ -115,7 +115,7 @@ def _call(kind: str, part: JSON) -> Part:
     name = untrusted.required(part, "toolName", str) if kind == "dynamic-tool" else kind.removeprefix("tool-")
     is_done = state != "input-streaming"
     args = part.get("input", part.get("rawInput")) if is_done else None
-    made = Part(call_id, _posted.call_block(call_id, name, args, part.get("providerExecuted") is True), is_done)
+    made = Part(call_id, _inbound.call_block(call_id, name, args, part.get("providerExecuted") is True), is_done)
     made.is_approved = state == "approval-responded" and get.obj(part, "approval").get("approved") is True
     if state not in _OPEN_STATES and not made.is_approved:
         made.outcome = _outcome(state, part)
@@ -125,13 +125,13 @@ def _call(kind: str, part: JSON) -> Part:
 def _outcome(state: str, part: JSON) -> Outcome:
     marks = _marks(part, "resultProviderMetadata")
     if state == "output-available":
-        return _posted.outcome_of(part.get("output"), False, marks)
+        return _inbound.outcome_of(part.get("output"), False, marks)
     if state == "output-error":
-        return _posted.outcome_of(get.text(part, "errorText"), True, marks)
+        return _inbound.outcome_of(get.text(part, "errorText"), True, marks)
     if state == "approval-requested":
-        return _posted.outcome_of(_NOT_APPROVED, True, {})
+        return _inbound.outcome_of(_NOT_APPROVED, True, {})
     if state not in ("approval-responded", "output-denied"):
         raise BadData(f"{state!r:.40} is not a state of a tool")
     reason = get.text(get.obj(part, "approval"), "reason")
-    denial = _posted.outcome_of(f"{_DENIED} {reason}".strip(), True, {})
+    denial = _inbound.outcome_of(f"{_DENIED} {reason}".strip(), True, {})
     return denial._replace(denied_call=part["toolCallId"]) if state == "approval-responded" else denial

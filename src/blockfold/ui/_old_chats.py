@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from os import urandom
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
 from blockfold._messages.message import Message, blocks_of
-from blockfold._writing.history import with_results_apart
-from blockfold._writing.pairing import with_results_in_place
+from blockfold._requests.outbound import with_results_apart
+from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files
+from blockfold.ui._adapter import Adapter, Earlier
 from blockfold.ui._ag_ui import AgUi
-from blockfold.ui._page import Earlier, Page
 from blockfold.ui._vercel import Vercel
 
 _TOOL_STATES = {
@@ -41,12 +41,12 @@ def _is_prompt(message: Message) -> bool:
     return message.role == "user" and bool(message.content_blocks)
 
 
-def _events(page: Page, turn: list[Message]) -> list[JSON]:
+def _events(adapter: Adapter, turn: list[Message]) -> list[JSON]:
     for message in turn:
-        page.add(message)
-    page.close(None, "", False)
-    page.earlier.extend(turn)
-    events: list[JSON] = exact_json.plain(page.events)
+        adapter.add(message)
+    adapter.close(None, "", False)
+    adapter.earlier.extend(turn)
+    events: list[JSON] = exact_json.plain(adapter.events)
     return events
 
 

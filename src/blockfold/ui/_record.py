@@ -1,7 +1,7 @@
 """A step's record: what the browser keeps beside the parts that it shows, so that the answer can be made again.
 
 It is JSON text, since JavaScript would round long numbers in an object. Each block stands in it without the text or
-arguments that a part holds already. `shown` has each part's checksum, so that an edit shows. `_posted.py` reads it.
+arguments that a part holds already. `shown` has each part's checksum, so that an edit shows. `_inbound.py` reads it.
 """
 
 import re
@@ -11,12 +11,12 @@ from functools import cache
 from typing import NamedTuple
 
 from blockfold._chunks.fold import Fold
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, STREAMED_KEY, is_blank, streamed_text, without
-from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.message import Message
-from blockfold._writing.kept import checksum, kept_block, kept_facts
+from blockfold._requests.allowlist import allowed_block, allowed_facts, checksum
 
 VERSION = 1
 DENIED = "denied_call"  # In the metadata of a result that stands for a denial: the id that the page knows the call by.
@@ -55,12 +55,12 @@ class Shown:
                 continue
             own = _showing(spans.get(index, []), streamed_text(block), texts) if block["type"] in PROSE_TYPES else []
             citations += _placed_citations(index, block, own, units)
-            if kept := kept_block(block):
-                entries.append(_entry(kept, own, self.keys.get(index)))
+            if allowed := allowed_block(block):
+                entries.append(_entry(allowed, own, self.keys.get(index)))
         answer = Message("", metadata=fold.metadata, **fold.facts)
         record = {
             "version": VERSION,
-            **kept_facts(answer),
+            **allowed_facts(answer),
             **get.only(fold.facts, "id", "usage", "finish_reason", "complete"),
             "shown": {key: checksum(text) for key, text in texts.items()} | dict.fromkeys(self.call_ids, 0),
             "blocks": entries,

@@ -4,18 +4,18 @@ from collections.abc import Callable
 from os import urandom
 from typing import ClassVar, cast
 
-from blockfold._chunks.types import Facts, Fragment, Note
+from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
+from blockfold._requests.allowlist import is_web_url
 from blockfold._wire.writing import DONE
-from blockfold._writing.kept import is_web_url
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
-from blockfold.ui._page import Earlier, Page, Result
+from blockfold.ui._adapter import Adapter, Earlier, Result
 
 _REASONS = {
     "stop": "stop",
@@ -40,7 +40,7 @@ def _reason(facts: Facts) -> str:
     return _REASONS.get(facts.get("finish_reason", ""), "other")
 
 
-class Vercel(Page):
+class Vercel(Adapter):
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
     def __init__(

@@ -4,19 +4,19 @@ from collections.abc import Callable, Container
 from typing import Any, Literal
 
 from blockfold._chunks import shapes
-from blockfold._chunks.types import FinishReason
+from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
+from blockfold._dialects._common.inbound import CARRIED
 from blockfold._dialects._common.outbox import Outbox
-from blockfold._dialects._common.posted import CARRIED
-from blockfold._dialects._common.usage import Counter, Counting
+from blockfold._dialects._common.usage import Counting, UsageTracker
 from blockfold.blocks import UsageMetadata
 
 
 class Answer:
     def __init__(self, outbox: Outbox) -> None:
-        self.counter = Counter()
+        self.usage = UsageTracker()
         self._outbox = outbox
         self._fold = outbox.fold
         self._gathered: JSON = {}
@@ -30,7 +30,7 @@ class Answer:
     def model(self) -> str | None:
         return self._fold.facts.get("model")
 
-    def set(self, name: Literal["id", "model", "dialect"], value: str | None) -> None:
+    def set_fact(self, name: Literal["id", "model", "dialect"], value: str | None) -> None:
         if value and value != self._fold.facts.get(name):
             self._fold.facts[name] = self._outbox.facts[name] = exact_json.mend(value)
 
@@ -48,9 +48,9 @@ class Answer:
 
     def _set_as_given(self, name: Literal["id", "model"], value: object) -> None:
         if type(value) is str:
-            self.set(name, value)
+            self.set_fact(name, value)
         else:
-            self.aside(lambda: self.set(name, get.text({name: value}, name)))
+            self.aside(lambda: self.set_fact(name, get.text({name: value}, name)))
 
     def noted(self, key: str) -> Any:
         return self._fold.metadata.get(key)
@@ -69,7 +69,6 @@ class Answer:
         """Collect metadata that comes bit by bit, to send once at the end."""
         if items:
             self._gathered.setdefault(key, []).extend(items)
-            self._outbox.is_repeatable = False
 
     def count(self, parent: JSON, key: str, counting: Counting) -> None:
         """Take in the provider's usage object, if `parent` has one under this key."""
@@ -80,13 +79,13 @@ class Answer:
             self.warn(f"{key!r} is no object of token counts, and was dropped")
         elif CARRIED in raw and shapes.fits(raw[CARRIED], UsageMetadata):  # From a gateway that is built on blockfold.
             self._fold.facts["usage"] = self._outbox.facts["usage"] = raw[CARRIED]
-        elif usage := self.counter.update(raw, counting, self.warn):
+        elif usage := self.usage.update(raw, counting, self.warn):
             self._fold.facts["usage"] = self._outbox.facts["usage"] = usage
             self._outbox.counted = key, counting
 
     def count_anew(self, adds_up: bool) -> None:
         """Another response begins, whose counts add to those so far or take their place."""
-        self.counter.next_request(self._fold.facts.get("usage") if adds_up else None)
+        self.usage.next_request(self._fold.facts.get("usage") if adds_up else None)
 
     def warn(self, warning: str) -> None:
         """Each warning is given once."""
@@ -108,6 +107,6 @@ class Answer:
 
     def close(self, complete: bool) -> None:
         """The input is over, so send what was gathered."""
-        self.note(self._gathered | {"usage": self.counter.raw})
+        self.note(self._gathered | {"usage": self.usage.raw})
         if complete:
             self._fold.facts["complete"] = self._outbox.facts["complete"] = True

@@ -4,30 +4,30 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import Turn
+from blockfold._dialects._common.outbound import OutboundMessage
 
 
-def with_media_after_results(turns: list[Turn]) -> Iterator[Turn]:
+def with_media_after_results(conversation: list[OutboundMessage]) -> Iterator[OutboundMessage]:
     """For a dialect whose tool results are text alone: their media follows them, in a user message."""
-    for is_result, run in groupby(turns, lambda turn: turn.role == "tool"):
+    for is_result, run in groupby(conversation, lambda outbound: outbound.role == "tool"):
         if not is_result:
             yield from run
             continue
         moved = []
-        for turn in run:
-            media = [block for block in turn.of_type(*MEDIA_TYPES) if turn.document_text(block) is None]
+        for outbound in run:
+            media = [block for block in outbound.of_type(*MEDIA_TYPES) if outbound.document_text(block) is None]
             if media:
-                label = make.text(f"The result of tool call {turn.call['id']} includes:")
-                moved.append(turn._replace(role="user", blocks=[label, *media]))
+                label = make.text(f"The result of tool call {outbound.call['id']} includes:")
+                moved.append(outbound._replace(role="user", blocks=[label, *media]))
                 moved_ids = set(map(id, media))
-                rest = [block for block in turn.blocks if id(block) not in moved_ids]
-                turn = turn.holding(*rest or [make.text("See the next message.")])
-            yield turn
+                rest = [block for block in outbound.blocks if id(block) not in moved_ids]
+                outbound = outbound.holding(*rest or [make.text("See the next message.")])
+            yield outbound
         yield from moved
 
 
@@ -55,20 +55,22 @@ def _joined(values: list[Any]) -> Any:
     return [item for items in as_lists for item in items]
 
 
-def in_call_order(turns: list[Turn]) -> list[Turn]:
+def in_call_order(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
     """For a dialect that may pair results with calls by position, while tools finish in any order."""
-    calls = (call for turn in turns for call in turn.of_type("tool_call"))
+    calls = (call for outbound in conversation for call in outbound.of_type("tool_call"))
     places = {call["id"]: place for place, call in enumerate(calls)}
-    ordered: list[Turn] = []
-    for _, run in groupby(turns, lambda turn: turn.role == "tool"):
-        ordered += sorted(run, key=lambda turn: places.get(turn.call.get("id"), 0))
+    ordered: list[OutboundMessage] = []
+    for _, run in groupby(conversation, lambda outbound: outbound.role == "tool"):
+        ordered += sorted(run, key=lambda outbound: places.get(outbound.call.get("id"), 0))
     return ordered
 
 
-def alternating(turns: list[Turn], convert: Callable[[Turn], list[JSON]], assistant: str, key: str) -> list[JSON]:
+def alternating(
+    conversation: list[OutboundMessage], convert: Callable[[OutboundMessage], list[JSON]], assistant: str, key: str
+) -> list[JSON]:
     """Messages for a dialect whose roles take turns, and where tool results open the user's turn."""
     roles = {"assistant": assistant, "system": "system"}
-    speaking = [(turn, parts) for turn in turns if (parts := convert(turn))]
+    speaking = [(outbound, parts) for outbound in conversation if (parts := convert(outbound))]
     messages = []
     for role, run in groupby(speaking, lambda pair: roles.get(pair[0].role, "user")):
         results_first = sorted(run, key=lambda pair: pair[0].role != "tool")
@@ -76,9 +78,11 @@ def alternating(turns: list[Turn], convert: Callable[[Turn], list[JSON]], assist
     return messages
 
 
-def system_apart(turns: list[Turn]) -> tuple[list[Turn], list[Turn]]:
+def system_apart(conversation: list[OutboundMessage]) -> tuple[list[OutboundMessage], list[OutboundMessage]]:
     """The system messages and the others, for a dialect that has a field for the first."""
-    return [turn for turn in turns if turn.role == "system"], [turn for turn in turns if turn.role != "system"]
+    return [outbound for outbound in conversation if outbound.role == "system"], [
+        outbound for outbound in conversation if outbound.role != "system"
+    ]
 
 
 def function_call(block: Fragment) -> JSON:

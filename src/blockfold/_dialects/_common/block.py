@@ -2,35 +2,48 @@
 
 from typing import Any
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, STREAMED_KEY, Draft, as_fragment, delta_fragment, extras_of
 from blockfold._chunks.rope import Rope
-from blockfold._chunks.types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.braces import Braces
 from blockfold._data.exact_json import JSON
 
 
 class Block(Draft):
-    __slots__ = ("_arguments", "half", "has_deltas", "index", "kind", "signature", "spare_bytes")
+    __slots__ = (
+        "_arguments",
+        "half",
+        "has_deltas",
+        "index",
+        "is_call",
+        "key",
+        "kind",
+        "place",
+        "signature",
+        "spare_bytes",
+    )
 
     def __init__(self, index: int, kind: str) -> None:
         super().__init__()
         self.index = index
-        self.kind = kind
+        self.become(kind)
         self.has_deltas = False
         self.half = ""  # A high surrogate that waits for the rest of its emoji.
         self.spare_bytes = b""  # Media bytes that wait for a whole group of three.
         self.signature: list[str] | None = None  # The pieces of a signature that waits for the block's end.
         self._arguments: _Arguments | None = None
 
-    @property
-    def is_call(self) -> bool:
-        return self.kind in FINISHED_CALL
+    def become(self, kind: str) -> None:
+        self.kind = kind
+        self.key = STREAMED_KEY.get(kind, "")  # The one that grows.
+        self.place = self.index, kind
+        self.is_call = kind in FINISHED_CALL
 
     @property
     def streamed(self) -> Rope:
         """The text, reasoning, arguments or base64 so far."""
-        rope = self.ropes.get(STREAMED_KEY.get(self.kind, ""))
+        rope = self.ropes.get(self.key)
         return Rope() if rope is None else rope
 
     @property

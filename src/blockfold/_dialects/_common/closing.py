@@ -4,14 +4,14 @@ What the event holds beyond the deltas is one more fragment. What contradicts th
 unless the block has finished. An empty closing value erases nothing.
 """
 
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import STREAMED_KEY, streamed_text, without
-from blockfold._chunks.types import Fragment, Note
 from blockfold._data import exact_json
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.writer import Writer
+from blockfold._dialects._common.builder import Builder
 
 
-def settle(out: Writer, block: Block, whole: Fragment) -> None:
+def settle(out: Builder, block: Block, whole: Fragment) -> None:
     if out.outbox.suspect:
         whole = exact_json.clean(whole)
     if whole["type"] != block.kind:
@@ -24,7 +24,7 @@ def settle(out: Writer, block: Block, whole: Fragment) -> None:
     out.update(block, **without(whole, "type", "annotations", STREAMED_KEY.get(block.kind, "")))
 
 
-def _settle_annotations(out: Writer, block: Block, closing: list[Note]) -> None:
+def _settle_annotations(out: Builder, block: Block, closing: list[Note]) -> None:
     if not closing:
         return
     sent = block.fields.get("annotations", [])
@@ -36,7 +36,7 @@ def _settle_annotations(out: Writer, block: Block, closing: list[Note]) -> None:
         out.replace(block, block.fragment() | {"annotations": closing})
 
 
-def settle_text(out: Writer, block: Block, text: str) -> None:
+def settle_text(out: Builder, block: Block, text: str) -> None:
     """The same for the streamed text or arguments alone."""
     if not text:
         return

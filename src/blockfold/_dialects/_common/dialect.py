@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.posted import Posted
+from blockfold._dialects._common.encoder import DialectEncoder
+from blockfold._dialects._common.inbound import InboundMessage
+from blockfold._dialects._common.outbound import OutboundMessage, Target, ToolResult
 from blockfold._dialects._common.reader import Reader
-from blockfold._dialects._common.speaker import Speaker
-from blockfold._dialects._common.turns import Target, ToolResult, Turn
 
 
 def _nothing(_: JSON) -> None:
@@ -23,7 +23,7 @@ class Dialect(NamedTuple):
     name: str
     reader: type[Reader]
     # The history fields of a request.
-    request: Callable[[list[Turn], Target], JSON]
+    request: Callable[[list[OutboundMessage], Target], JSON]
     # The fragments for a block of stored content, or None if it is not in this dialect's spelling.
     read_block: Callable[[JSON], list[Fragment] | None] = _nothing
     # A tool result that stands among stored content, or None if this block is not one.
@@ -36,5 +36,5 @@ class Dialect(NamedTuple):
     checks_own_calls: bool = False  # Its calls must come back as its own, even if they are not signed.
     wants_unsigned_reasoning: bool = False  # It reads the reasoning that led to a call again.
     # For a format that blockfold can serve: how it writes an answer, and how it reads a request's history.
-    speaker: type[Speaker] | None = None
-    read_request: Callable[[JSON], Iterable[Posted]] | None = None
+    encoder: type[DialectEncoder] | None = None
+    read_request: Callable[[JSON], Iterable[InboundMessage]] | None = None

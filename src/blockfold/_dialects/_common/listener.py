@@ -6,7 +6,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragment_types import Fragment, Note
 
 
 class Part:
@@ -35,7 +35,7 @@ class Call:
 class Listener(ABC):
     # A page shows several parts at once, joins text that a provider split at citations, and shows corrected text again.
     # A provider's client takes one block at a time, as it came.
-    is_page: ClassVar[bool]
+    is_ui: ClassVar[bool]
 
     @abstractmethod
     def part_starts(self, part: Part) -> None: ...

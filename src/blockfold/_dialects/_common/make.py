@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any, Unpack, cast
 
+from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
 from blockfold._chunks.fragments import trimmed
-from blockfold._chunks.types import OFFSET_KEYS, Fragment, Note
 from blockfold._data import binary, exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.writer import Writer
+from blockfold._dialects._common.builder import Builder
 
 # Where a body has separate fields for reasoning, text and calls, each gets a band of indexes, in the body's order.
 BAND = 10**9
@@ -32,7 +32,7 @@ class Order:
 class Labelled:
     """The blocks of a stream whose events name them by index. An index is a label: it may skip or repeat."""
 
-    def __init__(self, out: Writer, first_index: int = 0) -> None:
+    def __init__(self, out: Builder, first_index: int = 0) -> None:
         self._out = out
         self._first_index = first_index
         self._order = Order()

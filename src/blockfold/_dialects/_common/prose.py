@@ -6,22 +6,23 @@ An opening tag counts only before the answer's own text has begun. Later it is t
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from blockfold._chunks.types import OFFSET_KEYS, Fragment, Note
+from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.plain import Plain
-from blockfold._dialects._common.writer import Writer
+from blockfold._dialects._common.builder import Builder
 
 Tags = tuple[str, str]
 _LONGEST_LAG = 256  # How many characters the tags may be behind the field that they repeat.
 
 
 class Prose:
-    def __init__(self, out: Writer, first_index: int, tags: Tags | None) -> None:
+    def __init__(self, out: Builder, first_index: int, tags: Tags | None) -> None:
         self._out = out
         self._next_index = first_index
         self._current: Block | None = None
+        self._plain_text: Block | None = None  # The same, once no tag can follow in it.
+        self._noted: Block | None = None  # The last block for which the tags went to the metadata.
         self._has_begun = False  # There has been text other than white space.
         self._may_open: list[Tags] = []
         self._inside: Tags | None = None
@@ -58,17 +59,24 @@ class Prose:
         """This reasoning came in a field beside the next content. The tags may hold it again."""
         if not self._is_plain:
             self._mirror = (self._mirror or "")[-_LONGEST_LAG:] + "".join(reasoning.split())
-            self._out.outbox.is_repeatable = False
 
-    def content(self, piece: str, plain: Plain | None = None) -> None:
+    def content(self, piece: str) -> None:
+        """The sink for each piece of the content."""
+        block = self._plain_text
+        if block is not None and not block.finished:
+            self._out.append(block, piece)
+            return
         text, self._held = self._held + piece, ""
         if text and self._is_start_in_doubt:
             text = self._read_doubtful_start(text)
         while text and not self._is_plain:
-            text = self._read_thought(text, plain) if self._inside else self._read_start(text)
+            text = self._read_thought(text) if self._inside else self._read_start(text)
         if text:
             self._has_begun = self._has_begun or not text.isspace()
-            self._out.append(self._block("text"), text, plain if self._has_begun else None)
+            block = self._block("text")
+            self._out.append(block, text)
+            if self._has_begun:
+                self._plain_text = block
 
     def _read_doubtful_start(self, text: str) -> str:
         """Check that the content does start inside the tags. Returns the rest."""
@@ -102,7 +110,7 @@ class Prose:
         self._has_begun = True
         return rest
 
-    def _read_thought(self, text: str, plain: Plain | None) -> str:
+    def _read_thought(self, text: str) -> str:
         """Read up to the closing tag. Returns the rest."""
         closing = self._inside[1] if self._inside else ""
         thought, found, rest = text.partition(closing)
@@ -110,12 +118,10 @@ class Prose:
             self._write_thought(thought)
             self._pass_tag(closing, inside=None)
             return rest
-        starts = (closing[:size] for size in range(len(closing) - 1, 0, -1))
-        self._held = next((start for start in starts if text.endswith(start)), "")
-        if plain and not self._held:
-            self._write_thought(text, plain._replace(unless=closing[0]))
-        else:
-            self._write_thought(text.removesuffix(self._held))
+        if closing[0] in text:
+            starts = (closing[:size] for size in range(len(closing) - 1, 0, -1))
+            self._held = next((start for start in starts if text.endswith(start)), "")
+        self._write_thought(text.removesuffix(self._held))
         return ""
 
     def _pass_tag(self, tag: str, inside: Tags | None) -> None:
@@ -123,24 +129,37 @@ class Prose:
         self._offset += len(tag)
         self._inside = inside
 
-    def _write_thought(self, piece: str, plain: Plain | None = None) -> None:
+    def _write_thought(self, piece: str) -> None:
         if self._mirror is not None and self._mirror.startswith(letters := "".join(piece.split())):
             self._mirror = self._mirror.removeprefix(letters)
             self._offset += len(piece)
         elif piece:
             self._mirror = None
-            self._out.answer.note({"think_tags": list(self._inside or ())})
-            self._out.append(self._block("reasoning"), piece, plain)
+            block = self._block("reasoning")
+            if block is not self._noted:
+                self._noted = block
+                self._out.answer.note({"think_tags": list(self._inside or ())})
+            self._out.append(block, piece)
 
     def typed_reasoning(self, text: str, extras: JSON) -> None:
         """A part that is typed as reasoning. Once a block is signed, more reasoning is another block."""
         block = self._block("reasoning", is_content=False)
-        seals = {key: seal for key in ("signature", "encrypted_content") if (seal := block.extra(key))}
-        if seals and (text or any(extras.get(key, seal) != seal for key, seal in seals.items())):
+        signatures = {key: signature for key in ("signature", "encrypted_content") if (signature := block.extra(key))}
+        if signatures and (
+            text or any(extras.get(key, signature) != signature for key, signature in signatures.items())
+        ):
             self._end_block()
             block = self._block("reasoning", is_content=False)
         self._out.append(block, text)
         self._out.update(block, extras=extras)
+
+    def unsigned_reasoning(self, piece: str) -> None:
+        """The same for a part that has only text. It is a sink."""
+        block = self._current
+        if block is not None and block.kind == "reasoning" and not block.finished and "extras" not in block.fields:
+            self._out.append(block, piece)
+        else:
+            self.typed_reasoning(piece, {})
 
     def other(self, fragment: Fragment) -> None:
         """A whole block that stands between two stretches of text."""
@@ -202,4 +221,4 @@ class Prose:
             self._out.finish(block)
             if self._current_is_content:
                 self._offset += len(block.streamed)
-            self._current = None
+            self._current = self._plain_text = None

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL
-from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
 from blockfold._data.reports import reported
 from blockfold._dialects._common import ids
-from blockfold._dialects._common.writer import Writer
+from blockfold._dialects._common.builder import Builder
 
 # Finish reasons and statuses that say, in any dialect, that the answer broke off.
 FAILURES = frozenset(
@@ -24,13 +24,13 @@ class Options(NamedTuple):
 
 
 class Reader(ABC):
-    """Reads one answer, streamed or whole, into a `Writer`."""
+    """Reads one answer, streamed or whole, into a `Builder`."""
 
     reasons: ClassVar[Mapping[str, FinishReason]] = {}  # By the provider's word, in lower case.
     reads_think_tags: ClassVar[bool] = False
     content_follows_finish: ClassVar[bool] = False
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         self.out = out
         self.answer = out.answer
         self.options = options

@@ -1,6 +1,6 @@
 """Token counts: how a provider's usage objects become one standard usage.
 
-A dialect gives a `Counting`, and reads each count with `tokens`. The `Counter` applies the rules that all share.
+A dialect gives a `Counting`, and reads each count with `tokens`. The `UsageTracker` applies the rules that all share.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,9 @@ class _UnreadableCount(Exception):
 
 def tokens(parent: JSON, key: str) -> int:
     """One count, or zero if it is left out."""
-    value = parent.get(key, 0)
+    if key not in parent:
+        return 0
+    value = parent[key]
     if type(value) is not int:
         try:
             value = get.count(parent, key)
@@ -140,7 +142,7 @@ def _cached_under_another_name(raw: JSON) -> int:
     return tokens(raw, "prompt_cache_hit_tokens") or tokens(raw, "cached_tokens") or tokens(raw, "num_cached_tokens")
 
 
-class Counter:
+class UsageTracker:
     """Keeps the last value of each usage field, never a sum."""
 
     __slots__ = ("_earlier_requests", "raw")

@@ -1,14 +1,14 @@
 """Anthropic's Messages API."""
 
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.anthropic import blocks, posted, request, speaker, stream
+from blockfold._dialects.anthropic import blocks, encoder, history, inbound, stream
 
 DIALECT = Dialect(
     "anthropic",
     stream.Anthropic,
-    request.build,
+    history.build,
     blocks.read_stored,
     blocks.read_result,
-    speaker=speaker.AnthropicSpeaker,
-    read_request=posted.read,
+    encoder=encoder.AnthropicEncoder,
+    read_request=inbound.read,
 )

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.posted import CARRIED
-from blockfold._dialects._common.turns import ToolResult
+from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.outbound import ToolResult
 
 _SERVER_TOOL_NAMES = {
     "code_execution": "code_interpreter",

@@ -3,17 +3,17 @@
 A whole body is read as a `message_start` that holds everything, which is also how some bridges stream.
 """
 
-from blockfold._chunks.types import FinishReason, Fragment
+from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape, labels
+from blockfold._dialects._common.inbound import CARRIED
 from blockfold._dialects._common.order import Labelled
-from blockfold._dialects._common.plain import Plain
-from blockfold._dialects._common.posted import CARRIED
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.anthropic import blocks
 from blockfold.blocks import UsageMetadata
 
@@ -64,15 +64,16 @@ def _all_input(raw: JSON) -> int:
     return tokens(raw, "input_tokens") + cached
 
 
-_TEXT_DELTA = Plain(("delta", "text"))
-_THINKING_DELTA = Plain(("delta", "thinking"))
-_INPUT_DELTA = Plain(("delta", "partial_json"))
+_LABELS = labels("type index")
+_TEXT_DELTA = DeltaShape(("delta", "text"), _LABELS)
+_THINKING_DELTA = DeltaShape(("delta", "thinking"), _LABELS)
+_INPUT_DELTA = DeltaShape(("delta", "partial_json"), _LABELS)
 
 
 class Anthropic(Reader):
     reasons = _REASONS
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
         # The strings that came for each block of a type that has no standard form, by field.
@@ -91,7 +92,11 @@ class Anthropic(Reader):
         return "content" in body and ("stop_reason" in body or (body.get("type") == "message" and "usage" in body))
 
     def read_event(self, event: JSON) -> None:
-        self.dispatch(_EVENTS, _SILENT, get.text(event, "type"), event)
+        kind = get.text(event, "type")
+        if handler := _EVENTS.get(kind):
+            handler(self, event)
+        elif kind not in _SILENT:
+            self.answer.unknown("event type", kind)
 
     def read_body(self, body: JSON) -> None:
         self.on_message_start({"message": body})
@@ -118,7 +123,7 @@ class Anthropic(Reader):
 
     def _fall_back(self, native: JSON) -> None:
         """The model has declined, and another takes over."""
-        self.answer.set("model", get.text(get.obj(native, "to"), "model"))
+        self.answer.set_fact("model", get.text(get.obj(native, "to"), "model"))
         if self._is_resumable:  # Anthropic's own tool runner skips the earlier calls with this beta, and only then.
             self.out.calls.withdraw(
                 list(self.out.calls.for_client), "the model that made it was replaced by a fallback"
@@ -138,11 +143,11 @@ class Anthropic(Reader):
         if block and block.kind == "non_standard" and not block.finished:
             self._hold_opaque(block, delta)
         elif kind == "text_delta":
-            self.out.append(self._blocks.of_kind(label, "text"), get.text(delta, "text"), _TEXT_DELTA)
+            self.out.read_piece(delta, _TEXT_DELTA, self._blocks.of_kind(label, "text"))
         elif kind == "thinking_delta":
-            self.out.append(self._blocks.of_kind(label, "reasoning"), get.text(delta, "thinking"), _THINKING_DELTA)
+            self.out.read_piece(delta, _THINKING_DELTA, self._blocks.of_kind(label, "reasoning"))
         elif kind == "input_json_delta":
-            self.out.append_arguments(self._blocks.call(label), get.text(delta, "partial_json"), _INPUT_DELTA)
+            self.out.read_arguments(delta, _INPUT_DELTA, self._blocks.call(label))
         elif kind == "signature_delta":
             self._sign(label, get.text(delta, "signature"))
         elif kind == "citations_delta":

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import ToolResult
+from blockfold._dialects._common.outbound import ToolResult
 
 _SERVER_TOOL_NAMES = {"nova_grounding": "web_search", "nova_code_interpreter": "code_interpreter"}
 _OFFICE = "application/vnd.openxmlformats-officedocument."
@@ -62,8 +62,8 @@ def _cited_text(native: JSON) -> Fragment:
 
 def _reasoning(native: JSON) -> Fragment:
     thought = get.obj(native, "reasoningText")
-    seals = {"signature": get.text(thought, "signature"), "redacted_content": get.text(native, "redactedContent")}
-    return make.reasoning(get.text(thought, "text"), extras=get.rest(seals))
+    signatures = {"signature": get.text(thought, "signature"), "redacted_content": get.text(native, "redactedContent")}
+    return make.reasoning(get.text(thought, "text"), extras=get.rest(signatures))
 
 
 def call(native: JSON) -> Fragment:

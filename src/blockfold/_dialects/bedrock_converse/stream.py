@@ -3,18 +3,18 @@
 Only calls and results have an opening event. The `metadata` event follows the stop reason, and is the end marker.
 """
 
+from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.types import FinishReason, Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape, labels
 from blockfold._dialects._common.order import Labelled
-from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.bedrock_converse import blocks
 from blockfold.blocks import UsageMetadata
 
@@ -47,16 +47,17 @@ _COUNTING = Counting(_usage, ("inputTokens",), ("outputTokens",))
 
 
 _DELTA = ("contentBlockDelta", "delta")
-_PADDING = ((("contentBlockDelta",), "p"),)
-_TEXT_DELTA = Plain((*_DELTA, "text"), nested_noise=_PADDING)
-_REASONING_DELTA = Plain((*_DELTA, "reasoningContent", "text"), nested_noise=_PADDING)
-_INPUT_DELTA = Plain((*_DELTA, "toolUse", "input"), nested_noise=_PADDING)
+_LABELS = labels("contentBlockIndex")
+_PADDING = (("contentBlockDelta", "p"),)
+_TEXT_DELTA = DeltaShape((*_DELTA, "text"), _LABELS, _PADDING)
+_REASONING_DELTA = DeltaShape((*_DELTA, "reasoningContent", "text"), _LABELS, _PADDING)
+_INPUT_DELTA = DeltaShape((*_DELTA, "toolUse", "input"), _LABELS, _PADDING, may_be_object=True)
 
 
 class BedrockConverse(Reader):
     reasons = _REASONS
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
         # A result's output and redacted reasoning come in pieces, and go out whole at their block's stop.
@@ -66,7 +67,7 @@ class BedrockConverse(Reader):
     @staticmethod
     def is_event(event: JSON) -> bool:
         # Any provider's body may have `metadata`, so that event tells nothing.
-        return any(key in _EVENTS or key.endswith("Exception") for key in event if key != "metadata")
+        return not _TELLING_EVENTS.isdisjoint(event) or (len(event) == 1 and next(iter(event)).endswith("Exception"))
 
     @staticmethod
     def is_body(body: JSON) -> bool:
@@ -100,10 +101,9 @@ class BedrockConverse(Reader):
         block = self._blocks.get(label)
         for kind in delta:
             if kind == "text":
-                self.out.append(self._blocks.of_kind(label, "text"), get.text(delta, kind), _TEXT_DELTA)
+                self.out.read_piece(delta, _TEXT_DELTA, self._blocks.of_kind(label, "text"))
             elif kind == "toolUse":
-                piece = make.arguments(get.obj(delta, kind).get("input"))
-                self.out.append(self._blocks.call(label), piece, _INPUT_DELTA)
+                self.out.read_piece(get.obj(delta, kind), _INPUT_DELTA, self._blocks.call(label))
             elif kind == "reasoningContent":
                 self._reasoning(label, get.obj(delta, kind))
             elif kind == "citation":  # It may come before its text, or have a block of its own.
@@ -127,12 +127,11 @@ class BedrockConverse(Reader):
 
     def _reasoning(self, label: int | None, delta: JSON) -> None:
         block = self._blocks.of_kind(label, "reasoning")
-        self.out.append(block, get.text(delta, "text"), _REASONING_DELTA)
+        self.out.read_piece(delta, _REASONING_DELTA, block)
         if signature := get.text(delta, "signature"):
             self.out.sign(block, signature)
         if redacted := get.text(delta, "redactedContent"):
             self._redacted.setdefault(block, []).append(redacted)
-            self.out.outbox.is_repeatable = False
 
     def on_block_stop(self, payload: JSON) -> None:
         if block := self._blocks.closed_by(get.integer(payload, "contentBlockIndex")):
@@ -171,3 +170,4 @@ _EVENTS = {
     "messageStop": BedrockConverse.on_message_stop,
     "metadata": BedrockConverse.on_metadata,
 }
+_TELLING_EVENTS = _EVENTS.keys() - {"metadata"}

@@ -1,6 +1,6 @@
 """Cohere's content, calls and citations as standard fragments."""
 
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make

@@ -3,17 +3,17 @@
 Each handler gets the event and its `delta.message`. A whole body is read by handing its parts to the same handlers.
 """
 
-from blockfold._chunks.types import FinishReason
+from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape, labels
 from blockfold._dialects._common.order import BAND, Labelled
-from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.cohere import blocks
 from blockfold.blocks import UsageMetadata
 
@@ -41,16 +41,17 @@ _COUNTING = Counting(_usage)
 
 
 _MESSAGE = ("delta", "message")
-_TEXT_DELTA = Plain((*_MESSAGE, "content", "text"))
-_THINKING_DELTA = Plain((*_MESSAGE, "content", "thinking"))
-_PLAN_DELTA = Plain((*_MESSAGE, "tool_plan"))
-_ARGUMENTS_DELTA = Plain((*_MESSAGE, "tool_calls", "function", "arguments"))
+_LABELS = labels("type index")
+_TEXT_DELTA = DeltaShape((*_MESSAGE, "content", "text"), _LABELS)
+_THINKING_DELTA = DeltaShape((*_MESSAGE, "content", "thinking"), _LABELS)
+_PLAN_DELTA = DeltaShape((*_MESSAGE, "tool_plan"), _LABELS)
+_ARGUMENTS_DELTA = DeltaShape((*_MESSAGE, "tool_calls", "function", "arguments"), _LABELS)
 
 
 class Cohere(Reader):
     reasons = _REASONS
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._content = Labelled(out, _CONTENT)
         self._calls = Labelled(out, _CALLS)
@@ -87,13 +88,13 @@ class Cohere(Reader):
         self.on_message_end({"delta": body}, message)
 
     def on_message_start(self, event: JSON, message: JSON) -> None:
-        self.answer.set("id", get.text(event, "id"))
+        self.answer.set_fact("id", get.text(event, "id"))
 
     def on_plan_delta(self, event: JSON, message: JSON) -> None:
-        if piece := get.text(message, "tool_plan"):
+        if get.text(message, "tool_plan"):
             self._plan = self._plan or self.out.open(0, make.reasoning())
             self.answer.note({"reasoning_field": "tool_plan"})
-            self.out.append(self._plan, piece, _PLAN_DELTA)
+            self.out.read_piece(message, _PLAN_DELTA, self._plan)
 
     def on_content_start(self, event: JSON, message: JSON) -> None:
         block = self._content.open(get.integer(event, "index"), blocks.content(get.obj(message, "content")))
@@ -102,11 +103,11 @@ class Cohere(Reader):
 
     def on_content_delta(self, event: JSON, message: JSON) -> None:
         label, content = get.integer(event, "index"), get.obj(message, "content")
-        if thinking := get.text(content, "thinking"):
-            self.out.append(self._content.of_kind(label, "reasoning"), thinking, _THINKING_DELTA)
-        if text := get.text(content, "text"):
+        if get.text(content, "thinking"):
+            self.out.read_piece(content, _THINKING_DELTA, self._content.of_kind(label, "reasoning"))
+        if get.text(content, "text"):
             self._last_text = self._content.of_kind(label, "text")
-            self.out.append(self._last_text, text, _TEXT_DELTA)
+            self.out.read_piece(content, _TEXT_DELTA, self._last_text)
 
     def on_content_end(self, event: JSON, message: JSON) -> None:
         self._content.finish(get.integer(event, "index"))
@@ -118,8 +119,8 @@ class Cohere(Reader):
         self._calls.start(label, self.with_id(call))
 
     def on_call_delta(self, event: JSON, message: JSON) -> None:
-        piece = get.text(get.obj(get.obj(message, "tool_calls"), "function"), "arguments")
-        self.out.append_arguments(self._calls.call(get.integer(event, "index")), piece, _ARGUMENTS_DELTA)
+        function = get.obj(get.obj(message, "tool_calls"), "function")
+        self.out.read_arguments(function, _ARGUMENTS_DELTA, self._calls.call(get.integer(event, "index")))
 
     def on_call_end(self, event: JSON, message: JSON) -> None:
         self._calls.finish(get.integer(event, "index"))

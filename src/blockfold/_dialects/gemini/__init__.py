@@ -1,15 +1,15 @@
 """`generateContent` of the Gemini API and Vertex AI."""
 
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.gemini import blocks, posted, request, speaker, stream
+from blockfold._dialects.gemini import blocks, encoder, history, inbound, stream
 
 DIALECT = Dialect(
     "gemini",
     stream.Gemini,
-    request.build,
+    history.build,
     blocks.read_stored,
     blocks.read_result,
     checks_own_calls=True,
-    speaker=speaker.GeminiSpeaker,
-    read_request=posted.read,
+    encoder=encoder.GeminiEncoder,
+    read_request=inbound.read,
 )

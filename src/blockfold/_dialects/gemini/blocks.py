@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.posted import CARRIED
-from blockfold._dialects._common.turns import ToolResult
+from blockfold._dialects._common.delta_shape import labels
+from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.outbound import ToolResult
 
 _TOOL_NAMES = {"GOOGLE_SEARCH_WEB": "web_search", "GOOGLE_SEARCH_IMAGE": "image_search", "URL_CONTEXT": "web_fetch"}
 # What is under these keys is the user's own, so its names stay as they are.
 _USER_DATA = ("args", "response", "partMetadata", CARRIED)
+LABELS = labels("index role thought modelVersion responseId jsonPath willContinue")  # For the fast path.
 _SNAKE = re.compile(r"_([a-z])")
 
 

@@ -1,10 +1,10 @@
 """Searches and citations as the metadata that Gemini writes beside the parts. `grounding.py` reads it."""
 
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.speaker import Entry, web_pages
+from blockfold._dialects._common.encoder import Stretch, web_pages
 
 _SOURCE_KINDS = {"web_search": "web", "file_search": "retrievedContext", "google_maps": "maps"}
 
@@ -12,7 +12,7 @@ _SOURCE_KINDS = {"web_search": "web", "file_search": "retrievedContext", "google
 class Grounded:
     def __init__(self, is_native: bool) -> None:
         self._is_native = is_native
-        self._entries: list[Entry] = []
+        self._entries: list[Stretch] = []
         self._metadata: JSON = {}
         self._chunks: list[JSON] = []
         self._numbers: dict[str, int] = {}  # Of the chunks, by URL.
@@ -20,7 +20,7 @@ class Grounded:
         self._supports: list[JSON] = []
         self._recited: list[JSON] = []
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Stretch) -> None:
         self._entries.append(entry)
 
     def fields(self) -> JSON:

@@ -3,20 +3,20 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from blockfold._chunks.types import Note
+from blockfold._chunks.fragment_types import Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.offsets import Utf8View
-from blockfold._dialects._common.writer import Writer
 
 _SOURCE_TOOLS = {"web": "web_search", "image": "web_search", "retrievedContext": "file_search", "maps": "google_maps"}
 _SEARCH_REACH = 4096  # How many bytes around its offsets a cited text is looked for.
 
 
 class Grounding:
-    def __init__(self, out: Writer, first_index: int) -> None:
+    def __init__(self, out: Builder, first_index: int) -> None:
         self._out = out
         self._next_index = first_index
         self._calls = 0

@@ -1,6 +1,7 @@
 """Writes arguments that Vertex streams as (JSON path, value) pairs as JSON text."""
 
 import re
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,8 +11,9 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed, OverLimit
 from blockfold._dialects._common import closing
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.plain import Plain
-from blockfold._dialects._common.writer import Writer
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape
+from blockfold._dialects.gemini.blocks import LABELS
 
 Path = list[str | int]
 
@@ -20,13 +22,13 @@ _STEP = re.compile(r"""\.([^.\[]+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]|\["((?:[^"\
 
 
 _PIECE = ("candidates", 0, "content", "parts", 0, "functionCall", "partialArgs", 0, "stringValue")
-_STRING_DELTA = Plain(_PIECE, is_escaped=True)
+_STRING_DELTA = DeltaShape(_PIECE, LABELS)
 
 
 class PartialArguments:
     """Paths nearly always come in document order, and then stream. From the first that does not, a tree is kept."""
 
-    def __init__(self, out: Writer, call: Block) -> None:
+    def __init__(self, out: Builder, call: Block) -> None:
         self._out = out
         self.call = call
         self._path: Path = []
@@ -43,7 +45,7 @@ class PartialArguments:
         path = self._last_read[1]
         continues = self.is_mid_value = bool(entry.get("willContinue"))
         if self._tree is None and self._in_string and path == self._path and isinstance(value, str):
-            self._go_on_with_string(value, continues)
+            self._go_on_with_string(entry, continues)
             return
         if self._tree is None and (lead_in := self._move_to(path)) is not None:
             self._in_string = continues and isinstance(value, str)
@@ -56,12 +58,12 @@ class PartialArguments:
             self._tree = exact_json.arguments_or_none(str(self.call.streamed) + self._closing(0)) or {}
         _store(self._tree, path, value)
 
-    def _go_on_with_string(self, piece: str, continues: bool) -> None:
+    def _go_on_with_string(self, entry: JSON, continues: bool) -> None:
         self._in_string = continues
         if continues:
-            self._out.append(self.call, exact_json.escape(piece), _STRING_DELTA)
+            self._out.read_piece(entry, _STRING_DELTA, partial(self._out.append_escaped, self.call))
         else:
-            self._out.append(self.call, exact_json.escape(piece) + '"')
+            self._out.append(self.call, exact_json.escape(get.text(entry, "stringValue")) + '"')
 
     def close(self) -> None:
         if self._tree is None:
@@ -77,7 +79,7 @@ class PartialArguments:
     def _move_to(self, path: Path) -> str | None:
         """The text that leads from the last value to this one, or None if that would go backwards."""
         # How many steps the two paths share. None if one leads through the other.
-        shared = next((at for at, (old, new) in enumerate(zip(self._path, path, strict=False)) if old != new), None)
+        shared = _first_difference(self._path, path)
         text = ""
         if self._path:
             if shared is None or type(path[shared]) is not type(self._path[shared]):
@@ -95,8 +97,15 @@ class PartialArguments:
         return text + "".join("[" if isinstance(step, int) else "{" + _key_text(step) for step in path[depth:])
 
 
+def _first_difference(one: Path, other: Path) -> int | None:
+    for at, step in enumerate(one[: len(other)]):
+        if step != other[at]:
+            return at
+    return None
+
+
 def _key_text(step: str | int) -> str:
-    return "" if isinstance(step, int) else exact_json.dumps(step) + ":"
+    return "" if isinstance(step, int) else f'"{exact_json.escape(step)}":'
 
 
 def _value(entry: JSON) -> Any:

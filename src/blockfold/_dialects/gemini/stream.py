@@ -4,18 +4,18 @@ Parts have no index and no closing event, so a block ends when one of another ki
 content may follow a finish reason.
 """
 
-from blockfold._chunks.fragments import extras_of, streamed_text
-from blockfold._chunks.types import FinishReason, Fragment
+from blockfold._chunks.fragment_types import FinishReason, Fragment
+from blockfold._chunks.fragments import extras_of
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape
 from blockfold._dialects._common.order import BAND
-from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini import blocks
 from blockfold._dialects.gemini.grounding import Grounding
 from blockfold._dialects.gemini.partial_args import PartialArguments
@@ -65,14 +65,14 @@ _COUNTING = Counting(
 )
 
 
-_TEXT_DELTA = Plain(("candidates", 0, "content", "parts", 0, "text"))
+_TEXT_DELTA = DeltaShape(("candidates", 0, "content", "parts", 0, "text"), blocks.LABELS)
 
 
 class Gemini(Reader):
     reasons = _REASONS
     content_follows_finish = True
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._next_index = 0
         self._prose: Block | None = None
@@ -124,7 +124,7 @@ class Gemini(Reader):
             self._has_changing_ids |= has_another_id  # A relay that gives every event an id of its own.
             return
         self._has_had_another_id |= has_another_id and not self._has_changing_ids
-        counts, earlier = event.get("usageMetadata"), self.answer.counter.raw.get("promptTokenCount")
+        counts, earlier = event.get("usageMetadata"), self.answer.usage.raw.get("promptTokenCount")
         has_another_prompt = (
             isinstance(counts, dict) and earlier and counts.get("promptTokenCount") not in (None, 0, earlier)
         )
@@ -182,7 +182,7 @@ class Gemini(Reader):
     def _read_part(self, part: JSON) -> None:
         fragment, place = blocks.fragment(part), None
         if fragment["type"] in ("text", "reasoning"):
-            place = self._read_prose(fragment)
+            place = self._read_prose(part, fragment)
         elif fragment["type"] == "tool_call_chunk":
             self._read_call(get.obj(part, "functionCall"), fragment)
         else:
@@ -195,11 +195,11 @@ class Gemini(Reader):
         if self._is_first_event:
             self._grounding.part_starts.append(place)
 
-    def _read_prose(self, fragment: Fragment) -> tuple[Block, int] | None:
+    def _read_prose(self, part: JSON, fragment: Fragment) -> tuple[Block, int] | None:
         """Adjacent parts of one kind join, unless both are signed. Returns the block and the byte offset in it."""
-        kind, piece, extras = fragment["type"], streamed_text(fragment), extras_of(fragment)
+        kind, extras = fragment["type"], extras_of(fragment)
         signature = extras.get("signature")
-        if not piece and not signature:
+        if not fragment.get(kind) and not signature:
             return None
         block = self._prose
         is_signed_otherwise = block and signature and block.extra("signature") not in (None, signature)
@@ -210,7 +210,7 @@ class Gemini(Reader):
         place = None
         if self._is_first_event and kind == "text":
             place = block, self._grounding.size_of(block)
-        self.out.append(block, piece, _TEXT_DELTA)
+        self.out.read_piece(part, _TEXT_DELTA, block)
         if extras:
             self.out.update(block, extras=extras)
         return place

@@ -1,10 +1,10 @@
 """The Interactions API's steps and content as standard fragments."""
 
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.turns import ToolResult
+from blockfold._dialects._common.outbound import ToolResult
 
 MEDIA_KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 STEP_FIELDS = ("type", "id", "call_id", "name", "arguments", "result", "is_error")  # Any other is an extra.

@@ -1,26 +1,27 @@
 """The blocks of one step: a thought, the model's output, a call or a result."""
 
+from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment
 from blockfold._chunks.fragments import without
-from blockfold._chunks.types import OFFSET_KEYS, Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import closing, make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape, labels
 from blockfold._dialects._common.offsets import Utf8View
-from blockfold._dialects._common.plain import Plain
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini_interactions import blocks
 
 _PROSE_STEPS = ("model_output", "thought")
-_TEXT_DELTA = Plain(("delta", "text"), noise=("event_id",))
-_SUMMARY_DELTA = Plain(("delta", "content", "text"), noise=("event_id",))
-_ARGUMENTS_DELTA = Plain(("delta", "arguments"), noise=("event_id",))
+_LABELS, _NOISE = labels("event_type type index"), (("event_id",),)
+_TEXT_DELTA = DeltaShape(("delta", "text"), _LABELS, _NOISE)
+_SUMMARY_DELTA = DeltaShape(("delta", "content", "text"), _LABELS, _NOISE)
+_ARGUMENTS_DELTA = DeltaShape(("delta", "arguments"), _LABELS, _NOISE, may_be_object=True)
 
 
 class Step:
     """One step's blocks. Adjacent text joins, because a stream does not show where one content item ends."""
 
-    def __init__(self, out: Writer, first_index: int, native: JSON) -> None:
+    def __init__(self, out: Builder, first_index: int, native: JSON) -> None:
         self._out = out
         self._next_index = first_index
         self.native = native
@@ -52,18 +53,18 @@ class Step:
         elif kind == "text_annotation_delta":
             self._out.answer.aside(self._annotate, delta, 0)
         elif kind == "text" or kind in blocks.MEDIA_KINDS:
-            self.content(delta, _TEXT_DELTA)
+            self.content(delta)
         else:
             self._out.answer.unknown("delta type", kind)
 
-    def content(self, content: JSON, plain: Plain | None = None) -> None:
+    def content(self, content: JSON, shape: DeltaShape = _TEXT_DELTA) -> None:
         kind = get.text(content, "type")
         if kind == "text" and self.kind == "thought":
-            self._out.append(self._reasoning(), get.text(content, "text"), plain)
+            self._out.read_piece(content, shape, self._reasoning())
         elif kind == "text":
             block, view = self._open_text()
             shift = len(view.data) if content.get("annotations") else 0
-            self._out.append(block, get.text(content, "text"), plain)
+            self._out.read_piece(content, shape, block)
             self._out.answer.aside(self._annotate, content, shift)
         elif kind == "audio" and content.get("data"):
             self._out.append_bytes(self._open_audio(content), get.text(content, "data"))
@@ -92,7 +93,7 @@ class Step:
     def _tool_delta(self, kind: str, delta: JSON) -> None:
         block = self._current
         if block and block.is_call and kind == "arguments_delta":
-            self._out.append_arguments(block, make.arguments(delta.get("arguments")), _ARGUMENTS_DELTA)
+            self._out.read_arguments(delta, _ARGUMENTS_DELTA, block)
         elif block is None or block.finished:
             self._out.answer.warn("a delta came for a step that had stopped, and was dropped")
         elif block.kind == "non_standard":  # Its value can only be sent whole, so that waits for the step's end.

@@ -1,19 +1,19 @@
 """The Interactions API's events. A whole body is read as steps that each start whole and stop."""
 
-from blockfold._chunks.types import FinishReason
+from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Truncated
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
+from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.order import Order
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.gemini_interactions.step import Step
 from blockfold.blocks import UsageMetadata
 
-_STEP = 10**7  # The indexes that one step's blocks may plain.
+_STEP = 10**7  # The indexes that one step's blocks may take.
 _REASONS: dict[str, FinishReason] = {
     "completed": "stop",
     "requires_action": "tool_call",
@@ -41,7 +41,7 @@ _COUNTING = Counting(_usage, ("total_input_tokens",), ("total_output_tokens",))
 class GeminiInteractions(Reader):
     reasons = _REASONS
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._order = Order()
         self._steps: dict[int | None, Step] = {}

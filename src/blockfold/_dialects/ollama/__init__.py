@@ -1,6 +1,6 @@
 """Ollama's own `/api/chat` and `/api/generate`."""
 
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.ollama import request, stream
+from blockfold._dialects.ollama import history, stream
 
-DIALECT = Dialect("ollama", stream.Ollama, request.build)
+DIALECT = Dialect("ollama", stream.Ollama, history.build)

@@ -1,16 +1,16 @@
 """Ollama's lines. A whole body is the last line with everything in it."""
 
-from blockfold._chunks.types import FinishReason
+from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape, labels
 from blockfold._dialects._common.order import BAND
-from blockfold._dialects._common.plain import Plain
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, tokens, usage
-from blockfold._dialects._common.writer import Writer
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _IMAGES, _CALLS = range(BAND, 4 * BAND, BAND)  # Thinking comes first.
@@ -26,17 +26,17 @@ def _usage(raw: JSON) -> UsageMetadata:
 _COUNTING = Counting(_usage, ("prompt_eval_count",), ("eval_count",))
 
 
-def _plain(event: JSON, key: str) -> Plain:
-    """`/api/chat` has its text inside `message`, and `/api/generate` beside it."""
-    path = ("message", key) if "message" in event else (key,)
-    return Plain(path, noise=("created_at",))
+_LABELS, _NOISE = labels("model role done"), (("created_at",),)
+# The shapes of the thinking and the content. `/api/chat` has them inside `message`, and `/api/generate` beside it.
+_CHAT = DeltaShape(("message", "thinking"), _LABELS, _NOISE), DeltaShape(("message", "content"), _LABELS, _NOISE)
+_GENERATE = DeltaShape(("thinking",), _LABELS, _NOISE), DeltaShape(("response",), _LABELS, _NOISE)
 
 
 class Ollama(Reader):
     reasons = _REASONS
     reads_think_tags = True
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._thinking: Block | None = None
         self._prose = Prose(out, _CONTENT, options.think_tags)
@@ -57,14 +57,7 @@ class Ollama(Reader):
             return
         self.name_after(event)
         message = get.obj(event, "message")
-        if thinking := get.text(message or event, "thinking"):
-            self._thinking = self._thinking or self.out.open(0, make.reasoning())
-            self.out.append(self._thinking, thinking, _plain(event, "thinking"))
-            self._prose.reasoning_came_apart()
-        content = get.text(message, "content") or get.text(event, "response")
-        if thinking and content:
-            self._prose.mirror(thinking)
-        self._prose.content(content, _plain(event, "content" if message else "response"))
+        self._read_prose(message or event, *(_CHAT if message else _GENERATE))
         for data in filter(None, [*get.texts(message, "images"), get.text(event, "image")]):
             self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))
             self._images += 1
@@ -76,6 +69,16 @@ class Ollama(Reader):
             self.answer.count({"usage": get.only(event, *_COUNTS)}, "usage", _COUNTING)
             self.stop(get.text(event, "done_reason") or "stop")
             self.end()
+
+    def _read_prose(self, fields: JSON, thinking_shape: DeltaShape, content_shape: DeltaShape) -> None:
+        if thinking := get.text(fields, "thinking"):
+            self._thinking = self._thinking or self.out.open(0, make.reasoning())
+            self.out.read_piece(fields, thinking_shape, self._thinking)
+            self._prose.reasoning_came_apart()
+        if fields.get("content") not in get.EMPTY or fields.get("response") not in get.EMPTY:
+            if thinking:
+                self._prose.mirror(thinking)
+            self.out.read_piece(fields, content_shape, self._prose.content)
 
     def _read_call(self, call: JSON) -> None:
         """Calls arrive whole."""

@@ -1,6 +1,6 @@
 """The chat API's parts, annotations and server tools as standard fragments."""
 
-from blockfold._chunks.types import Fragment, Note
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -64,8 +64,8 @@ def thinking_text(part: JSON) -> str:
 
 def summary_entry(entry: JSON) -> tuple[str, JSON]:
     """The text and the extras of one entry in a Databricks `reasoning` part."""
-    seals = {"signature": get.text(entry, "signature"), "encrypted_content": get.text(entry, "data")}
-    return get.text(entry, "text"), {"field": "summary", **get.rest(seals)}
+    signatures = {"signature": get.text(entry, "signature"), "encrypted_content": get.text(entry, "data")}
+    return get.text(entry, "text"), {"field": "summary", **get.rest(signatures)}
 
 
 def read_stored(part: JSON) -> list[Fragment] | None:

@@ -10,9 +10,9 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.inbound import without_own_seal
 from blockfold._dialects._common.order import Order
-from blockfold._dialects._common.posted import without_own_seal
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat import deltas
 
 _CUSTOM_OPENING = '{"input":"'
@@ -45,9 +45,9 @@ class _Call:
 
 
 class CallSorter:
-    def __init__(self, out: Writer, first_index: int, spelling: deltas.Deltas) -> None:
+    def __init__(self, out: Builder, first_index: int, shapes: deltas.Deltas) -> None:
         self._out = out
-        self._spelling = spelling
+        self._shapes = shapes
         self._first_index = first_index
         self._order = Order()
         self._all: list[_Call] = []
@@ -86,10 +86,13 @@ class CallSorter:
         self._last = call
         self._touched[call] = None
         self._identify(call, call_id, name, extras)
+        is_plain = not custom and call.chain is None and type(function.get("arguments")) is str
+        if is_plain and self._always_continues(call, label, call_id, name):
+            self._out.read_piece(function, self._shapes.shape(deltas.ARGUMENTS), call.block)
+            return
         if piece and call.chain is not None:
             call.chain = piece if piece.startswith(call.chain) else None
-        is_plain = call.chain is None and self._always_continues(call, label, call_id, name)
-        self._out.append(call.block, piece, self._spelling.plain(deltas.ARGUMENTS) if is_plain else None)
+        self._out.append(call.block, piece)
 
     def _always_continues(self, call: _Call, label: int | None, call_id: str, name: str) -> bool:
         """Whether an entry like this one continues the call, whatever its piece is."""

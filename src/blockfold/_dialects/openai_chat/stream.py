@@ -5,17 +5,17 @@ A body has separate fields for reasoning, text and calls, so each kind has a ban
 
 from typing import Any
 
-from blockfold._chunks.types import FinishReason
+from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._data.reports import reported
 from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.order import BAND
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_chat import blocks, deltas, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
@@ -31,8 +31,20 @@ _REASONS: dict[str, FinishReason] = {
     "refusal": "refusal",
 }
 # The fields that are read. Any other goes to the metadata.
-_EVENT_FIELDS = {"id", "object", "model", "choices", "usage", "obfuscation", "citations", "search_results", "error"}
+_EVENT_FIELDS = {
+    "id",
+    "object",
+    "model",
+    "choices",
+    "usage",
+    "obfuscation",
+    "p",
+    "citations",
+    "search_results",
+    "error",
+}
 _CHOICE_FIELDS = {"index", "delta", "message", "text", "finish_reason", "logprobs", "usage", "error"}
+_COMMON_CHOICE_FIELDS = frozenset({"index", "delta", "finish_reason", "logprobs"})
 _DELTA_FIELDS = {
     *("role", "content", "refusal", "annotations", "audio", "images", "tool_calls", "function_call", "executed_tools"),
     *(*reasoning.FIELDS, "index", "token_id", "parsed"),
@@ -61,7 +73,7 @@ class OpenAIChat(Reader):
     reasons = _REASONS
     reads_think_tags = True
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._deltas = deltas.Deltas()
         self._reasoning = reasoning.Reasoning(out, self._deltas)
@@ -85,7 +97,7 @@ class OpenAIChat(Reader):
         if "base_resp" in event and not event.get("choices"):  # MiniMax's error.
             return True
         choices = event.get("choices")
-        return isinstance(choices, list) and not any(_is_whole(choice) for choice in choices)
+        return isinstance(choices, list) and not any(map(_is_whole, choices))
 
     @staticmethod
     def is_body(body: JSON) -> bool:
@@ -141,7 +153,6 @@ class OpenAIChat(Reader):
         self.answer.warn(f"the response has other choices than number {self.options.choice}, which were skipped")
         if self.options.choice == 0:
             self._others.hold(index, choice)
-            self.out.outbox.is_repeatable = False
 
     def _read_choice(self, choice: JSON, has_failed: bool = False) -> None:
         self._deltas.choice = choice
@@ -150,24 +161,25 @@ class OpenAIChat(Reader):
             self._prose.content(get.text(choice, "text"))
         if not self._is_body and "message" in choice:
             self._unstreamed = get.obj(choice, "message")
-        self._gather_logprobs(choice)
-        self.answer.note(choice, _CHOICE_FIELDS)
-        self.answer.count(choice, "usage", _COUNTING)
+        if choice.get("logprobs") is not None:
+            self._gather_logprobs(choice)
+        if not _COMMON_CHOICE_FIELDS.issuperset(choice):
+            self.answer.note(choice, _CHOICE_FIELDS)
+            self.answer.count(choice, "usage", _COUNTING)
         if error := choice.get("error") or get.obj(choice, "delta").get("error"):
             raise reported(error)
         word = get.text(choice, "finish_reason")
-        if word.strip().lower() not in _NO_REASON and not has_failed:
+        if word and word.strip().lower() not in _NO_REASON and not has_failed:
             self._read_unstreamed()
             if word.lower() not in FAILURES:
                 self._calls.close_whole_calls()
-                self.out.outbox.is_repeatable = False  # The next piece may make a call whole.
             self.stop(word)
 
     def _gather_logprobs(self, choice: JSON) -> None:
         logprobs = choice.get("logprobs")
         if isinstance(logprobs, dict):
             self.answer.gather("logprobs", get.listed(logprobs, "content") + get.listed(logprobs, "refusal"))
-        elif logprobs is not None:  # Together's is one number.
+        else:  # Together's is one number.
             self.answer.gather("logprobs", get.listed(choice, "logprobs"))
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
@@ -185,11 +197,12 @@ class OpenAIChat(Reader):
     def _read_rarer_fields(self, delta: JSON, whole: bool) -> None:
         if delta.get("annotations"):
             self.answer.aside(self._read_annotations, delta)
-        if refusal := get.text(delta, "refusal"):
+        if get.text(delta, "refusal"):
             self._refusal = self._refusal or self.out.open(_REFUSAL, make.refusal())
-            self.out.append(self._refusal, refusal, self._deltas.plain(deltas.REFUSAL))
-        self._read_audio(get.obj(delta, "audio"), whole)
-        for image in get.objs(delta, "images"):
+            self.out.read_piece(delta, self._deltas.shape(deltas.REFUSAL), self._refusal)
+        if "audio" in delta:
+            self._read_audio(get.obj(delta, "audio"), whole)
+        for image in get.objs(delta, "images") if "images" in delta else ():
             self.out.put(_IMAGES + self._images, make.image_url(image))
             self._images += 1
         for entry in get.objs(delta, "tool_calls"):
@@ -207,7 +220,7 @@ class OpenAIChat(Reader):
             for part in get.objs(delta, "content"):
                 self._read_part(part)
         else:
-            self._prose.content(get.text(delta, "content"), self._deltas.plain(deltas.CONTENT))
+            self.out.read_piece(delta, self._deltas.shape(deltas.CONTENT), self._prose.content)
 
     def _read_annotations(self, delta: JSON) -> None:
         self._prose.annotate([blocks.annotation(native) for native in get.objs(delta, "annotations")])
@@ -215,10 +228,10 @@ class OpenAIChat(Reader):
     def _read_part(self, part: JSON) -> None:
         kind = get.text(part, "type")
         if kind == "text":
-            self._prose.content(get.text(part, "text"))
+            self.out.read_piece(part, self._deltas.shape(deltas.TEXT_PART), self._prose.content)
         elif kind == "thinking":  # Mistral's reasoning.
             self.answer.note({"reasoning_field": "content"})
-            self._prose.typed_reasoning(blocks.thinking_text(part), get.only(part, "signature"))
+            self._read_thinking_part(part)
         elif kind == "reasoning" and "summary" in part:  # Databricks'.
             self.answer.note({"reasoning_field": "content"})
             for entry in get.objs(part, "summary"):
@@ -228,13 +241,19 @@ class OpenAIChat(Reader):
         else:
             self._prose.other(make.non_standard(part))
 
+    def _read_thinking_part(self, part: JSON) -> None:
+        inner = get.side_objs(part, "thinking")
+        if len(inner) == 1 and not part.get("signature"):
+            self.out.read_piece(inner[0], self._deltas.shape(deltas.THINKING_PART), self._prose.unsigned_reasoning)
+        else:
+            self._prose.typed_reasoning(blocks.thinking_text(part), get.only(part, "signature"))
+
     def _read_audio(self, audio: JSON, whole: bool) -> None:
         if not any(audio.values()):  # Snowflake sends blank audio with every message.
             return
         self._audio = self._audio or self.out.open(_AUDIO, make.block("audio"))
         self.out.update(self._audio, id=get.text(audio, "id"), extras=get.rest(audio, ("id", "data", "transcript")))
         self._transcript.append(get.text(audio, "transcript"))
-        self.out.outbox.is_repeatable = False
         if whole:
             self.out.append(self._audio, get.text(audio, "data"))
         else:

@@ -1,10 +1,10 @@
 """Reasoning on its way back to a chat server. Each wants it in the field or the part that it came in."""
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.turns import Turn
+from blockfold._dialects._common.outbound import OutboundMessage
 
 
 def google_signature(signature: str) -> JSON:
@@ -16,14 +16,14 @@ def _is_detail(block: Fragment) -> bool:
     return "block_type" in extras_of(block)
 
 
-def came_in_tags(turn: Turn) -> bool:
-    return "think_tags" in turn.metadata and "reasoning_field" not in turn.metadata
+def came_in_tags(outbound: OutboundMessage) -> bool:
+    return "think_tags" in outbound.metadata and "reasoning_field" not in outbound.metadata
 
 
-def text_with_tags(turn: Turn) -> str:
-    opening, closing = turn.metadata["think_tags"]
+def text_with_tags(outbound: OutboundMessage) -> str:
+    opening, closing = outbound.metadata["think_tags"]
     pieces = []
-    for block in turn.of_type("text", "reasoning"):
+    for block in outbound.of_type("text", "reasoning"):
         if block["type"] == "text":
             pieces.append(block["text"])
         elif "reasoning" in block:
@@ -31,30 +31,30 @@ def text_with_tags(turn: Turn) -> str:
     return "".join(pieces)
 
 
-def plain_field(turn: Turn, has_calls: bool) -> JSON:
+def plain_field(outbound: OutboundMessage, has_calls: bool) -> JSON:
     """The reasoning's text, under the name that the server reads."""
-    server = turn.target.server
-    blocks = turn.of_type("reasoning")
+    server = outbound.target.server
+    blocks = outbound.of_type("reasoning")
     if server.chat_fields is None or "reasoning_details" in server.chat_fields:
         blocks = [block for block in blocks if not _is_detail(block)]
     text = "".join(block.get("reasoning", "") for block in blocks)
 
     if server.chat_fields is not None:
         field, is_required = server.reasoning_field, server.needs_reasoning_with_calls
-    elif came_in_tags(turn) or turn.metadata.get("reasoning_field") == "content":
+    elif came_in_tags(outbound) or outbound.metadata.get("reasoning_field") == "content":
         return {}
     else:
-        field = turn.metadata.get("reasoning_field", "reasoning_content")
-        is_required = turn.metadata.get("reasoning_field") == "reasoning_content"
+        field = outbound.metadata.get("reasoning_field", "reasoning_content")
+        is_required = outbound.metadata.get("reasoning_field") == "reasoning_content"
     if has_calls and is_required and not text:
         text = " "  # DeepSeek and Kimi want the field beside calls, and Kimi refuses an empty one.
     return {field: text} if field else {}
 
 
-def signed_fields(turn: Turn) -> JSON:
+def signed_fields(outbound: OutboundMessage) -> JSON:
     """The fields that carry signatures."""
     fields: JSON = {"reasoning_details": [], "thinking_blocks": []}
-    for block in turn.of_type("reasoning"):
+    for block in outbound.of_type("reasoning"):
         extras = extras_of(block)
         if _is_detail(block):
             fields["reasoning_details"].append(_detail(block))
@@ -62,7 +62,7 @@ def signed_fields(turn: Turn) -> JSON:
             fields["thinking_blocks"].append(_thinking_block(block))
         elif extras.get("field") == "reasoning_opaque":
             fields["reasoning_opaque"] = extras.get("signature")
-        elif "signature" in extras and turn.metadata.get("reasoning_field") != "content":
+        elif "signature" in extras and outbound.metadata.get("reasoning_field") != "content":
             fields.setdefault("extra_content", google_signature(extras["signature"]))
     return fields
 
@@ -84,13 +84,13 @@ def _thinking_block(block: Fragment) -> JSON:
     return {"type": "thinking", "thinking": block.get("reasoning", ""), **get.only(block["extras"], "signature")}
 
 
-def part(turn: Turn, block: Fragment) -> JSON:
+def part(outbound: OutboundMessage, block: Fragment) -> JSON:
     """A content part, as Databricks or Mistral sends it."""
     extras, text = extras_of(block), block.get("reasoning", "")
     signature = get.only(extras, "signature")
     if extras.get("field") != "summary":
         return {"type": "thinking", "thinking": [{"type": "text", "text": text}], **signature}
-    if turn.target.server.chat_fields is not None:  # Databricks' part, on its way to Mistral.
+    if outbound.target.server.chat_fields is not None:  # Databricks' part, on its way to Mistral.
         return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
     if data := extras.get("encrypted_content"):
         return {"type": "reasoning", "summary": [{"type": "summary_encrypted_text", "data": data}]}

@@ -1,17 +1,17 @@
 """OpenAI's Responses API."""
 
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.openai_responses import blocks, posted, request, speaker, stream
+from blockfold._dialects.openai_responses import blocks, encoder, history, inbound, stream
 
 DIALECT = Dialect(
     "openai-responses",
     stream.OpenAIResponses,
-    request.build,
+    history.build,
     blocks.read_stored,
     blocks.read_result,
     has_developer_role=True,
     is_directive=blocks.is_directive,
     keeps_history=True,
-    speaker=speaker.ResponsesSpeaker,
-    read_request=posted.read,
+    encoder=encoder.ResponsesEncoder,
+    read_request=inbound.read,
 )

@@ -1,12 +1,12 @@
 """The Responses API's items as standard fragments. One item may make several."""
 
+from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import extras_of, to_block
-from blockfold._chunks.types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.posted import CARRIED
-from blockfold._dialects._common.turns import ToolResult
+from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.outbound import ToolResult
 from blockfold._dialects.openai_responses import tools
 
 # An item's parts come in two lists, and its blocks are named by list and position.

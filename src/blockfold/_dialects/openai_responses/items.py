@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import count
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.order import Order
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_responses.blocks import Slot
 
 # An item's indexes are split in three: its summary parts, its content parts, and the items after it that were
@@ -47,7 +47,7 @@ class Item:
             return None
         return latest, self.blocks[latest]
 
-    def open(self, out: Writer, slot: Slot, fragment: Fragment) -> Block:
+    def open(self, out: Builder, slot: Slot, fragment: Fragment) -> Block:
         block = self.blocks[slot] = out.open(self._first_index + slot[0] * _SIDE + slot[1], fragment)
         return block
 
@@ -116,4 +116,7 @@ class Items:
 
 
 def _ids(native: JSON) -> list[str]:
-    return [item_id for key in ("id", "call_id") if (item_id := get.text(native, key))]
+    item_id = get.text(native, "id")
+    if "call_id" not in native:
+        return [item_id] if item_id else []
+    return list(filter(None, (item_id, get.text(native, "call_id"))))

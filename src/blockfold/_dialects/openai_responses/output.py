@@ -2,19 +2,19 @@
 
 from collections import Counter
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed, streamed_text
-from blockfold._chunks.types import Fragment
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.openai import url_citation
-from blockfold._dialects._common.posted import CARRIED
-from blockfold._dialects._common.speaker import Entry, Heading, search_query, web_pages
-from blockfold._dialects._common.turns import own_turn
-from blockfold._dialects.openai_responses import request
+from blockfold._dialects._common.encoder import Heading, Stretch, search_query, web_pages
+from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.openai_formats import url_citation
+from blockfold._dialects._common.outbound import own_message
+from blockfold._dialects.openai_responses import history
 from blockfold._dialects.openai_responses.tools import RESULTS
 
-_OWN = own_turn("openai-responses")
+_OWN = own_message("openai-responses")
 _CLIENT_CALLS = ("tool_call", "invalid_tool_call")
 # The items that any client takes, with the fields that other servers leave out. A call that the client must run is
 # always a function call, since a client that knows no other kind would pass it over.
@@ -46,7 +46,7 @@ def has_item(block: Fragment, is_native: bool) -> bool:
 class Output:
     """Where an item of this dialect has to differ from what came, it carries that in one more field."""
 
-    def __init__(self, first: Entry, heading: Heading, made_up_id: str) -> None:
+    def __init__(self, first: Stretch, heading: Heading, made_up_id: str) -> None:
         self.entries = [first]
         self.seal = ""  # For a reasoning item that is only there to carry one.
         self._is_native = heading.is_native
@@ -59,7 +59,7 @@ class Output:
         if self._is_native:
             self.id = self._as_it_came([block]).get("id") or made_up_id
 
-    def takes(self, entry: Entry) -> bool:
+    def takes(self, entry: Stretch) -> bool:
         """Whether this prose is another part of the item."""
         kinds = {self.entries[0].kind, entry.kind}
         if not (kinds == {"reasoning"} or kinds <= {"text", "refusal"}):
@@ -77,13 +77,13 @@ class Output:
         self._parts[index_key] += 1
         return self._parts[index_key] - 1
 
-    def part_type(self, entry: Entry) -> str:
+    def part_type(self, entry: Stretch) -> str:
         if entry.kind != "reasoning":
             return "output_text" if entry.kind == "text" else "refusal"
         is_raw = self._is_native and extras_of(entry.block()).get("block_type") == "reasoning_text"
         return "reasoning_text" if is_raw else "summary_text"
 
-    def part(self, entry: Entry) -> JSON:
+    def part(self, entry: Stretch) -> JSON:
         block, kind = entry.block(), self.part_type(entry)
         if kind != "output_text":
             return {"type": kind, "refusal" if kind == "refusal" else "text": streamed_text(block)}
@@ -93,7 +93,7 @@ class Output:
                 own = note.get("extras", {}) if self._is_native else {}
                 annotations.append({**own, "type": "url_citation", **url_citation(note, entry)})
             elif self._is_native:
-                annotations.append(request.annotation_of(note))
+                annotations.append(history.annotation_of(note))
         return {"type": kind, "text": block["text"], "annotations": annotations, "logprobs": []}
 
     def opening(self) -> JSON:
@@ -140,16 +140,16 @@ class Output:
             item = self._plain(first, blocks) | get.only(first, "id") | get.only(extras, "phase", "status")
             for part, block in zip(item["content"], blocks, strict=False):
                 if "annotations" in part:
-                    part["annotations"] = list(map(request.annotation_of, block.get("annotations", ())))
+                    part["annotations"] = list(map(history.annotation_of, block.get("annotations", ())))
             return item
         if kind == "reasoning":
-            return next(request.reasoning_items(_OWN, first.get("id"), blocks))
+            return next(history.reasoning_items(_OWN, first.get("id"), blocks))
         if kind == "image":
             return self._plain(first, blocks) | get.only(first, "id") | extras
         if kind in _CLIENT_CALLS and (kind != "tool_call" or "block_type" not in extras):
             own = get.rest({"id": extras.get("item_id")}) | get.rest(extras, ("item_id", "status", "block_type"))
             return own | self._plain(first, blocks)
-        return request.item_of(_OWN, first, {block["tool_call_id"]: block for block in blocks[1:]}) or {}
+        return history.item_of(_OWN, first, {block["tool_call_id"]: block for block in blocks[1:]}) or {}
 
     def _within_schema(self, own: JSON, blocks: list[Fragment]) -> JSON:
         kind = own.get("type")

@@ -1,21 +1,22 @@
 """The Responses API's events. A whole body is read as a terminal event before which nothing was streamed."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 
-from blockfold._chunks.types import FinishReason, Fragment
+from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Truncated
 from blockfold._data.reports import reported
 from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.plain import Plain
-from blockfold._dialects._common.posted import CARRIED
+from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.delta_shape import DeltaShape, labels
+from blockfold._dialects._common.inbound import CARRIED
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
-from blockfold._dialects._common.writer import Writer
 from blockfold._dialects.openai_responses import blocks, event_types, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai_responses.items import Item, Items
@@ -42,16 +43,16 @@ def _usage(raw: JSON) -> UsageMetadata | None:
 _COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 
 
-_PLAIN_DELTA = Plain(("delta",), noise=("sequence_number", "obfuscation"))
-
-
-_COPILOTS_DELTA = Plain(("delta",), noise=("sequence_number", "obfuscation", "item_id"))
+_LABELS = labels("type item_id output_index content_index summary_index command_index")
+_NOISE = (("sequence_number",), ("obfuscation",))
+_DELTA = DeltaShape(("delta",), _LABELS | {"logprobs"}, _NOISE)  # Its log probabilities are read from the item.
+_COPILOTS_DELTA = _DELTA._replace(noise=(*_NOISE, ("item_id",)))
 
 
 class OpenAIResponses(Reader):
     reasons = _REASONS
 
-    def __init__(self, out: Writer, options: Options) -> None:
+    def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._items = Items()
         self._idless_calls = 0
@@ -73,8 +74,8 @@ class OpenAIResponses(Reader):
 
     def read_event(self, event: JSON) -> None:
         kind = get.text(event, "type")
-        if row := event_types.HANDLERS.get(kind):
-            getattr(self, row[0])(*row[1:], event)
+        if handler := _EVENTS.get(kind):
+            handler(self, event)
         elif not event_types.is_silent(kind):
             self.answer.unknown("event type", kind)
 
@@ -83,14 +84,14 @@ class OpenAIResponses(Reader):
         if status in ("queued", "in_progress"):
             self.on_begin({"response": body})
             raise Truncated(f"the response is still {status}: fetch it again later")
-        self.on_terminal(status, {"response": body})
+        self.on_terminal({"response": body}, status)
 
     # The response
 
     def on_begin(self, event: JSON) -> None:
         self.name_after(get.obj(event, "response"))
 
-    def on_terminal(self, status: str, event: JSON) -> None:
+    def on_terminal(self, event: JSON, status: str) -> None:
         self.on_begin(event)
         response = get.obj(event, "response")
         self.name_after(get.side_obj(response, CARRIED))
@@ -264,10 +265,10 @@ class OpenAIResponses(Reader):
             item.awaits_header = True
         return item
 
-    def _plain(self, event: JSON) -> Plain:
+    def _shape(self, event: JSON) -> DeltaShape:
         """Copilot gives every event a new item id. An id that names no item is not read, if there is an index."""
         has_idle_id = event.get("output_index") is not None and not self._items.knows(get.text(event, "item_id"))
-        return _COPILOTS_DELTA if has_idle_id and "item_id" in event else _PLAIN_DELTA
+        return _COPILOTS_DELTA if has_idle_id and "item_id" in event else _DELTA
 
     def _continued_call(self, named: JSON) -> Item | None:
         """Some servers count the index up with every fragment of one call."""
@@ -317,10 +318,11 @@ class OpenAIResponses(Reader):
         else:  # Keep its place; it comes whole with the item.
             self._item("message", event).slot(CONTENT, get.count(event, "content_index"))
 
-    def on_text_delta(self, part_type: str, event: JSON) -> None:
-        self.out.append(self._part(part_type, event), get.text(event, "delta"), self._plain(event))
+    def on_text_delta(self, event: JSON, part_type: str) -> None:
+        sink = self._part(part_type, event)
+        self.out.read_piece(event, self._shape(event), sink)
 
-    def on_text_done(self, part_type: str, event: JSON) -> None:
+    def on_text_done(self, event: JSON, part_type: str) -> None:
         closing.settle_text(
             self.out, self._part(part_type, event), get.text(event, "refusal" if part_type == "refusal" else "text")
         )
@@ -334,14 +336,14 @@ class OpenAIResponses(Reader):
 
     # Calls
 
-    def on_arguments_delta(self, kind: str, event: JSON) -> None:
-        item, piece = self._item(kind, event), make.arguments(event.get("delta"))
-        call, tool = item.blocks[FIRST], tools.tool_of(item.native)
-        if not tool.streamed:
-            self.out.append_arguments(call, piece, self._plain(event))
-        elif piece:
+    def on_arguments_delta(self, event: JSON, kind: str) -> None:
+        item = self._item(kind, event)
+        call = item.blocks[FIRST]
+        if not tools.tool_of(item.native).streamed:
+            self.out.read_arguments(event, self._shape(event)._replace(may_be_object=True), call)
+        elif event.get("delta"):
             self._lead_in(item, event)
-            self.out.append(call, exact_json.escape(piece), self._plain(event)._replace(is_escaped=True))
+            self.out.read_piece(event, self._shape(event), partial(self.out.append_escaped, call))
 
     def _lead_in(self, item: Item, event: JSON) -> None:
         """Write the JSON that stands before the streamed text."""
@@ -352,7 +354,7 @@ class OpenAIResponses(Reader):
             item.command = command
             self.out.append(call, '","')
 
-    def on_arguments_done(self, kind: str, field: str, event: JSON) -> None:
+    def on_arguments_done(self, event: JSON, kind: str, field: str) -> None:
         item, text = self._item(kind, event), make.arguments(event.get(field))
         call, tool = item.blocks[FIRST], tools.tool_of(item.native)
         if not tool.streamed:
@@ -401,3 +403,31 @@ def _is_cut(native: JSON, has_ended: bool, completed: bool) -> bool:
     if not status and tools.is_free_text(native) and not has_ended:
         status = "in_progress"  # A custom tool call need have no status.
     return status == "incomplete" or (status == "in_progress" and not completed)
+
+
+def _handlers() -> Iterator[tuple[str, Callable[[OpenAIResponses, JSON], None]]]:
+    """Each event's name, without its `response.`, and the method that takes it."""
+    reader = OpenAIResponses
+    for name in ("created", "queued", "in_progress"):
+        yield name, reader.on_begin
+    for name, status in event_types.TERMINAL_EVENTS.items():
+        yield name, partial(reader.on_terminal, status=status)
+    yield "output_item.added", reader.on_item_added
+    yield "output_item.done", reader.on_item_done
+    for name in event_types.PART_EVENTS:
+        yield f"{name}.added", reader.on_part_event
+        yield f"{name}.done", reader.on_part_event
+    for name, part_type in event_types.TEXT_EVENTS.items():
+        yield f"{name}.delta", partial(reader.on_text_delta, part_type=part_type)
+        yield f"{name}.done", partial(reader.on_text_done, part_type=part_type)
+    for name, (kind, field) in event_types.ARGUMENT_EVENTS.items():
+        yield f"{name}.delta", partial(reader.on_arguments_delta, kind=kind)
+        yield f"{name}.done", partial(reader.on_arguments_done, kind=kind, field=field)
+    yield "shell_call_command.delta", partial(reader.on_arguments_delta, kind="shell_call")
+    yield "output_text.annotation.added", reader.on_annotation
+    yield "image_generation_call.partial_image", reader.on_image_preview
+    yield "audio.delta", reader.on_audio_delta
+    yield "audio.transcript.delta", reader.on_audio_delta
+
+
+_EVENTS = {f"response.{name}": handler for name, handler in _handlers()}

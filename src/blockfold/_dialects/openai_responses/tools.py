@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from blockfold._chunks.types import Fragment
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.speaker import is_made_up
+from blockfold._dialects._common.encoder import is_made_up
 
 
 class Tool(NamedTuple):

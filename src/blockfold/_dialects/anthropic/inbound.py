@@ -1,0 +1,47 @@
+"""The history in a request to Anthropic's API."""
+
+from collections.abc import Iterator
+
+from blockfold._data import get, untrusted
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.encoder import is_made_up
+from blockfold._dialects._common.inbound import CARRIED, SEAL_MARK, InboundMessage, content_of, role_of
+
+
+def read(body: JSON) -> Iterator[InboundMessage]:
+    yield InboundMessage("system", "system", content_of(body, "system"))
+    for place, message in untrusted.each(untrusted.required(body, "messages", list), "messages"):
+        with untrusted.within(place):
+            role, content = role_of(message, "user", "assistant", "system"), content_of(message)
+            if isinstance(content, str) or role == "system":
+                yield InboundMessage(place, role, content)
+            elif role == "assistant":
+                yield _answer(place, content)
+            else:
+                yield from (_result(place, block) for block in content if block.get("type") == "tool_result")
+                yield InboundMessage(place, role, [block for block in content if block.get("type") != "tool_result"])
+
+
+def _result(place: str, block: JSON) -> InboundMessage:
+    content = content_of(block)
+    if content and (marker := get.only(block, "cache_control")):  # It marks the same point on the result's last block.
+        *others, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        content = [*others, last | marker]
+    call_id = untrusted.required(block, "tool_use_id", str)
+    return InboundMessage(place, "tool", content, call_id, failed=block.get("is_error") is True)
+
+
+def _answer(place: str, content: list[JSON]) -> InboundMessage:
+    """Without what was made up to show another provider's answer."""
+    blocks, seals = [], []
+    for block in content:
+        signature = get.text(block, "signature")
+        if signature == SEAL_MARK:
+            blocks.append(block | {"signature": ""})
+        elif signature.startswith(SEAL_MARK):
+            seals.append(signature)
+        elif CARRIED in block:
+            blocks.append(get.obj(block, CARRIED))
+        elif not is_made_up(block.get("id")) and not is_made_up(block.get("tool_use_id")):
+            blocks.append(block)
+    return InboundMessage(place, "assistant", blocks, seals=seals)

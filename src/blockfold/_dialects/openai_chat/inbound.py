@@ -1,0 +1,39 @@
+"""The history in a request to the chat API."""
+
+from collections.abc import Iterator
+
+from blockfold._data import get, untrusted
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.inbound import SEAL_MARK, InboundMessage, content_of, role_of, unsealed
+
+
+def read(body: JSON) -> Iterator[InboundMessage]:
+    for place, message in untrusted.each(untrusted.required(body, "messages", list), "messages"):
+        with untrusted.within(place):
+            role = role_of(message, "system", "developer", "user", "assistant", "tool", "function")
+            content = content_of(message)
+            if role == "assistant":
+                yield _answer(place, message, content)
+            elif role == "tool":
+                yield InboundMessage(
+                    place, role, content, unsealed(untrusted.required(message, "tool_call_id", str), [])
+                )
+            elif role == "function":  # The older form of a result.
+                yield InboundMessage(place, "tool", content, "", get.text(message, "name"))
+            else:
+                yield InboundMessage(place, role, content)
+
+
+def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMessage:
+    """It has the shape of a response's message, with every server's own fields, so it is read as one."""
+    seals: list[str] = []
+    calls = [call | {"id": unsealed(get.text(call, "id"), seals)} for call in get.objs(message, "tool_calls")]
+    details = get.side_objs(message, "reasoning_details")
+    if late_seals := [data for detail in details if (data := get.text(detail, "data")).startswith(SEAL_MARK)]:
+        seals += late_seals
+        message = get.rest(message, ("reasoning_details",))
+    parts = [] if isinstance(content, str) else content
+    refusal = "".join(get.text(part, "refusal") for part in (message, *parts))
+    said = content if isinstance(content, str) else [part for part in parts if part.get("type") != "refusal"]
+    whole = message | {"content": said, "refusal": refusal, "tool_calls": calls}
+    return InboundMessage(place, "assistant", parts, seals=seals, body={"id": place, "choices": [{"message": whole}]})

@@ -1,0 +1,1 @@
+"""Requests: reading those that a gateway's client sends, and writing those for a provider."""

@@ -1,0 +1,137 @@
+"""What of an answer a client keeps for us, unseen, so that its provider can have it back.
+
+It comes back untrusted, and much of it goes into a request as it is. So only known fields are kept, and none of them
+can make a block a system message, or name a file that the provider would fetch with the server's own rights.
+"""
+
+import re
+from binascii import crc32
+from typing import Any, Literal
+
+from blockfold import _dialects
+from blockfold._chunks import shapes
+from blockfold._chunks.fragment_types import Fragment
+from blockfold._chunks.fragments import FINISHED_CALL, MEDIA_TYPES, SIGNATURE_KEYS, as_fragment, extras_of, without
+from blockfold._data import exact_json, get
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
+from blockfold._messages.message import Message
+from blockfold.blocks import KNOWN_BLOCK_TYPES
+
+_TEXT_EXTRAS = (
+    *SIGNATURE_KEYS,
+    *("approval_request_id", "block_type", "container_id", "execution", "field", "fingerprint", "format", "item_id"),
+    *("language", "name", "namespace", "outcome", "phase", "search_type", "server_label", "server_name", "status"),
+    *("tool_name", "toolType", "toolset_name", "transcript"),
+)
+_OTHER_EXTRAS = ("action", "args", "caller", "environment", "error", "index", "pending_safety_checks", "sources")
+_OPAQUE_TYPES = ("compaction", "fallback", "mcp_approval_request", "mcp_tool_listing")
+_BLOCK_TYPE = re.compile(
+    r".*(call|_result|Result|_output)|reasoning[._]\w+|custom|results|program|mcp_list_tools|server_tool_use"
+)
+_REASONING_FIELD = re.compile(r"reasoning\w*|thinking|content|tool_plan")
+_PROVIDERS_OWN: tuple[Literal["args", "output", "value", "extras", "annotations"], ...] = (
+    "args",
+    "output",
+    "value",
+    "extras",
+    "annotations",
+)
+_FILE_KEYS = ("file_id", "file_ids", "fileId", "fileUri", "file_uri", "video_id")
+_FILE_IS_GONE = "[This file is no longer available.]"
+_PRIVATE_URL = re.compile(r"\s*(s3|gs|file)://", re.IGNORECASE)
+
+
+def checksum(text: str) -> int:
+    """Shows whether a client has edited a text."""
+    return crc32(exact_json.mend(text).encode())
+
+
+def is_web_url(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
+def allowed_block(block: Fragment) -> Fragment | None:
+    """The block without what may not come back, or None if it may not at all."""
+    kind = block["type"]
+    if kind == "non_standard" and block["value"].get("type") not in _OPAQUE_TYPES:
+        return None
+    if kind in MEDIA_TYPES and ("file_id" in block or not is_web_url(block.get("url", "https://"))):
+        return None
+    extras = {key: value for key, value in extras_of(block).items() if _is_allowed_extra(key, value)}
+    allowed = without(block, "extras", *block.keys() - shapes.SHAPES[kind].__annotations__.keys())
+    if extras:
+        allowed["extras"] = extras
+    if kind == "non_standard":  # It goes into a request as it is, where a role would make it a message.
+        allowed["value"] = {key: value for key, value in allowed["value"].items() if key != "role"}
+    for key in _PROVIDERS_OWN:
+        if key in allowed and not (key == "args" and kind in ("tool_call", "invalid_tool_call")):
+            allowed[key] = _without_private_files(allowed[key])
+    return allowed
+
+
+def _is_allowed_extra(key: str, value: object) -> bool:
+    if key in ("block_type", "type"):
+        return isinstance(value, str) and bool(_BLOCK_TYPE.fullmatch(value))
+    return isinstance(value, str) if key in _TEXT_EXTRAS else key in _OTHER_EXTRAS
+
+
+def _without_private_files(value: Any) -> Any:
+    """Without what would make the provider read a file of the server's account."""
+    if isinstance(value, list):
+        return list(map(_without_private_files, value))
+    if isinstance(value, str) and _PRIVATE_URL.match(value):
+        return ""
+    if not isinstance(value, dict):
+        return value
+    if value.get("type") == "document" and "file_id" in get.side_obj(value, "source"):
+        return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": _FILE_IS_GONE}}
+    dropped = () if _only_names_its_file(value) else _FILE_KEYS
+    return {key: _without_private_files(item) for key, item in value.items() if key not in dropped}
+
+
+def _only_names_its_file(value: JSON) -> bool:
+    """A citation, a file that code has written, or a hit of a file search. No provider opens the file for these."""
+    kind = value.get("type")
+    if kind is None:
+        return "filename" in value and "score" in value
+    return isinstance(kind, str) and kind.endswith(("_citation", "_location", "file_path", "code_execution_output"))
+
+
+def checked_block(block: object) -> Fragment:
+    """A block that has come back."""
+    if not isinstance(block, dict) or not shapes.is_block(block):
+        raise BadData("an echoed block is damaged")
+    fragment = as_fragment(block)
+    is_known = fragment["type"] in KNOWN_BLOCK_TYPES and fragment["type"] not in FINISHED_CALL
+    if not is_known or allowed_block(fragment) != fragment:
+        raise BadData(f"an echoed {fragment['type']} block holds what no answer does")
+    if fragment["type"] in ("tool_call", "server_tool_call") and not (fragment["id"] and fragment["name"]):
+        raise BadData("an echoed call has no id or no name")
+    return fragment
+
+
+def allowed_facts(message: Message) -> JSON:
+    """Who answered, and how it spelt its reasoning."""
+    facts = {"dialect": message.dialect, "model": message.model, "metadata": _allowed_metadata(message.metadata)}
+    return get.rest(facts)
+
+
+def checked_facts(record: JSON) -> JSON:
+    """Those facts as they have come back, as arguments of `Message`."""
+    dialect = get.text(record, "dialect")
+    return {
+        "dialect": dialect if dialect in _dialects.every() else None,
+        "model": get.text(record, "model") or None,
+        "metadata": _allowed_metadata(get.obj(record, "metadata")),
+    }
+
+
+def _allowed_metadata(metadata: JSON) -> JSON:
+    allowed = {}
+    field, tags = metadata.get("reasoning_field"), metadata.get("think_tags")
+    if isinstance(field, str) and _REASONING_FIELD.fullmatch(field):
+        allowed["reasoning_field"] = field
+    if isinstance(tags, (list, tuple)) and [type(tag) for tag in tags] == [str, str]:
+        return allowed | {"think_tags": list(tags)}
+    return allowed

@@ -1,0 +1,121 @@
+"""`from_request`: the history that a gateway's client has sent. The dialects only take their own format apart."""
+
+from collections import Counter, deque
+from typing import Any, cast
+
+from blockfold._chunks.fragment_types import Fragment
+from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._data import get, untrusted
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
+from blockfold._dialects._common.inbound import InboundMessage
+from blockfold._messages.content import read_content
+from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
+from blockfold._messages.message import AlreadyRead, Message, blocks_of
+from blockfold._messages.stored import Role
+from blockfold._reading.decoder import normalize
+from blockfold._requests.allowlist import is_web_url
+from blockfold._requests.pairing import as_user_message, with_results_in_place
+from blockfold._requests.seals import Opener
+from blockfold._writing.encoder import TargetName, target_named
+
+_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+
+
+def from_request(body: Any, dialect: TargetName | str) -> list[Message]:
+    """The messages in a request's history fields. It is the inverse of `to_request`.
+
+    `body` is the parsed request, or its bytes. Tool definitions and settings are left to the caller. The request is
+    untrusted: a damaged one raises `InvalidDataError`, and one past a limit of size or nesting raises `LimitError`.
+
+    ```pycon
+    >>> history = from_request({"system": "Be brief.", "messages": [{"role": "user", "content": "When?"}]}, "anthropic")
+    >>> [(message.role, message.text) for message in history]
+    [('system', 'Be brief.'), ('user', 'When?')]
+
+    ```
+    """
+    chosen = target_named(dialect)
+    assert chosen.read_request is not None
+    with request_errors():
+        if isinstance(body, (bytes, str)):
+            body = untrusted.parsed(body, "the request")
+        if not isinstance(body, dict):
+            raise BadData(f"the request must be a JSON object, not {type(body).__name__}")
+        history = _History(chosen.name, untrusted.check_size(body, "the request"))
+        for inbound in list(chosen.read_request(untrusted.copied(body, "the request"))):
+            with untrusted.within(inbound.place):
+                history.add(inbound)
+    return with_results_in_place(history.messages)
+
+
+class _History:
+    def __init__(self, dialect: str, allowance: untrusted.Allowance) -> None:
+        self.messages: list[Message] = []
+        self._dialect = dialect
+        self._seals = Opener(allowance)
+        # The last answer's calls: their ids by the tool's name, in order, and how often each id is still unanswered.
+        self._calls_by_name: dict[str | None, deque[str | None]] = {}
+        self._open_ids: Counter[str | None] = Counter()
+
+    def add(self, inbound: InboundMessage) -> None:
+        fields: JSON = {"dialect": self._dialect}
+        if inbound.body is None:
+            blocks, _ = read_content(inbound.content, self._dialect)
+        else:
+            blocks, fields["metadata"] = self._read_as_response(inbound)
+        for block in blocks:
+            self._check_url(block)
+        if inbound.seals:
+            restored = self._seals.restored(inbound.seals, blocks)
+            blocks, fields = restored or (blocks, {"warnings": ["a damaged seal was dropped"]})
+        if inbound.role == "tool":
+            fields |= {"tool_call_id": self._call_id_of(inbound), "is_error": inbound.failed}
+        elif not blocks:
+            return
+        elif inbound.role == "assistant":
+            self._expect_results(blocks)
+        message = Message(AlreadyRead(blocks, (blocks, None)), cast(Role, inbound.role), **fields)
+        if inbound.role == "tool" and not message.tool_call_id:
+            message = as_user_message(message, inbound.name)
+        self.messages.append(message)
+
+    def _read_as_response(self, inbound: InboundMessage) -> tuple[list[Fragment], JSON]:
+        try:
+            answer = normalize(inbound.body, self._dialect)
+        except LimitError:
+            raise
+        except BlockfoldError as error:
+            raise BadData(cause_of(error).removeprefix("event 1: ")) from None
+        blocks = blocks_of(answer)
+        texts = [block for block in blocks if block["type"] == "text"]
+        parts = [part for part in inbound.content if isinstance(part, dict)]
+        markers = {key: part[key] for part in parts for key in _CACHE_MARKERS if key in part}
+        if texts and markers:
+            texts[-1]["extras"] = markers
+        return blocks, get.only(answer.metadata, "reasoning_field")
+
+    def _check_url(self, block: Fragment) -> None:
+        """A provider would fetch another cloud's URL with the server's own rights. Gemini's API has gs:// itself."""
+        url = block.get("url") if block["type"] in MEDIA_TYPES else None
+        is_googles_own = self._dialect == "gemini" and url is not None and url.startswith(("gs://", "files/"))
+        if url is not None and not is_web_url(url) and not is_googles_own:
+            raise BadData("a file's URL must be http, https or data")
+
+    def _expect_results(self, blocks: list[Fragment]) -> None:
+        calls = [block for block in blocks if block["type"] in ("tool_call", "invalid_tool_call")]
+        self._calls_by_name, self._open_ids = {}, Counter(call["id"] for call in calls)
+        for call in calls:
+            self._calls_by_name.setdefault(call["name"], deque()).append(call["id"])
+
+    def _call_id_of(self, result: InboundMessage) -> str | None:
+        """Where no call has its id, a result goes by the tool's name and by order, as Gemini pairs them."""
+        call_id = result.call_id
+        if call_id not in self._open_ids:
+            waiting = self._calls_by_name.get(result.name, deque())
+            while waiting and not self._open_ids[waiting[0]]:
+                waiting.popleft()
+            call_id = waiting[0] if waiting else call_id
+        if self._open_ids[call_id]:
+            self._open_ids[call_id] -= 1
+        return call_id

@@ -1,0 +1,244 @@
+"""`to_request`: what of a conversation may go to which provider. The dialects only spell it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from blockfold import _dialects
+from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, streamed_text, without
+from blockfold._data import binary, exact_json
+from blockfold._dialects import DialectName
+from blockfold._dialects._common import ids, make, servers
+from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.outbound import OutboundMessage, Target
+from blockfold._dialects._common.servers import ServerName
+from blockfold._messages.errors import public_errors
+from blockfold._messages.message import Message, blocks_of, origin_of
+from blockfold._requests.call_ids import CallIds
+from blockfold._requests.pairing import as_content, native_result, with_open_calls_failed, with_results_in_place
+from blockfold._requests.unfinished import finished_blocks, without_loose_ends
+
+_PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
+
+
+def to_request(
+    messages: Iterable[Message],
+    dialect: DialectName | str,
+    *,
+    sdk: bool = False,
+    server: ServerName | None = None,
+    system_in_place: bool = False,
+) -> dict[str, Any]:
+    """The history fields of that provider's next request, to pass as `**fields`.
+
+    A message goes back to its own dialect whole. To another go only its text, media, tool calls and results. Cut-off
+    calls and unsigned thinking never go. If the history goes on past a call with no result, that call gets a failed
+    one. Media that the target cannot take raises `UnsupportedContentError`.
+
+    Many servers speak one dialect. `server` names the one that this request is for, so that it gets only what it
+    accepts; `"other"` stands for any but the one that answered. `system_in_place=True` keeps a later system message
+    where it is, which Anthropic's newer models take.
+
+    The result is plain JSON. `sdk=True` gives what the official SDK takes where that differs: bytes for boto3, and
+    `config` for google-genai's `generate_content`.
+
+    ```pycon
+    >>> to_request([Message("Be brief.", "system"), Message("When?", "user")], "anthropic")["system"]
+    [{'type': 'text', 'text': 'Be brief.'}]
+
+    ```
+    """
+    chosen = _dialects.named(dialect)
+    target = Target(chosen.name, servers.named(server), sdk, system_in_place)
+    history = _History(chosen, target)
+    conversation = [part for message in messages for part in with_results_apart(message, chosen)]
+    if not chosen.keeps_history:
+        conversation = with_results_in_place(conversation, may_continue=True)
+    conversation = with_open_calls_failed(conversation)
+    with public_errors():
+        for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
+            history.add(message, answered)
+        return chosen.request(history.conversation, target)
+
+
+def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Message]:
+    """Another dialect's tool results that stand inside a user message become tool messages."""
+    if not isinstance(message, Message):
+        raise TypeError(
+            f"expected a Message, not {type(message).__name__}: use Message(content, role) or from_langchain"
+        )
+    source = _dialects.every().get(origin_of(message) or "")
+    if message.role != "user" or source is None or source is target:
+        yield message
+        return
+    others = []
+    for block in blocks_of(message):
+        if result := native_result(block, source):
+            yield Message(
+                result.content, "tool", tool_call_id=result.call_id, is_error=result.failed, dialect=source.name
+            )
+        else:
+            others.append(block)
+    yield Message(others, "user", dialect=source.name)
+
+
+def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:
+    """For each message, the calls that the next results answer, or None if their results may be yet to come."""
+    answers: list[set[str | None] | None] = []
+    ahead: set[str | None] | None = None
+    later_role = None
+    for message in reversed(conversation):
+        answers.append(ahead)
+        if message.role == "tool":
+            if ahead is None or later_role != "tool":
+                ahead = set()
+            ahead.add(message.tool_call_id)
+        elif message.role != "assistant" or ahead is None:  # Adjacent answers share the results after them.
+            ahead = set()
+        later_role = message.role
+    return answers[::-1]
+
+
+class _History:
+    def __init__(self, dialect: Dialect, target: Target) -> None:
+        self.conversation: list[OutboundMessage] = []
+        self._dialect = dialect
+        self._target = target
+        self._ids = CallIds(dialect.max_id_length, target.server.needs_short_ids)
+        # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
+        self._calls: dict[str | None, deque[Fragment | None]] = {}
+        self._unanswered: deque[Fragment] = deque()
+        self._open_ids: set[str | None] = set()
+
+    def add(self, message: Message, answered: set[str | None] | None) -> None:
+        origin = origin_of(message)
+        native = origin == self._dialect.name and self._is_the_servers_own(message)
+        # The request shares nothing with the message.
+        blocks: list[Fragment] = exact_json.plain(message.content_blocks)
+        blocks = [block for block in blocks if _dialects.owner_of_directive(block) in (None, self._dialect)]
+        if message.role == "tool":
+            blocks = [block if self._takes_in_result(block, origin) else as_content(block) for block in blocks]
+        metadata = message.metadata if native else {}
+        outbound = OutboundMessage(self._target, self._role(message), blocks, native, metadata, {}, message.is_error)
+        if message.role == "assistant":
+            blocks = self._assistant_blocks(outbound, message, answered)
+        else:
+            for block in blocks:
+                _check_input(outbound, block, origin)
+        if not native:
+            blocks = [portable for block in blocks if (portable := _portable(outbound, block, origin))]
+        if message.role == "tool":
+            if call := self._answered_call(message):
+                self.conversation.append(outbound._replace(blocks=blocks, call=call))
+        elif blocks:
+            self.conversation.append(outbound._replace(blocks=blocks))
+
+    def _takes_in_result(self, block: Fragment, origin: str | None) -> bool:
+        is_own = origin in (None, self._dialect.name) or _dialects.owner_of_directive(block)
+        return block["type"] == "non_standard" and bool(is_own)
+
+    def _is_the_servers_own(self, message: Message) -> bool:
+        server = self._target.server
+        if message.role != "assistant":
+            return True
+        if self._dialect.name == "openai-chat" and server.models:  # Its row says field by field what it takes.
+            return True
+        return servers.may_have_answered(server, message.model)
+
+    def _role(self, message: Message) -> str:
+        is_known = self._dialect.has_developer_role and self._target.server.has_developer_role
+        return "system" if message.role == "developer" and not is_known else message.role
+
+    def _assistant_blocks(
+        self, outbound: OutboundMessage, message: Message, answered: set[str | None] | None
+    ) -> list[Fragment]:
+        blocks = outbound.blocks if message.complete else finished_blocks(outbound.blocks, answered)
+        if answered and message.finish_reason not in CUT_SHORT:
+            blocks = [
+                _as_valid_call(block) if is_malformed(block) and block["id"] in answered else block for block in blocks
+            ]
+        # Any other invalid call never goes, and neither does a result for it.
+        invalid_ids = {block["id"] for block in blocks if block["type"] == "invalid_tool_call"}
+        blocks = [
+            block
+            for block in blocks
+            if block["type"] != "invalid_tool_call" and block.get("tool_call_id", "") not in invalid_ids
+        ]
+        if not outbound.native:
+            blocks = [
+                block for block in blocks if block["type"] in _PORTABLE_TYPES or _dialects.owner_of_directive(block)
+            ]
+        # An answer that hit a limit goes whole while it is the last message, since the provider may go on with it.
+        was_cut = invalid_ids or message.finish_reason in CUT_SHORT
+        if not message.complete or (was_cut and answered is not None):
+            blocks = without_loose_ends(blocks)
+        self._expect_results(outbound, [block for block in blocks if block["type"] == "tool_call"], invalid_ids)
+        return blocks
+
+    def _expect_results(self, outbound: OutboundMessage, calls: list[Fragment], invalid_ids: set[str | None]) -> None:
+        """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
+        if (
+            not self.conversation or self.conversation[-1].role != "assistant"
+        ):  # Adjacent answers share the results after them.
+            self._unanswered, self._open_ids = deque(), set()
+        self._unanswered += calls
+        for call_id in invalid_ids - self._open_ids:
+            self._calls[call_id] = deque([None])
+        for call in calls:
+            if call["id"] not in self._open_ids:
+                self._open_ids.add(call["id"])
+                self._calls[call["id"]] = deque()
+        for call in calls:
+            own_id = call["id"]
+            call["id"] = self._ids.legal(own_id or ids.derived(None, 0, call["name"]), outbound.native)
+            self._calls[own_id].append(call if outbound.native else without(call, "extras"))
+
+    def _answered_call(self, message: Message) -> Fragment | None:
+        if message.tool_call_id is None:
+            raise ValueError("a tool message needs the tool_call_id of the call that it answers")
+        if not message.tool_call_id and self._unanswered:  # Gemini's own results may go by order alone.
+            return self._unanswered.popleft()
+        calls = self._calls.get(message.tool_call_id)
+        if not calls:  # Its call is in history that the provider holds.
+            return {"id": message.tool_call_id}
+        if len(calls) > 1:  # Some servers give all calls of an answer one id, so these go by order.
+            return calls.popleft()
+        return calls[0]
+
+
+def _as_valid_call(malformed: Fragment) -> Fragment:
+    """A model should hear the answer to its malformed call. Providers take only an object as the arguments."""
+    return without(malformed, "error") | {"type": "tool_call", "args": {"invalid_json": malformed["args"]}}
+
+
+def _check_input(outbound: OutboundMessage, block: Fragment, origin: str | None) -> None:
+    """What the user gave in a system, user or tool message is never dropped in silence."""
+    if block["type"] in ("text", "refusal", *MEDIA_TYPES) or _dialects.owner_of_directive(block):
+        return
+    if block["type"] != "non_standard":
+        raise outbound.refuse(block)
+    if origin not in (None, outbound.target.dialect):
+        raise outbound.refuse(block, f"it is in the spelling of {origin}")
+
+
+def _portable(outbound: OutboundMessage, block: Fragment, origin: str | None) -> Fragment | None:
+    """A block without what only its own provider understands."""
+    if "file_id" in block and origin and _vendor(origin) != _vendor(outbound.target.dialect):
+        if "url" not in block and "base64" not in block:
+            raise outbound.refuse(block, f"the file id belongs to {origin}")
+        del block["file_id"]
+    if "base64" in block:
+        block["base64"] = binary.standard_base64(block["base64"])
+    if block["type"] == "audio" and outbound.role == "assistant" and (said := extras_of(block).get("transcript")):
+        return make.text(said)
+    if block["type"] in ("text", "refusal") and not streamed_text(block):
+        return None
+    if block["type"] == "tool_call":
+        return block
+    return without(block, "annotations", "id")
+
+
+def _vendor(dialect: str) -> str:
+    """OpenAI's two dialects share their files, and so do Google's."""
+    return dialect.partition("-")[0]
