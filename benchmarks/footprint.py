@@ -20,7 +20,7 @@ import time, anyio, orjson
 start = time.process_time()
 import blockfold
 middle = time.process_time()
-blockfold.Decoder("anthropic")
+blockfold.stream, blockfold.Decoder("anthropic")
 print(middle - start, time.process_time() - middle)
 """
 
@@ -96,7 +96,7 @@ def memory():
 
 
 def import_time():
-    table = Table("Import", "`import blockfold` (target ≤ 25 ms)", "Loading the dialects, on first use")
+    table = Table("Import", "`import blockfold` (target ≤ 25 ms)", "Loading the reader and the dialects, on first use")
     with tempfile.TemporaryDirectory() as bytecode:  # An installed package has its bytecode.
         env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
         runs = [subprocess.check_output([sys.executable, "-c", IMPORT], env=env).split() for _ in range(15)]

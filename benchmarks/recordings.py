@@ -2,9 +2,9 @@
 
 import asyncio
 import re
-import statistics
 import warnings
 from functools import partial
+from statistics import median
 
 import orjson
 
@@ -13,6 +13,8 @@ from benchmarks.peers import PEERS, QUESTION, URL, Contestants
 from benchmarks.report import Figure, Table, microseconds
 from benchmarks.timing import race
 from benchmarks.workloads import MAIN_DIALECTS, Workload
+
+EVENTS_A_ROUND = 100
 
 
 def _load(folder):
@@ -57,18 +59,26 @@ async def _bare(recording):
     return bool(parsed)
 
 
-async def _each(read, recordings):
-    return [await read(recording) for recording in recordings]
+async def _again(read, recording, times):
+    return [await read(recording) for _ in range(times)][-1]
+
+
+def _times(recording, rights, rounds):
+    """The CPU for one reading by each reader. A short stream is read often enough for the clock to tell."""
+    times = max(1, EVENTS_A_ROUND // len(recording.events))
+    runners = {read: (partial(_again, read, recording, times), right) for read, right in rights.items()}
+    return [seconds / times for seconds in race(runners, rounds=rounds).values()]
 
 
 def against_parsing(folder):
-    table = Table("Recordings", "Dialect", "Streams", "Events in the median one", "CPU an event", "Over a bare parse")
+    """Each figure is the median over the streams, so that a few long ones do not decide it."""
+    table = Table("Recordings", "Dialect", "Streams", "Events", "CPU an event", "Over a bare parse")
     for dialect, recordings in _load(folder).items():
-        texts, lengths = [each.answer for each in recordings], [len(each.events) for each in recordings]
-        runners = {_ours: texts, _bare: [True] * len(texts)}
-        ours, bare = race({read: (partial(_each, read, recordings), right) for read, right in runners.items()}).values()
-        median = round(statistics.median(lengths))
-        table.add(dialect, len(recordings), median, microseconds(ours, sum(lengths)), Figure(ours / bare))
+        lengths = [len(each.events) for each in recordings]
+        times = [_times(each, {_ours: each.answer, _bare: True}, rounds=5) for each in recordings]
+        an_event = median(ours / length for (ours, _), length in zip(times, lengths, strict=True))
+        ratio = median(ours / bare for ours, bare in times)
+        table.add(dialect, len(recordings), round(median(lengths)), microseconds(an_event, 1), Figure(ratio))
     return table
 
 
@@ -90,7 +100,7 @@ async def _is_read(each, read, recording):
 
 
 def against_peers(folder):
-    """Each peer races on the recordings that it reads correctly."""
+    """Each peer races on the recordings that it reads correctly. A lead is that on the median stream."""
     table = Table("Recordings against peers", "Dialect", "Streams", *(f"Lead over {peer}" for peer in PEERS))
     warnings.simplefilter("ignore")
     for dialect, recordings in _load(folder).items():
@@ -99,12 +109,9 @@ def against_peers(folder):
         each, leads = Contestants(recordings[0], None), []
         for peer in (Contestants.sdk_text, Contestants.pydantic_ai_text, Contestants.langchain):
             readable = [one for one in recordings if asyncio.run(_is_read(each, peer, one))]
-            right = [one.answer for one in readable]
-            runners = {
-                read: (partial(_each, partial(_through, each, read), readable), right)
-                for read in (peer, _with_blockfold)
-            }
-            theirs, ours = race(runners, rounds=5).values()
-            leads.append(f"{Figure(theirs / ours)} (on {len(readable)})" if readable else "it reads none")
+            readers = [partial(_through, each, read) for read in (peer, _with_blockfold)]
+            times = [_times(one, dict.fromkeys(readers, one.answer), rounds=3) for one in readable]
+            ratios = [theirs / ours for theirs, ours in times]
+            leads.append(f"{Figure(median(ratios))} (on {len(ratios)})" if ratios else "it reads none")
         table.add(dialect, len(recordings), *leads)
     return table

@@ -3,60 +3,86 @@
 import importlib as _importlib
 import typing as _typing
 
-from blockfold import blocks
-from blockfold._chunks.fragment_types import FinishReason
-from blockfold._data.error_kinds import ErrorKind
-from blockfold._dialects import DialectName
-from blockfold._dialects._common.servers import ServerName
-from blockfold._messages.accumulator import Accumulator, merge
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import (
-    BlockfoldError,
-    IdleTimeoutError,
-    InvalidDataError,
-    LimitError,
-    MalformedStreamError,
-    ProviderError,
-    TruncatedStreamError,
-    UnsupportedContentError,
-)
-from blockfold._messages.message import Message
-from blockfold._messages.partial_json import PartialJSON
-from blockfold._messages.stored import Role
-from blockfold._reading.decoder import Decoder, normalize
-from blockfold._streams.asynchronous import Stream, stream
-from blockfold._streams.blocking import SyncStream, stream_sync
-
 if _typing.TYPE_CHECKING:
+    from blockfold import blocks
+    from blockfold._chunks.fragment_types import FinishReason
+    from blockfold._data.error_kinds import ErrorKind
+    from blockfold._dialects import DialectName, TargetName
+    from blockfold._dialects._common.servers import ServerName
+    from blockfold._messages.accumulator import Accumulator, merge
+    from blockfold._messages.chunk import Chunk
     from blockfold._messages.data import Data
+    from blockfold._messages.errors import (
+        BlockfoldError,
+        IdleTimeoutError,
+        InvalidDataError,
+        LimitError,
+        MalformedStreamError,
+        ProviderError,
+        TruncatedStreamError,
+        UnsupportedContentError,
+    )
+    from blockfold._messages.message import Message
+    from blockfold._messages.partial_json import PartialJSON
+    from blockfold._messages.stored import Role
+    from blockfold._messages.transcript import RunItem
+    from blockfold._reading.decoder import Decoder, normalize
     from blockfold._requests.inbound import from_request
     from blockfold._requests.outbound import to_request
+    from blockfold._streams.asynchronous import Stream, stream
+    from blockfold._streams.blocking import SyncStream, stream_sync
     from blockfold._streams.broadcast import Broadcast, Subscription, frames
     from blockfold._streams.run import Run
     from blockfold._streams.serving import encode
-    from blockfold._writing.encoder import Encoder, TargetName, to_error, to_response
+    from blockfold._writing.encoder import Encoder, to_error, to_response
     from blockfold._writing.fakes import fake_stream
 else:
-    # Reading a stream needs none of these, so they load on first use. That keeps `import blockfold` quick.
-    _LOADED_LATER = {
-        "Data": "_messages.data",
-        "Run": "_streams.run",
-        **dict.fromkeys(("Broadcast", "Subscription", "frames"), "_streams.broadcast"),
-        "encode": "_streams.serving",
-        "to_request": "_requests.outbound",
-        **dict.fromkeys(("Encoder", "TargetName", "to_error", "to_response"), "_writing.encoder"),
-        "fake_stream": "_writing.fakes",
-        "from_request": "_requests.inbound",
+    # Each name loads on first use, so that a program pays only for the parts that it needs.
+    _MODULES = {
+        "_chunks.fragment_types": ("FinishReason",),
+        "_data.error_kinds": ("ErrorKind",),
+        "_dialects": ("DialectName", "TargetName"),
+        "_dialects._common.servers": ("ServerName",),
+        "_messages.accumulator": ("Accumulator", "merge"),
+        "_messages.chunk": ("Chunk",),
+        "_messages.data": ("Data",),
+        "_messages.errors": (
+            "BlockfoldError",
+            "IdleTimeoutError",
+            "InvalidDataError",
+            "LimitError",
+            "MalformedStreamError",
+            "ProviderError",
+            "TruncatedStreamError",
+            "UnsupportedContentError",
+        ),
+        "_messages.message": ("Message",),
+        "_messages.partial_json": ("PartialJSON",),
+        "_messages.stored": ("Role",),
+        "_messages.transcript": ("RunItem",),
+        "_reading.decoder": ("Decoder", "normalize"),
+        "_requests.inbound": ("from_request",),
+        "_requests.outbound": ("to_request",),
+        "_streams.asynchronous": ("Stream", "stream"),
+        "_streams.blocking": ("SyncStream", "stream_sync"),
+        "_streams.broadcast": ("Broadcast", "Subscription", "frames"),
+        "_streams.run": ("Run",),
+        "_streams.serving": ("encode",),
+        "_writing.encoder": ("Encoder", "to_error", "to_response"),
+        "_writing.fakes": ("fake_stream",),
     }
+    _SUBMODULES = ("blocks",)
 
     def __getattr__(name: str) -> object:
-        if name not in _LOADED_LATER:
-            raise AttributeError(f"module 'blockfold' has no attribute {name!r}")
-        module = _importlib.import_module(f"blockfold.{_LOADED_LATER[name]}")
-        return globals().setdefault(name, getattr(module, name))
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"blockfold.{name}")
+        for module, names in _MODULES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(_importlib.import_module(f"blockfold.{module}"), name))
+        raise AttributeError(f"module 'blockfold' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LOADED_LATER})
+        return sorted({*globals(), *__all__})
 
 
 __all__ = [
@@ -79,6 +105,7 @@ __all__ = [
     "ProviderError",
     "Role",
     "Run",
+    "RunItem",
     "ServerName",
     "Stream",
     "Subscription",

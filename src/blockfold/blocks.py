@@ -5,7 +5,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any, Literal, NotRequired, get_args
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, get_args
 
 from blockfold._data import binary
 
@@ -67,8 +67,25 @@ class NonStandardAnnotation(TypedDict):
 Annotation = Citation | NonStandardAnnotation
 
 
-class _Block(TypedDict):
-    index: NotRequired[int]
+if TYPE_CHECKING:
+    from typing_extensions import ReadOnly
+
+    class _Placed(TypedDict):
+        """Only a read-only key may become a required one, as `index` does in a chunk."""
+
+        index: ReadOnly[NotRequired[int]]
+
+else:
+
+    class _Placed(TypedDict):
+        """The key that a block has in a chunk."""
+
+        index: NotRequired[int]
+
+
+class _Block(_Placed):
+    """The keys that nearly all blocks have."""
+
     extras: NotRequired[dict[str, Any]]
 
 
@@ -154,6 +171,8 @@ class ServerToolResult(_Block):
 
 
 class _Data(_Block):
+    """The keys that say where a file's data is."""
+
     id: NotRequired[str]
     url: NotRequired[str]
     base64: NotRequired[str]
@@ -198,12 +217,11 @@ class PlainTextContentBlock(_Data):
     context: NotRequired[str]
 
 
-class NonStandardContentBlock(TypedDict):
+class NonStandardContentBlock(_Placed):
     """A provider's block that has no standard form, kept as it came."""
 
     type: Literal["non_standard"]
     id: NotRequired[str]
-    index: NotRequired[int]
     value: dict[str, Any]
 
 

@@ -26,6 +26,18 @@ def test_a_known_item_id_beats_the_index_of_a_calls_events():
     assert [block["args"] for block in whole(*events).blocks] == [{"a": 1}]
 
 
+def test_calls_that_share_an_item_id_go_by_their_indexes():
+    items = [{"type": "function_call", "id": "fc", "call_id": f"c{at}", "name": "f"} for at in range(2)]
+    events = [event("output_item.added", output_index=at, item=item) for at, item in enumerate(items)]
+    for at in range(2):
+        events.append(event("function_call_arguments.delta", output_index=at, item_id="fc", delta=f'{{"a": {at}}}'))
+    events += [event("output_item.done", output_index=at, item=item) for at, item in enumerate(items)]
+    assert [(call["id"], call["args"]) for call in whole(*events, event("completed")).blocks] == [
+        ("c0", {"a": 0}),
+        ("c1", {"a": 1}),
+    ]
+
+
 @pytest.mark.parametrize("is_opened", [True, False])
 def test_an_index_that_was_never_opened_continues_the_open_part(is_opened):
     about = {"output_index": 0, "item_id": "m"}
@@ -56,7 +68,13 @@ def test_reasoning_that_any_field_mirrors_comes_once(field):
 
 
 @pytest.mark.parametrize(
-    ("apart", "content"), [("Plan.", "Noon."), ("Plan.", "</think>Noon."), ("", "\n<think>Plan.</think>Noon.")]
+    ("apart", "content"),
+    [
+        ("Plan.", "Noon."),
+        ("Plan.", "Plan.</think>Noon."),
+        ("Plan.", "</think>Noon."),
+        ("", "\n<think>Plan.</think>Noon."),
+    ],
 )
 def test_an_answer_that_should_start_in_reasoning_is_not_swallowed(apart, content):
     events = chat(reasoning_content=apart), *(chat(content=letter) for letter in content), chat("stop")

@@ -85,8 +85,9 @@ def test_a_recipe_runs(code, tmp_path, redis_port):
 def test_a_ninth_dialect_takes_one_folder_and_one_line(tmp_path):
     dialects = shutil.copytree(ROOT / "src/blockfold", tmp_path / "blockfold") / "_dialects"
     (dialects / "tide_talk").mkdir()
-    (dialects / "tide_talk/__init__.py").write_text(CODE["adding-a-dialect.md"][-1])
-    registry = dialects / "__init__.py"
+    for name, code in zip(("__init__.py", "api.py"), CODE["adding-a-dialect.md"][-2:], strict=True):
+        (dialects / "tide_talk" / name).write_text(code)
+    registry = dialects / "_common/names.py"
     registry.write_text(registry.read_text().replace('    "cohere",\n', '    "cohere",\n    "tide-talk",\n'))
     program = """if True:
         from blockfold import *

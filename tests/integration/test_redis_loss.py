@@ -30,6 +30,21 @@ async def test_two_producers_answers_are_never_joined(redis):  # noqa: F811
         assert (await named.message()).text == "Take both."
 
 
+async def test_a_producer_that_has_lost_its_name_does_not_spoil_the_other_ones_log(redis):  # noqa: F811
+    async with Redis.from_url(redis.url) as client:
+        named, loser, winner = RedisBroadcast(client, "name", lease=30), Upstream(text("A")), Upstream(text("B"))
+        losing = asyncio.create_task(named.publish(loser))
+        await anext(named.subscribe())
+        await client.flushall()
+        winning = asyncio.create_task(named.publish(winner))
+        await anext(named.subscribe())
+        loser.send(text("a"))
+        with pytest.raises(TruncatedStreamError):
+            await losing
+        winner.send(text("b"), END, None)
+        assert (await winning).text == (await named.message()).text == "Bb"
+
+
 async def test_a_log_of_several_pipelines_is_written_again(redis):  # noqa: F811
     pieces = [text("x" * 300_000, index) for index in range(5)]
     async with Redis.from_url(redis.url) as client:

@@ -1,5 +1,9 @@
+import re
 import shutil
+import subprocess
+import sys
 
+import pytest
 from mypy import api
 
 from tests.helpers import ROOT
@@ -21,6 +25,43 @@ async def main(response: object) -> None:
     assert_type(sum([chunk], blockfold.Chunk()), blockfold.Chunk)
     blockfold.Message(stream.message.content_blocks, "user")
 """
+# The first lines must pass, and each that follows "# Mistakes" must fail.
+USES = """
+from langchain_core.messages import AIMessage
+import blockfold
+from blockfold import Message, blocks
+
+def show(block: blocks.ContentBlock, item: blockfold.RunItem) -> None: ...
+
+def use(chunk: blockfold.Chunk, message: Message) -> None:
+    for fragment in chunk.content_blocks:
+        print(fragment["index"] + 1)
+        show(fragment, chunk)
+    AIMessage(content_blocks=message.content_blocks)
+    message.replace(content="Noon.", role="user")
+    # Mistakes
+    blockfold.stream(b"", "antropic")
+    blockfold.to_request([message], "openai")
+    blockfold.encode(message, "ollama")
+    Message("", "asistant")
+    Message("", dialect="antropic")
+    message.replace(contents="Noon.")
+    print(message.tool_calls[0]["arguments"])
+    print([block["txet"] for block in message.content_blocks if block["type"] == "text"])
+"""
+
+
+@pytest.mark.parametrize("checker", ["mypy", "pyright"])
+def test_a_type_checker_finds_each_mistake_and_nothing_else(checker, tmp_path):
+    (tmp_path / "uses.py").write_text(USES)
+    commands = {
+        "mypy": [sys.executable, "-m", "mypy", "--strict"],
+        "pyright": [ROOT / "tests/integration/js/node_modules/.bin/pyright", "--pythonpath", sys.executable],
+    }
+    report = subprocess.run([*commands[checker], "uses.py"], cwd=tmp_path, capture_output=True, text=True).stdout
+    lines = USES.splitlines()
+    mistakes = range(lines.index("    # Mistakes") + 2, len(lines) + 1)
+    assert {int(number) for number in re.findall(r"uses.py:(\d+).* error:", report)} == set(mistakes), report
 
 
 def test_strict_mypy_narrows_a_block_by_its_type(tmp_path):

@@ -93,8 +93,9 @@ def test_a_small_seal_cannot_unpack_to_countless_blocks():
 
 
 @pytest.mark.parametrize("way_in", ["openai-chat", "ag-ui", "records"])
-def test_the_limit_on_values_counts_json_that_comes_as_text(way_in):
-    text = json.dumps({"a": [0] * 600_000})
+@pytest.mark.parametrize("pattern", ['{"a": %s}', "%s"])
+def test_the_limit_on_values_counts_json_that_comes_as_text(way_in, pattern):
+    text = pattern % json.dumps([0] * 600_000)
     calls = [{"id": name, "function": {"name": "f", "arguments": text}} for name in "ab"]
     with pytest.raises(LimitError, match="1,000,000 values"):
         if way_in == "openai-chat":

@@ -97,6 +97,33 @@ async def test_a_generator_may_yield_from_inside_a_cancel_scope(way_out):
     assert (closed, answer.message.text) == ([True], "a")
 
 
+@pytest.mark.parametrize("wrap", [stream, Run])
+@on_both_backends
+async def test_a_generator_inside_a_task_group_is_left_to_a_reader_that_stays_away(wrap):
+    has_item, stopped, closed = anyio.Event(), anyio.Event(), []
+
+    async def upstream():
+        try:
+            async with anyio.create_task_group() as tools:
+                tools.start_soon(anyio.sleep_forever)
+                yield text("a")
+        finally:
+            closed.append(True)
+
+    async def read():
+        async for _ in source:
+            has_item.set()
+            await stopped.wait()
+
+    source = wrap(upstream())
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read)
+        await has_item.wait()
+        await source.aclose()
+        stopped.set()
+    assert closed == [True]
+
+
 def test_a_tool_that_outlives_stop_has_one_result_before_and_after_it_ends(monkeypatch):
     monkeypatch.setattr(closing, "CLOSE_DEADLINE", 0.26)
     may_end = threading.Event()

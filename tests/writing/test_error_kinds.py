@@ -35,6 +35,10 @@ KINDS = [
     ("timeout", 504, error()),
     ("bad_request", None, error(code="invalid_prompt")),
     ("server_error", 500, error()),
+    ("context_overflow", 400, error("Provider returned error", metadata={"raw": '{"error": "prompt is too long"}'})),
+    ("authentication", 400, error(details=[{"reason": "API_KEY_INVALID"}])),
+    ("too_large", 413, error("Request too large for tokens per minute.", code="rate_limit_exceeded")),
+    ("bad_request", 400, error(code="unavailable_model")),
 ]
 every_kind = pytest.mark.parametrize(("kind", "status", "body"), KINDS)
 

@@ -173,3 +173,21 @@ async def test_a_responses_keep_alive_is_an_event_even_before_the_answer_begins(
         has_waited.set()
     assert all(read.startswith(b"event: ") for read in reads)
     assert decode(*reads).blocks[0]["extras"]["encrypted_content"] == "c2ln"
+
+
+def test_a_result_that_comes_after_a_later_answer_stays_last():
+    history = [Message([CALL]), QUESTION, Message("I wait."), result("1", "Noon.")]
+    assert to_request(history, "anthropic")["messages"][-1]["content"][-1]["text"] == "Noon."
+
+
+def test_ids_that_an_anthropic_client_got_elsewhere_are_made_legal_and_unique():
+    use = {"role": "assistant", "content": [{"type": "tool_use", "id": "functions.f:0", "name": "f", "input": {}}]}
+    outcome = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "functions.f:0"}]}
+    sent = to_request(from_request({"messages": [use, outcome] * 2}, "anthropic"), "anthropic")["messages"]
+    ids = {message["content"][0]["id"] for message in sent[::2]}
+    assert len(ids) == 2 and all(re.fullmatch(r"[A-Za-z0-9_-]+", each) for each in ids)
+
+
+def test_another_providers_file_in_a_result_is_named_in_its_place():
+    file = Message([{"type": "document", "source": {"type": "file", "file_id": "f"}}], "tool", tool_call_id="1")
+    assert "file" in to_request([Message([CALL]), file], "openai-chat")["messages"][1]["content"]

@@ -8,6 +8,8 @@ from blockfold._data.exact_json import JSON
 
 
 class Fold:
+    """All that an answer's chunks have said so far: a draft for each block, and the facts of the whole."""
+
     __slots__ = ("drafts", "facts", "metadata", "step", "warnings")
 
     def __init__(self) -> None:

@@ -12,6 +12,7 @@ APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
 _SPECIAL_KEYS = APPENDED | {"annotations", "extras", "replace"}  # Of any other key, the later value wins.
 PROSE_TYPES = ("text", "reasoning", "refusal")
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
+CLIENT_CALLS = ("tool_call", "invalid_tool_call", "tool_call_chunk")  # In any state.
 FINISHED_CALL = {"tool_call_chunk": "tool_call", "server_tool_call_chunk": "server_tool_call"}
 # The key that grows while a block of this type streams.
 STREAMED_KEY: dict[str, StreamedKey] = {

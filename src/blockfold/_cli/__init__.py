@@ -62,7 +62,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: bool) -> int:
     try:
-        source = _replay() if args.demo else sys.stdin.buffer if args.file in (None, "-") else open(args.file, "rb")  # noqa: SIM115
+        source = _source(args)
         stream = stream_sync(
             source, args.dialect, choice=args.choice, think_tags=args.think_tags, max_bytes=args.max_bytes
         )
@@ -104,6 +104,12 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
         print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
         return int(not is_equal)
     return 0
+
+
+def _source(args: argparse.Namespace) -> Any:
+    if args.demo:
+        return _replay()
+    return sys.stdin.buffer if args.file in (None, "-") else open(args.file, "rb")
 
 
 def _write(data: bytes) -> None:

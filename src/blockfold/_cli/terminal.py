@@ -26,6 +26,8 @@ def json_line(value: Any) -> str:
 
 
 class View:
+    """Shows chunks as they come, with a label wherever the subject changes."""
+
     def __init__(self, out: TextIO, colour: bool) -> None:
         self._out = out
         self._colour = colour

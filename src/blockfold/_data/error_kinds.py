@@ -24,6 +24,9 @@ PASSING_KINDS: tuple[ErrorKind, ...] = ("rate_limit", "overloaded", "timeout", "
 FINAL_KINDS: tuple[ErrorKind, ...] = ("context_overflow", "quota", "content_filter", "too_large")
 
 
+_FINAL_STATUSES = (400, 404, 413)  # These outweigh a code: Groq calls a request that can never fit a rate limit.
+
+
 class _Signs(NamedTuple):
     """How one kind shows."""
 
@@ -41,16 +44,23 @@ _OVERFLOW_WORDS = "|".join(
         "context (window|length|size).{0,20}exceed",  # MiniMax, LM Studio
         "input token count.{0,30}exceeds",  # Gemini
         "exceeded model token limit|longer than the maximum model length",  # Kimi, vLLM
+        "input tokens exceed|`inputs` tokens .{0,30}must be",  # OpenAI, Hugging Face
         "prompt token count of .{0,20}exceeds|too many tokens:|range of input length",  # Copilot, Cohere, Qwen
     ]
 )
-_QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|reached your specified.{0,20}usage limits"
+_QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|your specified.{0,20}usage limits|per.day"
 
 # The first kind that shows wins, so the special ones come before those that share their status or code.
 _SPECIAL = (
-    _Signs("quota", "insufficientquota billing spendlimit usagelimit perday quotaexhausted", (402,), _QUOTA_WORDS),
+    _Signs(
+        "quota",
+        "insufficientquota billing spendlimit usagelimit perday quotaexhausted currentquota",
+        (402,),
+        _QUOTA_WORDS,
+    ),
     _Signs("rate_limit", "ratelimit toomanyrequests throttling resourceexhausted", (429,)),
     _Signs("context_overflow", "contextlength contextwindow contextsize maxprompttokens", (), _OVERFLOW_WORDS),
+    _Signs("authentication", "apikeyinvalid"),  # Gemini gives it the status 400.
     _Signs("content_filter", "contentfilter contentpolicy", (), "content filtering policy"),
     _Signs(
         "overloaded",
@@ -77,6 +87,8 @@ def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
         return any(code in names for code in signs.codes.split())
 
     for signs in _SPECIAL:
+        if signs.kind in PASSING_KINDS and status in _FINAL_STATUSES:
+            continue
         has_words = signs.words and re.search(signs.words, message[:2000], re.IGNORECASE)
         if has_words or status in signs.statuses or has_code(signs):
             return signs.kind

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Fault(Exception):
-    pass
+    """The base of them all."""
 
 
 class Malformed(Fault):

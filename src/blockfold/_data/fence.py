@@ -12,6 +12,8 @@ _LONGEST_OPENING = 40
 
 
 class Fence:
+    """Passes on only the JSON in a text that comes in pieces."""
+
     def __init__(self, may_be_unfenced: bool = True) -> None:
         self.is_unfenced = False  # The text itself began as JSON.
         self._has_begun = False

@@ -48,6 +48,9 @@ def _unwrapped(body: Any) -> tuple[JSON, Any]:
 def kind_of_report(body: Any, code: object, status: int | None, message: str) -> ErrorKind:
     fields, _ = _unwrapped(body)
     labels = [code, *(fields.get(key) for key in _LABEL_FIELDS), *_detail_codes(fields)]
+    upstreams_own = get.side_obj(fields, "metadata").get("raw")  # OpenRouter passes it on as text.
+    if isinstance(upstreams_own, str):
+        message = f"{message} {upstreams_own}"
     return kind_of([label for label in labels if isinstance(label, str)], status, message)
 
 

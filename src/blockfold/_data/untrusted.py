@@ -15,7 +15,7 @@ MAX_ITEMS = 100_000  # In one list of messages or parts. Each costs many times i
 
 # The fields whose text is JSON that will be parsed: a call's arguments in each format, and a step's record.
 _JSON_TEXT_FIELDS = frozenset({"arguments", "args", "input", "partial_json", "record", "encryptedValue"})
-_STARTS_AS_OBJECT = re.compile(r"\s*(blockfold:)?\{").match
+_STARTS_AS_JSON = re.compile(r"\s*(blockfold:)?[{\[]").match
 
 
 class Allowance:
@@ -59,7 +59,7 @@ class Allowance:
 
 def _values_in_json_text(parent: dict[str, Any]) -> int:
     texts = (parent[key] for key in _JSON_TEXT_FIELDS.intersection(parent))
-    objects = (text for text in texts if isinstance(text, str) and _STARTS_AS_OBJECT(text))
+    objects = (text for text in texts if isinstance(text, str) and _STARTS_AS_JSON(text))
     return sum(_count_values(text[:MAX_CHARACTERS].encode(errors="replace")) for text in objects)
 
 

@@ -1,34 +1,49 @@
 """The dialects, and how one is recognised.
 
 Each has a folder, which knows no `Message`, no I/O and no other dialect. Adding one takes that folder and its name in
-`DialectName`.
+`_common/names.py`.
 """
 
 from functools import cache
 from importlib import import_module
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.names import NAMES as NAMES
+from blockfold._dialects._common.names import DialectName as DialectName
+from blockfold._dialects._common.names import TargetName as TargetName
 
-DialectName = Literal[
-    "openai-chat",
-    "openai-responses",
-    "anthropic",
-    "gemini",
-    "gemini-interactions",
-    "bedrock-converse",
-    "ollama",
-    "cohere",
-]
-NAMES: tuple[str, ...] = get_args(DialectName)
+if TYPE_CHECKING:
+    from blockfold._dialects._common.api import Api, Served
 
 
 @cache
 def every() -> dict[str, Dialect]:
     """They load on first use, which keeps `import blockfold` quick."""
-    return {name: import_module(f"{__name__}.{name.replace('-', '_')}").DIALECT for name in NAMES}
+    return {name: import_module(_folder(name)).DIALECT for name in NAMES}
+
+
+def _folder(name: str) -> str:
+    return f"{__name__}.{name.replace('-', '_')}"
+
+
+@cache
+def api_named(name: str) -> "Api":
+    api: Api = import_module(f"{_folder(named(name).name)}.api").API
+    return api
+
+
+def every_api() -> list["Api"]:
+    return list(map(api_named, NAMES))
+
+
+def served_named(name: str) -> tuple["Api", "Served"]:
+    api = api_named(name)
+    if api.served is None:
+        raise ValueError(f"blockfold reads {api.name}, but writes only {', '.join(get_args(TargetName))}")
+    return api, api.served
 
 
 def named(name: str) -> Dialect:

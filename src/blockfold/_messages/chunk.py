@@ -20,7 +20,10 @@ from blockfold._messages import stored
 from blockfold._messages.errors import InvalidDataError, public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._messages.stored import ChunkRecord
-from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, UsageMetadata
+from blockfold.blocks import KNOWN_BLOCK_TYPES, UsageMetadata
+
+if TYPE_CHECKING:
+    from blockfold._messages.typing_aids import IndexedBlock
 
 
 class Chunk:
@@ -61,7 +64,7 @@ class Chunk:
         finished: Iterable[Mapping[str, Any]] = (),
         id: str | None = None,
         model: str | None = None,
-        dialect: DialectName | str | None = None,
+        dialect: DialectName | None = None,
         usage: UsageMetadata | None = None,
         finish_reason: FinishReason | None = None,
         complete: bool = False,
@@ -71,8 +74,8 @@ class Chunk:
     ) -> None:
         if type(step) is not int or step < 0:
             raise ValueError("step is a whole number from 0 up")
-        self.content_blocks = cast(list[ContentBlock], one_for_each_index(_indexed(content_blocks)))
-        self.finished = cast(list[ContentBlock], _indexed(finished))
+        self.content_blocks = cast("list[IndexedBlock]", one_for_each_index(_indexed(content_blocks)))
+        self.finished = cast("list[IndexedBlock]", _indexed(finished))
         self.id = id
         self.model = model
         self.dialect = dialect

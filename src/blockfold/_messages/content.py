@@ -14,12 +14,13 @@ from blockfold._chunks.fragments import FINISHED_CALL, as_fragment, is_blank, to
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
+from blockfold._dialects import DialectName
 from blockfold._dialects._common import ids, make
 from blockfold._messages import langchain_spellings
 
 _DEEPEST_COPIED = 50
 # The standard blocks, and the dialect whose spelling the content was in, if any shows.
-Content = tuple[list[Fragment], str | None]
+Content = tuple[list[Fragment], DialectName | None]
 
 
 def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Content:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, NamedTuple, cast, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast, get_args
 
 from blockfold._chunks import shapes
 from blockfold._chunks.fold import Fold
@@ -20,7 +20,10 @@ from blockfold._dialects import DialectName
 from blockfold._messages import stored
 from blockfold._messages.content import Content, read_content, snapshot
 from blockfold._messages.stored import MessageRecord, Role
-from blockfold.blocks import KNOWN_BLOCK_TYPES, ContentBlock, InvalidToolCall, ToolCall, UsageMetadata
+from blockfold.blocks import KNOWN_BLOCK_TYPES, InvalidToolCall, ToolCall, UsageMetadata
+
+if TYPE_CHECKING:
+    from blockfold._messages.typing_aids import Blocks, MessageChanges
 
 _ROLES = get_args(Role)
 _COMPARED = ("role", "tool_call_id", "is_error", "id", "model", "dialect", "usage", "finish_reason", "complete")
@@ -61,7 +64,7 @@ class Message:
         is_error: bool = False,
         id: str | None = None,
         model: str | None = None,
-        dialect: DialectName | str | None = None,
+        dialect: DialectName | None = None,
         usage: UsageMetadata | None = None,
         finish_reason: FinishReason | None = None,
         complete: bool = True,
@@ -105,9 +108,9 @@ class Message:
         return self._read
 
     @property
-    def content_blocks(self) -> list[ContentBlock]:
-        """The content as standard blocks."""
-        return cast(list[ContentBlock], self._blocks_and_spelling()[0])
+    def content_blocks(self) -> Blocks:
+        """The content as a list of standard blocks."""
+        return cast("Blocks", self._blocks_and_spelling()[0])
 
     @property
     def text(self) -> str:
@@ -143,14 +146,14 @@ class Message:
         shown = (f"{name}={value!r}" for name in _COMPARED if (value := getattr(self, name)) or name == "complete")
         return f"Message({exact_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
 
-    def replace(self, **changes: Any) -> Message:
+    def replace(self, **changes: Unpack[MessageChanges]) -> Message:
         """A copy in which the named arguments of `Message` have new values, as for editing or redacting."""
         kept = {name: getattr(self, name) for name in (*_COMPARED, "metadata", "warnings")}
         if "content" not in changes:
             kept["content"] = AlreadyRead(*deepcopy((self._content, self._blocks_and_spelling())))
         elif self.role == "assistant":  # Standard blocks no longer show whose spelling they were in.
             kept["dialect"] = origin_of(self)
-        return type(self)(**(kept | changes))
+        return type(self)(**{**kept, **changes})
 
     __replace__ = replace  # For copy.replace, from Python 3.13.
 
@@ -184,7 +187,9 @@ class Message:
         with data_errors():
             record: MessageRecord = stored.opened(data, "message", MessageRecord)
             blocks = list(map(_checked, record["content_blocks"]))
-        content = AlreadyRead(record.get("content", blocks), (blocks, record.get("spelling")))
+        content = AlreadyRead(
+            record.get("content", blocks), (blocks, cast("DialectName | None", record.get("spelling")))
+        )
         fields: dict[str, Any] = {key: value for key, value in record.items() if key in _COMPARED}
         return cls(content, metadata=record["metadata"], warnings=record["warnings"], **fields)
 
@@ -212,19 +217,20 @@ def _checked(block: Mapping[str, Any]) -> Fragment:
 
 def message_of(fold: Fold) -> Message:
     blocks = fold.blocks()
-    return Message(AlreadyRead(blocks, (blocks, None)), metadata=fold.metadata, warnings=fold.warnings, **fold.facts)
+    facts: Mapping[str, Any] = fold.facts  # A source of chunks may name a dialect of its own.
+    return Message(AlreadyRead(blocks, (blocks, None)), metadata=fold.metadata, warnings=fold.warnings, **facts)
 
 
 def blocks_of(message: Message) -> list[Fragment]:
     return cast(list[Fragment], message.content_blocks)
 
 
-def spelling_of(message: Message) -> str | None:
+def spelling_of(message: Message) -> DialectName | None:
     """The dialect whose spelling the content was given in, if any shows."""
     return message._blocks_and_spelling()[1]  # noqa: SLF001 - a method would be public, and so a promise.
 
 
-def origin_of(message: Message) -> str | None:
+def origin_of(message: Message) -> DialectName | None:
     """The dialect that may have this message back whole."""
     return message.dialect or spelling_of(message)
 

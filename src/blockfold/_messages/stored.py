@@ -19,6 +19,8 @@ Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 
 class ChunkRecord(TypedDict, total=False):
+    """A chunk, without its empty fields."""
+
     content_blocks: Required[list[JSON]]
     finished: list[JSON]
     id: Id
@@ -33,6 +35,8 @@ class ChunkRecord(TypedDict, total=False):
 
 
 class MessageRecord(TypedDict, total=False):
+    """A message, with all its fields."""
+
     role: Required[Role]
     tool_call_id: Required[Id]
     is_error: Required[bool]

@@ -1,6 +1,7 @@
 """The messages of a run so far: each step's answer, and then what followed it."""
 
 from collections import Counter
+from functools import reduce
 
 from blockfold._chunks.fold import Fold
 from blockfold._dialects._common.usage import summed
@@ -9,10 +10,12 @@ from blockfold._messages.data import Data
 from blockfold._messages.message import Message, message_of
 from blockfold.blocks import UsageMetadata
 
-Item = Chunk | Message | Data  # What a run yields.
+RunItem = Chunk | Message | Data  # What a run yields.
 
 
 class _Step:
+    """One answer, which may still be streaming, and the messages that follow it."""
+
     __slots__ = ("_ids", "answer", "followers", "source")
 
     def __init__(self, source: Fold | Message) -> None:
@@ -45,6 +48,8 @@ class _Step:
 
 
 class Transcript:
+    """Puts a run's items into the order that a provider wants: each result after its step."""
+
     def __init__(self) -> None:
         self._leading: list[Message] = []  # What came before the first step, such as an approved call's result.
         self._steps: list[_Step] = []
@@ -54,7 +59,7 @@ class Transcript:
     def __len__(self) -> int:
         return len(self._steps)
 
-    def add(self, item: Item) -> None:
+    def add(self, item: RunItem) -> None:
         if isinstance(item, Chunk):
             self._add_chunk(item)
         elif isinstance(item, Message) and item.role == "assistant":
@@ -101,11 +106,7 @@ class Transcript:
 
     @property
     def usage(self) -> UsageMetadata | None:
-        total = None
-        for step in self._steps:
-            if usage := step.message().usage:
-                total = summed(total, usage)
-        return total
+        return reduce(summed, (step.message().usage for step in self._steps), None)
 
     def cut_short(self, reason: str) -> None:
         """From now on `messages` shows a failed result for each open call, until a real one takes its place."""

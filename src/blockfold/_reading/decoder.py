@@ -33,7 +33,7 @@ class Decoder:
 
     def __init__(
         self,
-        dialect: DialectName | str | None = None,
+        dialect: DialectName | None = None,
         *,
         choice: int = 0,
         think_tags: tuple[str, str] | None = None,
@@ -66,7 +66,7 @@ def _then_raise(chunks: Iterable[Chunk], error: BlockfoldError) -> Iterator[Chun
 
 
 def normalize(
-    body: Any, dialect: DialectName | str | None = None, *, choice: int = 0, think_tags: tuple[str, str] | None = None
+    body: Any, dialect: DialectName | None = None, *, choice: int = 0, think_tags: tuple[str, str] | None = None
 ) -> Message:
     """The message in a non-streamed body: a dict, bytes, text or an SDK's object. An error body raises `ProviderError`.
 

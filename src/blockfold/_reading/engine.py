@@ -32,6 +32,8 @@ _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
 
 
 class Engine:
+    """Reads one response: it splits the input into events, has each read, and decides how the answer ended."""
+
     def __init__(
         self,
         dialect: str | None,

@@ -19,6 +19,8 @@ _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 
 
 class Events:
+    """Recognises the dialect from the first telling event, and then passes each event to its reader."""
+
     __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "reader")
 
     def __init__(self, out: Builder, dialect: Dialect | None, options: Options) -> None:

@@ -1,4 +1,4 @@
-"""What of an answer a client keeps for us, unseen, so that its provider can have it back.
+"""What of an answer a client may echo, in a seal or a step's record, so that its provider can have it back.
 
 It comes back untrusted, and much of it goes into a request as it is. So only known fields are kept, and none of them
 can make a block a system message, or name a file that the provider would fetch with the server's own rights.
@@ -10,26 +10,30 @@ from typing import Any, Literal
 
 from blockfold import _dialects
 from blockfold._chunks import shapes
+from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import FINISHED_CALL, MEDIA_TYPES, SIGNATURE_KEYS, as_fragment, extras_of, without
+from blockfold._chunks.fragments import (
+    CLIENT_CALLS,
+    FINISHED_CALL,
+    MEDIA_TYPES,
+    SIGNATURE_KEYS,
+    as_fragment,
+    extras_of,
+    without,
+)
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-from blockfold._messages.message import Message
+from blockfold._data.urls import is_web_url
 from blockfold.blocks import KNOWN_BLOCK_TYPES
 
-_TEXT_EXTRAS = (
-    *SIGNATURE_KEYS,
-    *("approval_request_id", "block_type", "container_id", "execution", "field", "fingerprint", "format", "item_id"),
-    *("language", "name", "namespace", "outcome", "phase", "search_type", "server_label", "server_name", "status"),
-    *("tool_name", "toolType", "toolset_name", "transcript"),
-)
-_OTHER_EXTRAS = ("action", "args", "caller", "environment", "error", "index", "pending_safety_checks", "sources")
-_OPAQUE_TYPES = ("compaction", "fallback", "mcp_approval_request", "mcp_tool_listing")
-_BLOCK_TYPE = re.compile(
-    r".*(call|_result|Result|_output)|reasoning[._]\w+|custom|results|program|mcp_list_tools|server_tool_use"
-)
-_REASONING_FIELD = re.compile(r"reasoning\w*|thinking|content|tool_plan")
+# An answer may have come through a gateway of another dialect, so what any dialect allows is allowed in all.
+_LISTS = [api.allowlist for api in _dialects.every_api()]
+_TEXT_EXTRAS = {*SIGNATURE_KEYS, *(key for each in _LISTS for key in each.text_extras)}
+_OTHER_EXTRAS = {key for each in _LISTS for key in each.other_extras}
+_OPAQUE_TYPES = [kind for each in _LISTS for kind in each.opaque_types]
+_BLOCK_TYPE = re.compile("|".join(each.block_types for each in _LISTS if each.block_types))
+_REASONING_FIELD = re.compile("|".join(each.reasoning_fields for each in _LISTS if each.reasoning_fields))
 _PROVIDERS_OWN: tuple[Literal["args", "output", "value", "extras", "annotations"], ...] = (
     "args",
     "output",
@@ -47,10 +51,6 @@ def checksum(text: str) -> int:
     return crc32(exact_json.mend(text).encode())
 
 
-def is_web_url(url: str) -> bool:
-    return url.lower().startswith(("http://", "https://"))
-
-
 def allowed_block(block: Fragment) -> Fragment | None:
     """The block without what may not come back, or None if it may not at all."""
     kind = block["type"]
@@ -65,7 +65,7 @@ def allowed_block(block: Fragment) -> Fragment | None:
     if kind == "non_standard":  # It goes into a request as it is, where a role would make it a message.
         allowed["value"] = {key: value for key, value in allowed["value"].items() if key != "role"}
     for key in _PROVIDERS_OWN:
-        if key in allowed and not (key == "args" and kind in ("tool_call", "invalid_tool_call")):
+        if key in allowed and not (key == "args" and kind in CLIENT_CALLS):
             allowed[key] = _without_private_files(allowed[key])
     return allowed
 
@@ -111,10 +111,9 @@ def checked_block(block: object) -> Fragment:
     return fragment
 
 
-def allowed_facts(message: Message) -> JSON:
+def allowed_facts(fold: Fold) -> JSON:
     """Who answered, and how it spelt its reasoning."""
-    facts = {"dialect": message.dialect, "model": message.model, "metadata": _allowed_metadata(message.metadata)}
-    return get.rest(facts)
+    return get.only(fold.facts, "dialect", "model") | get.rest({"metadata": allowed_metadata(fold.metadata)})
 
 
 def checked_facts(record: JSON) -> JSON:
@@ -123,11 +122,11 @@ def checked_facts(record: JSON) -> JSON:
     return {
         "dialect": dialect if dialect in _dialects.every() else None,
         "model": get.text(record, "model") or None,
-        "metadata": _allowed_metadata(get.obj(record, "metadata")),
+        "metadata": allowed_metadata(get.obj(record, "metadata")),
     }
 
 
-def _allowed_metadata(metadata: JSON) -> JSON:
+def allowed_metadata(metadata: JSON) -> JSON:
     allowed = {}
     field, tags = metadata.get("reasoning_field"), metadata.get("think_tags")
     if isinstance(field, str) and _REASONING_FIELD.fullmatch(field):

@@ -12,6 +12,8 @@ _ROOM_FOR_SUFFIX = 16
 
 
 class CallIds:
+    """Gives out the call ids of one request."""
+
     def __init__(self, max_length: int, must_be_short: bool) -> None:
         self._max_length = max_length
         self._must_be_short = must_be_short  # Mistral wants exactly nine letters or digits.

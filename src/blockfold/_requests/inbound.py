@@ -4,25 +4,24 @@ from collections import Counter, deque
 from typing import Any, cast
 
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES
-from blockfold._data import get, untrusted
+from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
+from blockfold._data import untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
+from blockfold._data.urls import is_web_url
+from blockfold._dialects import DialectName, TargetName, served_named
 from blockfold._dialects._common.inbound import InboundMessage
 from blockfold._messages.content import read_content
 from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of
 from blockfold._messages.stored import Role
 from blockfold._reading.decoder import normalize
-from blockfold._requests.allowlist import is_web_url
+from blockfold._requests.allowlist import allowed_metadata
 from blockfold._requests.pairing import as_user_message, with_results_in_place
 from blockfold._requests.seals import Opener
-from blockfold._writing.encoder import TargetName, target_named
-
-_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
 
-def from_request(body: Any, dialect: TargetName | str) -> list[Message]:
+def from_request(body: Any, dialect: TargetName) -> list[Message]:
     """The messages in a request's history fields. It is the inverse of `to_request`.
 
     `body` is the parsed request, or its bytes. Tool definitions and settings are left to the caller. The request is
@@ -35,24 +34,40 @@ def from_request(body: Any, dialect: TargetName | str) -> list[Message]:
 
     ```
     """
-    chosen = target_named(dialect)
-    assert chosen.read_request is not None
+    served_named(dialect)
     with request_errors():
-        if isinstance(body, (bytes, str)):
-            body = untrusted.parsed(body, "the request")
-        if not isinstance(body, dict):
-            raise BadData(f"the request must be a JSON object, not {type(body).__name__}")
-        history = _History(chosen.name, untrusted.check_size(body, "the request"))
-        for inbound in list(chosen.read_request(untrusted.copied(body, "the request"))):
-            with untrusted.within(inbound.place):
-                history.add(inbound)
+        return read_history(*opened(body), dialect)
+
+
+def opened(body: Any) -> tuple[JSON, untrusted.Allowance]:
+    """The request as plain JSON that shares nothing with the caller's, and what is left of the limits."""
+    allowance = untrusted.Allowance("the request")
+    if isinstance(body, (bytes, str)):
+        request = untrusted.parsed(body, "the request", allowance)
+    else:
+        allowance.check(body)
+        request = untrusted.copied(body, "the request") if isinstance(body, dict) else body
+    if not isinstance(request, dict):
+        raise BadData(f"the request must be a JSON object, not {type(request).__name__}")
+    return request, allowance
+
+
+def read_history(request: JSON, allowance: untrusted.Allowance, dialect: str) -> list[Message]:
+    api, served = served_named(dialect)
+    history = _History(api.name, served.url_prefixes, allowance)
+    for inbound in list(served.read_history(request)):
+        with untrusted.within(inbound.place):
+            history.add(inbound)
     return with_results_in_place(history.messages)
 
 
 class _History:
-    def __init__(self, dialect: str, allowance: untrusted.Allowance) -> None:
+    """Makes messages of what a dialect has read: it opens seals, checks URLs and pairs results with calls."""
+
+    def __init__(self, dialect: DialectName, url_prefixes: tuple[str, ...], allowance: untrusted.Allowance) -> None:
         self.messages: list[Message] = []
         self._dialect = dialect
+        self._url_prefixes = url_prefixes
         self._seals = Opener(allowance)
         # The last answer's calls: their ids by the tool's name, in order, and how often each id is still unanswered.
         self._calls_by_name: dict[str | None, deque[str | None]] = {}
@@ -89,21 +104,18 @@ class _History:
             raise BadData(cause_of(error).removeprefix("event 1: ")) from None
         blocks = blocks_of(answer)
         texts = [block for block in blocks if block["type"] == "text"]
-        parts = [part for part in inbound.content if isinstance(part, dict)]
-        markers = {key: part[key] for part in parts for key in _CACHE_MARKERS if key in part}
-        if texts and markers:
-            texts[-1]["extras"] = markers
-        return blocks, get.only(answer.metadata, "reasoning_field")
+        if texts and inbound.text_extras:
+            texts[-1]["extras"] = inbound.text_extras
+        return blocks, allowed_metadata(answer.metadata)
 
     def _check_url(self, block: Fragment) -> None:
-        """A provider would fetch another cloud's URL with the server's own rights. Gemini's API has gs:// itself."""
+        """A provider would fetch another cloud's URL with the server's own rights."""
         url = block.get("url") if block["type"] in MEDIA_TYPES else None
-        is_googles_own = self._dialect == "gemini" and url is not None and url.startswith(("gs://", "files/"))
-        if url is not None and not is_web_url(url) and not is_googles_own:
+        if url is not None and not is_web_url(url) and not url.startswith(self._url_prefixes):
             raise BadData("a file's URL must be http, https or data")
 
     def _expect_results(self, blocks: list[Fragment]) -> None:
-        calls = [block for block in blocks if block["type"] in ("tool_call", "invalid_tool_call")]
+        calls = [block for block in blocks if block["type"] in CLIENT_CALLS]
         self._calls_by_name, self._open_ids = {}, Counter(call["id"] for call in calls)
         for call in calls:
             self._calls_by_name.setdefault(call["name"], deque()).append(call["id"])

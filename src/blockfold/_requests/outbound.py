@@ -8,8 +8,10 @@ from blockfold import _dialects
 from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, streamed_text, without
 from blockfold._data import binary, exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._dialects import DialectName
 from blockfold._dialects._common import ids, make, servers
+from blockfold._dialects._common.api import Api
 from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.outbound import OutboundMessage, Target
 from blockfold._dialects._common.servers import ServerName
@@ -24,7 +26,7 @@ _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
 
 def to_request(
     messages: Iterable[Message],
-    dialect: DialectName | str,
+    dialect: DialectName,
     *,
     sdk: bool = False,
     server: ServerName | None = None,
@@ -49,17 +51,21 @@ def to_request(
 
     ```
     """
-    chosen = _dialects.named(dialect)
-    target = Target(chosen.name, servers.named(server), sdk, system_in_place)
-    history = _History(chosen, target)
-    conversation = [part for message in messages for part in with_results_apart(message, chosen)]
-    if not chosen.keeps_history:
+    api = _dialects.api_named(dialect)
+    with public_errors():
+        return history_fields(messages, Target(api.name, servers.named(server), sdk, system_in_place))
+
+
+def history_fields(messages: Iterable[Message], target: Target) -> JSON:
+    api, dialect = _dialects.api_named(target.dialect), _dialects.named(target.dialect)
+    conversation = [part for message in messages for part in with_results_apart(message, dialect)]
+    if not api.keeps_history:
         conversation = with_results_in_place(conversation, may_continue=True)
     conversation = with_open_calls_failed(conversation)
-    with public_errors():
-        for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
-            history.add(message, answered)
-        return chosen.request(history.conversation, target)
+    history = _History(api, target)
+    for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
+        history.add(message, answered)
+    return api.history(history.conversation, target)
 
 
 def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Message]:
@@ -101,11 +107,14 @@ def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:
 
 
 class _History:
-    def __init__(self, dialect: Dialect, target: Target) -> None:
+    """Clears each message of what its target must not get, and gives calls and results matching ids."""
+
+    def __init__(self, api: Api, target: Target) -> None:
         self.conversation: list[OutboundMessage] = []
-        self._dialect = dialect
+        self._api = api
+        self._dialect = _dialects.named(api.name)
         self._target = target
-        self._ids = CallIds(dialect.max_id_length, target.server.needs_short_ids)
+        self._ids = CallIds(api.max_id_length, target.server.needs_short_ids)
         # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
         self._calls: dict[str | None, deque[Fragment | None]] = {}
         self._unanswered: deque[Fragment] = deque()
@@ -139,15 +148,10 @@ class _History:
         return block["type"] == "non_standard" and bool(is_own)
 
     def _is_the_servers_own(self, message: Message) -> bool:
-        server = self._target.server
-        if message.role != "assistant":
-            return True
-        if self._dialect.name == "openai-chat" and server.models:  # Its row says field by field what it takes.
-            return True
-        return servers.may_have_answered(server, message.model)
+        return message.role != "assistant" or self._api.takes_answer(self._target.server, message.model)
 
     def _role(self, message: Message) -> str:
-        is_known = self._dialect.has_developer_role and self._target.server.has_developer_role
+        is_known = self._api.has_developer_role and self._target.server.has_developer_role
         return "system" if message.role == "developer" and not is_known else message.role
 
     def _assistant_blocks(
@@ -173,10 +177,14 @@ class _History:
         was_cut = invalid_ids or message.finish_reason in CUT_SHORT
         if not message.complete or (was_cut and answered is not None):
             blocks = without_loose_ends(blocks)
-        self._expect_results(outbound, [block for block in blocks if block["type"] == "tool_call"], invalid_ids)
+        self._expect_results(
+            outbound, message, [block for block in blocks if block["type"] == "tool_call"], invalid_ids
+        )
         return blocks
 
-    def _expect_results(self, outbound: OutboundMessage, calls: list[Fragment], invalid_ids: set[str | None]) -> None:
+    def _expect_results(
+        self, outbound: OutboundMessage, message: Message, calls: list[Fragment], invalid_ids: set[str | None]
+    ) -> None:
         """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
         if (
             not self.conversation or self.conversation[-1].role != "assistant"
@@ -191,8 +199,13 @@ class _History:
                 self._calls[call["id"]] = deque()
         for call in calls:
             own_id = call["id"]
-            call["id"] = self._ids.legal(own_id or ids.derived(None, 0, call["name"]), outbound.native)
+            call["id"] = self._legal_id(own_id or ids.derived(None, 0, call["name"]), outbound, message)
             self._calls[own_id].append(call if outbound.native else without(call, "extras"))
+
+    def _legal_id(self, call_id: str, outbound: OutboundMessage, message: Message) -> str:
+        """A message that names no model is a client's copy, whose ids may be from anywhere."""
+        is_in_doubt = self._api.has_strict_ids and message.model is None
+        return self._ids.legal(call_id, outbound.native and not is_in_doubt)
 
     def _answered_call(self, message: Message) -> Fragment | None:
         if message.tool_call_id is None:
@@ -224,8 +237,10 @@ def _check_input(outbound: OutboundMessage, block: Fragment, origin: str | None)
 
 def _portable(outbound: OutboundMessage, block: Fragment, origin: str | None) -> Fragment | None:
     """A block without what only its own provider understands."""
-    if "file_id" in block and origin and _vendor(origin) != _vendor(outbound.target.dialect):
+    if _is_foreign_file(block, origin, outbound.target.dialect):
         if "url" not in block and "base64" not in block:
+            if outbound.role == "tool":  # The user cannot take a result back, so a refusal would end the conversation.
+                return make.text(f"[The {block['type']} of this result is held by another provider.]")
             raise outbound.refuse(block, f"the file id belongs to {origin}")
         del block["file_id"]
     if "base64" in block:
@@ -239,6 +254,8 @@ def _portable(outbound: OutboundMessage, block: Fragment, origin: str | None) ->
     return without(block, "annotations", "id")
 
 
-def _vendor(dialect: str) -> str:
-    """OpenAI's two dialects share their files, and so do Google's."""
-    return dialect.partition("-")[0]
+def _is_foreign_file(block: Fragment, origin: str | None, dialect: str) -> bool:
+    if "file_id" not in block or origin in (None, dialect):
+        return False
+    vendor = _dialects.api_named(origin).vendor if origin in _dialects.NAMES else ""
+    return not vendor or vendor != _dialects.api_named(dialect).vendor

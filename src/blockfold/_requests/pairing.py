@@ -9,11 +9,10 @@ from collections.abc import Iterator
 
 from blockfold import _dialects
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
 from blockfold._data.faults import Malformed
 from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects._common.outbound import ToolResult
+from blockfold._dialects._common.dialect import Dialect, ToolResult
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of
 from blockfold._messages.transcript import failed_result
 
@@ -33,6 +32,8 @@ def with_results_in_place(conversation: list[Message], may_continue: bool = Fals
         if message.role != "tool":
             if not message.role == last_role == "assistant":
                 places.append([])
+                if message.role == "assistant":  # The model has gone on, so an earlier call's result is news to it.
+                    waiting.clear()
             places[-1].append(message)
             _expect_results(message, places[-1], waiting)
             may_continue &= message.role in ("system", "developer")
@@ -48,7 +49,7 @@ def with_results_in_place(conversation: list[Message], may_continue: bool = Fals
 
 def _expect_results(message: Message, place: list[Message], waiting: dict[str | None, deque[list[Message]]]) -> None:
     for block in blocks_of(message) if message.role == "assistant" else ():
-        if block["type"] in ("tool_call", "invalid_tool_call", "server_tool_call"):
+        if block["type"] in CLIENT_CALLS:
             call_id = block["id"]
         elif block["type"] == "non_standard":  # A call of a kind that has no standard form.
             call_id = str(block["value"].get("call_id") or block["value"].get("id"))
@@ -122,5 +123,5 @@ def _answered_ids(message: Message) -> Iterator[object]:
             yield block["tool_call_id"] or None
         elif source and (result := native_result(block, source)):
             yield result.call_id
-        elif block["type"] == "non_standard" and "_output" in str(block["value"].get("type")):  # Responses has many.
-            yield str(block["value"].get("call_id") or block["value"].get("id"))
+        elif block["type"] == "non_standard":
+            yield from filter(None, (api.answered_id(block["value"]) for api in _dialects.every_api()))

@@ -8,12 +8,21 @@ import zlib
 from collections.abc import Sequence
 
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES, as_fragment, is_blank, is_signed, streamed_text, with_text, without
+from blockfold._chunks.fragments import (
+    CLIENT_CALLS,
+    MEDIA_TYPES,
+    as_fragment,
+    is_blank,
+    is_signed,
+    streamed_text,
+    with_text,
+    without,
+)
 from blockfold._data import binary, exact_json, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData, Malformed, OverLimit
 from blockfold._dialects._common import make
-from blockfold._dialects._common.inbound import seal_mark
+from blockfold._dialects._common.marks import seal_mark
 from blockfold._requests.allowlist import allowed_block, checked_block, checked_facts, checksum
 
 MAX_SEAL = 2_000_000  # Bytes, unpacked.
@@ -21,7 +30,6 @@ MAX_SEALS = 16_000_000  # The same for all the seals of a request.
 MAX_SEALED_BLOCKS = 20_000  # In all the seals of a request. Checking one is slow, and a few bytes can unpack to one.
 _ROOM_FOR_UNSIGNED = 60_000  # Characters of server tools that are worth carrying, although nobody has signed them.
 _LONGEST_SHORTENED = 64  # Characters. OpenAI allows no more in an id, and every whole seal is longer.
-_CALLS = ("tool_call", "invalid_tool_call")
 _SERVER_TOOLS = ("server_tool_call", "server_tool_result")
 
 
@@ -34,7 +42,7 @@ def entry_of(block: Fragment, text_at: int = 0, call_number: int = 0) -> JSON | 
     if kind == "text":
         text = allowed["text"]
         return {"block": with_text(allowed, ""), "at": text_at, "length": len(text), "sum": checksum(text)}
-    if kind in _CALLS:
+    if kind in CLIENT_CALLS:
         return {"block": without(allowed, "error") | {"type": "tool_call", "args": {}}, "call": call_number}
     return {"block": allowed}
 
@@ -110,7 +118,7 @@ def _without_copies(seals: Sequence[str]) -> list[str]:
 def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
     """The sealed blocks, filled in with the text and the calls that the client has echoed, in their first order."""
     text = "".join(streamed_text(block) for block in echoed if block["type"] == "text")
-    calls = [block for block in echoed if block["type"] in _CALLS]
+    calls = [block for block in echoed if block["type"] in CLIENT_CALLS]
     unmatched = {call["id"]: call for call in calls}
     blocks: list[Fragment] = []
     used = 0  # How much of the text is in `blocks`.
@@ -128,7 +136,7 @@ def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
             if checksum(own) == entry.get("sum"):  # Otherwise the client has edited it.
                 blocks += [make.text(text[used:start]), with_text(block, own)]
                 used = start + len(own)
-        elif block["type"] not in _CALLS:
+        elif block["type"] not in CLIENT_CALLS:
             blocks.append(block)
         elif call := _echo_of(block, get.count(entry, "call"), calls, unmatched):
             blocks.append(without(call, "extras") | as_fragment(get.only(block, "extras")))
@@ -141,8 +149,10 @@ def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
 def _with_calls_in_order(blocks: list[Fragment], echoed_calls: list[Fragment]) -> list[Fragment]:
     """A call that went out before anything was signed is in no seal, but keeps its place among the calls."""
     places = {call["id"]: place for place, call in enumerate(echoed_calls)}
-    calls = iter(sorted((block for block in blocks if block["type"] in _CALLS), key=lambda call: places[call["id"]]))
-    return [next(calls) if block["type"] in _CALLS else block for block in blocks]
+    calls = iter(
+        sorted((block for block in blocks if block["type"] in CLIENT_CALLS), key=lambda call: places[call["id"]])
+    )
+    return [next(calls) if block["type"] in CLIENT_CALLS else block for block in blocks]
 
 
 def _place_for_more_text(blocks: list[Fragment]) -> int:

@@ -1,7 +1,7 @@
 """`stream`, on asyncio and trio."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from math import inf
 from time import monotonic
 from types import AsyncGeneratorType
@@ -14,8 +14,8 @@ from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
 from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
-from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, innermost_scope, shielded
-from blockfold._streams.closing import Closing
+from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
+from blockfold._streams.closing import Closing, close_generator
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 
@@ -24,7 +24,7 @@ _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let oth
 
 def stream(
     source: Any,
-    dialect: DialectName | str | None = None,
+    dialect: DialectName | None = None,
     *,
     choice: int = 0,
     think_tags: tuple[str, str] | None = None,
@@ -112,7 +112,6 @@ class _Pump:
         self.closing_error: BlockfoldError | None = None  # From the application's generator.
         self._idle_timeout = idle_timeout
         self._watchdog: Watchdog | None = None
-        self._scope_at_start: object = None
 
     def _start(self) -> Watchdog:
         source = self.intake.source
@@ -125,7 +124,6 @@ class _Pump:
             watchdog.watch(source.progress)
         if source.may_hold_scope:
             self.closing.prefer_this_task()
-            self._scope_at_start = innermost_scope()
         return watchdog
 
     async def chunks(self) -> AsyncGenerator[Chunk, None]:
@@ -143,11 +141,15 @@ class _Pump:
         is_timed = watchdog.limit < inf
         drained_by = inf  # After the end marker: the time at which to stop waiting for the body to end.
         steps = _STEPS_BETWEEN_CHECKPOINTS
+        is_first = True
         failure: Exception | None = None
         try:
             watchdog.reader = current(loop)
             async for data in watchdog.guard(intake.source.reads, intake.source.may_hold_scope):
                 watchdog.reader = None
+                if is_first:
+                    is_first = False
+                    self.closing.generator_has_yielded()
                 for chunk in feed(data) or (None,):  # A read with no chunk counts towards a checkpoint too.
                     if chunk is not None:
                         yield chunk
@@ -200,21 +202,14 @@ class _Pump:
         try:
             # Generators close in this task, where their cancel scopes and context variables belong.
             while owned and isinstance(owned[0], AsyncGeneratorType):
-                with self._shield():
+                with self.closing.shield():
                     try:
-                        await owned.pop(0).aclose()
+                        await close_generator(owned.pop(0))
                     except Exception as failure:
                         self.closing_error = self.intake.notice_while_closing(failure)
         finally:
             if owned:
                 await shielded(self._close_the_rest)
-
-    def _shield(self) -> AbstractContextManager[object]:
-        """Scopes must be left in the reverse order of entry, so none goes around a generator that is inside one."""
-        has_started_here = self._scope_at_start is not None and self.closing.is_in_readers_task
-        if has_started_here and innermost_scope() != self._scope_at_start:
-            return nullcontext()
-        return anyio.move_on_after(CLOSE_DEADLINE, shield=True)
 
     async def _close_the_rest(self) -> None:
         owned = self.intake.source.owned

@@ -16,7 +16,7 @@ from blockfold._streams.sources import open_source
 
 def stream_sync(
     source: Any,
-    dialect: DialectName | str | None = None,
+    dialect: DialectName | None = None,
     *,
     choice: int = 0,
     think_tags: tuple[str, str] | None = None,

@@ -9,7 +9,7 @@ import anyio
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import TruncatedStreamError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import Item, Transcript
+from blockfold._messages.transcript import RunItem, Transcript
 from blockfold._streams import cursors
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
@@ -40,7 +40,7 @@ class Broadcast(Generic[_ItemT]):
     __module__ = "blockfold"
 
     @overload
-    def __init__(self: Broadcast[Item], source: Run) -> None: ...
+    def __init__(self: Broadcast[RunItem], source: Run) -> None: ...
     @overload
     def __init__(self: Broadcast[Chunk], source: Any) -> None: ...
     def __init__(self, source: Any) -> None:
@@ -166,7 +166,7 @@ class Subscription(Generic[_ItemT]):
 
 
 @overload
-def frames(source: Run, interval: float = 0.03) -> Subscription[Item]: ...
+def frames(source: Run, interval: float = 0.03) -> Subscription[RunItem]: ...
 @overload
 def frames(source: Any, interval: float = 0.03) -> Subscription[Chunk]: ...
 def frames(source: Any, interval: float = 0.03) -> Subscription[Any]:

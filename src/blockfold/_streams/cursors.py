@@ -1,15 +1,21 @@
 """What a reader that is behind gets, and how a cursor says where it is.
 
-It gets one sum for each step. A result or `Data` that came in the middle of a step then follows that sum, so for a
-moment the reader is at two positions: one for chunks, and an earlier one for the rest. One number holds both.
+It gets one sum for each step. A result or `Data` that came in the middle of a step then follows that sum. Take a log
+with these items at the positions 1 to 3:
+
+    chunk, Data, chunk
+
+A late reader gets the sum of both chunks, and then the Data. If it reconnects between the two, it has had the chunks up
+to position 3, but the other items only up to position 1. So a cursor holds two positions in one number: the earlier
+one, plus 10**12 times the lead of the later. Mostly there is no lead, and a cursor is just a position.
 """
 
 from collections.abc import Iterable
 
 from blockfold._messages.chunk import Chunk, total
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 
-Placed = tuple[Item, int]  # An item, and the position or cursor after it.
+Placed = tuple[RunItem, int]  # An item, and the position or cursor after it.
 
 _SECOND_POSITION = 10**12  # No log grows this long.
 _MAX_DIGITS = 24
@@ -29,7 +35,11 @@ def split(cursor: int) -> tuple[int, int]:
 
 
 def catch_up(passed: Iterable[Placed], summed_to: int, later: Iterable[Placed]) -> list[Placed]:
-    """`passed` are the items from the reader's first position on, and `later` those from its second."""
+    """What the reader gets next, with the cursor after each item.
+
+    It has had the chunks up to `summed_to`, and `later` are the items after that. `passed` are those from its earlier
+    position on, of which it still lacks all but the chunks.
+    """
     owed: list[Placed] = [(item, end) for item, end in passed if end <= summed_to and not isinstance(item, Chunk)]
     batch = _after_sum(owed, summed_to)
     chunks: list[Chunk] = []
@@ -57,7 +67,11 @@ def _after_sum(items: list[Placed], summed_to: int) -> list[Placed]:
     """Each item with a cursor that leads to the next, for a reader that has had the chunks up to `summed_to`."""
     placed = []
     for at, (item, end) in enumerate(items):
-        next_start = items[at + 1][1] - 1 if at + 1 < len(items) else summed_to
+        is_last = at + 1 == len(items)
+        next_start = summed_to if is_last else items[at + 1][1] - 1  # Any item but a chunk takes one position.
         lead = summed_to - next_start
-        placed.append((item, next_start + lead * _SECOND_POSITION if lead > 0 else max(end, summed_to)))
+        if lead > 0:  # The next item stands before the end of the sum.
+            placed.append((item, next_start + lead * _SECOND_POSITION))
+        else:
+            placed.append((item, max(end, summed_to)))
     return placed

@@ -16,6 +16,8 @@ _MAX_ERROR_BODY = 1 << 20
 
 
 class Intake:
+    """Stands between a source and the engine, and turns the source's failures into the answer's."""
+
     def __init__(self, source: Source, engine: Engine) -> None:
         self.source = source
         self.engine = engine

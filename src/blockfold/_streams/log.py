@@ -8,7 +8,7 @@ import anyio
 
 from blockfold._chunks.rope import Rope
 from blockfold._messages.chunk import Chunk, Delta, as_delta, delta
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold._streams.cursors import Placed, catch_up, split
 
 
@@ -49,12 +49,12 @@ class Log:
         self.is_over = False
         self.was_stopped = False
         self._error: Exception | None = None
-        self._entries: list[Item | _Pieces] = []
+        self._entries: list[RunItem | _Pieces] = []
         self._starts: list[int] = []
         self._grown: anyio.Event | None = None
         self._last_read: tuple[int, int, list[Placed]] | None = None  # Readers that keep up all ask for the same.
 
-    def append(self, item: Item) -> None:
+    def append(self, item: RunItem) -> None:
         plain = as_delta(item) if isinstance(item, Chunk) else None
         if plain is None:
             self._add(item)
@@ -68,7 +68,7 @@ class Log:
             self.end += len(plain.piece)
         self._wake()
 
-    def _add(self, entry: Item | _Pieces) -> None:
+    def _add(self, entry: RunItem | _Pieces) -> None:
         self._entries.append(entry)
         self._starts.append(self.end)
 

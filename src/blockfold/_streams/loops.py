@@ -8,11 +8,14 @@ from typing import Any
 import anyio
 
 from blockfold._streams.backends import Watchdog, is_trio, spawn
+from blockfold._streams.closing import close_generator
 
 END: Any = object()  # The generator has returned, or was interrupted.
 
 
 class Loop(ABC):
+    """The application's generator, which is asked for one item at a time."""
+
     is_in_readers_task = False
 
     def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
@@ -42,15 +45,6 @@ class Loop(ABC):
             return await (anext(self._generator) if error is None else self._generator.athrow(error))
         except StopAsyncIteration:
             return END
-
-    async def _close_generator(self) -> None:
-        """No cancel scope goes around this, since the generator may be inside one of its own."""
-        try:
-            await self._generator.aclose()
-        except BaseExceptionGroup as group:  # A task group that spans the `yield` wraps GeneratorExit.
-            _, others = group.split(GeneratorExit)
-            if others:
-                raise others from None
 
 
 async def _as_generator(source: Any) -> AsyncGenerator[Any, None]:
@@ -98,7 +92,7 @@ class _InReadersTask(Loop):
         self._watchdog.interrupt()
 
     async def close(self) -> None:
-        await self._close_generator()
+        await close_generator(self._generator)
 
 
 class _InOwnTask(Loop):
@@ -140,7 +134,7 @@ class _InOwnTask(Loop):
                     return
                 self._answered.set()
         finally:
-            await self._close_generator()
+            await close_generator(self._generator)
 
     async def next(self, error: BaseException | None) -> Any:
         self._error, self._item, self._answered = error, END, anyio.Event()

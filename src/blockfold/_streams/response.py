@@ -11,7 +11,7 @@ import anyio
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.broadcast import Broadcast, Subscription, take_ownership, was_stopped
 from blockfold._streams.run import Run
@@ -21,13 +21,15 @@ _APPLICATION_FAILED = "The run failed."
 
 
 class EventProtocol(ABC):
+    """Spells a stream's or a run's items as the bytes of one protocol."""
+
     headers: ClassVar[dict[str, str]] = {}
 
     @abstractmethod
     def start(self) -> bytes: ...
 
     @abstractmethod
-    def write(self, item: Item, cursor: int) -> bytes: ...
+    def write(self, item: RunItem, cursor: int) -> bytes: ...
 
     @abstractmethod
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes: ...
@@ -75,11 +77,11 @@ class EventStream:
         self._protocol = protocol
         self._keepalive = keepalive
         self._error_text = error_text
-        self._subscription: Subscription[Item] | None = None
+        self._subscription: Subscription[RunItem] | None = None
         self._owned: Broadcast[Any] | None = None
-        self._early: list[tuple[Item, int]] = []  # What `ready` has read.
+        self._early: list[tuple[RunItem, int]] = []  # What `ready` has read.
 
-    def _subscribe(self) -> Subscription[Item]:
+    def _subscribe(self) -> Subscription[RunItem]:
         """Keep-alives need a read that can time out and be tried again, which only a broadcast's reader can."""
         if self._subscription is None:
             source: Any = self._source
@@ -140,6 +142,6 @@ class EventStream:
             await self._owned.stop()
 
 
-def _has_begun(item: Item) -> bool:
+def _has_begun(item: RunItem) -> bool:
     """An error event comes as a chunk with a finish reason alone, and then as an exception."""
     return not isinstance(item, Chunk) or bool(item.content_blocks) or item.complete

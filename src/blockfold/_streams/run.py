@@ -10,7 +10,7 @@ from blockfold._messages.chunk import Chunk, chunk_of, in_step
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import Item, Transcript
+from blockfold._messages.transcript import RunItem, Transcript
 from blockfold._streams.asynchronous import Stream
 from blockfold._streams.closing import Closing
 from blockfold._streams.intake import engine_of
@@ -41,7 +41,7 @@ class Run:
 
     __module__ = "blockfold"
 
-    def __init__(self, source: AsyncIterable[Stream | Item] | Iterable[Stream | Item]) -> None:
+    def __init__(self, source: AsyncIterable[Stream | RunItem] | Iterable[Stream | RunItem]) -> None:
         if isinstance(source, (str, bytes, dict)) or not isinstance(source, (AsyncIterable, Iterable)):
             raise TypeError(f"expected an async generator, as from turn(), not {type(source).__name__}")
         self._state = RunState(source)
@@ -58,13 +58,13 @@ class Run:
         """The sum of the steps' usage."""
         return self._state.transcript.usage
 
-    def __aiter__(self) -> AsyncIterator[Item]:
+    def __aiter__(self) -> AsyncIterator[RunItem]:
         return self if self._state.closing.has_begun or self._items.ag_running else self._items
 
-    async def __anext__(self) -> Item:
+    async def __anext__(self) -> RunItem:
         if self._items.ag_running:
             raise RuntimeError("another task is reading this run: use Broadcast for several readers")
-        item: Item | None = await anext(self._items, None)
+        item: RunItem | None = await anext(self._items, None)
         if item is None:
             raise self._state.failure or StopAsyncIteration
         return item
@@ -94,6 +94,8 @@ def state_of(run: Run) -> "RunState":
 
 
 class RunState:
+    """What a `Run` and its generator share: the transcript, the stream that is being read, and how it ended."""
+
     def __init__(self, source: Any) -> None:
         self.transcript = Transcript()
         self.was_stopped = False
@@ -103,9 +105,9 @@ class RunState:
         self._loop: Loop | None = None
         self._stream: Stream | None = None  # While one is read.
         self._by_hand: Fold | None = None  # What is known of the last step, if the generator yields its chunks itself.
-        self._last_items: list[Item] = []  # What closing has added, for a reader that is still there.
+        self._last_items: list[RunItem] = []  # What closing has added, for a reader that is still there.
 
-    async def items(self) -> AsyncGenerator[Item, None]:
+    async def items(self) -> AsyncGenerator[RunItem, None]:
         if self.closing.has_begun:  # It was stopped before its first read.
             return
         loop = self._loop = Loop.start(self._source)
@@ -117,6 +119,8 @@ class RunState:
         try:
             while self._goes_on(error) and (item := await loop.next(error)) is not END:
                 error = None
+                if not count or not isinstance(item, Chunk):  # Looking costs too much for each of a step's chunks.
+                    self.closing.generator_has_yielded()
                 if isinstance(item, Stream):
                     try:
                         if whole := await self._begin(item):
@@ -165,7 +169,7 @@ class RunState:
             await stream.aclose()
         return None
 
-    def _note(self, item: object) -> Item:
+    def _note(self, item: object) -> RunItem:
         if isinstance(item, Chunk):
             item = in_step(item, self._step_of(item))
         elif not isinstance(item, (Message, Data)):

@@ -1,13 +1,18 @@
-"""Decides how an SDK's stream is read.
+"""Decides how an SDK's stream is read. There are three ways, from the quickest to the plainest.
 
-Tracing, Anthropic's tool runner, resumed Responses and Gemini's continuations all live in a stream's iterator, so that
-is the rule. The bytes under it are exact and ten times cheaper, so where nothing can be watching, they alone are read.
+1. Bypassed: only the HTTP response under it is read. Those bytes are exact, and ten times cheaper than events.
+2. Tapped: the SDK's iterator runs, and the bytes that it takes in are decoded. This is for a stream that something
+   watches, since tracing and Anthropic's tool runner live in the iterator. `tap.py` says why it is worth a patch.
+3. Iterated: the SDK's events are decoded. This always works, and loses only what the SDK drops.
+
+The first two rest on the SDKs' insides. So each check here asks for what it knows, and all else gets the third way.
 """
 
 from types import FunctionType
 from typing import Any
 
 from blockfold._streams.failures import SDK_PACKAGES, is_from
+from blockfold._streams.tap import Tap
 
 _PLAIN_STREAMS = ("Stream", "AsyncStream")
 _ITERATION = ("_iterator", "__iter__", "__aiter__", "__next__", "__anext__", "__stream__", "_iter_events")
@@ -29,6 +34,7 @@ def response_under(source: Any) -> Any:
 
 
 def can_be_bypassed(source: Any, response: Any) -> bool:
+    """Whether nothing would miss the SDK's iterator."""
     if hasattr(source, "http_response"):  # A raw response has no iterator.
         return True
     if response.is_stream_consumed:
@@ -39,14 +45,17 @@ def can_be_bypassed(source: Any, response: Any) -> bool:
     return is_plain and not _is_watched(source)
 
 
-def can_be_tapped(source: Any, response: Any) -> bool:
-    """Whether the iterator gives the events of this one response, and all of them."""
+def can_be_tapped(source: Any, response: Any, is_async: bool) -> bool:
+    """Whether the iterator gives all the events of this one response, and a tap can stand in for its byte iterator."""
     is_resumed = getattr(source, "_starting_after", None) is not None
     is_known = is_from(type(source).__module__, ("openai", "anthropic"))
-    return is_known and not is_resumed and not response.is_stream_consumed
+    return is_known and not is_resumed and not response.is_stream_consumed and Tap.fits(response, is_async)
 
 
 def _is_watched(stream: Any) -> bool:
+    """Whether other code has hooked into the iterator, or it is built in a way that would hide that from us."""
+    if not hasattr(stream, "__dict__") or not hasattr(stream, "__stream__"):
+        return True
     if getattr(stream, "_observer", None) is not None:  # Anthropic's own OpenTelemetry span.
         return True
     # Sentry and Langfuse put an iterator of their own on the stream, and others patch its class.

@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+from blockfold._dialects import TargetName
 from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold._streams.broadcast import may_be_run
 from blockfold._streams.response import EventProtocol, EventStream
 from blockfold._writing.answer_writer import AnswerWriter, Options
-from blockfold._writing.encoder import TargetName, checked_answer, failure_of, target_named
+from blockfold._writing.encoder import checked_answer, failure_of
 
 
 def encode(
     source: Any,
-    dialect: TargetName | str,
+    dialect: TargetName,
     *,
     model: str | None = None,
     keepalive: float = 15,
@@ -36,10 +37,9 @@ def encode(
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    target = target_named(dialect)
     if isinstance(source, Message):
         source = [chunk_of(checked_answer(source))]
-    writer = AnswerWriter(target, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
+    writer = AnswerWriter(dialect, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
     return EventStream(source, _ProviderFormat(writer), keepalive, error_text or _own_words)
 
 
@@ -48,13 +48,15 @@ def _own_words(error: BlockfoldError) -> str:
 
 
 class _ProviderFormat(EventProtocol):
+    """A provider's format as such a protocol."""
+
     def __init__(self, writer: AnswerWriter) -> None:
         self._writer = writer
 
     def start(self) -> bytes:
         return b""
 
-    def write(self, item: Item, cursor: int) -> bytes:
+    def write(self, item: RunItem, cursor: int) -> bytes:
         if not isinstance(item, Data):
             self._writer.add(item)
         return self._writer.take()

@@ -20,66 +20,92 @@ _LINE_ITERATORS = ("iter_lines", "aiter_lines")
 
 
 class Source(NamedTuple):
+    """What a stream reads, and what it knows of where that comes from."""
+
     reads: Any  # An iterator, async for stream().
     owned: list[Any]  # What to close, in order.
     status: int | None
     headers: Mapping[str, str]
     is_response: bool  # Only an HTTP client's code runs in a read.
     is_applications: bool  # It is a generator that the application wrote.
-    is_sdks: bool  # It is an SDK's own iterator.
+    is_sdks: bool  # It is an SDK's own stream.
     may_hold_scope: bool  # A read may return from inside a cancel scope that a generator has entered.
     # The bytes so far under an SDK's iterator, which swallows keep-alives.
     progress: Callable[[], int] | None
 
 
 def open_source(source: Any, is_async: bool) -> Source:
+    """There are three steps: find the object that has the data, iterate it, and fit that iterator to the caller.
+
+    For an SDK's stream, that object is the HTTP response under it wherever `sdks.py` allows.
+    """
     headers = {}
     if isinstance(source, dict) and "ResponseMetadata" in source:  # boto3 returns its stream inside a dict.
         headers = source["ResponseMetadata"].get("HTTPHeaders", {})
         source = source.get("stream") or source.get("body") or source
     under = sdks.response_under(source)
-    is_bypassed = under is not None and sdks.can_be_bypassed(source, under)
-    if under is not None and not under.is_closed and not hasattr(under.stream, "__aiter__" if is_async else "__iter__"):
+    if under is not None and not under.is_closed and not hasattr(under.stream, _iter_method(is_async)):
         raise _wrong_entrance(source, is_async)
-    response = under if is_bypassed else source
+    is_bypassed = under is not None and sdks.can_be_bypassed(source, under)
+    is_under_iterator = under is not None and not is_bypassed
+    holder = under if is_bypassed else source
 
-    iterable = _reads(response, is_async)
-    reads = aiter(iterable) if is_async and hasattr(iterable, "__aiter__") else iter(iterable)
-    owned = [source] if reads is source else [reads, source]
-    if hasattr(reads, "aclose") and "network_stream" in getattr(response, "extensions", ()):
-        owned[0] = _NestedGenerators(reads)
-    if under is not None and not is_bypassed and sdks.can_be_tapped(source, under):
+    reads, owned = _iterate(holder, source, is_async)
+    if is_under_iterator and sdks.can_be_tapped(source, under, is_async):
         tap = Tap(under, is_async)
         reads = tap.async_reads(reads) if is_async else tap.reads(reads)
         owned = [reads, *owned, tap.body]
     if is_bypassed:
         owned.append(under)  # mistralai's async stream has nothing to close it with.
-    if getattr(reads, "__name__", None) in _LINE_ITERATORS:
-        reads = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
-        owned.insert(0, reads)
-    if is_async and not hasattr(reads, "__anext__"):
-        if _waits(source):
-            reads = _InThread(reads, source, owned)
-            owned = [reads]
-        else:
-            reads = _AsAsync(reads)
+    reads, owned = _fitted(reads, owned, source, is_async)
 
-    status = getattr(response, "status_code", None) or getattr(response, "status", None)
-    is_response = isinstance(status, int) and hasattr(response, "headers")
-    is_generator = isinstance(source, (GeneratorType, AsyncGeneratorType))
+    status = getattr(holder, "status_code", None) or getattr(holder, "status", None)
+    is_response = isinstance(status, int) and hasattr(holder, "headers")
+    if under is not None:
+        headers = under.headers
+    elif is_response:
+        headers = holder.headers
     is_sdks = sdks.is_sdks(source)
-    is_under_iterator = under is not None and not is_bypassed
+    progress = partial(_bytes_so_far, source) if is_under_iterator else None
     return Source(
         reads,
         owned,
         status if is_response else None,
-        getattr(response if under is None else under, "headers", headers) if is_response or under else headers,
+        headers,
         is_response,
-        is_applications=is_generator and not is_sdks,
+        is_applications=isinstance(source, (GeneratorType, AsyncGeneratorType)) and not is_sdks,
         is_sdks=is_sdks,
         may_hold_scope=isinstance(reads, AsyncGeneratorType) and not is_response and not is_sdks,
-        progress=partial(_bytes_so_far, source) if is_under_iterator else None,
+        progress=progress,
     )
+
+
+def _iter_method(is_async: bool) -> str:
+    return "__aiter__" if is_async else "__iter__"
+
+
+def _iterate(holder: Any, source: Any, is_async: bool) -> tuple[Any, list[Any]]:
+    """The iterator of reads, and what to close afterwards."""
+    iterable = _reads(holder, is_async)
+    reads = aiter(iterable) if is_async and hasattr(iterable, "__aiter__") else iter(iterable)
+    owned = [source] if reads is source else [reads, source]
+    is_from_socket = "network_stream" in getattr(holder, "extensions", ())
+    if is_from_socket and hasattr(reads, "aclose"):
+        owned[0] = _NestedGenerators(reads)
+    return reads, owned
+
+
+def _fitted(reads: Any, owned: list[Any], source: Any, is_async: bool) -> tuple[Any, list[Any]]:
+    """Lines get their ends back, and a blocking iterator becomes an async one if the caller needs that."""
+    if getattr(reads, "__name__", None) in _LINE_ITERATORS:
+        reads = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
+        owned = [reads, *owned]
+    if not is_async or hasattr(reads, "__anext__"):
+        return reads, owned
+    if _waits(source):
+        in_thread = _InThread(reads, source, owned)
+        return in_thread, [in_thread]
+    return _AsAsync(reads), owned
 
 
 def _bytes_so_far(source: Any) -> int:
@@ -104,7 +130,7 @@ def _reads(source: Any, is_async: bool) -> Any:
                 return [source.content]
             except RuntimeError:
                 raise ValueError("this response was closed or read before: pass it while it is still open") from None
-        if not hasattr(source.stream, "__aiter__" if is_async else "__iter__"):
+        if not hasattr(source.stream, _iter_method(is_async)):
             raise _wrong_entrance(source, is_async)
         return source.aiter_bytes() if is_async else source.iter_bytes()
     if hasattr(source, "iter_content"):  # requests
@@ -170,6 +196,8 @@ class _NestedGenerators:
 
 
 class _AsAsync:
+    """A blocking iterator that never waits, such as a list's."""
+
     def __init__(self, reads: Iterator[Any]) -> None:
         self._reads = reads
 

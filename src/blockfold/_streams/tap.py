@@ -8,17 +8,27 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
 
+def _method(is_async: bool) -> str:
+    return "aiter_bytes" if is_async else "iter_bytes"
+
+
 class Tap:
     """Stands in for a response's byte iterator, and keeps each read until it has been decoded."""
 
     def __init__(self, response: Any, is_async: bool) -> None:
-        method = "aiter_bytes" if is_async else "iter_bytes"
+        method = _method(is_async)
         self.body = getattr(response, method)()
         self._response = response
         self._reads: list[bytes] = []
         self._is_used = False  # An SDK that reads the response in some other way gives its events instead.
         self._is_reading = False  # Still true after a read has raised.
         setattr(response, method, lambda *_, **__: self)
+
+    @staticmethod
+    def fits(response: Any, is_async: bool) -> bool:
+        """Only this one response is patched, and only if it has httpx's method and nobody else has replaced that."""
+        method = _method(is_async)
+        return hasattr(type(response), method) and hasattr(response, "__dict__") and method not in vars(response)
 
     def __iter__(self) -> Self:
         return self

@@ -14,6 +14,8 @@ _BETWEEN_OBJECTS = re.compile(rb"[\s,\[\]]*").match
 
 
 class JsonValues(Framing):
+    """The framing of Ollama's lines, Gemini's array and any whole body."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._braces = Braces()

@@ -27,6 +27,8 @@ def is_heartbeat(data: bytes | bytearray) -> bool:
 
 
 class ServerSentEvents(Framing):
+    """Gives the data of each event. Its name matters only if it marks a heartbeat or an error."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._after_cr = False

@@ -10,8 +10,8 @@ from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, is_malformed
 from blockfold._data.braces import is_left_open
+from blockfold._dialects import served_named
 from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import Dialect
 from blockfold._dialects._common.encoder import DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._dialects._common.failure import Failure
 from blockfold._dialects._common.ids import UniqueIds
@@ -33,6 +33,8 @@ _CUT_SHORT: dict[str | None, Ending] = {
 
 
 class Options(NamedTuple):
+    """What the caller has asked of an encoder."""
+
     model: str | None = None
     verbatim: bool = False
     live_arguments: bool = False
@@ -44,13 +46,13 @@ class AnswerWriter(Listener):
 
     is_ui = False
 
-    def __init__(self, dialect: Dialect, options: Options, is_run: bool = False) -> None:
-        assert dialect.encoder is not None
-        self._dialect = dialect
-        self._encoder_class = dialect.encoder
+    def __init__(self, dialect: str, options: Options, is_run: bool = False) -> None:
+        api, served = served_named(dialect)
+        self.dialect = api.name
+        self._encoder_class = served.encoder
         self._options = options
         self._is_run = is_run
-        self._streams_arguments = options.live_arguments and dialect.encoder.streams_arguments and not is_run
+        self._streams_arguments = options.live_arguments and served.encoder.streams_arguments and not is_run
         self._encoder: DialectEncoder | None = None
         self._text_length = 0
         self._used_ids = UniqueIds()
@@ -94,7 +96,7 @@ class AnswerWriter(Listener):
 
     def _heading(self) -> Heading:
         facts = self._fold.facts
-        is_native = facts.get("dialect") == self._dialect.name and not self._is_run
+        is_native = facts.get("dialect") == self.dialect and not self._is_run
         names = facts.get("id"), self._options.model or facts.get("model")
         return Heading(*names, is_native, is_native and self._options.verbatim, facts.get("usage"), self._fold.metadata)
 
@@ -134,8 +136,7 @@ class AnswerWriter(Listener):
             # What it had said cannot be taken back, and must not run into the next try.
             self.walker.add(delta((max(self._fold.drafts) + 1, "text"), "\n\n", None, self._fold.step or 0))
         self.walker.end()
-        if usage := self._fold.facts.get("usage"):
-            self._earlier_usage = summed(self._earlier_usage, usage)
+        self._earlier_usage = summed(self._earlier_usage, self._fold.facts.get("usage"))
         self._begin_step()  # The loop has gone on without the calls that are still open.
 
     # What the walker tells
@@ -263,13 +264,12 @@ class AnswerWriter(Listener):
     def end(self, failure: Failure | None) -> Failure | None:
         """Write the end, and return the failure that it is, if any."""
         self.walker.end()
-        facts = self._fold.facts
         if failure := failure or self._own_failure():
             self.encoder.fail(failure)
             return failure
         for index, block in self._queue.take_before(inf):
             self._send_call(index, block)
-        usage = summed(self._earlier_usage, facts["usage"]) if "usage" in facts else self._earlier_usage
+        usage = summed(self._earlier_usage, self._fold.facts.get("usage"))
         self.encoder.heading = self._heading()
         self.encoder.finish(self._ending(), usage, self._sealer.for_the_end() if self._seals() else Seal())
         return None

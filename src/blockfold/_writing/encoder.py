@@ -1,11 +1,10 @@
 """`Encoder`, `to_response` and `to_error`: an answer in a provider's format, with no I/O."""
 
-from typing import Any, Literal
+from typing import Any
 
-from blockfold import _dialects
 from blockfold._data import exact_json
 from blockfold._data.error_kinds import ErrorKind
-from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects import TargetName, served_named
 from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import Chunk, Delta, chunk_of
 from blockfold._messages.errors import (
@@ -22,9 +21,6 @@ from blockfold._messages.errors import (
 from blockfold._messages.message import Message
 from blockfold._writing.answer_writer import AnswerWriter, Options
 
-TargetName = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
-
-
 _STATUSES: dict[ErrorKind, int] = {
     "bad_request": 400,
     "authentication": 401,
@@ -33,14 +29,6 @@ _STATUSES: dict[ErrorKind, int] = {
     "too_large": 413,
     "timeout": 504,
 }
-
-
-def target_named(name: str) -> Dialect:
-    dialect = _dialects.named(name)
-    if dialect.encoder is None:
-        targets = ", ".join(each.name for each in _dialects.every().values() if each.encoder)
-        raise ValueError(f"blockfold reads {dialect.name}, but writes only {targets}")
-    return dialect
 
 
 class Encoder:
@@ -63,13 +51,13 @@ class Encoder:
 
     def __init__(
         self,
-        dialect: TargetName | str,
+        dialect: TargetName,
         *,
         model: str | None = None,
         verbatim: bool = False,
         live_arguments: bool = False,
     ) -> None:
-        self._writer = AnswerWriter(target_named(dialect), Options(model, verbatim, live_arguments))
+        self._writer = AnswerWriter(dialect, Options(model, verbatim, live_arguments))
         self._has_ended = False
 
     def feed(self, chunk: Chunk) -> bytes:
@@ -97,7 +85,7 @@ class Encoder:
 
 
 def to_response(
-    message: Message, dialect: TargetName | str, *, model: str | None = None, verbatim: bool = False
+    message: Message, dialect: TargetName, *, model: str | None = None, verbatim: bool = False
 ) -> dict[str, Any]:
     """The non-streamed body, as plain JSON. It is the inverse of `normalize`.
 
@@ -109,7 +97,7 @@ def to_response(
 
     ```
     """
-    writer = AnswerWriter(target_named(dialect), Options(model, verbatim))
+    writer = AnswerWriter(dialect, Options(model, verbatim))
     writer.walker.add(chunk_of(checked_answer(message)))
     if failure := writer.end(None):
         error = TruncatedStreamError(failure.message)
@@ -128,7 +116,7 @@ def checked_answer(message: Message) -> Message:
     return message
 
 
-def to_error(error: Exception, dialect: TargetName | str) -> tuple[int, dict[str, Any]]:
+def to_error(error: Exception, dialect: TargetName) -> tuple[int, dict[str, Any]]:
     """The HTTP status and the body for a failure that comes before the first byte.
 
     A provider's error goes out as that format writes its `kind`. A bad request gives 400, one that is too large 413, an
@@ -140,9 +128,8 @@ def to_error(error: Exception, dialect: TargetName | str) -> tuple[int, dict[str
 
     ```
     """
-    encoder, failure = target_named(dialect).encoder, failure_of(error)
-    assert encoder is not None
-    return encoder.error_response(failure)
+    _, served = served_named(dialect)
+    return served.encoder.error_response(failure_of(error))
 
 
 def failure_of(error: Exception, text: str | None = None) -> Failure:
@@ -153,7 +140,7 @@ def failure_of(error: Exception, text: str | None = None) -> Failure:
         return Failure(exact_json.mend(text or cause_of(error)), kind, _STATUSES.get(kind, 502))
     kind = error.kind
     status = _STATUSES.get(kind, 502)  # An error inside a stream has no status of its own.
-    if isinstance(error.status, int) and 400 <= error.status < 600:
+    if isinstance(error.status, int) and 400 <= error.status < 600 and kind != "authentication":
         status = error.status
     code = error.code if isinstance(error.code, str) else None
     return Failure(exact_json.mend(text or error.message), kind, status, code)

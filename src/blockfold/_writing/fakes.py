@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import PROSE_TYPES, delta_fragment, streamed_text, with_text, without
+from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, delta_fragment, streamed_text, with_text, without
+from blockfold._dialects import TargetName
 from blockfold._dialects._common import make
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._writing.answer_writer import AnswerWriter, Options
-from blockfold._writing.encoder import TargetName, checked_answer, failure_of, target_named
+from blockfold._writing.encoder import checked_answer, failure_of
 
 
 def fake_stream(
     message: Message | str,
-    dialect: TargetName | str,
+    dialect: TargetName,
     *,
     size: int = 4,
     after: int | None = None,
@@ -30,10 +31,9 @@ def fake_stream(
     if size < 1 or (after is not None and after < 0):
         raise ValueError("size is a whole number from 1 up, and after is one from 0 up")
     answer = checked_answer(Message(message) if isinstance(message, str) else message)
-    target = target_named(dialect)
-    writer = AnswerWriter(target, Options(verbatim=True, live_arguments=True, has_seals=False))
+    writer = AnswerWriter(dialect, Options(verbatim=True, live_arguments=True, has_seals=False))
     add = writer.walker.add
-    add(Chunk(id=answer.id, model=answer.model, dialect=origin_of(answer) or target.name, metadata=answer.metadata))
+    add(Chunk(id=answer.id, model=answer.model, dialect=origin_of(answer) or writer.dialect, metadata=answer.metadata))
     deltas = 0
     for chunk, is_delta in _chunks(answer, size):
         if deltas == after:
@@ -54,7 +54,7 @@ def _chunks(answer: Message, size: int) -> Iterator[tuple[Chunk, bool]]:
         whole: Fragment = block | {"index": index}
         if block["type"] in PROSE_TYPES:
             opening, text = with_text(whole, ""), streamed_text(block)
-        elif block["type"] in ("tool_call", "invalid_tool_call"):
+        elif block["type"] in CLIENT_CALLS:
             opening = without(whole, "error") | {"type": "tool_call_chunk", "args": ""}
             text = make.arguments(block["args"])
         else:

@@ -5,19 +5,19 @@ from itertools import islice
 from blockfold import _dialects
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import is_blank, is_signed, with_text
+from blockfold._chunks.fragments import CLIENT_CALLS, is_blank, is_signed, with_text
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.dialect import Dialect
+from blockfold._dialects._common.api import Api
 from blockfold._dialects._common.encoder import Seal, Stretch
-from blockfold._messages.message import Message
 from blockfold._requests import seals
 from blockfold._requests.allowlist import allowed_facts
 
-_CLIENT_CALLS = ("tool_call", "tool_call_chunk")
 _MOST_WATCHED = 32
 
 
 class Sealer:
+    """Remembers what the seals of one answer have held so far."""
+
     def __init__(self, fold: Fold) -> None:
         self._fold = fold
         self._stretches: dict[int, Stretch] = {}  # The first that went out of each prose block.
@@ -52,8 +52,9 @@ class Sealer:
         return self._packed(news, False) if is_needed else Seal()
 
     @property
-    def _source(self) -> Dialect | None:
-        return _dialects.every().get(self._fold.facts.get("dialect", ""))
+    def _source(self) -> Api | None:
+        name = self._fold.facts.get("dialect")
+        return _dialects.api_named(name) if name in _dialects.NAMES else None
 
     @property
     def _is_required(self) -> bool:
@@ -69,7 +70,7 @@ class Sealer:
         drafts = self._fold.drafts
         new = set(islice(reversed(drafts), len(drafts) - self._seen))
         self._seen = len(drafts)
-        self._watched |= {index for index in new if drafts[index].fields.get("type") not in _CLIENT_CALLS}
+        self._watched |= {index for index in new if drafts[index].fields.get("type") not in CLIENT_CALLS}
         looked_at = self._watched | {call_index}
         self._watched = set(sorted(self._watched)[-_MOST_WATCHED:])
         return looked_at
@@ -88,10 +89,10 @@ class Sealer:
         if index in self._calls:
             call, number = self._calls[index]
             return seals.entry_of(call | {"extras": draft.fields.get("extras") or {}}, call_number=number)
-        if draft.fields.get("type") in (None, *_CLIENT_CALLS):
+        if draft.fields.get("type") in (None, *CLIENT_CALLS):
             return None
         block = draft.block()
-        if is_blank(block) or block["type"] == "invalid_tool_call":
+        if is_blank(block):
             return None
         stretch = self._stretches.get(index)
         if stretch is None or block["type"] != "text":
@@ -101,7 +102,6 @@ class Sealer:
 
     def _packed(self, news: dict[int, JSON], is_native: bool) -> Seal:
         self._sealed |= news
-        answer = Message("", metadata=self._fold.metadata, **self._fold.facts)
-        if not answer.dialect:
+        if not self._fold.facts.get("dialect"):
             return Seal()
-        return Seal(seals.packed(allowed_facts(answer), news, is_native), self._is_required)
+        return Seal(seals.packed(allowed_facts(self._fold), news, is_native), self._is_required)

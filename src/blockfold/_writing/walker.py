@@ -4,6 +4,7 @@ It keeps the sum of the chunks, and after each one tells its `Listener` what tha
 right for any grouping of the chunks.
 """
 
+from collections.abc import Iterable
 from heapq import heappop, heappush
 from math import inf
 
@@ -51,11 +52,13 @@ class Progress:
 
 
 class Walker:
+    """Compares the sum of the chunks with what its listener has had."""
+
     def __init__(self, listener: Listener) -> None:
         self.fold = Fold()
         self._listener = listener
         self._progress: dict[int, Progress] = {}
-        self._open_parts: dict[Part, None] = {}  # In the order in which they started.
+        self._open_parts: set[Part] = set()
         self._open_reasoning: Part | None = None
         self._calls: list[int] = []  # A heap of the indexes of client calls. Those that have ended leave it lazily.
         self._part_count = 0
@@ -103,8 +106,7 @@ class Walker:
     def end(self) -> None:
         """No more chunks will come. A call that has not finished ends as an invalid one."""
         self._growing = None
-        for part in list(self._open_parts):
-            self._end_part(part)
+        self._end_parts(self._open_parts)
         for index, draft in sorted(self.fold.drafts.items()):
             progress = self._progress[index]
             kind = draft.fields.get("type")
@@ -181,7 +183,7 @@ class Walker:
         self._make_way()
         self._part_count += 1
         part = progress.part = Part(kind, self._part_count, index)
-        self._open_parts[part] = None
+        self._open_parts.add(part)
         if kind == "reasoning":
             self._open_reasoning = part
         self._listener.part_starts(part)
@@ -204,16 +206,18 @@ class Walker:
     def _make_way(self) -> None:
         """Something else begins. Some dialects finish reasoning only at the end, but a page folds it away now."""
         if self._listener.is_ui:
-            making_way = [part for part in (self._joinable, self._open_reasoning) if part]
+            self._end_parts(filter(None, (self._joinable, self._open_reasoning)))
         else:
-            making_way = list(self._open_parts)
-        for part in sorted(making_way, key=lambda part: part.number):
+            self._end_parts(self._open_parts)
+
+    def _end_parts(self, parts: Iterable[Part]) -> None:
+        for part in sorted(parts, key=lambda part: part.number):
             self._end_part(part)
 
     def _end_part(self, part: Part | None) -> None:
         if part is None:
             return
-        del self._open_parts[part]
+        self._open_parts.remove(part)
         self._progress[part.index].part = None
         if part is self._joinable:
             self._joinable = None

@@ -11,7 +11,7 @@ from langchain_core.messages.ai import add_ai_message_chunks
 
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import PROSE_TYPES, delta_fragment, streamed_text, with_text
+from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, delta_fragment, streamed_text, with_text
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -20,10 +20,11 @@ from blockfold._messages.message import blocks_of, origin_of
 from blockfold.langchain._messages import from_langchain
 
 _ROOM_FOR_HIDDEN = 2  # An item that does not stream makes at most two blocks: a server's call, and its result.
-_CLIENT_CALLS = ("tool_call", "invalid_tool_call", "tool_call_chunk")
 
 
 class Answer:
+    """Gives the chunks for each of LangChain's, and last the one that completes the answer."""
+
     def __init__(self) -> None:
         self._parts: list[lc.AIMessageChunk] = []
         self._fold = Fold()
@@ -78,7 +79,7 @@ class Answer:
         closing = lc.AIMessageChunk(content=[], chunk_position="last")
         message = from_langchain(add_ai_message_chunks(*self._parts, closing) if self._parts else closing)
         live = {index: draft.fragment() for index, draft in self._fold.drafts.items()}
-        blocks = [block for block in blocks_of(message) if block["type"] not in _CLIENT_CALLS or block["name"]]
+        blocks = [block for block in blocks_of(message) if block["type"] not in CLIENT_CALLS or block["name"]]
         placed = _placed(blocks, live, self._next_index)
         fragments = [_closing_fragment(block, live.get(index)) | {"index": index} for index, block in placed.items()]
         fragments += [make.text(replace=True) | {"index": index} for index in live.keys() - placed.keys()]
@@ -102,7 +103,7 @@ def _prose_of(item: JSON) -> Iterator[tuple[str, object, str]]:
 
 
 def _identity(block: Fragment) -> object:
-    if block["type"] in _CLIENT_CALLS:
+    if block["type"] in CLIENT_CALLS:
         return "call", block.get("name")
     return block["type"], streamed_text(block)
 
@@ -129,7 +130,7 @@ def _closing_fragment(block: Fragment, live: Fragment | None) -> Fragment:
     """What makes the streamed block the final one."""
     if block["type"] in PROSE_TYPES:
         return with_text(block, "") if live else block
-    if block["type"] not in _CLIENT_CALLS:
+    if block["type"] not in CLIENT_CALLS:
         return block
     extras = block.get("extras")
     is_as_streamed = live and ("error" in block or exact_json.arguments_or_none(live["args"] or "{}") == block["args"])

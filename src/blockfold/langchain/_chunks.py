@@ -7,7 +7,7 @@ from langchain_core import messages as lc
 
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import PROSE_TYPES, is_blank, streamed_text
+from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, is_blank, streamed_text
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.chunk import Chunk, add_chunk, finished_in, fragments_of
@@ -70,7 +70,7 @@ class _Bridge:
             call_fields(block)
             | {"args": "(invalid)" if "error" in block else exact_json.dumps(block["args"]), "index": block["index"]}
             for block in content
-            if block["type"] in ("tool_call", "invalid_tool_call") and "args" in block
+            if block["type"] in CLIENT_CALLS and "args" in block
         ]
         if not self._has_begun:  # All chunks have one id, or none, because LangChain groups them by it.
             self._has_begun, self._id = True, self._fold.facts.get("id")
@@ -81,7 +81,7 @@ def _settled_part(block: Fragment) -> JSON:
     """What of a finished block can no longer change. It holds the block's place in the order."""
     if block["type"] == "non_standard":
         return {"type": "non_standard", "value": get.only(block["value"], "type")}
-    is_client_call = block["type"] in ("tool_call", "invalid_tool_call")
+    is_client_call = block["type"] in CLIENT_CALLS
     later = ("index", "extras") if is_client_call else ("index", "extras", "id", "tool_call_id", "output")
     early: JSON = copied({key: value for key, value in block.items() if key not in later})
     return early

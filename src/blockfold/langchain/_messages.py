@@ -8,13 +8,14 @@ from langchain_core import messages as lc
 from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._dialects import DialectName
 from blockfold._messages.errors import public_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of, spelling_of
 from blockfold._messages.stored import Role
 from blockfold.langchain import _spelling
 
 # Where LangChain's own message says only which provider answered.
-_DIALECT_OF_PROVIDER = {
+_DIALECT_OF_PROVIDER: dict[str, DialectName] = {
     "anthropic": "anthropic",
     "google_genai": "gemini",
     "google_vertexai": "gemini",
@@ -23,7 +24,7 @@ _DIALECT_OF_PROVIDER = {
     "cohere": "cohere",
     "deepseek": "openai-chat",
 }
-_PROVIDER_OF_DIALECT = {
+_PROVIDER_OF_DIALECT: dict[str, str] = {
     **{dialect: provider for provider, dialect in reversed(_DIALECT_OF_PROVIDER.items())},
     **dict.fromkeys(("openai-chat", "openai-responses"), "openai"),
 }
@@ -156,7 +157,9 @@ def _unrepaired_calls(message: lc.AIMessage, is_clean: bool) -> list[JSON]:
         calls = []
         for call in cast(list[JSON], message.tool_call_chunks):
             text = call.get("args") or ""
-            args = exact_json.arguments_or_none(text) if text.strip() else {} if is_clean else None
+            if is_clean and not text.strip():  # Only a clean end tells a call without arguments from a cut-off one.
+                text = "{}"
+            args = exact_json.arguments_or_none(text)
             kind = "tool_call_chunk" if args is None else "tool_call"
             calls.append(call_fields(call) | {"type": kind, "args": text if args is None else args})
         return calls

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
+from dataclasses import asdict, is_dataclass
 from typing import Any
 
 import anyio
@@ -17,8 +18,9 @@ from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.loops import close_unread
 from blockfold._streams.run import Run
 from blockfold.langchain._answer import Answer
-from blockfold.langchain._messages import from_langchain
+from blockfold.langchain._messages import copied, from_langchain
 
+_MESSAGE_TYPES = ("ai", "AIMessageChunk", "tool", "human", "system", "remove")
 _SILENCE = 1.0  # Seconds.
 _MADE_UP_ID = "lc_run"  # LangChain gives this to each chunk that its provider has not named.
 
@@ -180,7 +182,8 @@ class _Graph:
         interrupt_id = str(fields.get("id"))
         if interrupt_id not in self._interrupt_ids:
             self._interrupt_ids.add(interrupt_id)
-            self.queue.append(Data("interrupt", {"id": interrupt_id, "value": fields.get("value")}, id=interrupt_id))
+            value = _as_json(fields.get("value"))
+            self.queue.append(Data("interrupt", {"id": interrupt_id, "value": value}, id=interrupt_id))
 
     def _add_message(self, message: lc.BaseMessage, metadata: Any) -> None:
         if isinstance(message, lc.RemoveMessage) or message.id in self._ended_ids:
@@ -211,6 +214,14 @@ class _Graph:
 
 def _as_message(value: object) -> lc.BaseMessage | None:
     """A remote graph streams each message as a dict."""
-    if isinstance(value, dict) and "content" in value and isinstance(value.get("type"), str):
+    if isinstance(value, dict) and "content" in value and value.get("type") in _MESSAGE_TYPES:
         return lc.messages_from_dict([{"type": value["type"], "data": value}])[0]
     return value if isinstance(value, lc.BaseMessage) else None
+
+
+def _as_json(value: Any) -> Any:
+    """An interrupt may hold any object."""
+    try:
+        return copied(asdict(value) if is_dataclass(value) and not isinstance(value, type) else value)
+    except TypeError:
+        return str(value)

@@ -25,6 +25,8 @@ _SMALL_QUESTION = 1000  # Bytes. These never wait.
 
 
 class _Question(NamedTuple):
+    """One caller's commands, which stay together in a pipeline."""
+
     commands: Sequence[Command]
     answer: "asyncio.Future[list[Any]]"
     size: int
@@ -36,6 +38,8 @@ def size_of(command: Command) -> int:
 
 
 class Exchange:
+    """Sends the commands of one client's broadcasts, and wakes their readers."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
         self._questions: list[_Question] = []

@@ -24,7 +24,7 @@ from blockfold._messages.errors import (
 )
 from blockfold._messages.message import Message
 from blockfold._messages.stored import EndRecord
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _LONGEST_PAUSE = 0.25  # Seconds.
@@ -35,6 +35,8 @@ class RedisAwayError(TruncatedStreamError, redis.ConnectionError):
 
 
 class Place:
+    """The keys and the time limits of one broadcast."""
+
     def __init__(self, client: Any, name: str, ttl: float, lease: float) -> None:
         self.name = name
         self.lease = lease
@@ -93,6 +95,8 @@ class Outage:
 
 
 class Entry(NamedTuple):
+    """One entry of the log."""
+
     number: int
     producer: str  # Empty in the log of a release that did not write it.
     record: JSON
@@ -108,7 +112,7 @@ def open_entry(entry: tuple[Any, dict[Any, Any]]) -> Entry:
     return Entry(int(entry_id.partition(b"-")[0]), producer, record)
 
 
-def item_of(record: JSON) -> Item:
+def item_of(record: JSON) -> RunItem:
     if record.get("type") == "message":
         return Message.from_dict(record)
     if record.get("type") == "data":

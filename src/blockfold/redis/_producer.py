@@ -14,7 +14,7 @@ from redis import RedisError, ResponseError
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold._streams.backends import shielded
 from blockfold._streams.broadcast import Broadcast, Subscription, was_stopped
 from blockfold.redis._exchange import PIPELINE_SIZE, Command, size_of
@@ -30,12 +30,15 @@ class NameTakenError(TruncatedStreamError):
 
 
 class Producer:
+    """Publishes one broadcast under its name."""
+
     def __init__(self, place: Place, broadcast: Broadcast[Any]) -> None:
         self._place = place
         self._broadcast = broadcast
         self._token = urandom(8).hex()
         self._entries: list[Command] = []
         self._written = 0
+        self._sent = 0  # Entries past this number have never been sent, so any that Redis has are another producer's.
         self._writing = anyio.Lock()
         self._renew_at = 0.0
 
@@ -79,7 +82,7 @@ class Producer:
             await self._place.ask(("DEL", self._place.alive_key), ("DEL", self._place.stop_key))
         return failure
 
-    async def _copy_items(self, items: Subscription[Item]) -> Exception | None:
+    async def _copy_items(self, items: Subscription[RunItem]) -> Exception | None:
         while True:
             try:
                 item = await anext(items, None)
@@ -127,15 +130,16 @@ class Producer:
             while end < total and room > 0:
                 room -= size_of(self._entries[end])
                 end += 1
-            length = await self._send(self._entries[self._written : end])
-            if length < end:
+            sent_before, self._sent = self._sent, max(self._sent, end)
+            length, refused = await self._send(self._entries[self._written : end])
+            if length < end or self._written + refused > sent_before:
                 return False
             self._written = end
             if end == total:
                 return True
 
-    async def _send(self, commands: list[Command]) -> int:
-        """Returns the log's length afterwards."""
+    async def _send(self, commands: list[Command]) -> tuple[int, int]:
+        """Returns the log's length afterwards, and how many of the entries it had already."""
         place = self._place
         replies = await place.exchange.ask(
             *self._sign_of_life(),
@@ -153,8 +157,7 @@ class Producer:
             raise self._name_is_taken()
         if replies[0]:  # The lease was gone, so another producer may have come and gone too.
             await self._check_name()
-        length: int = replies[-1]
-        return length
+        return replies[-1], sum(isinstance(reply, Exception) for reply in replies)
 
     def _sign_of_life(self) -> tuple[Command, Command]:
         """It never takes the name from another producer."""

@@ -28,6 +28,8 @@ _PRODUCER_TAGS = 99_999
 
 
 class Reader:
+    """Fetches one log for one subscription."""
+
     def __init__(self, place: Place, base: int | None = None) -> None:
         self.may_be_run = True  # A log does not say.
         self.was_stopped = False

@@ -17,7 +17,7 @@ from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message, blocks_of
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold._streams.response import EventProtocol
 from blockfold._wire.writing import frame
 from blockfold._writing.walker import Walker
@@ -26,6 +26,8 @@ from blockfold.ui._record import DENIED, Shown
 
 
 class Result(NamedTuple):
+    """A call's result as the page shows it."""
+
     output: object
     failed: bool
     marks: JSON  # What the way back needs to know of it.
@@ -55,6 +57,8 @@ class Earlier:
 
 
 class Adapter(EventProtocol, Listener):
+    """Turns a run's items into one UI protocol's events. A subclass spells each event."""
+
     is_ui = True
 
     def __init__(self, run_id: str | None, earlier: Earlier) -> None:
@@ -86,11 +90,11 @@ class Adapter(EventProtocol, Listener):
         self.events.clear()
         return data
 
-    def write(self, item: Item, cursor: int) -> bytes:
+    def write(self, item: RunItem, cursor: int) -> bytes:
         self.add(item)
         return self.take()
 
-    def add(self, item: Item) -> None:
+    def add(self, item: RunItem) -> None:
         self._is_empty = False
         if isinstance(item, Chunk):
             self._add_chunk(item, item.step)
@@ -121,7 +125,7 @@ class Adapter(EventProtocol, Listener):
         self._walker.end()
         fold, self._walker = self._walker.fold, None
         earlier, self.facts = self.facts.get("usage"), fold.facts.copy()
-        if usage := summed(earlier, fold.facts["usage"]) if "usage" in fold.facts else earlier:
+        if usage := summed(earlier, fold.facts.get("usage")):
             self.facts["usage"] = usage
         self.answer_ends(fold.facts, *self.shown.summary(fold))
 

@@ -15,6 +15,8 @@ RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedVa
 
 
 class AgUi(Adapter):
+    """Writes one run. Each part is a message of its own there."""
+
     def __init__(self, thread_id: str, run_id: str, earlier: Earlier, snapshot: list[JSON] | None = None) -> None:
         """`snapshot` has the client's messages from before this run, if it may have read the run already."""
         super().__init__(run_id, earlier)

@@ -1,16 +1,18 @@
 """blockfold's own chunks, results and data as server-sent events."""
 
 from blockfold._messages.errors import BlockfoldError
-from blockfold._messages.transcript import Item
+from blockfold._messages.transcript import RunItem
 from blockfold._streams.response import EventProtocol
 from blockfold._wire.writing import frame
 
 
 class ChunkEvents(EventProtocol):
+    """Writes each item in the stored format, with its cursor as the event's id."""
+
     def start(self) -> bytes:
         return b": open\n\n"
 
-    def write(self, item: Item, cursor: int) -> bytes:
+    def write(self, item: RunItem, cursor: int) -> bytes:
         return frame(item.to_dict(), f"id: {cursor}\n")
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:

@@ -4,8 +4,8 @@ from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES
 from blockfold._data import binary, get
 from blockfold._data.faults import BadData
+from blockfold._data.urls import is_web_url
 from blockfold._dialects._common import make
-from blockfold._requests.allowlist import is_web_url
 
 
 def mime_type_of(block: Fragment) -> str:

@@ -48,6 +48,8 @@ class Part:
 
 
 class Record:
+    """A step's record as it has come back. `_record.py` writes it."""
+
     def __init__(self, place: str, fields: JSON) -> None:
         self.place = place  # What to call it in an error.
         self.fields = fields
@@ -143,6 +145,8 @@ def _unused_record(owners: Owners, key: str) -> Record | None:
 
 
 class _Step:
+    """Makes one answer and its results again, from its parts and its record."""
+
     def __init__(self, parts: list[Part]) -> None:
         self._parts = parts
         self._by_key = {part.key: part for part in parts}

@@ -15,7 +15,6 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, STREAMED_KEY, is_blank, streamed_text, without
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._messages.message import Message
 from blockfold._requests.allowlist import allowed_block, allowed_facts, checksum
 
 VERSION = 1
@@ -57,10 +56,9 @@ class Shown:
             citations += _placed_citations(index, block, own, units)
             if allowed := allowed_block(block):
                 entries.append(_entry(allowed, own, self.keys.get(index)))
-        answer = Message("", metadata=fold.metadata, **fold.facts)
         record = {
             "version": VERSION,
-            **allowed_facts(answer),
+            **allowed_facts(fold),
             **get.only(fold.facts, "id", "usage", "finish_reason", "complete"),
             "shown": {key: checksum(text) for key, text in texts.items()} | dict.fromkeys(self.call_ids, 0),
             "blocks": entries,

@@ -7,11 +7,11 @@ from typing import ClassVar, cast
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.urls import is_web_url
 from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold._requests.allowlist import is_web_url
 from blockfold._wire.writing import DONE
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
@@ -41,6 +41,8 @@ def _reason(facts: Facts) -> str:
 
 
 class Vercel(Adapter):
+    """Writes one assistant message, with a part for each stretch of text and each call."""
+
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
     def __init__(

@@ -8,19 +8,21 @@ from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.outbox import Outbox
 from blockfold._dialects._common.usage import Counting, UsageTracker
 from blockfold.blocks import UsageMetadata
 
 
 class Answer:
+    """Takes the facts that a dialect reads, and sends on only those that are new."""
+
     def __init__(self, outbox: Outbox) -> None:
         self.usage = UsageTracker()
         self._outbox = outbox
         self._fold = outbox.fold
         self._gathered: JSON = {}
-        self._warned: dict[str, None] = {}  # An empty set weighs three times as much.
+        self._warned: set[str] = set()
 
     @property
     def id(self) -> str | None:
@@ -91,7 +93,7 @@ class Answer:
         """Each warning is given once."""
         warning = exact_json.mend(warning)
         if warning not in self._warned:
-            self._warned[warning] = None
+            self._warned.add(warning)
             self._fold.warnings.append(warning)
             self._outbox.warnings.append(warning)
 

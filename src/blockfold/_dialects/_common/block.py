@@ -11,6 +11,8 @@ from blockfold._data.exact_json import JSON
 
 
 class Block(Draft):
+    """A dialect's handle on one block. All changes to it go through `Builder`."""
+
     __slots__ = (
         "_arguments",
         "half",

@@ -19,6 +19,8 @@ from blockfold._dialects._common.outbox import Outbox
 
 
 class Builder:
+    """Builds one answer's blocks for a dialect, and keeps the rules that all dialects share."""
+
     def __init__(self) -> None:
         self.outbox = Outbox()
         self.answer = Answer(self.outbox)

@@ -17,10 +17,12 @@ from blockfold._dialects._common.outbox import Outbox
 
 
 class Calls:
+    """The calls of one answer that have not finished, and the events that finish them."""
+
     def __init__(self, outbox: Outbox, answer: Answer) -> None:
         self._outbox = outbox
         self._answer = answer
-        # Dicts stand for ordered sets here.
+        # These two are dicts because calls leave them from any place, and the rest must keep their order.
         self.for_client: dict[Block, None] = {}  # Those that the client is asked to run.
         self._unfinished: dict[Block, None] = {}
         self._since_finish_reason: list[Block] = []  # Some relays send a finish reason in every event.

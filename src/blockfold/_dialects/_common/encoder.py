@@ -14,21 +14,17 @@ from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, PROSE_TYPES, Draft, with_text, without
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.failure import Failure
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED, MADE_UP
 from blockfold._wire.writing import KEEP_ALIVE, one_line
 from blockfold.blocks import UsageMetadata
 
 Ending = Literal["stop", "tool_call", "length", "context_exceeded", "content_filter"]
 PIECE = urandom(16).hex()  # Stands for the piece in the pattern of a delta event. No name or id can hold it.
-_MADE_UP = "_bf_"
-
-
-def is_made_up(item_id: object) -> bool:
-    """Whether an encoder made this id up. It must never go to a provider."""
-    return isinstance(item_id, str) and _MADE_UP in item_id
 
 
 class Heading(NamedTuple):
+    """What is known of an answer when its opening event is written."""
+
     id: str | None
     model: str | None
     is_native: bool  # The answer came in this dialect, so all of it can go out as it came.
@@ -81,6 +77,8 @@ class Stretch:
 
 
 class DialectEncoder(ABC):
+    """Spells one answer. It appends each event to `frames`, from where its caller takes them."""
+
     keep_alive: ClassVar[bytes | None] = KEEP_ALIVE  # None where `send_progress` has to write one.
     illegal_in_id: ClassVar[str] = ""  # A pattern for the characters that a call's id must not have.
     streams_arguments: ClassVar[bool] = True
@@ -103,7 +101,7 @@ class DialectEncoder(ABC):
         """Write an event that only says that the answer is still under way."""
 
     def made_up_id(self, prefix: str) -> str:
-        return f"{prefix}{_MADE_UP}{self._unique}{next(self._numbers)}"
+        return f"{prefix}{MADE_UP}{self._unique}{next(self._numbers)}"
 
     def expect_pieces(self, frame: bytes) -> None:
         """From now on each piece goes out in this frame, in the place of PIECE."""

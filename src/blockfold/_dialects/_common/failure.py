@@ -7,6 +7,8 @@ from blockfold._data.error_kinds import ErrorKind
 
 
 class Failure(NamedTuple):
+    """What is left of an error once it is fit for a client to see."""
+
     message: str
     kind: ErrorKind = "server_error"
     status: int = 502

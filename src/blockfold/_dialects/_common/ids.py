@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.inbound import SEAL_MARK
+from blockfold._dialects._common.marks import SEAL_MARK
 
 _PREFIX = "call_bf"
 _DIGEST_LENGTH = 8

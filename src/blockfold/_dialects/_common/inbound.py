@@ -7,13 +7,10 @@ from blockfold._data import untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 
-SEAL_MARK = "__bf1"  # A seal starts with it. The digit is the seal's version.
-_OWN_SEAL_MARK = f"{SEAL_MARK}n"  # For an answer that went out in its own dialect.
-_OTHER_SEAL_MARK = f"{SEAL_MARK}x"
-CARRIED = "blockfold"  # The field in which a block rides that the format's plain schema has no place for.
-
 
 class InboundMessage(NamedTuple):
+    """One message of a client's request."""
+
     place: str  # What to call it in an error.
     role: str
     content: str | list[Any]  # In the dialect's own spelling.
@@ -22,23 +19,7 @@ class InboundMessage(NamedTuple):
     failed: bool = False
     seals: Sequence[str] = ()
     body: JSON | None = None  # An answer that has to be read as a response, in the place of `content`.
-
-
-def seal_mark(is_native: bool) -> str:
-    return _OWN_SEAL_MARK if is_native else _OTHER_SEAL_MARK
-
-
-def unsealed(call_id: str, seals: list[str]) -> str:
-    """The id alone. Its seal, if it has one, is added to `seals`."""
-    own_id, mark, rest = call_id.partition(SEAL_MARK)
-    if mark:
-        seals.append(mark + rest)
-    return own_id
-
-
-def without_own_seal(call_id: str) -> str:
-    """blockfold's reader keeps the fields that such a seal repeats, so it has no use for it."""
-    return call_id.partition(_OWN_SEAL_MARK)[0]
+    text_extras: JSON | None = None  # For the last text block of that answer.
 
 
 def role_of(message: JSON, *roles: str) -> str:

@@ -22,6 +22,8 @@ class Part:
 
 
 class Call:
+    """A tool call as the client sees it."""
+
     __slots__ = ("id", "index", "is_stale", "name", "on_server")
 
     def __init__(self, index: int, call_id: str, name: str, on_server: bool) -> None:
@@ -33,6 +35,8 @@ class Call:
 
 
 class Listener(ABC):
+    """The steps that a written protocol has to spell."""
+
     # A page shows several parts at once, joins text that a provider split at citations, and shows corrected text again.
     # A provider's client takes one block at a time, as it came.
     is_ui: ClassVar[bool]

@@ -8,6 +8,7 @@ from blockfold._chunks.fragments import trimmed
 from blockfold._data import binary, exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
+from blockfold._data.urls import is_web_url
 from blockfold.blocks import parse_data_url
 
 # How the base64 of an image starts, for providers that name no MIME type.
@@ -85,7 +86,7 @@ def url_citation(native: JSON) -> Note:
 
 def web_url(text: str) -> str:
     """Some providers name a source in one field, whether it is a URL or not."""
-    return text if text.startswith(("http://", "https://")) else ""
+    return text if is_web_url(text) else ""
 
 
 def media(kind: str | None = None, /, **fields: Unpack[Fragment]) -> Fragment:

@@ -1,10 +1,13 @@
 """What both of OpenAI's formats write alike."""
 
-from blockfold._chunks.fragment_types import Note
-from blockfold._data.error_kinds import ErrorKind
+from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragments import extras_of
+from blockfold._data import get
+from blockfold._data.error_kinds import PASSING_KINDS, ErrorKind, kind_of
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.encoder import Stretch, input_detail, output_detail
 from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
+from blockfold._dialects._common.outbound import OutboundMessage
 from blockfold.blocks import UsageMetadata
 
 _INVALID = "invalid_request_error"
@@ -24,8 +27,13 @@ _ERRORS: dict[ErrorKind, ErrorSpelling] = {
 
 def error_response(failure: Failure) -> tuple[int, JSON]:
     status, spelling, message = spelled(failure, _ERRORS)
-    error = {"message": message, "type": spelling.type, "param": None, "code": spelling.code or failure.code}
-    return status, {"error": error}
+    code = spelling.code or (None if _invites_a_vain_retry(failure) else failure.code)
+    return status, {"error": {"message": message, "type": spelling.type, "param": None, "code": code}}
+
+
+def _invites_a_vain_retry(failure: Failure) -> bool:
+    """Whether the provider's own code says "try again" of a request that can never succeed."""
+    return failure.kind not in PASSING_KINDS and kind_of([failure.code or ""], None, "") in PASSING_KINDS
 
 
 def usage_fields(usage: UsageMetadata, input_key: str, output_key: str) -> JSON:
@@ -51,3 +59,23 @@ def url_citation(note: Note, entry: Stretch, shift: int = 0) -> JSON:
     end = note["end_index"] if "end_index" in note else sum(map(len, entry.pieces))
     offsets = {"start_index": shift + note.get("start_index", 0), "end_index": shift + end}
     return {"url": note["url"], "title": note.get("title", ""), **offsets}
+
+
+def openai_file(outbound: OutboundMessage, block: Fragment, url_key: str | None) -> JSON:
+    """The fields of a file in either of OpenAI's APIs. Inline data needs a filename.
+
+    `url_key` is the field for a URL, or None where the API takes none.
+    """
+    named = get.only(extras_of(block), "filename")
+    if "file_id" in block:
+        return {"file_id": block["file_id"], **named}
+    if "url" in block and url_key:
+        return {url_key: outbound.url(block), **named}
+    if outbound.native and "mime_type" not in block:
+        return {"file_data": block.get("base64", ""), **named}
+    mime_type, data = outbound.inline(block)
+    if not named and not outbound.native:
+        from mimetypes import guess_extension  # Rarely needed, and slow to import.
+
+        named = {"filename": "document" + (guess_extension(mime_type) or "")}
+    return {"file_data": f"data:{mime_type};base64,{data}", **named}

@@ -17,14 +17,14 @@ class Order:
 
     def __init__(self) -> None:
         self._follows_labels = True
-        self._taken: dict[int, None] = {}  # An empty set weighs three times as much.
+        self._taken: set[int] = set()
         self._next = 0
 
     def place(self, label: int | None) -> int:
         if label is None or not 0 <= label < _MAX_LABEL or label in self._taken:
             self._follows_labels = False
         position = label if self._follows_labels and label is not None else self._next
-        self._taken[position] = None
+        self._taken.add(position)
         self._next = max(self._next, position + 1)
         return position
 

@@ -1,24 +1,14 @@
 """History as the request builders get it. `_requests/outbound.py` has cleared it of all that must not be sent."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._data import binary, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
+from blockfold._data.urls import is_web_url
 from blockfold._dialects._common.servers import ANY_SERVER, Server
-
-# Gemini 3 rejects a step whose first call is not signed. Google documents this stand-in for other models' calls.
-UNSIGNED = "skip_thought_signature_validator"
-
-
-class ToolResult(NamedTuple):
-    """A tool result that was stored in a provider's own spelling."""
-
-    call_id: str
-    content: str | list[Any]
-    failed: bool = False
 
 
 class Target(NamedTuple):
@@ -87,35 +77,9 @@ class OutboundMessage(NamedTuple):
         if "url" not in block:
             return "data:{};base64,{}".format(*self.inline(block))
         url: str = block["url"]
-        if not self.native and not url.lower().startswith(("http://", "https://")):
+        if not self.native and not is_web_url(url):
             raise self.refuse(block, "it can fetch only http and https URLs")
         return url
-
-    def google_uri(self, block: Fragment) -> str:
-        """Media as a URI that Google can fetch."""
-        uri: str = block.get("url") or block.get("file_id") or ""
-        if not self.native and not uri.startswith(("http://", "https://", "gs://", "files/")):
-            raise self.refuse(block, "it takes http, https and gs URLs, and files of its own Files API")
-        return uri
-
-    def openai_file(self, block: Fragment, url_key: str | None) -> JSON:
-        """The fields of a file in either of OpenAI's APIs. Inline data needs a filename.
-
-        `url_key` is the field for a URL, or None where the API takes none.
-        """
-        named = get.only(extras_of(block), "filename")
-        if "file_id" in block:
-            return {"file_id": block["file_id"], **named}
-        if "url" in block and url_key:
-            return {url_key: self.url(block), **named}
-        if self.native and "mime_type" not in block:
-            return {"file_data": block.get("base64", ""), **named}
-        mime_type, data = self.inline(block)
-        if not named and not self.native:
-            from mimetypes import guess_extension  # Rarely needed, and slow to import.
-
-            named = {"filename": "document" + (guess_extension(mime_type) or "")}
-        return {"file_data": f"data:{mime_type};base64,{data}", **named}
 
     def decoded(self, block: Fragment, base64: str) -> bytes:
         try:

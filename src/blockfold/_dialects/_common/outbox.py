@@ -1,4 +1,8 @@
-"""Collects what one event changes, until the decoder takes it as a chunk. It keeps the running sum up to date."""
+"""Collects what one event changes, until the decoder takes it as a chunk.
+
+A dialect may touch several blocks and the answer's facts while it reads one event, and all that makes one chunk. Each
+change also goes into the running sum at once, so that the dialect can ask what a block holds so far.
+"""
 
 from blockfold._chunks.fold import Fold, one_for_each_index
 from blockfold._chunks.fragment_types import Facts, Fragment
@@ -72,6 +76,7 @@ class Outbox:
         self.pieces.clear()
 
     def send(self, block: Block, fragment: Fragment) -> None:
+        """Add a fragment to its block and to the chunk."""
         if self.pieces:
             self._spell_pieces()
         if self.suspect:
@@ -81,6 +86,7 @@ class Outbox:
         self.fragments.append(fragment)
 
     def announce(self, block: Block) -> None:
+        """Mark a block as finished, and name it in the chunk's `finished`."""
         block.finished = True
         snapshot = block.block()
         if not is_blank(snapshot):

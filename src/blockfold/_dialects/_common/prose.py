@@ -17,6 +17,8 @@ _LONGEST_LAG = 256  # How many characters the tags may be behind the field that 
 
 
 class Prose:
+    """Sorts the pieces of one content field into text and reasoning blocks."""
+
     def __init__(self, out: Builder, first_index: int, tags: Tags | None) -> None:
         self._out = out
         self._next_index = first_index
@@ -39,7 +41,6 @@ class Prose:
         elif tags:
             self._inside = tags
         self._is_start_in_doubt = self._inside is not None  # The caller says that the prompt has opened the tags.
-        self._has_reasoning_apart = False
 
     @property
     def _is_plain(self) -> bool:
@@ -50,10 +51,6 @@ class Prose:
         """The server says that the content may start with these tags."""
         if tags not in self._may_open:
             self._may_open.append(tags)
-
-    def reasoning_came_apart(self) -> None:
-        """The server has parsed the reasoning into a field of its own."""
-        self._has_reasoning_apart = True
 
     def mirror(self, reasoning: str) -> None:
         """This reasoning came in a field beside the next content. The tags may hold it again."""
@@ -90,10 +87,21 @@ class Prose:
         if written != closing and rest.startswith(written):
             self._offset += len(text) - len(rest) + len(written)
             return rest.removeprefix(written)
-        is_mirrored = self._mirror is not None and "".join(rest.split()).startswith(self._mirror)
-        if self._has_reasoning_apart and not is_mirrored and not rest.startswith(closing):
-            self._inside = None
+        if apart := self._reasoning_apart():
+            repeat, letters = (apart + closing)[:_LONGEST_LAG], "".join(rest.split())
+            if letters.startswith(repeat):
+                self._mirror = apart
+            elif repeat.startswith(letters) and len(text) < 4 * _LONGEST_LAG:  # It may yet turn out to repeat it.
+                self._held, self._is_start_in_doubt = text, True
+                return ""
+            elif not rest.startswith(closing):
+                self._inside = None
         return text
+
+    def _reasoning_apart(self) -> str:
+        """What the server has parsed into a field of its own, without white space."""
+        drafts = self._out.outbox.fold.drafts.values()
+        return "".join("".join(str(draft.ropes.get("reasoning", "")).split()) for draft in drafts)
 
     def _read_start(self, text: str) -> str:
         """Read up to the first character that tells whether a tag opens. Returns the rest."""
@@ -174,7 +182,7 @@ class Prose:
 
     def flush(self, last_annotations: Iterable[Note] = ()) -> None:
         held, self._held = self._held, ""
-        if self._is_start_in_doubt and self._has_reasoning_apart:
+        if self._is_start_in_doubt and self._reasoning_apart():
             self._inside, self._is_start_in_doubt = None, False
         if self._inside:
             self._write_thought(held)

@@ -19,6 +19,8 @@ FAILURES = frozenset(
 
 
 class Options(NamedTuple):
+    """What the caller has asked of a reader."""
+
     choice: int
     think_tags: tuple[str, str] | None
 

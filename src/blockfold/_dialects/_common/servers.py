@@ -8,6 +8,8 @@ ServerName = Literal[
 
 
 class Server(NamedTuple):
+    """One row of the table below."""
+
     # For all dialects but openai-chat: how the names of its own models start. Only their answers go back whole.
     # None stands for a gateway, which may have given any answer.
     models: tuple[str, ...] | None = None
@@ -22,10 +24,10 @@ class Server(NamedTuple):
     cache_markers: tuple[str, ...] = ()
 
 
-_BOTH_MARKERS = ("prompt_cache_breakpoint", "cache_control")
+CACHE_MARKERS = ("prompt_cache_breakpoint", "cache_control")
 
 # With no server named, each message goes back as it came.
-ANY_SERVER = Server(chat_fields=None, has_developer_role=True, cache_markers=_BOTH_MARKERS)
+ANY_SERVER = Server(chat_fields=None, has_developer_role=True, cache_markers=CACHE_MARKERS)
 
 SERVERS: dict[ServerName, Server] = {
     # openai/types/chat/chat_completion_assistant_message_param.py, in OpenAI's SDK.
@@ -54,14 +56,14 @@ SERVERS: dict[ServerName, Server] = {
         chat_fields=("refusal", "audio", "images", "reasoning_details"),
         reasoning_field="reasoning",
         has_developer_role=True,
-        cache_markers=_BOTH_MARKERS,
+        cache_markers=CACHE_MARKERS,
     ),
     # https://docs.litellm.ai/docs/reasoning_content
     "litellm": Server(
         chat_fields=("refusal", "audio", "images", "thinking_blocks", "reasoning_details", "provider_specific_fields"),
         reasoning_field="reasoning_content",
         has_developer_role=True,
-        cache_markers=_BOTH_MARKERS,
+        cache_markers=CACHE_MARKERS,
     ),
     # Any server but the one that answered.
     "other": Server(models=()),

@@ -25,6 +25,8 @@ class Counting(NamedTuple):
 
 
 class _UnreadableCount(Exception):
+    """Says where the count stands, so that it can be dropped and the rest read."""
+
     def __init__(self, parent: JSON, key: str) -> None:
         self.parent = parent
         self.key = key
@@ -89,10 +91,10 @@ def _not_zero(**details: int) -> dict[str, int]:
     return {name: count for name, count in details.items() if count}
 
 
-def summed(first: UsageMetadata | None, second: UsageMetadata) -> UsageMetadata:
+def summed(first: UsageMetadata | None, second: UsageMetadata | None) -> UsageMetadata | None:
     """The usage of two requests together."""
-    if first is None:
-        return second
+    if first is None or second is None:
+        return first or second
     total = usage(first["input_tokens"] + second["input_tokens"], first["output_tokens"] + second["output_tokens"])
     if inputs := _added(first.get("input_token_details", {}), second.get("input_token_details", {})):
         total["input_token_details"] = inputs

@@ -1,14 +1,6 @@
 """Anthropic's Messages API."""
 
 from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.anthropic import blocks, encoder, history, inbound, stream
+from blockfold._dialects.anthropic import blocks, stream
 
-DIALECT = Dialect(
-    "anthropic",
-    stream.Anthropic,
-    history.build,
-    blocks.read_stored,
-    blocks.read_result,
-    encoder=encoder.AnthropicEncoder,
-    read_request=inbound.read,
-)
+DIALECT = Dialect("anthropic", stream.Anthropic, blocks.read_stored, blocks.read_result)

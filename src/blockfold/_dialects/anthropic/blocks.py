@@ -6,8 +6,8 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.inbound import CARRIED
-from blockfold._dialects._common.outbound import ToolResult
+from blockfold._dialects._common.dialect import ToolResult
+from blockfold._dialects._common.marks import CARRIED
 
 _SERVER_TOOL_NAMES = {
     "code_execution": "code_interpreter",

@@ -18,7 +18,7 @@ from blockfold._dialects._common.encoder import (
     web_pages,
 )
 from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
-from blockfold._dialects._common.inbound import CARRIED, SEAL_MARK
+from blockfold._dialects._common.marks import CARRIED, SEAL_MARK
 from blockfold._dialects._common.outbound import own_message
 from blockfold._dialects.anthropic import history
 from blockfold._wire.writing import named_frame
@@ -65,6 +65,8 @@ _OWN = own_message("anthropic")
 
 
 class AnthropicEncoder(DialectEncoder):
+    """Writes one content block after another, and keeps the message that they add up to."""
+
     keep_alive = named_frame({"type": "ping"})
     illegal_in_id = r"[^A-Za-z0-9_-]"
     has_refusals = False

@@ -7,7 +7,7 @@ from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.arranging import alternating, system_apart
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.outbound import OutboundMessage, Target
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")

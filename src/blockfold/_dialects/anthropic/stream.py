@@ -10,7 +10,7 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.delta_shape import DeltaShape, labels
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.order import Labelled
 from blockfold._dialects._common.reader import Options, Reader
 from blockfold._dialects._common.usage import Counting, group, tokens, usage
@@ -71,6 +71,8 @@ _INPUT_DELTA = DeltaShape(("delta", "partial_json"), _LABELS)
 
 
 class Anthropic(Reader):
+    """Reads one message. Each `on_` method takes one type of event."""
+
     reasons = _REASONS
 
     def __init__(self, out: Builder, options: Options) -> None:

@@ -6,7 +6,7 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.outbound import ToolResult
+from blockfold._dialects._common.dialect import ToolResult
 
 _SERVER_TOOL_NAMES = {"nova_grounding": "web_search", "nova_code_interpreter": "code_interpreter"}
 _OFFICE = "application/vnd.openxmlformats-officedocument."
@@ -96,9 +96,11 @@ def media(key: str, native: JSON) -> Fragment:
         del extras["format"]
     if "text" in source:
         return make.block("text-plain", mime_type="text/plain", text=get.text(source, "text"), extras=extras)
+    kind = "file" if key == "document" else key
+    mime_type = name if "/" in name else FORMATS[key].get(name, "")
     return make.media(
-        "file" if key == "document" else key,
-        mime_type=name if "/" in name else FORMATS[key].get(name, ""),
+        kind,
+        mime_type=mime_type,
         base64=get.text(source, "bytes"),
         url=get.text(location, "uri"),
         extras=extras,

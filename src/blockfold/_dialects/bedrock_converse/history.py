@@ -37,6 +37,8 @@ def _label_lone_documents(content: list[JSON]) -> None:
 
 
 class _Content:
+    """Spells the blocks of one request, in which each document needs a name of its own."""
+
     def __init__(self, sdk: bool) -> None:
         self._sdk = sdk
         self._document_names: set[str] = set()

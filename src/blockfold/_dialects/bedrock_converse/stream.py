@@ -55,6 +55,8 @@ _INPUT_DELTA = DeltaShape((*_DELTA, "toolUse", "input"), _LABELS, _PADDING, may_
 
 
 class BedrockConverse(Reader):
+    """Reads one answer. Each `on_` method takes the payload of one type of event."""
+
     reasons = _REASONS
 
     def __init__(self, out: Builder, options: Options) -> None:

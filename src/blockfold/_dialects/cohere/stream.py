@@ -49,6 +49,8 @@ _ARGUMENTS_DELTA = DeltaShape((*_MESSAGE, "tool_calls", "function", "arguments")
 
 
 class Cohere(Reader):
+    """Reads one answer, in which the tool plan, the content and the calls stand in that order."""
+
     reasons = _REASONS
 
     def __init__(self, out: Builder, options: Options) -> None:

@@ -9,8 +9,8 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.delta_shape import labels
-from blockfold._dialects._common.inbound import CARRIED
-from blockfold._dialects._common.outbound import ToolResult
+from blockfold._dialects._common.dialect import ToolResult
+from blockfold._dialects._common.marks import CARRIED
 
 _TOOL_NAMES = {"GOOGLE_SEARCH_WEB": "web_search", "GOOGLE_SEARCH_IMAGE": "image_search", "URL_CONTEXT": "web_fetch"}
 # What is under these keys is the user's own, so its names stay as they are.

@@ -16,7 +16,7 @@ from blockfold._dialects._common.encoder import (
     output_detail,
 )
 from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
-from blockfold._dialects._common.inbound import CARRIED, SEAL_MARK
+from blockfold._dialects._common.marks import CARRIED, SEAL_MARK
 from blockfold._dialects._common.outbound import own_message
 from blockfold._dialects.gemini import history
 from blockfold._dialects.gemini.grounded import Grounded
@@ -53,6 +53,8 @@ def _signature(seal: str) -> JSON:
 
 
 class GeminiEncoder(DialectEncoder):
+    """Writes each part as an event of its own."""
+
     keep_alive = b"\r\n"  # Google's SDK fails on a comment.
     streams_arguments = False
     has_refusals = False

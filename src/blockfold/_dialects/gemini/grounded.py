@@ -10,6 +10,8 @@ _SOURCE_KINDS = {"web_search": "web", "file_search": "retrievedContext", "google
 
 
 class Grounded:
+    """Gathers an answer's searches and citations, which go out with its last event."""
+
     def __init__(self, is_native: bool) -> None:
         self._is_native = is_native
         self._entries: list[Stretch] = []

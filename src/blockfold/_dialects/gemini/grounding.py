@@ -16,6 +16,8 @@ _SEARCH_REACH = 4096  # How many bytes around its offsets a cited text is looked
 
 
 class Grounding:
+    """Gathers that metadata, and writes it as server calls and citations once the text is there."""
+
     def __init__(self, out: Builder, first_index: int) -> None:
         self._out = out
         self._next_index = first_index
@@ -23,9 +25,9 @@ class Grounding:
         self.has_news = False
         self._chunks: list[JSON] = []
         self._chunks_written = 0
-        self._seen: dict[tuple[str, str], None] = {}  # An empty set weighs three times as much.
+        self._seen: set[tuple[str, str]] = set()
         self._pending: dict[str, list[JSON]] = {}
-        self._queries: dict[str, None] = {}
+        self._queries: list[str] = []
         self._extras: JSON = {}
         self.texts: list[Block] = []
         self.tools_in_parts: set[str] = set()  # Newer models report these as parts too.
@@ -45,7 +47,7 @@ class Grounding:
         self._chunks += chunks
         for query in get.texts(metadata, "webSearchQueries") + get.texts(metadata, "retrievalQueries"):
             if self._is_new("query", query):
-                self._queries[query] = None
+                self._queries.append(query)
         self._extras |= get.rest(
             metadata, ("groundingChunks", "groundingSupports", "webSearchQueries", "retrievalQueries")
         )
@@ -67,14 +69,14 @@ class Grounding:
 
     def _is_new(self, kind: str, text: str) -> bool:
         is_new = (kind, text) not in self._seen
-        self._seen[kind, text] = None
+        self._seen.add((kind, text))
         return is_new
 
     def write(self) -> None:
         """Write all that has been read since the last time, as server calls, their results and citations."""
         self.has_news = False
         pending, self._pending = self._pending, {}
-        queries, self._queries = list(self._queries), {}
+        queries, self._queries = self._queries, []
         extras, self._extras = self._extras, {}
         chunks, self._chunks_written = self._chunks[self._chunks_written :], len(self._chunks)
         if urls := pending.get("urls"):

@@ -6,7 +6,8 @@ from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids
 from blockfold._dialects._common.arranging import alternating, in_call_order, system_apart
-from blockfold._dialects._common.outbound import UNSIGNED, OutboundMessage, Target
+from blockfold._dialects._common.google_formats import UNSIGNED, google_uri
+from blockfold._dialects._common.outbound import OutboundMessage, Target
 
 # Extras that go inside a part's main object, or under another name, and not on the part.
 _INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
@@ -97,7 +98,7 @@ def _media(outbound: OutboundMessage, block: Fragment) -> JSON:
     if "url" not in block and "file_id" not in block:
         mime_type, data = outbound.inline(block)
         return {"inlineData": {"mimeType": mime_type, "data": data, **name}}
-    uri, mime_type = outbound.google_uri(block), block.get("mime_type", "")
+    uri, mime_type = google_uri(outbound, block), block.get("mime_type", "")
     if not mime_type and not outbound.native:
         from mimetypes import guess_type  # Rarely needed, and slow to import.
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from blockfold._data import binary, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-from blockfold._dialects._common.inbound import SEAL_MARK, InboundMessage, role_of
-from blockfold._dialects._common.outbound import UNSIGNED
+from blockfold._dialects._common.google_formats import UNSIGNED
+from blockfold._dialects._common.inbound import InboundMessage, role_of
+from blockfold._dialects._common.marks import SEAL_MARK
 from blockfold._dialects.gemini import blocks
 
 HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")

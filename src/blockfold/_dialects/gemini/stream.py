@@ -69,6 +69,8 @@ _TEXT_DELTA = DeltaShape(("candidates", 0, "content", "parts", 0, "text"), block
 
 
 class Gemini(Reader):
+    """Reads one candidate's parts."""
+
     reasons = _REASONS
     content_follows_finish = True
 

@@ -4,7 +4,7 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.outbound import ToolResult
+from blockfold._dialects._common.dialect import ToolResult
 
 MEDIA_KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 STEP_FIELDS = ("type", "id", "call_id", "name", "arguments", "result", "is_error")  # Any other is an extra.

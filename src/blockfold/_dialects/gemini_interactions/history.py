@@ -7,7 +7,8 @@ from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
 from blockfold._data import binary, get
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.outbound import UNSIGNED, OutboundMessage, Target
+from blockfold._dialects._common.google_formats import UNSIGNED, google_uri
+from blockfold._dialects._common.outbound import OutboundMessage, Target
 from blockfold._dialects.gemini_interactions.blocks import SERVER_TOOLS
 
 _CONTENT_TYPES = ("text", "refusal", *MEDIA_TYPES)
@@ -65,7 +66,7 @@ def _content(outbound: OutboundMessage, block: Fragment) -> JSON:
     if "base64" in block:
         source = dict(zip(("mime_type", "data"), outbound.inline(block), strict=True))
     else:
-        source = {"uri": outbound.google_uri(block), **get.only(block, "mime_type")}
+        source = {"uri": google_uri(outbound, block), **get.only(block, "mime_type")}
     return {"type": kind, **source, **outbound.extras(block, "resolution")}
 
 

@@ -39,6 +39,8 @@ _COUNTING = Counting(_usage, ("total_input_tokens",), ("total_output_tokens",))
 
 
 class GeminiInteractions(Reader):
+    """Reads one interaction, and hands each step's events to its `Step`."""
+
     reasons = _REASONS
 
     def __init__(self, out: Builder, options: Options) -> None:

@@ -33,6 +33,8 @@ _GENERATE = DeltaShape(("thinking",), _LABELS, _NOISE), DeltaShape(("response",)
 
 
 class Ollama(Reader):
+    """Reads one answer of either endpoint."""
+
     reasons = _REASONS
     reads_think_tags = True
 
@@ -74,7 +76,6 @@ class Ollama(Reader):
         if thinking := get.text(fields, "thinking"):
             self._thinking = self._thinking or self.out.open(0, make.reasoning())
             self.out.read_piece(fields, thinking_shape, self._thinking)
-            self._prose.reasoning_came_apart()
         if fields.get("content") not in get.EMPTY or fields.get("response") not in get.EMPTY:
             if thinking:
                 self._prose.mirror(thinking)

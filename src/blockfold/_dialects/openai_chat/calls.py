@@ -11,7 +11,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
-from blockfold._dialects._common.inbound import without_own_seal
+from blockfold._dialects._common.marks import without_own_seal
 from blockfold._dialects._common.order import Order
 from blockfold._dialects.openai_chat import deltas
 
@@ -21,6 +21,8 @@ _LONGEST_LIVE_NAME = 256  # Providers allow 64 or 128 characters.
 
 
 class _Call:
+    """One call, and what its entries have said of its id and name."""
+
     def __init__(self, block: Block, position: int, is_custom: bool) -> None:
         self.block = block
         self.position = position
@@ -45,6 +47,8 @@ class _Call:
 
 
 class CallSorter:
+    """Decides for each entry whether it continues a call or opens one."""
+
     def __init__(self, out: Builder, first_index: int, shapes: deltas.Deltas) -> None:
         self._out = out
         self._shapes = shapes

@@ -4,6 +4,8 @@ from blockfold._data.exact_json import JSON
 
 
 class OtherChoices:
+    """Holds them until the end tells what they are."""
+
     def __init__(self) -> None:
         self._held: list[tuple[int, JSON]] = []
         self._finished: set[int] = set()

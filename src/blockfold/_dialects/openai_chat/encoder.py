@@ -21,6 +21,8 @@ _OWN = own_message("openai-chat")
 
 
 class ChatEncoder(DialectEncoder):
+    """Writes deltas of one choice. What a delta cannot add to goes out with the finish reason."""
+
     error_response = staticmethod(error_response)
     has_text_arguments = True
 

@@ -5,7 +5,10 @@ from blockfold._chunks.fragments import extras_of, streamed_text
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.arranging import function_call, with_answers_joined, with_media_after_results
-from blockfold._dialects._common.outbound import UNSIGNED, OutboundMessage, Target
+from blockfold._dialects._common.google_formats import UNSIGNED
+from blockfold._dialects._common.openai_formats import openai_file
+from blockfold._dialects._common.outbound import OutboundMessage, Target
+from blockfold._dialects._common.servers import CACHE_MARKERS
 from blockfold._dialects.openai_chat import thoughts
 
 _AUDIO_FORMATS = {
@@ -15,9 +18,6 @@ _AUDIO_FORMATS = {
     "audio/x-wav": "wav",
     "audio/wave": "wav",
 }
-
-
-_MARKERS = ("prompt_cache_breakpoint", "cache_control")
 
 
 def build(conversation: list[OutboundMessage], target: Target) -> JSON:
@@ -53,7 +53,7 @@ def _part(outbound: OutboundMessage, block: Fragment) -> JSON:
     kind = block["type"]
     if kind == "non_standard":
         return block["value"]
-    outer = outbound.extras(block, without=("detail", "filename", *_MARKERS)) | outbound.cache_markers(block)
+    outer = outbound.extras(block, without=("detail", "filename", *CACHE_MARKERS)) | outbound.cache_markers(block)
     if not (outbound.native and kind == "file") and (text := outbound.document_text(block)) is not None:
         return {"type": "text", "text": text, **outer}
     if kind == "image":
@@ -71,7 +71,7 @@ def _part(outbound: OutboundMessage, block: Fragment) -> JSON:
         raise outbound.refuse(block)
     return {
         "type": "file",
-        "file": outbound.openai_file(block, url_key="file_data" if outbound.native else None),
+        "file": openai_file(outbound, block, url_key="file_data" if outbound.native else None),
         **outer,
     }
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.inbound import SEAL_MARK, InboundMessage, content_of, role_of, unsealed
+from blockfold._dialects._common.inbound import InboundMessage, content_of, role_of
+from blockfold._dialects._common.marks import SEAL_MARK, unsealed
+from blockfold._dialects._common.servers import CACHE_MARKERS
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
@@ -36,4 +38,6 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMess
     refusal = "".join(get.text(part, "refusal") for part in (message, *parts))
     said = content if isinstance(content, str) else [part for part in parts if part.get("type") != "refusal"]
     whole = message | {"content": said, "refusal": refusal, "tool_calls": calls}
-    return InboundMessage(place, "assistant", parts, seals=seals, body={"id": place, "choices": [{"message": whole}]})
+    body = {"id": place, "choices": [{"message": whole}]}
+    markers = {key: part[key] for part in parts for key in CACHE_MARKERS if key in part}
+    return InboundMessage(place, "assistant", parts, seals=seals, body=body, text_extras=markers)

@@ -20,6 +20,8 @@ FIELDS = frozenset({*_PLAIN_FIELDS, *_SIGNATURE_FIELDS, "reasoning_details", "th
 
 
 class Reasoning:
+    """Writes the reasoning blocks of one answer, each text once."""
+
     def __init__(self, out: Builder, shapes: Deltas) -> None:
         self._out = out
         self._shapes = shapes

@@ -70,6 +70,8 @@ _COUNTING = Counting(
 
 
 class OpenAIChat(Reader):
+    """Reads one choice, and hands its reasoning, text and calls to the parts that know their quirks."""
+
     reasons = _REASONS
     reads_think_tags = True
 
@@ -184,8 +186,6 @@ class OpenAIChat(Reader):
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
         thought = "" if reasoning.FIELDS.isdisjoint(delta) else self._reasoning.read(delta)
-        if thought:
-            self._prose.reasoning_came_apart()
         if "executed_tools" in delta:
             for position, tool in enumerate(get.objs(delta, "executed_tools")):
                 self._read_executed_tool(get.count({"index": position} | get.rest(tool), "index"), tool)

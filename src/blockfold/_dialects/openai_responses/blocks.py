@@ -5,8 +5,8 @@ from blockfold._chunks.fragments import extras_of, to_block
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.inbound import CARRIED
-from blockfold._dialects._common.outbound import ToolResult
+from blockfold._dialects._common.dialect import ToolResult
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects.openai_responses import tools
 
 # An item's parts come in two lists, and its blocks are named by list and position.

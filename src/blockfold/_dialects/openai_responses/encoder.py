@@ -12,7 +12,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.encoder import PIECE, DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._dialects._common.failure import Failure
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.openai_formats import error_response, usage_fields
 from blockfold._dialects.openai_responses import output
 from blockfold._dialects.openai_responses.output import Output
@@ -44,6 +44,8 @@ _NUMBER_AT_THE_END = b',"sequence_number":%d}\n\n'
 
 
 class ResponsesEncoder(DialectEncoder):
+    """Writes one item after another, and numbers every event."""
+
     error_response = staticmethod(error_response)
     keep_alive = None  # Codex drops comments before they reach its idle timer.
     has_text_arguments = True

@@ -8,6 +8,7 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import extras_of, streamed_text
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.openai_formats import openai_file
 from blockfold._dialects._common.outbound import OutboundMessage, Target
 from blockfold._dialects._common.servers import ANY_SERVER
 from blockfold._dialects.openai_responses.tools import RESULTS, TOOLS
@@ -86,7 +87,7 @@ def _input_part(outbound: OutboundMessage, block: Fragment) -> JSON:
         }
     if kind in ("audio", "video"):
         raise outbound.refuse(block)
-    return {"type": "input_file", **outbound.openai_file(block, "file_url"), **_part_fields(outbound, block)}
+    return {"type": "input_file", **openai_file(outbound, block, "file_url"), **_part_fields(outbound, block)}
 
 
 def _part_fields(outbound: OutboundMessage, block: Fragment, *portable: str) -> JSON:

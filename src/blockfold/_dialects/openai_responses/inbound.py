@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-from blockfold._dialects._common.encoder import is_made_up
-from blockfold._dialects._common.inbound import CARRIED, SEAL_MARK, InboundMessage, content_of, role_of, unsealed
+from blockfold._dialects._common.inbound import InboundMessage, content_of, role_of
+from blockfold._dialects._common.marks import CARRIED, SEAL_MARK, is_made_up, unsealed
 from blockfold._dialects.openai_responses import blocks, tools
 
 _STATELESS = "needs state on the server, which keeps none: send the whole history in 'input'"

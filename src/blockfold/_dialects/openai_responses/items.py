@@ -19,6 +19,8 @@ _LONGEST_KEPT = 20_000  # Characters.
 
 
 class Item:
+    """One item of the output, and its blocks by their place in it."""
+
     def __init__(self, native: JSON, label: int | None, first_index: int, fallback_id: str) -> None:
         self.native = native
         self.kind = get.text(native, "type")
@@ -62,6 +64,8 @@ class Item:
 
 
 class Items:
+    """All the items of a response, by index and by id, since either may be unreliable."""
+
     def __init__(self) -> None:
         self.all: list[Item] = []
         self._order = Order()
@@ -103,7 +107,7 @@ class Items:
             labelled = None
         if named and (label is None or named.label == label):
             return named
-        if named and labelled and _ids(labelled.native) == _ids(named.native):  # A bridge gives all items one id.
+        if named and labelled and set(_ids(native)) <= set(_ids(labelled.native)):  # A bridge gives all items one id.
             return labelled
         if named and (not named.done or (is_closing and native.keys() <= {"type", "id"})):
             return named

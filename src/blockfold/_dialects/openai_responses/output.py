@@ -3,19 +3,18 @@
 from collections import Counter
 
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed, streamed_text
+from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, extras_of, is_malformed, streamed_text
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.encoder import Heading, Stretch, search_query, web_pages
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.openai_formats import url_citation
 from blockfold._dialects._common.outbound import own_message
 from blockfold._dialects.openai_responses import history
 from blockfold._dialects.openai_responses.tools import RESULTS
 
 _OWN = own_message("openai-responses")
-_CLIENT_CALLS = ("tool_call", "invalid_tool_call")
 # The items that any client takes, with the fields that other servers leave out. A call that the client must run is
 # always a function call, since a client that knows no other kind would pass it over.
 _KNOWN_ITEMS: dict[str, tuple[str, ...]] = {
@@ -123,7 +122,7 @@ class Output:
             return {"type": "message", "role": "assistant", "status": "completed", "content": content}
         if kind == "reasoning":
             return {"type": kind, "summary": [self.part(entry) for entry in self.entries if not entry.is_empty]}
-        if kind in _CLIENT_CALLS:
+        if kind in CLIENT_CALLS:
             said = {"call_id": first["id"], "name": first["name"], "arguments": make.arguments(first.get("args"))}
             is_whole = kind == "tool_call" or is_malformed(first)
             return {"type": "function_call", **said, "status": "completed" if is_whole else "incomplete"}
@@ -146,7 +145,7 @@ class Output:
             return next(history.reasoning_items(_OWN, first.get("id"), blocks))
         if kind == "image":
             return self._plain(first, blocks) | get.only(first, "id") | extras
-        if kind in _CLIENT_CALLS and (kind != "tool_call" or "block_type" not in extras):
+        if kind in CLIENT_CALLS and (kind != "tool_call" or "block_type" not in extras):
             own = get.rest({"id": extras.get("item_id")}) | get.rest(extras, ("item_id", "status", "block_type"))
             return own | self._plain(first, blocks)
         return history.item_of(_OWN, first, {block["tool_call_id"]: block for block in blocks[1:]}) or {}
@@ -157,7 +156,7 @@ class Output:
             return own | self._plain(blocks[0], blocks)
         sources = get.side_objs(get.side_obj(own, "action"), "sources")
         is_known = kind in _KNOWN_ITEMS and all(key in own for key in _KNOWN_ITEMS[kind])
-        is_built_in_call = blocks[0]["type"] in _CLIENT_CALLS and kind != "function_call"
+        is_built_in_call = blocks[0]["type"] in CLIENT_CALLS and kind != "function_call"
         if is_known and not is_built_in_call and all(source.get("type") == "url" for source in sources):
             return own
         return self._plain(blocks[0], blocks)

@@ -14,7 +14,7 @@ from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.delta_shape import DeltaShape, labels
-from blockfold._dialects._common.inbound import CARRIED
+from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
 from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects.openai_responses import blocks, event_types, tools
@@ -50,6 +50,8 @@ _COPILOTS_DELTA = _DELTA._replace(noise=(*_NOISE, ("item_id",)))
 
 
 class OpenAIResponses(Reader):
+    """Reads one response. `_handlers` says which `on_` method takes which event."""
+
     reasons = _REASONS
 
     def __init__(self, out: Builder, options: Options) -> None:

@@ -6,10 +6,12 @@ from blockfold._chunks.fragment_types import Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
-from blockfold._dialects._common.encoder import is_made_up
+from blockfold._dialects._common.marks import is_made_up
 
 
 class Tool(NamedTuple):
+    """Where one type of tool item has its name, its arguments and its result."""
+
     name: str | None  # None where the item has its own.
     fields: tuple[str, ...]  # The item's fields that make the arguments.
     is_wrapper: bool = False  # The one field holds the arguments, instead of being one of them.

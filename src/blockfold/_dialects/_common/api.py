@@ -1,0 +1,53 @@
+"""What a dialect's folder offers for writing: the rules of its requests, and how blockfold can serve its API."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import servers
+from blockfold._dialects._common.encoder import DialectEncoder
+from blockfold._dialects._common.inbound import InboundMessage
+from blockfold._dialects._common.names import DialectName
+from blockfold._dialects._common.outbound import OutboundMessage, Target
+
+
+class Allowlist(NamedTuple):
+    """What the provider needs back of an answer, beside its text, calls and signatures.
+
+    Only this travels through a browser or a gateway's client. It comes back untrusted and goes into a request as it
+    is, so name nothing that could make a block a message, or make the provider open a file.
+    """
+
+    text_extras: tuple[str, ...] = ()  # Keys of `extras` whose values are strings.
+    other_extras: tuple[str, ...] = ()
+    block_types: str = ""  # A pattern for the provider's own names of blocks, which `extras` may hold.
+    opaque_types: tuple[str, ...] = ()  # Of non_standard blocks.
+    reasoning_fields: str = ""  # A pattern for the `reasoning_field` in the metadata.
+
+
+class Served(NamedTuple):
+    """A format that a gateway can serve."""
+
+    encoder: type[DialectEncoder]
+    read_history: Callable[[JSON], Iterable[InboundMessage]]
+    url_prefixes: tuple[str, ...] = ()  # Of files that its requests may name, beside those on the web.
+
+
+class Api(NamedTuple):
+    """What one provider's requests take."""
+
+    name: DialectName
+    history: Callable[[list[OutboundMessage], Target], JSON]  # Gives the history fields of a request.
+    allowlist: Allowlist
+    served: Served | None = None
+    vendor: str = ""  # Dialects of one vendor share their files.
+    max_id_length: int = 64  # Of a call's id.
+    has_strict_ids: bool = False  # It refuses a repeated or illegal id, even in an answer of its own dialect.
+    has_developer_role: bool = False
+    keeps_history: bool = False  # The provider may hold the earlier messages, so a result may come without its call.
+    checks_own_calls: bool = False  # Its calls must come back as its own, even if they are not signed.
+    wants_unsigned_reasoning: bool = False  # It reads the reasoning that led to a call again.
+    # Whether this server may have an answer of this dialect and model back whole.
+    takes_answer: Callable[[servers.Server, str | None], bool] = servers.may_have_answered
+    # The id of the call that this non_standard value answers, where `Dialect.read_result` cannot read it.
+    answered_id: Callable[[JSON], str | None] = lambda _: None

@@ -1,0 +1,16 @@
+"""The names of the dialects. Each has a folder of its name, with underscores for hyphens."""
+
+from typing import Literal, get_args
+
+DialectName = Literal[
+    "openai-chat",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "gemini-interactions",
+    "bedrock-converse",
+    "ollama",
+    "cohere",
+]
+TargetName = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]  # Those that a gateway can serve.
+NAMES: tuple[str, ...] = get_args(DialectName)

@@ -1,0 +1,10 @@
+"""The rules of this provider's requests."""
+
+from blockfold._dialects._common.api import Allowlist, Api
+from blockfold._dialects.bedrock_converse import history
+
+API = Api(
+    "bedrock-converse",
+    history.build,
+    Allowlist(text_extras=("name",), block_types=".*_result|server_tool_use"),
+)

@@ -1,0 +1,10 @@
+"""The rules of this provider's requests."""
+
+from blockfold._dialects._common.api import Allowlist, Api
+from blockfold._dialects.cohere import history
+
+API = Api(
+    "cohere",
+    history.build,
+    Allowlist(reasoning_fields="tool_plan"),
+)

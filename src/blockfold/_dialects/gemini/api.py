@@ -1,0 +1,14 @@
+"""The rules of this provider's requests, and how a gateway serves its API."""
+
+from blockfold._dialects._common.api import Allowlist, Api, Served
+from blockfold._dialects._common.google_formats import OWN_URL_PREFIXES
+from blockfold._dialects.gemini import encoder, history, inbound
+
+API = Api(
+    "gemini",
+    history.build,
+    Allowlist(text_extras=("language", "outcome", "toolType"), other_extras=("args",), block_types=".*Result"),
+    Served(encoder.GeminiEncoder, inbound.read, OWN_URL_PREFIXES),
+    vendor="google",
+    checks_own_calls=True,
+)

@@ -1,0 +1,10 @@
+"""The rules of this provider's requests."""
+
+from blockfold._dialects._common.api import Allowlist, Api
+from blockfold._dialects.ollama import history
+
+API = Api(
+    "ollama",
+    history.build,
+    Allowlist(),
+)
