@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from blockfold import blocks
+    from blockfold import blocks, transforms
     from blockfold._chunks.fragment_types import FinishReason
     from blockfold._data.error_kinds import ErrorKind
     from blockfold._dialects import DialectName, TargetName
@@ -71,7 +71,7 @@ else:
         "_writing.encoder": ("Encoder", "to_error", "to_response"),
         "_writing.fakes": ("fake_stream",),
     }
-    _SUBMODULES = ("blocks",)
+    _SUBMODULES = ("blocks", "transforms")
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
@@ -125,4 +125,5 @@ __all__ = [
     "to_error",
     "to_request",
     "to_response",
+    "transforms",
 ]

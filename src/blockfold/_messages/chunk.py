@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from copy import copy
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from blockfold._chunks import shapes
 from blockfold._chunks.fold import Fold, one_for_each_index
@@ -23,7 +23,8 @@ from blockfold._messages.stored import ChunkRecord
 from blockfold.blocks import KNOWN_BLOCK_TYPES, UsageMetadata
 
 if TYPE_CHECKING:
-    from blockfold._messages.typing_aids import IndexedBlock
+    from blockfold._dialects._common.outbox import Outbox
+    from blockfold._messages.typing_aids import ChunkChanges, IndexedBlock
 
 
 class Chunk:
@@ -103,6 +104,16 @@ class Chunk:
 
     def _joined(self, kind: str) -> str:
         return "".join([streamed_text(fragment) for fragment in fragments_of(self) if fragment["type"] == kind])
+
+    def replace(self, **changes: Unpack[ChunkChanges]) -> Chunk:
+        """A copy in which the named arguments of `Chunk` have new values.
+
+        To change text, use a transform: a block's text is in a later chunk's `finished` too.
+        """
+        fields = {name: getattr(self, name) for name in ChunkRecord.__annotations__}
+        return Chunk(**{**fields, **changes})
+
+    __replace__ = replace  # For copy.replace, from Python 3.13.
 
     def __add__(self, other: Chunk) -> Chunk:
         if not isinstance(other, Chunk):
@@ -224,6 +235,20 @@ def delta(place: tuple[int, str], piece: str, usage: UsageMetadata | None, step:
     chunk.usage = usage
     chunk.step = step
     return chunk
+
+
+def chunks_in(outbox: Outbox, step: int) -> list[Chunk]:
+    """Take what the outbox has collected as one chunk, if it has anything."""
+    has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
+    if has_news or len(outbox.pieces) > 1:
+        return [trusted_chunk(*outbox.take(), step)]
+    if not outbox.pieces:
+        return []
+    chunk = Delta()
+    chunk.place, chunk.piece = outbox.pieces.pop()
+    chunk.usage = None
+    chunk.step = step
+    return [chunk]
 
 
 def in_step(chunk: Chunk, step: int) -> Chunk:

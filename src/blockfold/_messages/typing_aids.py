@@ -39,6 +39,22 @@ class MessageChanges(TypedDict, total=False):
     warnings: Iterable[str]
 
 
+class ChunkChanges(TypedDict, total=False):
+    """The arguments of `Chunk`."""
+
+    content_blocks: Iterable[Mapping[str, Any]]
+    finished: Iterable[Mapping[str, Any]]
+    id: str | None
+    model: str | None
+    dialect: DialectName | None
+    usage: UsageMetadata | None
+    finish_reason: FinishReason | None
+    complete: bool
+    metadata: Mapping[str, Any] | None
+    warnings: Iterable[str]
+    step: int
+
+
 # In a chunk every block has its index, and a fragment may have the mark `replace`.
 class Text(blocks.TextContentBlock):
     index: int

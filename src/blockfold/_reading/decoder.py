@@ -4,19 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from blockfold._data import exact_json
-from blockfold._dialects import DialectName
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, public_errors
 from blockfold._messages.message import Message
-from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
+from blockfold._reading.engine import DEFAULT_MAX_BYTES
+from blockfold._reading.engines import SourceDialect, Transforms, engine_for
 
 
 class Decoder:
     """Turns a response into chunks. It does no I/O.
 
-    `dialect` is recognised from the first telling event if it is None. `choice` picks one of several choices or
-    candidates. `think_tags` is an (opening, closing) pair to read as reasoning; an empty opening tag means that the
-    answer starts inside them. More than `max_bytes` of input raises `LimitError`; None lifts the limit.
+    `dialect` is recognised from the first telling event if it is None, and `"text"` reads plain pieces of text.
+    `choice` picks one of several choices or candidates.
+    `think_tags` is an (opening, closing) pair to read as reasoning; an empty opening tag means that the
+    answer starts inside them. `transforms` change the chunks, in order. More than `max_bytes` of input raises
+    `LimitError`; None lifts the limit.
 
     ```pycon
     >>> decoder = Decoder()
@@ -33,13 +35,14 @@ class Decoder:
 
     def __init__(
         self,
-        dialect: DialectName | None = None,
+        dialect: SourceDialect | None = None,
         *,
         choice: int = 0,
         think_tags: tuple[str, str] | None = None,
+        transforms: Transforms = (),
         max_bytes: int | None = DEFAULT_MAX_BYTES,
     ) -> None:
-        self._engine = Engine(dialect, choice, think_tags, max_bytes)
+        self._engine = engine_for(dialect, choice, think_tags, max_bytes, transforms)
 
     def feed(self, data: Any) -> Iterator[Chunk]:
         """Read bytes, text or one parsed event. The iterator yields the chunks, and then raises any error."""
@@ -66,7 +69,12 @@ def _then_raise(chunks: Iterable[Chunk], error: BlockfoldError) -> Iterator[Chun
 
 
 def normalize(
-    body: Any, dialect: DialectName | None = None, *, choice: int = 0, think_tags: tuple[str, str] | None = None
+    body: Any,
+    dialect: SourceDialect | None = None,
+    *,
+    choice: int = 0,
+    think_tags: tuple[str, str] | None = None,
+    transforms: Transforms = (),
 ) -> Message:
     """The message in a non-streamed body: a dict, bytes, text or an SDK's object. An error body raises `ProviderError`.
 
@@ -79,7 +87,7 @@ def normalize(
 
     ```
     """
-    engine = Engine(dialect, choice, think_tags, max_bytes=None)
+    engine = engine_for(dialect, choice, think_tags, None, transforms)
     if isinstance(body, dict) and "ResponseMetadata" in body and hasattr(body.get("body"), "read"):
         body = body["body"].read()  # boto3's InvokeModel response.
     elif isinstance(body, list):  # Gemini's array of events.

@@ -16,7 +16,7 @@ from blockfold._data.faults import Fault, Malformed, OverLimit, Truncated
 from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.reader import Options
 from blockfold._messages.accumulator import LiveValues
-from blockfold._messages.chunk import Chunk, add_chunk, delta, in_step, trusted_chunk
+from blockfold._messages.chunk import Chunk, add_chunk, chunks_in, in_step
 from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._reading.events import Events
@@ -43,7 +43,7 @@ class Engine:
     ) -> None:
         _check_options(choice, think_tags, max_bytes)
         self.is_over = False
-        self.step = 0  # A run sets it before the first read.
+        self.step = 0
         self.error: BlockfoldError | None = None
         self.fast_path: FastPath | None = None  # While there is one, nothing but a block's text has changed.
         self._read_stencil: Stencil | None = None  # The fast path's, for a whole read.
@@ -68,6 +68,14 @@ class Engine:
         """Whether the provider's end marker has come."""
         return self._out.ended
 
+    @property
+    def has_finish_reason(self) -> bool:
+        return "finish_reason" in self.fold.facts
+
+    def enter_step(self, step: int) -> None:
+        """A run calls this before the first read."""
+        self.step = step
+
     def warn(self, warning: str) -> None:
         self._out.answer.warn(warning)
 
@@ -89,7 +97,7 @@ class Engine:
             return self._feed_and_frame_stencil(data, fast_path, fast_path.stencil)
         self._count += 1
         chunk = fast_path.deliver(piece)
-        return self._take_chunk() if chunk is None else [chunk]
+        return chunks_in(self._outbox, self.step) if chunk is None else [chunk]
 
     def _feed_and_frame_stencil(self, data: bytes, fast_path: FastPath, stencil: Stencil) -> list[Chunk]:
         wire = self._wire
@@ -117,15 +125,14 @@ class Engine:
             elif (chunk := fast_path.deliver(piece)) is not None:
                 chunks.append(chunk)
             else:
-                chunks += self._take_chunk()
+                chunks += chunks_in(self._outbox, self.step)
         return chunks
 
-    def read_whole(self, data: Any) -> None:
+    def read_whole(self, data: Any) -> list[Chunk]:
         """All the input at once. One JSON object is a body, and anything else a stream that was saved."""
         payloads = self._payloads(data)
         self._events.expects_body = len(payloads) == 1 and (self._was_fed_events or self._wire.is_one_object)
-        self._read_each(payloads)
-        self.end()
+        return self._read_each(payloads) + self.end()
 
     def _payloads(self, data: Any) -> list[Payload]:
         """The events in any input but plain bytes within the limit."""
@@ -175,7 +182,7 @@ class Engine:
             return self.fail(LimitError(f"event {self._count}: {fault}"))
         except Fault as fault:
             return self.fail(public_error(fault))
-        return self._take_chunk()
+        return chunks_in(self._outbox, self.step)
 
     def _read_marker(self, payload: bytes | bytearray) -> bool:
         """Read data that is no event, and say whether this was such data."""
@@ -186,15 +193,6 @@ class Engine:
         else:
             return False
         return True
-
-    def _take_chunk(self) -> list[Chunk]:
-        outbox = self._outbox
-        has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
-        if has_news or len(outbox.pieces) > 1:
-            return [trusted_chunk(*outbox.take(), self.step)]
-        if outbox.pieces:
-            return [delta(*outbox.pieces.pop(), None, self.step)]
-        return []
 
     def _pass_on(self, chunk: Chunk) -> list[Chunk]:
         """A source of ready-made chunks, such as a third party's provider."""
@@ -284,7 +282,7 @@ class Engine:
         self.is_over, self._room = True, -1
         self.fast_path = self._read_stencil = None
         self._out.close(complete)
-        return self._take_chunk()
+        return chunks_in(self._outbox, self.step)
 
 
 def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: int | None) -> None:

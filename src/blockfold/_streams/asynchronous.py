@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import anyio
 
-from blockfold._dialects import DialectName
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
-from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
+from blockfold._reading.engine import DEFAULT_MAX_BYTES
+from blockfold._reading.engines import SourceDialect, Transforms, engine_for
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._streams.closing import Closing, close_generator
 from blockfold._streams.intake import GRACE, Intake, Reading
@@ -24,10 +24,11 @@ _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let oth
 
 def stream(
     source: Any,
-    dialect: DialectName | None = None,
+    dialect: SourceDialect | None = None,
     *,
     choice: int = 0,
     think_tags: tuple[str, str] | None = None,
+    transforms: Transforms = (),
     max_bytes: int | None = DEFAULT_MAX_BYTES,
     idle_timeout: float | None = None,
 ) -> "Stream":
@@ -46,7 +47,7 @@ def stream(
     """
     if idle_timeout is not None and not idle_timeout > 0:
         raise ValueError("idle_timeout is a number of seconds above 0, or None")
-    engine = Engine(dialect, choice, think_tags, max_bytes)
+    engine = engine_for(dialect, choice, think_tags, max_bytes, transforms)
     return Stream(_Pump(Intake(open_source(source, is_async=True), engine), idle_timeout or inf))
 
 

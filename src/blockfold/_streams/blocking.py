@@ -5,21 +5,22 @@ from math import inf
 from time import monotonic
 from typing import Any, Self
 
-from blockfold._dialects import DialectName
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import IdleTimeoutError
 from blockfold._messages.message import Message
-from blockfold._reading.engine import DEFAULT_MAX_BYTES, Engine
+from blockfold._reading.engine import DEFAULT_MAX_BYTES
+from blockfold._reading.engines import SourceDialect, Transforms, engine_for
 from blockfold._streams.intake import GRACE, Intake, Reading
 from blockfold._streams.sources import open_source
 
 
 def stream_sync(
     source: Any,
-    dialect: DialectName | None = None,
+    dialect: SourceDialect | None = None,
     *,
     choice: int = 0,
     think_tags: tuple[str, str] | None = None,
+    transforms: Transforms = (),
     max_bytes: int | None = DEFAULT_MAX_BYTES,
 ) -> "SyncStream":
     """The same as `stream`, for a blocking source. Set timeouts on the client.
@@ -29,7 +30,7 @@ def stream_sync(
         assert answer.collect().complete
     ```
     """
-    engine = Engine(dialect, choice, think_tags, max_bytes)
+    engine = engine_for(dialect, choice, think_tags, max_bytes, transforms)
     return SyncStream(Intake(open_source(source, is_async=False), engine))
 
 

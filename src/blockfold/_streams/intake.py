@@ -6,7 +6,7 @@ from typing import Any
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
 from blockfold._messages.message import Message
-from blockfold._reading.engine import Engine
+from blockfold._reading.engines import AnyEngine
 from blockfold._streams import failures
 from blockfold._streams.http_errors import add_request_id, http_error
 from blockfold._streams.sources import Source
@@ -18,7 +18,7 @@ _MAX_ERROR_BODY = 1 << 20
 class Intake:
     """Stands between a source and the engine, and turns the source's failures into the answer's."""
 
-    def __init__(self, source: Source, engine: Engine) -> None:
+    def __init__(self, source: Source, engine: AnyEngine) -> None:
         self.source = source
         self.engine = engine
         self.has_error_status = source.status is not None and source.status >= 300
@@ -42,7 +42,7 @@ class Intake:
         if failure is None:
             return engine.end()
         # Events from an SDK, and Gemini's, have no end marker.
-        has_ended = engine.has_ended or (source.is_applications and "finish_reason" in engine.fold.facts)
+        has_ended = engine.has_ended or (source.is_applications and engine.has_finish_reason)
         error = failures.explain(failure, source.is_response, has_ended)
         if source.is_sdks and engine.sdk_has_failed():
             return engine.fail(error)
@@ -104,5 +104,5 @@ class Reading:
         return self._intake.engine.live.of(index)
 
 
-def engine_of(reading: Reading) -> Engine:
+def engine_of(reading: Reading) -> AnyEngine:
     return reading._intake.engine  # noqa: SLF001 - a property would be public.

@@ -164,7 +164,7 @@ class RunState:
         self.transcript.follow(engine.fold)
         if engine.is_over:
             return chunk_of(stream.message, step)
-        engine.step = step
+        engine.enter_step(step)
         if self.was_stopped:  # The generator has swallowed the interruption.
             await stream.aclose()
         return None

@@ -1,0 +1,28 @@
+"""Picks the engine for a caller's arguments."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from blockfold._dialects import DialectName
+from blockfold._reading.engine import Engine
+from blockfold._reading.plain_text import TextEngine
+
+if TYPE_CHECKING:
+    from blockfold._reading.transformed import TransformedEngine
+    from blockfold._transforms.descriptions import Transform
+
+SourceDialect = DialectName | Literal["text"]
+AnyEngine: TypeAlias = "Engine | TransformedEngine"
+Transforms: TypeAlias = Sequence["Transform"]
+
+
+def engine_for(
+    dialect: str | None, choice: int, think_tags: tuple[str, str] | None, max_bytes: int | None, transforms: Transforms
+) -> AnyEngine:
+    is_text = isinstance(dialect, str) and dialect.strip().lower() == "text"
+    engine = TextEngine(choice, think_tags, max_bytes) if is_text else Engine(dialect, choice, think_tags, max_bytes)
+    if not (listed := list(transforms)):
+        return engine
+    from blockfold._reading.transformed import TransformedEngine  # Most programs never need it.
+
+    return TransformedEngine(engine, listed)

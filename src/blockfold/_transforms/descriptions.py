@@ -1,0 +1,174 @@
+"""The transforms as users write them. Each describes the work, and every stream starts a stage of its own from it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Any, Literal
+
+from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES
+from blockfold._transforms.markup.families import family_named
+from blockfold._transforms.markup.route import MarkupStage
+from blockfold._transforms.markup.schemas import schemas_of
+from blockfold._transforms.markup.syntax import Syntax
+from blockfold._transforms.reach import reach_of
+from blockfold._transforms.rewriting import RewritingStage
+from blockfold._transforms.stage import DroppingStage, Stage
+from blockfold._transforms.substitution import Replacement, Substitution
+from blockfold._transforms.units import Unit, Units, ending_of
+from blockfold.blocks import KNOWN_BLOCK_TYPES
+
+ProseType = Literal["text", "reasoning", "refusal"]
+# A call changes its type as it streams, so it is dropped in all its states or in none.
+_CALL_STATES = (CLIENT_CALLS, ("server_tool_call", "server_tool_call_chunk"))
+
+
+class Transform:
+    """The base of every transform. To write your own, give a subclass a `change` method.
+
+    `change` gets each whole `unit` of the blocks whose type is in `kinds`, so its result never depends on how the
+    text was split. A unit is what `Regroup` takes. Each stream works on a shallow copy of the transform.
+
+    ```pycon
+    >>> class Shout(Transform):
+    ...     def change(self, text):
+    ...         return text.upper()
+    >>> normalize("At noon.", "text", transforms=[Shout()]).text
+    'AT NOON.'
+
+    ```
+    """
+
+    __module__ = "blockfold.transforms"
+    unit: Unit = "word"
+    kinds: Iterable[ProseType] = ("text",)
+
+    def change(self, text: str) -> str:
+        """What to give in the place of one unit, which includes the white space that ends it."""
+        return text
+
+    def _stage(self) -> Stage:
+        own, ending = copy(self), ending_of(self.unit)
+        return RewritingStage(_prose_types(self.kinds), lambda: Units(ending, own.change))
+
+
+class Regroup(Transform):
+    """Gives text in whole units: `"word"`, `"line"`, `"sentence"`, or a pattern for what ends one.
+
+    A chunk holds one unit or several, and the message is the same as without it.
+
+    ```pycon
+    >>> pieces = iter(["At no", "on. Or la", "ter."])
+    >>> [chunk.text for chunk in stream_sync(pieces, "text", transforms=[Regroup("sentence")]) if chunk.text]
+    ['At noon. ', 'Or later.']
+
+    ```
+    """
+
+    __module__ = "blockfold.transforms"
+
+    def __init__(self, by: Unit) -> None:
+        self.unit = ending_of(by)
+
+
+class Replace(Transform):
+    """`re.sub` on each block whose type is in `kinds`, for matches of up to `longest` characters.
+
+    It holds back at most that many. `replacement` is a template or a function of the match, as for `re.sub`.
+
+    ```pycon
+    >>> hide = Replace(r"\\d{4}", "####", longest=4)
+    >>> stream_sync(iter(["The PIN is 12", "34."]), "text", transforms=[hide]).collect().text
+    'The PIN is ####.'
+
+    ```
+    """
+
+    __module__ = "blockfold.transforms"
+
+    def __init__(
+        self,
+        pattern: str | re.Pattern[str],
+        replacement: Replacement,
+        *,
+        longest: int,
+        kinds: Iterable[ProseType] = ("text", "reasoning", "refusal"),
+    ) -> None:
+        if type(longest) is not int or longest < 1:
+            raise ValueError("longest is a whole number of characters from 1 up")
+        compiled = re.compile(pattern)
+        compiled.sub(replacement if isinstance(replacement, str) else "", "")  # A bad template fails here.
+        self.kinds = _prose_types(kinds)
+        self._arguments = compiled, replacement, longest, reach_of(compiled)
+
+    def _stage(self) -> Stage:
+        return RewritingStage(_prose_types(self.kinds), lambda: Substitution(*self._arguments))
+
+
+class Drop(Transform):
+    """Leaves out the blocks of these types. `"tool_call"` covers calls that are unfinished or invalid too.
+
+    ```pycon
+    >>> thoughtful = normalize("<think>Hm.</think>Noon.", "text", transforms=[Markup("hermes"), Drop("reasoning")])
+    >>> thoughtful.content_blocks
+    [{'type': 'text', 'text': 'Noon.'}]
+
+    ```
+    """
+
+    __module__ = "blockfold.transforms"
+
+    def __init__(self, *kinds: str) -> None:
+        if unknown := [kind for kind in kinds if kind not in KNOWN_BLOCK_TYPES]:
+            raise ValueError(f"unknown block type {unknown[0]!r}: choose from {', '.join(sorted(KNOWN_BLOCK_TYPES))}")
+        self._dropped = frozenset(kinds)
+        for states in _CALL_STATES:
+            if states[0] in kinds:
+                self._dropped |= set(states)
+            elif named := self._dropped.intersection(states):
+                raise ValueError(f"{min(named)!r} is only a state of a call: drop {states[0]!r}")
+
+    def _stage(self) -> Stage:
+        return DroppingStage(self._dropped)
+
+
+class Markup(Transform):
+    """Reads the reasoning and the tool calls that an open model writes as markup in its text.
+
+    `family` names the model's markup. `tools` are the definitions that it was offered, in any format's spelling.
+    `starts_in_reasoning` says that the prompt has opened the reasoning, so that only its end tag comes.
+
+    ```pycon
+    >>> raw = '<tool_call>{"name": "tide", "arguments": {"port": "Oban"}}</tool_call>'
+    >>> message = normalize(raw, "text", transforms=[Markup("hermes")])
+    >>> message.tool_calls[0]["args"], message.finish_reason
+    ({'port': 'Oban'}, 'tool_call')
+
+    ```
+    """
+
+    __module__ = "blockfold.transforms"
+
+    def __init__(
+        self, family: str, *, tools: Iterable[Mapping[str, Any]] = (), starts_in_reasoning: bool = False
+    ) -> None:
+        self._syntax = Syntax(family_named(family), schemas_of(tools))
+        self._starts_in_reasoning = starts_in_reasoning
+
+    def _stage(self) -> Stage:
+        return MarkupStage(self._syntax, self._starts_in_reasoning)
+
+
+def _prose_types(kinds: Iterable[ProseType]) -> tuple[ProseType, ...]:
+    listed = (kinds,) if isinstance(kinds, str) else tuple(kinds)
+    if any(kind not in PROSE_TYPES for kind in listed):
+        raise ValueError(f"kinds are some of {', '.join(PROSE_TYPES)}, not {listed!r}")
+    return listed  # type: ignore[return-value]
+
+
+def stages_of(transforms: Iterable[Transform]) -> list[Stage]:
+    stages = []
+    for transform in transforms:
+        if not isinstance(transform, Transform):
+            raise TypeError(f"transforms= takes instances of Transform, not {transform!r:.80}")
+        stages.append(transform._stage())  # noqa: SLF001 - a public method would be a promise.
+    return stages

@@ -1,0 +1,131 @@
+"""Reads a model's whole text: which of it is reasoning, which is prose, and where calls stand."""
+
+from typing import Protocol
+
+from blockfold._data.faults import OverLimit
+from blockfold._transforms.markup import templates
+from blockfold._transforms.markup.calls import Calls, CallSink, Rehearsal
+from blockfold._transforms.markup.code import Code
+from blockfold._transforms.markup.scanner import Reading, Scanner
+from blockfold._transforms.markup.syntax import CODE_MARKERS, Syntax
+from blockfold._transforms.markup.templates import marker_of
+
+_REREADS = 8  # How many times over the text may be read, for markup that turns out to be quoted.
+_FREE_REREADING = 1 << 16
+_REPEAT_LENGTH = 32  # Characters in which a text must agree with the server's reasoning, to count as its repeat.
+
+
+class Sink(CallSink, Protocol):
+    """Where all of it goes."""
+
+    def write_prose(self, text: str) -> None: ...
+
+    def switch_to(self, kind: str) -> None:
+        """Markup has ended here, and prose of this type may follow."""
+
+    def servers_reasoning(self) -> str:
+        """What the server has given as reasoning already, without white space."""
+
+
+class Answer:
+    """Goes from marker to marker, and tries at each what the family may mean by it."""
+
+    def __init__(self, scanner: Scanner, syntax: Syntax, sink: Sink) -> None:
+        self._scanner, self._syntax, self._sink = scanner, syntax, sink
+        self._code = Code(scanner)
+        self._kind = "text"
+        self._reread = 0
+
+    def read(self, starts_in_reasoning: bool) -> Reading[None]:
+        scanner, syntax, write = self._scanner, self._syntax, self._sink.write_prose
+        yield from scanner.skip_space()
+        write(scanner.since(0))
+        if starts_in_reasoning and (yield from self._is_reasoning_still_to_come()):
+            self._switch_to("reasoning")
+        yield from self._read_leading_markup()
+        while marker := (yield from scanner.until(syntax.within[self._kind], write)):
+            if marker in CODE_MARKERS:
+                yield from self._code.read(marker, write)
+            elif (yield from self._read_markup(marker)):
+                yield from self._read_leading_markup()
+            else:
+                scanner.at += len(marker)
+                write(marker)
+
+    def _is_reasoning_still_to_come(self) -> Reading[bool]:
+        """A server that has parsed the reasoning has mostly taken it out of the text."""
+        if not self._sink.servers_reasoning():
+            return True
+        beginning = "".join((yield from self._scanner.ahead(_REPEAT_LENGTH)).split())
+        repeat = self._sink.servers_reasoning() + self._syntax.reasoning[1]
+        return repeat.startswith(beginning) or beginning.startswith(repeat)
+
+    def _switch_to(self, kind: str) -> None:
+        self._kind = kind
+        self._code.leave()
+        self._sink.switch_to(kind)
+
+    def _read_leading_markup(self) -> Reading[None]:
+        """Before a block's prose has begun, more can be markup: reasoning can open, and a header needs no marker."""
+        scanner = self._scanner
+        while True:
+            yield from scanner.skip_space()
+            marker = yield from scanner.peek(self._syntax.at_start)
+            if marker and marker in self._syntax.reasoning:
+                scanner.at += len(marker)
+                self._switch_to("reasoning" if marker == self._syntax.reasoning[0] else "text")
+            elif not (yield from self._read_markup(marker)):
+                return
+
+    def _read_markup(self, marker: str) -> Reading[bool]:
+        """Returns whether this was markup. If not, the cursor is still at the marker."""
+        may_be_quoted = self._kind == "reasoning" or self._code.opening
+        if may_be_quoted and not (yield from self._do_calls_end_the_answer(marker)):
+            return (yield from self._read_switch(marker))
+        if (yield from self._read_calls(marker, self._sink)):
+            self._switch_to("text")
+            return True
+        return (yield from self._read_switch(marker))
+
+    def _read_calls(self, marker: str, sink: CallSink) -> Reading[bool]:
+        for form in self._syntax.forms:
+            if form.start == marker and (yield from Calls(self._scanner, self._syntax, form, sink).read()):
+                return True
+        return False
+
+    def _do_calls_end_the_answer(self, marker: str) -> Reading[bool]:
+        """Calls in reasoning or in code are drafts and examples, unless the model stops with them."""
+        scanner, rehearsal = self._scanner, Rehearsal()
+        start = scanner.offset
+        if not (yield from self._read_calls(marker, rehearsal)):
+            return False
+        while True:
+            yield from scanner.skip_space()
+            if not (yield from self._read_calls((yield from scanner.peek(self._syntax.at_start)), rehearsal)):
+                break
+        is_last = not (yield from scanner.ahead(1)) and not scanner.is_cut
+        # An unfinished draft runs on through the end of the reasoning, and may take the real call's end for its own.
+        closing = self._code.opening or self._syntax.reasoning[1]
+        _, has_closed, after = scanner.since(start).partition(closing) if closing else ("", "", "")
+        has_overrun = has_closed and (rehearsal.unfinished or marker in after)
+        self._go_back(start)
+        return is_last and not has_overrun
+
+    def _go_back(self, offset: int) -> None:
+        self._reread += self._scanner.offset - offset
+        if self._reread > _REREADS * self._scanner.offset + _FREE_REREADING:
+            raise OverLimit("the text has too much markup that is unclosed or only quoted")
+        self._scanner.go_to(offset)
+
+    def _read_switch(self, marker: str) -> Reading[bool]:
+        scanner, syntax = self._scanner, self._syntax
+        switches = {template: kind for template, kind in syntax.switches.items() if marker_of(template) == marker}
+        if marker and marker == syntax.reasoning[1]:
+            switches[marker] = "text"
+        if not switches or (self._code.opening and (yield from self._code.closes_later())):
+            return False
+        for template, kind in switches.items():
+            if (yield from templates.skip(scanner, template)):
+                self._switch_to(kind)
+                return True
+        return False

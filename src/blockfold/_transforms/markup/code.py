@@ -1,0 +1,67 @@
+"""Follows Markdown's code spans and fences in prose, since markup inside them is only quoted."""
+
+import re
+
+from blockfold._transforms.markup.scanner import Emit, Reading, Scanner, ignore, markers
+
+_RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
+_BLANKS = re.compile(r"[^\S\n]*")
+_DEEPEST_INDENT = 16
+
+
+class Code:
+    """Whether the cursor is in code, and what will close it."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self.opening = ""  # The backticks or tildes that opened it.
+        self._is_fence = False
+        self._needs_own_line = False
+        self._line_start = 0
+        self._is_open_until = 0  # An offset at which it is known to close.
+
+    def leave(self) -> None:
+        """Markup has begun a new block."""
+        self.opening, self._line_start = "", self._scanner.offset
+
+    def read(self, marker: str, emit: Emit) -> Reading[None]:
+        """Pass a newline, or a run of backticks or tildes."""
+        scanner = self._scanner
+        if marker == "\n":
+            scanner.at += 1
+            emit(marker)
+            self._line_start = scanner.offset
+            if not self._is_fence:
+                self.opening = ""
+            return
+        is_near_start = scanner.offset - self._line_start <= _DEEPEST_INDENT
+        starts_line = is_near_start and not scanner.since(self._line_start).strip()
+        start = scanner.offset
+        yield from scanner.run(_RUNS[marker[0]], emit)
+        run = scanner.since(start)
+        if not self.opening:
+            self._is_fence = len(run) >= 3
+            self.opening = run if starts_line or run[0] == "`" else ""
+            self._needs_own_line = starts_line and self._is_fence
+        elif self._is_closed_by(run) and (starts_line or not self._needs_own_line):
+            self.opening = ""
+
+    def _is_closed_by(self, run: str) -> bool:
+        return run.startswith(self.opening) if self._is_fence else run == self.opening
+
+    def closes_later(self) -> Reading[bool]:
+        """Look ahead for its end. A stray backtick, or a fence left open, must not hide the end of the reasoning."""
+        scanner = self._scanner
+        start = scanner.offset
+        if start < self._is_open_until:
+            return True
+        ends = markers(self.opening) if self._is_fence else markers(self.opening, "\n")
+        closes = (yield from scanner.until(ends, ignore)) == self.opening
+        if closes and self._is_fence:
+            yield from scanner.run(_RUNS[self.opening[0]], ignore)
+            yield from scanner.run(_BLANKS, ignore)
+            closes = not (yield from scanner.ahead(1)).isalnum()  # With a language's name, it opens another.
+        if closes:
+            self._is_open_until = scanner.offset
+        scanner.go_to(start)
+        return closes

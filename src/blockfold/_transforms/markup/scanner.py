@@ -1,0 +1,158 @@
+"""A cursor in a text that is still arriving. No step's result depends on where the pieces were cut."""
+
+import re
+from collections.abc import Callable, Generator
+from functools import lru_cache
+from typing import TypeVar
+
+from blockfold._chunks.rope import Rope
+
+T = TypeVar("T")
+Reading = Generator[None, None, T]  # It yields when it needs more text.
+Emit = Callable[[str], None]
+_SPACE = re.compile(r"\s*")
+
+
+class Ended(Exception):
+    """The text has ended in the middle of something."""
+
+
+class Mismatch(Exception):
+    """The text is not what the syntax requires here."""
+
+
+class Markers:
+    """Strings to look for. Where several match, the longest wins."""
+
+    def __init__(self, *markers: str) -> None:
+        self.longest_first = sorted(filter(None, markers), key=len, reverse=True)
+        self.longest = max(map(len, self.longest_first), default=0)
+        self.beginnings = {marker[:size] for marker in self.longest_first for size in range(len(marker))}
+        initials = "".join(re.escape(marker[0]) for marker in self.longest_first)
+        self.search = re.compile(f"[{initials}]" if initials else "(?!)").search
+
+
+markers = lru_cache(maxsize=1024)(Markers)
+
+
+def ignore(text: str) -> None:
+    pass
+
+
+class Scanner:
+    """`text` is the window that is being read, and `at` the place in it. What has left it is kept for going back."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.at = 0
+        self.is_over = False
+        self.is_cut = False  # It is over, and the model would have gone on.
+        self._base = 0  # The window's offset in the whole.
+        self._whole = Rope()
+
+    def feed(self, piece: str) -> None:
+        self._whole.append(piece)
+        self._base += self.at
+        self.text = self.text[self.at :] + piece
+        self.at = 0
+
+    @property
+    def offset(self) -> int:
+        return self._base + self.at
+
+    def go_to(self, offset: int) -> None:
+        if offset < self._base:
+            self.text, self._base = self._whole.since(offset), offset
+        self.at = offset - self._base
+
+    def since(self, offset: int) -> str:
+        """The text from there to the cursor."""
+        if offset >= self._base:
+            return self.text[offset - self._base : self.at]
+        return self._whole.since(offset)[: self.offset - offset]
+
+    def _marker_here(self, wanted: Markers) -> str | None:
+        """The marker at the cursor, or "" for none, or None if only more text can tell."""
+        ahead = self.text[self.at : self.at + wanted.longest]
+        if ahead in wanted.beginnings and not self.is_over:
+            return None
+        for marker in wanted.longest_first:
+            if ahead.startswith(marker):
+                return marker
+        return ""
+
+    def peek(self, wanted: Markers) -> Reading[str]:
+        """The marker at the cursor, or ""."""
+        while (marker := self._marker_here(wanted)) is None:
+            yield
+        return marker
+
+    def ahead(self, count: int) -> Reading[str]:
+        """The next characters, which are fewer only at the end."""
+        while len(self.text) - self.at < count and not self.is_over:
+            yield
+        return self.text[self.at : self.at + count]
+
+    def take(self, *wanted: str) -> Reading[str]:
+        """Pass one of these if it is next, and return it."""
+        marker = yield from self.peek(markers(*wanted))
+        self.at += len(marker)
+        return marker
+
+    def expect(self, *wanted: str) -> Reading[str]:
+        """The same after any white space, where one of them must come."""
+        yield from self.skip_space()
+        if marker := (yield from self.take(*wanted)):
+            return marker
+        raise Ended if self.ends_within(*wanted) else Mismatch
+
+    def ends_within(self, *wanted: str) -> bool:
+        """Whether the text ends here, or after the beginning of one of these."""
+        sought = markers(*wanted)
+        return self.is_over and self.text[self.at : self.at + sought.longest] in sought.beginnings
+
+    def until(self, wanted: Markers, emit: Emit) -> Reading[str]:
+        """Emit the text up to the next marker, and return that without passing it. At the end it returns ""."""
+        search = wanted.search
+        while True:  # The hot loop of prose and of long values.
+            text, start = self.text, self.at
+            marker: str | None = None
+            found = search(text, start)
+            while found:
+                self.at = found.start()
+                if (marker := self._marker_here(wanted)) != "":
+                    break
+                found = search(text, self.at + 1)
+            else:
+                self.at = len(text)
+            if self.at > start:
+                emit(text[start : self.at])
+            if marker or self.is_over:
+                return marker or ""
+            yield
+
+    def run(self, characters: re.Pattern[str], emit: Emit) -> Reading[None]:
+        """Emit the text for as long as it consists of these characters."""
+        while True:
+            match = characters.match(self.text, self.at)
+            if match and match[0]:
+                self.at = match.end()
+                emit(match[0])
+            if self.at < len(self.text) or self.is_over:
+                return
+            yield
+
+    def skip_space(self) -> Reading[None]:
+        return self.run(_SPACE, ignore)
+
+    def word(self, characters: re.Pattern[str], longest: int) -> Reading[str]:
+        """The same for something short, which is returned."""
+        while True:
+            match = characters.match(self.text, self.at, self.at + longest + 1)
+            word = match[0] if match else ""
+            if len(word) > longest:
+                raise Mismatch
+            if self.at + len(word) < len(self.text) or self.is_over:
+                self.at += len(word)
+                return word
+            yield

@@ -1,0 +1,87 @@
+"""Arguments written as tags round bare values."""
+
+from dataclasses import dataclass
+
+from blockfold._data import exact_json
+from blockfold._transforms.markup import templates
+from blockfold._transforms.markup.calls import Call
+from blockfold._transforms.markup.literals import MAX_DEPTH, read_bare
+from blockfold._transforms.markup.scanner import Emit, Ended, Mismatch, Reading, Scanner, markers
+from blockfold._transforms.markup.schemas import ANY_TYPE, Schema
+from blockfold._transforms.markup.syntax import Grammar
+from blockfold._transforms.markup.templates import marker_of
+
+_CDATA = ("<![CDATA[", "]]>")
+_ITEM = "item"  # The key of each item in a list of nested tags.
+
+
+@dataclass(frozen=True)
+class Tags(Grammar):
+    """`opening` and `closing` are the templates round each value. The form's tail ends the call."""
+
+    opening: str
+    closing: str
+    is_padded: bool = False  # One newline on each side of a value is framing.
+    string_type: str = ""  # What the opening's `{type}` says of a string.
+    has_cdata: bool = False
+    is_nested: bool = False  # Objects and lists are tags too.
+
+    def read(self, scanner: Scanner, call: Call) -> Reading[None]:
+        marker = yield from scanner.expect(marker_of(self.opening), call.form.tail)
+        scanner.at -= len(marker)
+        call.begin()
+        yield from self._read_members(scanner, call, call.schema, call.form.tail, depth=0)
+
+    def _read_members(
+        self, scanner: Scanner, call: Call, schema: Schema, end: str, depth: int, is_list: bool = False
+    ) -> Reading[None]:
+        call.write("[" if is_list else "{")
+        separator = ""
+        while (marker := (yield from scanner.expect(marker_of(self.opening), end))) != end:
+            scanner.at -= len(marker)
+            fields: dict[str, str] = {}
+            yield from templates.read(scanner, self.opening, fields)
+            key = fields["key"]
+            if depth > MAX_DEPTH or (self.is_nested and key.startswith("/")):
+                raise Mismatch
+            call.write(separator if is_list else f"{separator}{exact_json.dumps(key)}:")
+            separator = ","
+            yield from self._read_value(
+                scanner, call, fields, schema.of_items() if is_list else schema.of_key(key), end, depth
+            )
+        call.write("]" if is_list else "}")
+
+    def _read_value(
+        self, scanner: Scanner, call: Call, fields: dict[str, str], schema: Schema, end: str, depth: int
+    ) -> Reading[None]:
+        key = fields["key"]
+        closing = self.closing.replace("{key}", key)
+        if self.is_nested:
+            opening, first_item = marker_of(self.opening), self.opening.replace("{key}", _ITEM)
+            inner = yield from scanner.peek(markers(opening, first_item, closing))
+            if inner and inner != closing:
+                is_list = inner == first_item and ("array" in schema.types or "object" not in schema.types)
+                yield from self._read_members(scanner, call, schema, closing, depth + 1, is_list)
+                return
+        types: Schema | frozenset[str] = schema
+        if "type" in fields:
+            types = ANY_TYPE if fields["type"] == self.string_type else ANY_TYPE - {"string"}
+        followers = (marker_of(self.opening), end, marker_of(call.form.closing))
+        yield from read_bare(call, key, types, lambda emit: self._read_text(scanner, closing, followers, emit))
+
+    def _read_text(self, scanner: Scanner, closing: str, followers: tuple[str, ...], emit: Emit) -> Reading[None]:
+        """A value may hold its own closing tag, so that ends it only where the next argument or the end follows."""
+        closings = [closing]
+        if self.is_padded:
+            closings.append(((yield from scanner.take("\n", "\r\n")) or "\n") + closing)
+        if self.has_cdata and (yield from scanner.take(_CDATA[0])):
+            closings = [_CDATA[1] + closing]
+        while marker := (yield from scanner.until(markers(*closings), emit)):
+            start = scanner.offset
+            scanner.at += len(marker)
+            yield from scanner.skip_space()
+            if (yield from scanner.peek(markers(*followers))) or scanner.ends_within(*followers):
+                return
+            scanner.go_to(start + len(marker))
+            emit(marker)
+        raise Ended

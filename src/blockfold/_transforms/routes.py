@@ -1,0 +1,127 @@
+"""What becomes of one block on its way through a transform: it passes, is dropped, or has its text rewritten."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragments import extras_of, streamed_text, without
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import make
+from blockfold._dialects._common.block import Block
+from blockfold._dialects._common.outbox import Outbox
+
+# The proof that a provider checks against the text. Encrypted reasoning stands by itself, whatever its summary says.
+_SIGNATURE = "signature"
+
+
+class Route(ABC):
+    """Takes one block's fragments, and writes the result to the stage's outbox."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.outbox = outbox
+
+    @abstractmethod
+    def add(self, fragment: Fragment) -> None: ...
+
+    @abstractmethod
+    def write(self, piece: str) -> None:
+        """The same for a fragment that only adds a piece."""
+
+    @abstractmethod
+    def end(self, is_finished: bool, is_cut: bool) -> None:
+        """Send all that is held. `is_cut` says that the model would have gone on."""
+
+    @abstractmethod
+    def blocks(self) -> Iterable[Block]:
+        """All that it has opened."""
+
+    def open(self, index: int, kind: str) -> Block:
+        drafts = self.outbox.fold.drafts
+        block = drafts[index] = Block(index, kind)
+        return block
+
+    def append(self, block: Block, piece: str) -> None:
+        block.rope(block.key).append(piece)
+        self.outbox.pieces.append((block.place, piece))
+
+    def take_back(self, blocks: Iterable[Block]) -> None:
+        """An empty text takes the place of each, which no message keeps."""
+        taken = list(blocks)
+        self.outbox.unannounce(taken)
+        for block in taken:
+            self.outbox.send(block, make.text() | {"replace": True})
+
+
+class Passage(Route):
+    """A block that the transform leaves alone."""
+
+    def __init__(self, outbox: Outbox, index: int, kind: str) -> None:
+        super().__init__(outbox)
+        self.block = self.open(index, kind)
+
+    def add(self, fragment: Fragment) -> None:
+        self.outbox.send(self.block, fragment)
+
+    def write(self, piece: str) -> None:
+        self.append(self.block, piece)
+
+    def end(self, is_finished: bool, is_cut: bool) -> None:
+        if is_finished:
+            self.outbox.announce(self.block)
+
+    def blocks(self) -> Iterable[Block]:
+        return [self.block]
+
+
+class DeadEnd(Route):
+    """A block that is left out."""
+
+    def add(self, fragment: Fragment) -> None:
+        pass
+
+    def write(self, piece: str) -> None:
+        pass
+
+    def end(self, is_finished: bool, is_cut: bool) -> None:
+        pass
+
+    def blocks(self) -> Iterable[Block]:
+        return []
+
+
+class ProseRoute(Route):
+    """A block whose text may change. Its citations and its signature wait until it is known how."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        super().__init__(outbox)
+        self.has_changed = False
+        self._notes: list[Note] = []
+        self._proof: JSON = {}
+
+    @abstractmethod
+    def send_fields(self, fields: Fragment) -> None:
+        """Pass on what a fragment says beside its text."""
+
+    @abstractmethod
+    def send_note(self, note: Note) -> None:
+        """Pass on an annotation, moved to where its text has gone."""
+
+    def add(self, fragment: Fragment) -> None:
+        self._notes += fragment.get("annotations") or ()
+        fields = without(fragment, fragment["type"], "annotations", "index", "replace", "extras")
+        extras = dict(extras_of(fragment))
+        if _SIGNATURE in extras:
+            self._proof = {_SIGNATURE: extras.pop(_SIGNATURE)}
+        if extras:
+            fields["extras"] = extras
+        self.send_fields(fields)
+        if text := streamed_text(fragment):
+            self.write(text)
+
+    def send_held(self) -> None:
+        notes, self._notes = self._notes, []
+        for note in notes:
+            self.send_note(note)
+        proof, self._proof = self._proof, {}
+        if proof and not self.has_changed:
+            self.send_fields({"extras": proof})
