@@ -29,6 +29,7 @@ if _typing.TYPE_CHECKING:
     from blockfold._reading.decoder import Decoder, normalize
     from blockfold._requests.inbound import from_request
     from blockfold._requests.outbound import to_request
+    from blockfold._requests.request import Request, Translation
     from blockfold._streams.asynchronous import Stream, stream
     from blockfold._streams.blocking import SyncStream, stream_sync
     from blockfold._streams.broadcast import Broadcast, Subscription, frames
@@ -63,6 +64,7 @@ else:
         "_reading.decoder": ("Decoder", "normalize"),
         "_requests.inbound": ("from_request",),
         "_requests.outbound": ("to_request",),
+        "_requests.request": ("Request", "Translation"),
         "_streams.asynchronous": ("Stream", "stream"),
         "_streams.blocking": ("SyncStream", "stream_sync"),
         "_streams.broadcast": ("Broadcast", "Subscription", "frames"),
@@ -103,6 +105,7 @@ __all__ = [
     "Message",
     "PartialJSON",
     "ProviderError",
+    "Request",
     "Role",
     "Run",
     "RunItem",
@@ -111,6 +114,7 @@ __all__ = [
     "Subscription",
     "SyncStream",
     "TargetName",
+    "Translation",
     "TruncatedStreamError",
     "UnsupportedContentError",
     "blocks",

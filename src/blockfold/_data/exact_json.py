@@ -177,6 +177,18 @@ _SDK_ADDITIONS = {"snapshot", "parsed", "sdk_http_response", "automatic_function
 _encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_wire_form)
 
 
+_finite_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, skipkeys=True, default=lambda _: None)
+
+
+def is_damaged(value: Any) -> bool:
+    """Whether it holds something that `clean` would change."""
+    try:
+        _finite_encoder.encode(value).encode()
+    except ValueError:
+        return True
+    return False
+
+
 def dumps(value: Any) -> str:
     """Compact JSON text that loses nothing. SDK models, enums and bytes are written as they were on the wire."""
     try:

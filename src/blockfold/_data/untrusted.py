@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from blockfold._data import exact_json, get
@@ -77,9 +77,14 @@ def copied(posted: object, name: str) -> Any:
         raise BadData(f"{name} is not JSON: {error}") from None
 
 
-def parsed(text: str | bytes, name: str, allowance: Allowance | None = None) -> Any:
-    """JSON text. Its size is judged first, since a short text can make a great many values."""
-    data = (text.encode(errors="replace") if isinstance(text, str) else text).removeprefix(BOM_UTF8)
+def parsed(
+    text: str | bytes, name: str, allowance: Allowance | None = None, inspect: Callable[[Any], None] | None = None
+) -> Any:
+    """JSON text. Its size is judged first, since a short text can make a great many values.
+
+    `inspect` sees a value that may hold NaN or a lone surrogate before those are mended.
+    """
+    data = (text.encode(errors="surrogatepass") if isinstance(text, str) else text).removeprefix(BOM_UTF8)
     if len(data) > MAX_CHARACTERS:
         raise OverLimit(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
     if len(data) > MAX_VALUES and _count_marks(data) > MAX_VALUES and _count_values(data) > MAX_VALUES:
@@ -89,7 +94,24 @@ def parsed(text: str | bytes, name: str, allowance: Allowance | None = None) -> 
     except ValueError:
         raise BadData(f"{name} is not valid JSON") from None
     (allowance or Allowance(name)).check(value)
+    if is_suspect and inspect:
+        inspect(value)
     return exact_json.clean(value) if is_suspect else value
+
+
+def check_undamaged(fields: dict[str, Any]) -> None:
+    """Refuse NaN, infinity and lone surrogates, where mending them would change what is asked for."""
+    if not exact_json.is_damaged(fields):
+        return
+    waiting: list[tuple[str, Any]] = list(fields.items())
+    while waiting:
+        place, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [(f"{place:.200}.{key}", item) for key, item in value.items()]
+        elif isinstance(value, (list, tuple)):
+            waiting += [(f"{place:.200}[{position}]", item) for position, item in enumerate(value)]
+        if exact_json.is_damaged([place, value if isinstance(value, (str, float)) else None]):
+            raise BadData(f"{exact_json.mend(str(place))!r:.300} holds NaN, infinity or a lone surrogate")
 
 
 def _count_marks(data: bytes) -> int:

@@ -17,6 +17,7 @@ from blockfold._dialects._common.names import TargetName as TargetName
 
 if TYPE_CHECKING:
     from blockfold._dialects._common.api import Api, Served
+    from blockfold._dialects._common.settings import SettingsFormat
 
 
 @cache
@@ -33,6 +34,12 @@ def _folder(name: str) -> str:
 def api_named(name: str) -> "Api":
     api: Api = import_module(f"{_folder(named(name).name)}.api").API
     return api
+
+
+@cache
+def settings_named(name: str) -> "SettingsFormat":
+    settings: SettingsFormat = import_module(f"{_folder(named(name).name)}.settings").SETTINGS
+    return settings
 
 
 def every_api() -> list["Api"]:

@@ -1,16 +1,18 @@
 """`from_request`: the history that a gateway's client has sent. The dialects only take their own format apart."""
 
 from collections import Counter, deque
+from collections.abc import Callable
 from typing import Any, cast
 
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
+from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, extras_of
 from blockfold._data import untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._data.urls import is_web_url
 from blockfold._dialects import DialectName, TargetName, served_named
 from blockfold._dialects._common.inbound import InboundMessage
+from blockfold._dialects._common.marks import DECLARED
 from blockfold._messages.content import read_content
 from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of
@@ -24,7 +26,7 @@ from blockfold._requests.seals import Opener
 def from_request(body: Any, dialect: TargetName) -> list[Message]:
     """The messages in a request's history fields. It is the inverse of `to_request`.
 
-    `body` is the parsed request, or its bytes. Tool definitions and settings are left to the caller. The request is
+    `body` is the parsed request, or its bytes. `Request.from_body` reads the tools and settings too. It is
     untrusted: a damaged one raises `InvalidDataError`, and one past a limit of size or nesting raises `LimitError`.
 
     ```pycon
@@ -39,17 +41,25 @@ def from_request(body: Any, dialect: TargetName) -> list[Message]:
         return read_history(*opened(body), dialect)
 
 
-def opened(body: Any) -> tuple[JSON, untrusted.Allowance]:
-    """The request as plain JSON that shares nothing with the caller's, and what is left of the limits."""
+def opened(body: Any, inspect: Callable[[JSON], None] = lambda _: None) -> tuple[JSON, untrusted.Allowance]:
+    """The request as plain JSON that shares nothing with the caller's, and what is left of the limits.
+
+    `inspect` sees it before any NaN or lone surrogate in it is mended.
+    """
     allowance = untrusted.Allowance("the request")
     if isinstance(body, (bytes, str)):
-        request = untrusted.parsed(body, "the request", allowance)
-    else:
-        allowance.check(body)
-        request = untrusted.copied(body, "the request") if isinstance(body, dict) else body
+        return _as_object(
+            untrusted.parsed(body, "the request", allowance, lambda raw: inspect(_as_object(raw)))
+        ), allowance
+    allowance.check(body)
+    inspect(_as_object(body))
+    return untrusted.copied(body, "the request"), allowance
+
+
+def _as_object(request: Any) -> JSON:
     if not isinstance(request, dict):
         raise BadData(f"the request must be a JSON object, not {type(request).__name__}")
-    return request, allowance
+    return request
 
 
 def read_history(request: JSON, allowance: untrusted.Allowance, dialect: str) -> list[Message]:
@@ -82,8 +92,10 @@ class _History:
         for block in blocks:
             self._check_url(block)
         if inbound.seals:
+            namespaces = {block.get("id"): extras_of(block).get("namespace") for block in blocks}
             restored = self._seals.restored(inbound.seals, blocks)
             blocks, fields = restored or (blocks, {"warnings": ["a damaged seal was dropped"]})
+            blocks = [_in_namespace(block, namespaces.get(block.get("id"))) for block in blocks]
         if inbound.role == "tool":
             fields |= {"tool_call_id": self._call_id_of(inbound), "is_error": inbound.failed}
         elif not blocks:
@@ -131,3 +143,11 @@ class _History:
         if self._open_ids[call_id]:
             self._open_ids[call_id] -= 1
         return call_id
+
+
+def _in_namespace(block: Fragment, namespace: object) -> Fragment:
+    """A seal gives a call its provider's extras, in the place of the client's, which say what tool it means."""
+    extras = extras_of(block)
+    if not namespace or "namespace" in extras:
+        return block
+    return block | {"extras": extras | {DECLARED: {"namespace": namespace}}}

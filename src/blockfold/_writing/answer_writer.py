@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment, Note
-from blockfold._chunks.fragments import PROSE_TYPES, is_malformed
+from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed
 from blockfold._data.braces import is_left_open
 from blockfold._dialects import served_named
 from blockfold._dialects._common import make
@@ -16,6 +16,7 @@ from blockfold._dialects._common.encoder import DialectEncoder, Ending, Heading,
 from blockfold._dialects._common.failure import Failure
 from blockfold._dialects._common.ids import UniqueIds
 from blockfold._dialects._common.listener import Call, Listener, Part
+from blockfold._dialects._common.openai_formats import is_custom
 from blockfold._dialects._common.usage import summed
 from blockfold._messages.chunk import Chunk, Delta, chunk_of, delta
 from blockfold._messages.message import Message
@@ -185,7 +186,7 @@ class AnswerWriter(Listener):
 
     def call_starts(self, call: Call) -> None:
         fields = self._fold.drafts[call.index].fields
-        is_function = "block_type" not in (fields.get("extras") or {})
+        is_function = "block_type" not in extras_of(fields) and not is_custom(fields)
         is_next = self._live is None and not self._queue and call.index <= self.walker.first_open_call
         if self._streams_arguments and is_next and not call.on_server and is_function and fields.get("name"):
             self._live = call

@@ -1,6 +1,7 @@
 """The marks that blockfold puts into what it writes, and looks for in what it reads."""
 
 CARRIED = "blockfold"  # The field in which a block rides that the format's plain schema has no place for.
+DECLARED = "declared_as"  # In a call's extras: the namespace and the kind that the client's request gave its tool.
 MADE_UP = "_bf_"  # In an id that an encoder had to make up.
 SEAL_MARK = "__bf1"  # A seal starts with it. The digit is the seal's version.
 _OWN_SEAL_MARK = f"{SEAL_MARK}n"  # For an answer that went out in its own dialect.

@@ -5,8 +5,10 @@ from blockfold._chunks.fragments import extras_of
 from blockfold._data import get
 from blockfold._data.error_kinds import PASSING_KINDS, ErrorKind, kind_of
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import make
 from blockfold._dialects._common.encoder import Stretch, input_detail, output_detail
 from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
+from blockfold._dialects._common.marks import DECLARED
 from blockfold._dialects._common.outbound import OutboundMessage
 from blockfold.blocks import UsageMetadata
 
@@ -52,6 +54,18 @@ def usage_fields(usage: UsageMetadata, input_key: str, output_key: str) -> JSON:
         f"{output_key}_details": outputs,
         "total_tokens": usage["input_tokens"] + usage["output_tokens"],
     }
+
+
+def is_custom(call: Fragment) -> bool:
+    """Whether the client declared this call's tool as one of free text, which went upstream as a function."""
+    return bool(get.side_obj(extras_of(call), DECLARED).get("is_custom"))
+
+
+def custom_input(call: Fragment) -> str:
+    """Arguments of any other shape go as their text, so that the tool can say what is wrong with them."""
+    args = call.get("args")
+    text = args.get("input") if isinstance(args, dict) else None
+    return text if isinstance(text, str) else make.arguments(args)
 
 
 def url_citation(note: Note, entry: Stretch, shift: int = 0) -> JSON:

@@ -8,6 +8,7 @@ from blockfold._data import binary, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
 from blockfold._data.urls import is_web_url
+from blockfold._dialects._common.marks import DECLARED
 from blockfold._dialects._common.servers import ANY_SERVER, Server
 
 
@@ -51,7 +52,7 @@ class OutboundMessage(NamedTuple):
     def extras(self, block: Fragment, *portable: str, without: tuple[str, ...] = ()) -> JSON:
         """All of a block's extras for its own dialect, and for any other only those that the target knows."""
         if self.native:
-            return get.rest(extras_of(block), ("block_type", *without))
+            return get.rest(extras_of(block), ("block_type", DECLARED, *without))
         return get.only(extras_of(block), *portable)
 
     def refuse(self, block: Fragment, why: str = "") -> Unsupported:

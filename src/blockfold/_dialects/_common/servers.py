@@ -3,7 +3,18 @@
 from typing import Literal, NamedTuple
 
 ServerName = Literal[
-    "openai", "anthropic", "gemini", "deepseek", "kimi", "groq", "cerebras", "mistral", "openrouter", "litellm", "other"
+    "openai",
+    "anthropic",
+    "gemini",
+    "deepseek",
+    "kimi",
+    "qwen",
+    "groq",
+    "cerebras",
+    "mistral",
+    "openrouter",
+    "litellm",
+    "other",
 ]
 
 
@@ -45,6 +56,8 @@ SERVERS: dict[ServerName, Server] = {
     "deepseek": Server(models=("deepseek",), reasoning_field="reasoning_content", needs_reasoning_with_calls=True),
     # fill_reasoning_content in litellm/llms/moonshot/chat/transformation.py
     "kimi": Server(models=("kimi", "moonshot"), reasoning_field="reasoning_content", needs_reasoning_with_calls=True),
+    # https://www.alibabacloud.com/help/en/model-studio/deep-thinking
+    "qwen": Server(models=("qwen", "qwq"), reasoning_field="reasoning_content"),
     # It rejects reasoning_content and reasoning_details: https://github.com/agentjido/req_llm/issues/772
     "groq": Server(),
     # It rejects reasoning_content, and takes reasoning: https://github.com/QwenLM/qwen-code/issues/11045

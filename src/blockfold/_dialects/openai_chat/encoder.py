@@ -9,7 +9,13 @@ from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.encoder import PIECE, DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._dialects._common.failure import Failure
-from blockfold._dialects._common.openai_formats import error_response, url_citation, usage_fields
+from blockfold._dialects._common.openai_formats import (
+    custom_input,
+    error_response,
+    is_custom,
+    url_citation,
+    usage_fields,
+)
 from blockfold._dialects._common.outbound import own_message
 from blockfold._dialects.openai_chat import history, thoughts
 from blockfold._wire.writing import DONE, frame
@@ -81,6 +87,12 @@ class ChatEncoder(DialectEncoder):
             self.frames.append(self._frame(fields | lists))
 
     def open_call(self, call: Fragment, seal: Seal) -> None:
+        if is_custom(call):  # It is whole by now, since its input cannot stream out of JSON.
+            custom = {"name": call["name"], "input": custom_input(call)}
+            self._calls.append({"id": f"{call['id']}{seal.text}", "type": "custom", "custom": custom})
+            self.frames.append(self._frame({"tool_calls": [{"index": len(self._calls) - 1, **self._calls[-1]}]}))
+            self.expect_no_pieces()
+            return
         own = self._own_fields(call)
         function = {"name": call["name"], "arguments": ""}
         self._calls.append({"id": f"{call['id']}{seal.text}", "type": "function", "function": function, **own})
@@ -92,7 +104,8 @@ class ChatEncoder(DialectEncoder):
         return get.rest(history.call_extras(_OWN, call), ("block_type",)) if self.is_native else {}
 
     def close_call(self, call: Fragment) -> None:
-        self._calls[-1]["function"]["arguments"] = make.arguments(call["args"])
+        if "function" in self._calls[-1]:
+            self._calls[-1]["function"]["arguments"] = make.arguments(call["args"])
 
     def put(self, entry: Stretch) -> None:
         """These wait for the end: OpenAI's SDK cannot add up a list whose entries have no index."""

@@ -8,8 +8,8 @@ from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.encoder import Heading, Stretch, search_query, web_pages
-from blockfold._dialects._common.marks import CARRIED
-from blockfold._dialects._common.openai_formats import url_citation
+from blockfold._dialects._common.marks import CARRIED, DECLARED
+from blockfold._dialects._common.openai_formats import custom_input, is_custom, url_citation
 from blockfold._dialects._common.outbound import own_message
 from blockfold._dialects.openai_responses import history
 from blockfold._dialects.openai_responses.tools import RESULTS
@@ -53,7 +53,7 @@ class Output:
         self._parts: Counter[str] = Counter()
         block = first.block()
         self._own_id = block.get("id") if self._is_native else None
-        self.is_function = not (self._is_verbatim and "block_type" in extras_of(block))
+        self.is_function = not (is_custom(block) or (self._is_verbatim and "block_type" in extras_of(block)))
         self.id = made_up_id
         if self._is_native:
             self.id = self._as_it_came([block]).get("id") or made_up_id
@@ -123,9 +123,7 @@ class Output:
         if kind == "reasoning":
             return {"type": kind, "summary": [self.part(entry) for entry in self.entries if not entry.is_empty]}
         if kind in CLIENT_CALLS:
-            said = {"call_id": first["id"], "name": first["name"], "arguments": make.arguments(first.get("args"))}
-            is_whole = kind == "tool_call" or is_malformed(first)
-            return {"type": "function_call", **said, "status": "completed" if is_whole else "incomplete"}
+            return _client_call(first)
         if kind == "image":
             return {"type": "image_generation_call", "status": "completed", "result": first["base64"]}
         if search_query(first) is not None:
@@ -146,7 +144,9 @@ class Output:
         if kind == "image":
             return self._plain(first, blocks) | get.only(first, "id") | extras
         if kind in CLIENT_CALLS and (kind != "tool_call" or "block_type" not in extras):
-            own = get.rest({"id": extras.get("item_id")}) | get.rest(extras, ("item_id", "status", "block_type"))
+            own = get.rest({"id": extras.get("item_id")}) | get.rest(
+                extras, ("item_id", "status", "block_type", DECLARED)
+            )
             return own | self._plain(first, blocks)
         return history.item_of(_OWN, first, {block["tool_call_id"]: block for block in blocks[1:]}) or {}
 
@@ -160,6 +160,17 @@ class Output:
         if is_known and not is_built_in_call and all(source.get("type") == "url" for source in sources):
             return own
         return self._plain(blocks[0], blocks)
+
+
+def _client_call(call: Fragment) -> JSON:
+    is_whole = call["type"] == "tool_call" or is_malformed(call)
+    namespace = get.only(get.side_obj(extras_of(call), DECLARED), "namespace")
+    item = {"call_id": call["id"], "name": call["name"], **namespace}
+    if is_custom(call):
+        item = {"type": "custom_tool_call", **item, "input": custom_input(call)}
+    else:
+        item = {"type": "function_call", **item, "arguments": make.arguments(call.get("args"))}
+    return item | {"status": "completed" if is_whole else "incomplete"}
 
 
 def _web_search(call: Fragment, result: Fragment) -> JSON:

@@ -1,0 +1,77 @@
+"""Claude's own rules, which hold on Anthropic's API and on Bedrock alike."""
+
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import schemas
+from blockfold._dialects._common.reasoning import Generation, as_budget, as_effort, generation_of
+from blockfold._dialects._common.settings import EFFORTS
+from blockfold._dialects._common.settings_writer import SettingsWriter
+
+_LEAST_BUDGET = 1024
+_USUAL_MAX_TOKENS = 20_480  # Every current model takes it, and Anthropic's SDK sends it without streaming.
+_ROOM_FOR_THE_ANSWER = 4000
+_MOST_STRICT_TOOLS = 20
+_SAMPLING = ("temperature", "top_p", "top_k")
+_ANOTHER_VENDORS = Generation(efforts=EFFORTS[1:])
+
+
+def needs_answer_tool(out: SettingsWriter) -> bool:
+    return not schemas.can_be_closed(out.settings["schema"])
+
+
+def answer_schema(out: SettingsWriter) -> JSON | None:
+    if (schema := out.take("schema")) is None:
+        return None
+    closed, described = schemas.closed_for_claude(schema)
+    if described:
+        out.warn(
+            f"{', '.join(described)} in the answer's schema went into descriptions: the target cannot enforce that."
+        )
+    return closed
+
+
+def strict_tools(out: SettingsWriter) -> set[str]:
+    names = [tool.name for tool in out.tools if tool.strict and schemas.is_strict_for_claude(tool.schema or {})]
+    return set(names[:_MOST_STRICT_TOOLS])
+
+
+def write_thinking(out: SettingsWriter, prefix: str, max_tokens_path: str, is_forced: bool) -> None:
+    """Write the thinking and `max_tokens`, and drop the sampling that cannot stand beside them."""
+    generation = generation_of(out.model, _ANOTHER_VENDORS)
+    reasoning, max_tokens = out.settings.get("reasoning"), out.take("max_tokens")
+    thinking: JSON = {}
+    if reasoning is False:
+        out.put(f"{prefix}thinking.type", "disabled")
+    elif reasoning and not generation.takes_budget:
+        thinking = {"type": "adaptive"}
+        if reasoning is not True:
+            out.put(f"{prefix}output_config.effort", as_effort(out, reasoning, generation.efforts))
+    elif reasoning and is_forced:
+        out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
+    elif reasoning and max_tokens and max_tokens <= _LEAST_BUDGET:
+        out.drop("reasoning", f"a thinking budget needs more than {_LEAST_BUDGET} tokens")
+    elif reasoning:
+        thinking = {"type": "enabled", "budget_tokens": _budget(out, as_budget(reasoning), max_tokens)}
+    out.take("reasoning")
+    if thinking and (is_shown := out.take("show_reasoning")) is not None and is_shown != generation.takes_budget:
+        thinking["display"] = "summarized" if is_shown else "omitted"
+    for key, value in thinking.items():
+        out.put(f"{prefix}thinking.{key}", value)
+    least_max_tokens = thinking.get("budget_tokens", 0) + _ROOM_FOR_THE_ANSWER
+    out.put(max_tokens_path, max_tokens or max(_USUAL_MAX_TOKENS, least_max_tokens))
+    _drop_sampling(out, generation, thinks=bool(thinking))
+
+
+def _budget(out: SettingsWriter, wanted: int, max_tokens: int | None) -> int:
+    budget = max(wanted, _LEAST_BUDGET)
+    if max_tokens and budget >= max_tokens:
+        budget = max(max_tokens // 2, _LEAST_BUDGET)
+    if budget != wanted:
+        out.change("reasoning", wanted, budget, f"a thinking budget is at least {_LEAST_BUDGET} and below max_tokens")
+    return budget
+
+
+def _drop_sampling(out: SettingsWriter, generation: Generation, thinks: bool) -> None:
+    for name in _SAMPLING if thinks or not generation.takes_sampling else ():
+        out.drop(name, "it cannot stand beside thinking" if thinks else "this model takes no sampling settings")
+    if "temperature" in out.settings:
+        out.drop("top_p", "it cannot stand beside a temperature")

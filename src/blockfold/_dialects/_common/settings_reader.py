@@ -1,0 +1,105 @@
+"""Reads a client's settings, and keeps track of the fields that it has understood. The rest cannot go elsewhere."""
+
+from typing import Any
+
+from blockfold._data import untrusted
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
+from blockfold._dialects._common import paths
+from blockfold._dialects._common.settings import (
+    CHECKS,
+    EFFORTS,
+    LIST,
+    TEXT,
+    Check,
+    Settings,
+    SettingsFormat,
+    Tool,
+    checked,
+)
+
+
+class SettingsReader:
+    """One request's settings as they came, and what has been made of them."""
+
+    def __init__(self, body: JSON, dialect: str, spelling: SettingsFormat) -> None:
+        self.native = {key: value for key, value in body.items() if key not in spelling.history_fields}
+        self.dialect = dialect
+        self.settings: Settings = {}
+        self.sources: dict[str, list[str]] = {}  # The paths that each setting was read from.
+        self.tools: list[Tool] = []
+        self.definitions: list[JSON] = []  # Of the tools, as they came.
+        self.doubts: list[str] = []  # Warnings for any other format.
+        self._spelling = spelling
+        self._understood: set[tuple[str, ...]] = set()
+        self.body = body
+        self._read_fields()
+        if spelling.read:
+            spelling.read(self)
+        self.body = {}
+
+    def _read_fields(self) -> None:
+        for name, field in self._spelling.fields.items():
+            if name == "stop" and isinstance(stop := self.peek(field.path), str):
+                self.set(name, [stop] if stop else None, field.path)
+            elif field.words is None:
+                self.take(name, field.path)
+            else:
+                word = self.peek(field.path, TEXT)
+                for ours in (ours for ours, theirs in field.words.items() if theirs == word):
+                    self.set(name, ours, field.path)
+
+    def peek(self, path: str, check: Check | None = None) -> Any:
+        value, keys = paths.find(self.native, path, self._spelling.has_snake_case)
+        return checked(value, check, ".".join(keys)) if check else value
+
+    def set(self, name: str, value: Any, *sources: str) -> None:
+        if value is not None and value != []:
+            self.settings[name] = checked(value, CHECKS[name], sources[-1])
+        self.sources.setdefault(name, []).extend(sources)
+        self.pass_over(*sources)
+
+    def take(self, name: str, path: str) -> None:
+        """Where two fields say the same setting, the first counts and the second is not understood."""
+        if name not in self.settings:
+            self.set(name, self.peek(path, CHECKS[name]), path)
+
+    def take_effort(self, path: str) -> None:
+        effort = (self.peek(path, TEXT) or "").lower()
+        if "reasoning" not in self.settings and effort in ("none", *EFFORTS):
+            self.set("reasoning", effort != "none" and effort, path)
+
+    def pass_over(self, *fields: str) -> None:
+        """These have been understood, or concern only the wire."""
+        self._understood.update(paths.find(self.native, path, self._spelling.has_snake_case)[1] for path in fields)
+
+    def pass_over_default(self, path: str, default: Any) -> None:
+        if self.peek(path) == default:
+            self.pass_over(path)
+
+    def take_tools(self, path: str) -> None:
+        self.add_tools(self.peek(path, LIST) or [], path)
+        self.sources.setdefault("tools", []).append(path)
+        self.pass_over(path)
+
+    def add_tools(self, definitions: list[Any], name: str, is_declared: bool = True) -> None:
+        """Tools that are not declared stand in the history, where their own format finds them."""
+        for place, definition in untrusted.each(definitions, name):
+            with untrusted.within(place):
+                tools = self._spelling.read_tool(definition)
+                if tools is None:
+                    kind = checked(definition.get("type"), TEXT, "type")
+                    if not kind:
+                        raise BadData("this is no tool's definition")
+                    tools = [Tool("other", kind)]
+                native = definition if is_declared else None
+                self.tools += [tool._replace(origin=self.dialect, native=native) for tool in tools]
+            if is_declared:
+                self.definitions.append(definition)
+
+    def choose(self, mode: str | None, names: list[Any], *sources: str) -> None:
+        self.set("tool_choice", mode, *sources)
+        self.set("allowed_tools", names, *sources)
+
+    def not_understood(self) -> list[str]:
+        return list(paths.others(self.native, self._understood))

@@ -1,0 +1,152 @@
+"""Writes settings in one format. A setting that nothing has taken ends as a warning, so none can go in silence."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.outbound import Target
+from blockfold._dialects._common.settings import DEFAULTS, Field, Settings, Tool
+
+_IN_THE_URL = ("model", "stream")  # Where a format has no field for them.
+_ABOUT_THE_SCHEMA = ("schema_name", "strict_schema")  # A format that has no field for them always enforces a schema.
+
+
+class SettingsWriter:
+    """`fields` collects the body's settings by dotted path."""
+
+    def __init__(self, settings: Settings, tools: list[Tool], target: Target, server_name: str | None) -> None:
+        self.settings = settings
+        self.tools = tools
+        self.target = target
+        self.server_name = server_name
+        self.model: str = settings.get("model", "")
+        self.fields: JSON = {}
+        self.warnings: list[str] = []
+        self.called: list[str] = []  # The tools that the history has calls of.
+        self.labels: Mapping[str, str] = {}  # What the client calls each setting.
+        self._untaken = dict(settings)
+
+    def take(self, name: str) -> Any:
+        return self._untaken.pop(name, None)
+
+    def put(self, path: str, value: Any) -> None:
+        if value is not None and value != []:
+            self.fields[path] = value
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(warning)
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, repr(name))
+
+    def drop(self, name: str, reason: str) -> None:
+        if self.take(name) not in (None, DEFAULTS.get(name)):
+            self.warn(f"{self.label(name)} was dropped: {reason}.")
+
+    def change(self, name: str, old: object, new: object, reason: str) -> None:
+        self.warn(f"{self.label(name)} was changed from {old!r} to {new!r}: {reason}.")
+
+    def write_fields(self, fields: Mapping[str, Field]) -> None:
+        for name, field in fields.items():
+            if name in self._untaken:
+                self.put(field.path, self._fitted(name, field))
+
+    def _fitted(self, name: str, field: Field) -> Any:
+        value, dialect = self._untaken[name], self.target.dialect
+        is_too_long = isinstance(value, (str, dict)) and field.most is not None and len(value) > field.most
+        if is_too_long or (field.words is not None and value not in field.words):
+            self.drop(name, f"{dialect} does not take this value")
+            return None
+        self.take(name)
+        if field.words:
+            return field.words[value]
+        if isinstance(value, (list, tuple)):
+            if field.most is not None and len(value) > field.most:
+                self.warn(f"{self.label(name)} was cut to its first {field.most}: {dialect} takes no more.")
+            return list(value[: None if field.most is None else int(field.most)])
+        if type(value) in (int, float):
+            fitted = max(value, value if field.least is None else field.least)
+            fitted = min(fitted, fitted if field.most is None else field.most)
+            if fitted != value:
+                self.change(name, value, fitted, f"that is the nearest that {dialect} takes")
+            return fitted
+        return value
+
+    def drop_the_rest(self) -> None:
+        for name in list(self._untaken):
+            if name not in (*_IN_THE_URL, *_ABOUT_THE_SCHEMA):
+                self.drop(name, f"{self.server_name or self.target.dialect} has no field for it")
+
+    def spell_tools(self, spell: Callable[[Tool, JSON], JSON | None]) -> list[JSON]:
+        """`spell` gets each tool and its options, and removes those that it has used. It gives None to drop the tool.
+
+        A tool in the target's own spelling goes as it came. `tools` then holds only those that go.
+        """
+        natives: dict[int, JSON] = {}  # One definition may hold several tools.
+        unused: dict[str, list[str]] = {}
+        sent = []
+        for tool in self.tools:
+            options = dict(tool.options)
+            if tool.origin == self.target.dialect:
+                native, options = tool.native, {}
+            elif (native := spell(tool, options)) is None:
+                self.warn(f"The tool {tool.name!r:.100} was dropped: {self.target.dialect} cannot take it here.")
+                continue
+            if native is not None:
+                natives[id(native)] = native
+            sent.append(tool)
+            for key in (key for key, value in options.items() if value is not False):
+                unused.setdefault(key, []).append(tool.name)
+        for key, names in unused.items():
+            self.warn(f"{key!r:.100} was dropped from {_listed(names)}: {self.target.dialect} cannot take it there.")
+        self.tools = sent
+        return list(natives.values())
+
+    @property
+    def can_search_tools(self) -> bool:
+        """Tools stay deferred only beside the server's tool search, which in turn needs a deferred tool."""
+        has_search = any(tool.kind == "tool_search" for tool in self.tools)
+        return has_search and any(tool.options.get("defer_loading") for tool in self.tools)
+
+    def keeps_strict(self, tool: Tool, options: JSON, is_possible: bool) -> bool:
+        """Where it is not possible, that counts as an option that was not used."""
+        if tool.strict and not is_possible:
+            options["strict"] = True
+        return tool.strict and is_possible
+
+    def withhold_tools(self) -> None:
+        """For a format that has no choice of "none"."""
+        self.tools = []
+        self.take("tool_choice")
+        self.warn(f"'tools' was dropped: {self.target.dialect} has no other way to say that none may be called.")
+
+    def narrow(self, takes_one: bool) -> None:
+        """For a format with no list of allowed tools: send only those. `takes_one` says that it can force one."""
+        allowed = self.settings.get("allowed_tools")
+        is_forced = allowed and len(allowed) == 1 and self.settings.get("tool_choice") == "required"
+        if not allowed or (takes_one and is_forced and self._is_function(allowed[0])):
+            return
+        wanted = set(self.take("allowed_tools"))
+        # A definition of several tools would bring the others along.
+        self.tools = [
+            tool._replace(origin="") if tool.is_clients else tool for tool in self.tools if tool.name in wanted
+        ]
+
+    def _is_function(self, name: str) -> bool:
+        return any(tool.name == name and tool.is_clients for tool in self.tools)
+
+    def choice(self) -> tuple[str | None, list[str]]:
+        """The mode and the allowed tools, as far as those are sent. Call it after `spell_tools`."""
+        if not self.tools:
+            return None, []
+        sent = {tool.name for tool in self.tools}
+        wanted = self.take("allowed_tools") or []
+        allowed = [name for name in wanted if name in sent]
+        if wanted and not allowed:
+            self.drop("tool_choice", "its tools could not be sent")
+        return self.take("tool_choice"), allowed
+
+
+def _listed(names: Iterable[str]) -> str:
+    first, *more = names
+    return f"the tool {first!r:.100}" + (f" and {len(more)} more" if more else "")

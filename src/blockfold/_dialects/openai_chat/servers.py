@@ -1,0 +1,109 @@
+"""Each named server's own spelling of the settings, and the fields that it takes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from blockfold._dialects._common.reasoning import as_budget, as_effort
+from blockfold._dialects._common.settings import EFFORTS, Effort
+from blockfold._dialects._common.settings_writer import SettingsWriter
+
+Reasoning = Effort | int  # False is off, and True is on.
+_THREE_EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
+_BASIC = frozenset(
+    {"model", "messages", "stream", "temperature", "top_p", "stop", "tools", "tool_choice", "parallel_tool_calls"}
+    | {"response_format", "n", "frequency_penalty", "presence_penalty", "max_tokens", "reasoning_effort"}
+)
+_USUAL = _BASIC | {"max_completion_tokens", "seed", "stream_options", "user", "service_tier"}
+OPENAI_FIELDS = _USUAL | {
+    *("audio", "function_call", "functions", "logit_bias", "logprobs", "metadata", "modalities", "moderation"),
+    *("prediction", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "safety_identifier"),
+    *("store", "top_logprobs", "verbosity", "web_search_options"),
+}
+
+
+def _efforts(*efforts: Effort) -> Callable[[SettingsWriter, Reasoning], None]:
+    return lambda out, reasoning: out.put(
+        "reasoning_effort", as_effort(out, reasoning, efforts) if reasoning else "none"
+    )
+
+
+def _switch(out: SettingsWriter, reasoning: Reasoning) -> None:
+    out.put("thinking.type", "enabled" if reasoning else "disabled")
+    if type(reasoning) is not bool:
+        out.change("reasoning", reasoning, "on", f"{out.server_name} takes neither an effort nor a budget")
+
+
+def _deepseek(out: SettingsWriter, reasoning: Reasoning) -> None:
+    _switch(out, bool(reasoning))
+    if type(reasoning) is not bool:
+        out.put("reasoning_effort", as_effort(out, reasoning, ("high", "max")))
+
+
+def _claude(out: SettingsWriter, reasoning: Reasoning) -> None:
+    _switch(out, bool(reasoning))
+    out.put("thinking.budget_tokens", as_budget(reasoning) if reasoning else None)
+
+
+def _qwen(out: SettingsWriter, reasoning: Reasoning) -> None:
+    out.put("enable_thinking", bool(reasoning))
+    out.put("thinking_budget", None if type(reasoning) is bool else as_budget(reasoning))
+
+
+def _openrouter(out: SettingsWriter, reasoning: Reasoning) -> None:
+    key = {bool: "enabled", int: "max_tokens", str: "effort"}[type(reasoning)]
+    out.put(f"reasoning.{key}", reasoning)
+
+
+class ChatServer(NamedTuple):
+    """One row of the table below."""
+
+    write_reasoning: Callable[[SettingsWriter, Reasoning], None] = _efforts(*EFFORTS)
+    max_tokens: str = "max_completion_tokens"
+    seed: str = "seed"
+    fields: frozenset[str] | None = None  # It refuses any other. None for a server that passes over those.
+    takes_top_k: bool = False
+    takes_schema: bool = True
+    is_gateway: bool = False  # It passes on web search and cache markers.
+
+
+SERVERS = {
+    "openai": ChatServer(fields=OPENAI_FIELDS),
+    # https://docs.claude.com/en/api/openai-sdk
+    "anthropic": ChatServer(_claude, "max_tokens", takes_schema=False),
+    # https://ai.google.dev/gemini-api/docs/openai
+    "gemini": ChatServer(
+        _efforts("minimal", *_THREE_EFFORTS), fields=_USUAL - {"seed", "frequency_penalty"} | {"extra_body"}
+    ),
+    # https://api-docs.deepseek.com/api/create-chat-completion
+    "deepseek": ChatServer(_deepseek, "max_tokens", takes_schema=False),
+    # https://platform.moonshot.ai/docs/api/chat
+    "kimi": ChatServer(_switch, "max_tokens"),
+    # https://www.alibabacloud.com/help/en/model-studio/deep-thinking
+    "qwen": ChatServer(_qwen, "max_tokens", takes_top_k=True),
+    # https://console.groq.com/docs/openai#currently-unsupported-openai-features
+    "groq": ChatServer(
+        _efforts(*_THREE_EFFORTS),
+        fields=_USUAL | {"reasoning_format", "include_reasoning", "search_settings", "compound_custom", "documents"},
+    ),
+    # https://inference-docs.cerebras.ai/api-reference/chat-completions
+    "cerebras": ChatServer(
+        _efforts(*_THREE_EFFORTS),
+        fields=_USUAL | {"logprobs", "top_logprobs", "prediction", "reasoning_format", "clear_thinking"},
+    ),
+    # https://docs.mistral.ai/api
+    "mistral": ChatServer(
+        _efforts("high"),
+        "max_tokens",
+        "random_seed",
+        _BASIC | {"random_seed", "prediction", "prompt_mode", "safe_prompt", "metadata", "prompt_cache_key"},
+    ),
+    # https://openrouter.ai/docs/use-cases/reasoning-tokens
+    "openrouter": ChatServer(_openrouter, "max_tokens", takes_top_k=True, is_gateway=True),
+    "litellm": ChatServer(takes_top_k=True, is_gateway=True),
+    # Ollama and llama.cpp know only the older name of the token limit.
+    "other": ChatServer(_efforts(*_THREE_EFFORTS), "max_tokens"),
+}
+
+
+def server_of(name: str | None) -> ChatServer:
+    return SERVERS.get(name or "", ChatServer())

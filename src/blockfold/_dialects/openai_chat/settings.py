@@ -1,0 +1,156 @@
+"""The settings of a request to Chat Completions."""
+
+from functools import partial
+
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import openai_settings as shared
+from blockfold._dialects._common.reasoning import take_shown
+from blockfold._dialects._common.settings import (
+    FLAG,
+    OBJECT,
+    TEXT,
+    WHOLE,
+    Field,
+    SettingsFormat,
+    Tool,
+    checked,
+    function_tool,
+    options_of,
+)
+from blockfold._dialects._common.settings_reader import SettingsReader
+from blockfold._dialects._common.settings_writer import SettingsWriter
+from blockfold._dialects.openai_chat.servers import OPENAI_FIELDS, server_of
+
+_FIELDS = shared.FIELDS | {
+    "stop": Field("stop", most=4),
+    "logprobs": Field("logprobs"),
+    "frequency_penalty": Field("frequency_penalty", -2, 2),
+    "presence_penalty": Field("presence_penalty", -2, 2),
+    "verbosity": shared.verbosity("verbosity"),
+}
+# OpenRouter's, Anthropic's and Qwen's, and then vLLM's.
+_BUDGETS = ("reasoning.max_tokens", "thinking.budget_tokens", "thinking_budget")
+_SWITCHES = ("reasoning.enabled", "enable_thinking", "chat_template_kwargs.enable_thinking")
+
+
+def _read_tool(definition: JSON) -> list[Tool] | None:
+    for key, read in (("function", partial(function_tool, schema_key="parameters")), ("custom", shared.custom_tool)):
+        if key in definition or definition.get("type") == key:
+            tool = read(checked(definition.get(key), OBJECT, key) or {})
+            return [tool._replace(options={**tool.options, **options_of(definition, "type", key)})]
+    return None
+
+
+def _read(fields: SettingsReader) -> None:
+    fields.pass_over("stream_options", "store")
+    fields.pass_over_default("n", 1)
+    fields.peek("n", WHOLE)
+    for name in ("parallel_tool_calls", "seed", "top_k", "metadata", "cache_control"):
+        fields.take(name, name)
+    fields.take("max_tokens", "max_completion_tokens")
+    fields.take("max_tokens", "max_tokens")
+    fields.take("seed", "random_seed")
+    _read_tools(fields)
+    shared.read_choice(fields, "tool_choice" if fields.peek("tool_choice") is not None else "function_call")
+    shared.read_answer_format(fields, "response_format", "response_format.json_schema")
+    _read_reasoning(fields)
+
+
+def _read_tools(fields: SettingsReader) -> None:
+    fields.take_tools("tools")
+    functions = get.objs(fields.native, "functions")
+    fields.add_tools([{"type": "function", "function": function} for function in functions], "functions")
+    fields.sources["tools"].append("functions")
+    if (search := fields.peek("web_search_options", OBJECT)) is not None:
+        options = options_of(search) | get.rest(
+            {"user_location": get.obj(get.obj(search, "user_location"), "approximate")}
+        )
+        fields.tools.append(Tool("web_search", "web_search", options=options, origin=fields.dialect))
+    fields.pass_over("functions", "web_search_options")
+
+
+def _read_reasoning(fields: SettingsReader) -> None:
+    switches = {path: fields.peek(path, FLAG) for path in _SWITCHES}
+    switches["thinking.type"] = {"enabled": True, "adaptive": True, "disabled": False}.get(
+        fields.peek("thinking.type", TEXT)
+    )
+    switches["reasoning_effort"] = fields.peek("reasoning_effort") == "default" or None  # Groq's word for on.
+    given = {path: is_on for path, is_on in switches.items() if is_on is not None}
+    if all(given.values()):
+        fields.take_effort("reasoning_effort")
+        fields.take_effort("reasoning.effort")
+        for path in _BUDGETS:
+            if "reasoning" not in fields.settings and (budget := fields.peek(path, WHOLE)) is not None:
+                fields.set("reasoning", budget if budget > 0 else budget < 0, path)
+    if given and "reasoning" not in fields.settings:
+        fields.set("reasoning", all(given.values()), *given)
+    elif given:  # Beside an effort or a budget in the same object, the switch says nothing more.
+        objects = {path.partition(".")[0] for path in fields.sources["reasoning"]}
+        fields.sources["reasoning"] += given
+        fields.pass_over(*(path for path in given if path.partition(".")[0] in objects))
+
+
+def _write(out: SettingsWriter) -> None:
+    server = server_of(out.server_name)
+    out.put(server.max_tokens, out.take("max_tokens"))
+    out.put(server.seed, out.take("seed"))
+    out.put("top_k", out.take("top_k") if server.takes_top_k else None)
+    out.put("cache_control", out.take("cache_control") if server.is_gateway else None)
+    if not out.settings.get("logprobs"):
+        out.drop("top_logprobs", "it needs 'logprobs'")
+    _write_tools(out)
+    shared.write_answer_format(out, "response_format", "response_format.json_schema")
+    if (reasoning := take_shown(out)) is not None:
+        server.write_reasoning(out, reasoning)
+
+
+def _write_tools(out: SettingsWriter) -> None:
+    is_gateway = server_of(out.server_name).is_gateway
+    search = next((tool for tool in out.tools if tool.kind == "web_search"), None)
+    if search and (is_gateway or "search" in out.model):  # OpenAI's other models refuse it.
+        out.tools = [tool for tool in out.tools if tool is not search]
+        out.put("web_search_options", get.only(search.options, "search_context_size"))
+        for key in search.options.keys() - {"search_context_size"} if search.origin != out.target.dialect else ():
+            out.warn(f"{key!r:.100} was dropped from the web search.")
+
+    def spell(tool: Tool, options: JSON) -> JSON | None:
+        if not tool.is_clients:
+            return None
+        marker = get.rest({"cache_control": options.pop("cache_control", None)}) if is_gateway else {}
+        return {"type": "function", "function": shared.function_of(out, tool, options), **marker}
+
+    out.narrow(takes_one=True)
+    out.put("tools", out.spell_tools(spell))
+    mode, allowed = out.choice()
+    if allowed:
+        kind = next(tool.kind for tool in out.tools if tool.name == allowed[0])
+        out.put("tool_choice", {"type": kind, kind: {"name": allowed[0]}})
+    elif out.tools:
+        out.put("tool_choice", mode)
+    out.put("parallel_tool_calls", out.take("parallel_tool_calls") if out.tools else None)
+
+
+def _finish(body: JSON, out: SettingsWriter) -> JSON:
+    if body.get("stream"):
+        body["stream_options"] = {"include_usage": True} | get.side_obj(body, "stream_options")
+    else:
+        body.pop("stream_options", None)
+    taken = server_of(out.server_name).fields
+    for key in [key for key in body if key not in taken] if taken else ():
+        if body.pop(key) is not None and key not in ("stream_options", "store"):
+            out.warn(f"{key!r:.100} was dropped: {out.server_name} refuses it.")
+    return shared.with_extra_body(body, out, OPENAI_FIELDS)
+
+
+SETTINGS = SettingsFormat(
+    _FIELDS,
+    _write,
+    _read,
+    _read_tool,
+    history_fields=("messages",),
+    needs_answer_tool=lambda out: not server_of(out.server_name).takes_schema,
+    finish=_finish,
+    has_servers=True,
+    is_tool=lambda definition: "function" in definition or "custom" in definition,
+)

@@ -1,0 +1,193 @@
+"""`Request` and `Translation`: all of a request, from any client to any provider."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from blockfold import _dialects
+from blockfold._data import untrusted
+from blockfold._data.faults import BadData
+from blockfold._dialects import DialectName, TargetName
+from blockfold._dialects._common import servers
+from blockfold._dialects._common.outbound import Target
+from blockfold._dialects._common.servers import ServerName
+from blockfold._dialects._common.settings import CHECKS, MODES, Effort, Settings, checked
+from blockfold._dialects._common.settings_reader import SettingsReader
+from blockfold._messages.errors import public_errors, request_errors
+from blockfold._messages.message import Message
+from blockfold._requests.definitions import as_json, definitions_of, is_model, tools_in
+from blockfold._requests.inbound import opened, read_history
+from blockfold._requests.translation import Contents, Translator
+from blockfold._transforms.descriptions import Transform
+
+if TYPE_CHECKING:
+    from blockfold._messages.typing_aids import RequestChanges
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A request in one provider's format.
+
+    `body` is what to send. `warnings` has a sentence for each thing that was dropped or changed. `restore` is a
+    transform that gives the answer's calls the names and kinds that the request declared.
+
+    ```pycon
+    >>> sent = Request([Message("When?", "user")], model="claude-x", seed=7).translate("anthropic")
+    >>> sent.warnings
+    ["'seed' was dropped: anthropic has no field for it."]
+
+    ```
+    """
+
+    __module__ = "blockfold"
+    body: dict[str, Any]
+    warnings: list[str]
+    restore: Transform = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A whole request, in no provider's format. A setting that is None is left to the provider.
+
+    `tools` are definitions in any format's spelling, or Pydantic models. `tool_choice` is `"auto"`, `"none"`,
+    `"required"` or the name of the tool to call, and `allowed_tools` narrows it. `schema` is the answer's JSON
+    Schema or Pydantic model. `reasoning` is False, True, an effort or a budget of tokens. A bad value raises
+    `InvalidDataError`.
+
+    ```pycon
+    >>> tide = {"name": "tide", "parameters": {"type": "object", "properties": {"port": {"type": "string"}}}}
+    >>> request = Request([Message("When?", "user")], model="m", tools=[tide], tool_choice="tide")
+    >>> request.translate("anthropic").body["tool_choice"]
+    {'type': 'tool', 'name': 'tide'}
+
+    ```
+    """
+
+    __module__ = "blockfold"
+    messages: Sequence[Message]
+    _: KW_ONLY
+    model: str | None = None
+    tools: Sequence[Any] = ()
+    tool_choice: str | None = None
+    allowed_tools: Sequence[str] = ()
+    parallel_tool_calls: bool | None = None
+    schema: Mapping[str, Any] | type | None = None
+    json_mode: bool | None = None
+    reasoning: Effort | int | None = None
+    show_reasoning: bool | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    stop: Sequence[str] = ()
+    seed: int | None = None
+    stream: bool | None = None
+    _contents: Contents = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self._hold(Contents((), {}, [], None), {name: getattr(self, name) for name in _ARGUMENTS})
+
+    def _hold(self, contents: Contents, changes: dict[str, Any]) -> None:
+        with public_errors():
+            contents = _changed(contents, changes)
+            _check_choice(contents)
+        shown = {name: contents.settings.get(name) for name in _ARGUMENTS} | {"messages": contents.messages}
+        shown |= {name: tuple(contents.settings.get(name, ())) for name in ("stop", "allowed_tools")}
+        shown["tools"] = tuple(changes.get("tools", self.tools))
+        vars(self).update(shown, _contents=contents)
+
+    @classmethod
+    def from_body(cls, body: Any, dialect: TargetName) -> Self:
+        """Read a client's whole request: the parsed body, or its bytes.
+
+        It is untrusted, as for `from_request`, and a damaged setting raises an `InvalidDataError` that names it.
+        Gemini's clients give the model and the wish to stream in the URL, so add those with `replace`.
+        """
+        api, _ = _dialects.served_named(dialect)
+        spelling = _dialects.settings_named(api.name)
+
+        def check_settings(posted: dict[str, Any]) -> None:
+            untrusted.check_undamaged({key: posted[key] for key in posted if key not in spelling.history_fields})
+
+        with request_errors():
+            plain, allowance = opened(body, check_settings)
+            source = SettingsReader(plain, api.name, spelling)
+            messages = read_history(plain, allowance, api.name)
+            request = cls(())
+            vars(request)["tools"] = source.definitions
+            request._hold(Contents(tuple(messages), source.settings, source.tools, source), {})
+        return request
+
+    def replace(self, **changes: Unpack["RequestChanges"]) -> Self:
+        """A copy in which the named arguments have new values. All else that a client has sent stays."""
+        if unknown := changes.keys() - _ARGUMENTS:
+            raise TypeError(f"Request has no argument {min(unknown)!r}")
+        request = copy(self)
+        request._hold(self._contents, dict(changes))  # noqa: SLF001
+        return request
+
+    __replace__ = replace  # For copy.replace, from Python 3.13.
+
+    def translate(
+        self,
+        dialect: DialectName,
+        *,
+        server: ServerName | None = None,
+        sdk: bool = False,
+        system_in_place: bool = False,
+    ) -> Translation:
+        """The request in that format. The options are those of `to_request`, and cover the settings too."""
+        target = Target(_dialects.api_named(dialect).name, servers.named(server), sdk, system_in_place)
+        with public_errors():
+            translator = Translator(self._contents, target, server and server.strip().lower())
+        return Translation(translator.body, translator.warnings, translator.restore)
+
+
+_ARGUMENTS = tuple(argument.name for argument in fields(Request) if argument.init)
+
+
+def _changed(contents: Contents, changes: dict[str, Any]) -> Contents:
+    """`changes["tools"]` becomes the checked copy of them."""
+    settings = contents.settings | _settings_in(changes)
+    contents = contents._replace(settings={name: value for name, value in settings.items() if value not in (None, [])})
+    if "messages" in changes:
+        contents = contents._replace(messages=_messages_in(changes["messages"]))
+    if "tools" in changes:
+        changes["tools"] = definitions_of(changes["tools"] or ())
+        in_the_history = [tool for tool in contents.tools if tool.origin and tool.native is None]
+        contents = contents._replace(tools=[*tools_in(changes["tools"]), *in_the_history])
+    return contents
+
+
+def _messages_in(given: Any) -> tuple[Message, ...]:
+    messages = tuple(given)
+    if strangers := [message for message in messages if not isinstance(message, Message)]:
+        raise TypeError(f"expected a Message, not {type(strangers[0]).__name__}: use Message(content, role)")
+    return messages
+
+
+def _settings_in(changes: dict[str, Any]) -> Settings:
+    settings = {name: value for name, value in changes.items() if name in CHECKS}
+    if "schema" in settings:
+        name = settings["schema"].__name__ if is_model(settings["schema"]) else None
+        settings |= {"schema_name": name, "schema_description": None, "strict_schema": None}
+    if isinstance(settings.get("stop"), str):
+        settings["stop"] = [settings["stop"]]
+    if settings.get("reasoning") in ("none", "off", 0):
+        settings["reasoning"] = False
+    if "tool_choice" in settings:
+        settings.setdefault("allowed_tools", None)
+        if isinstance(choice := settings["tool_choice"], str) and choice not in MODES:
+            settings |= {"tool_choice": "required", "allowed_tools": [choice]}
+    return {name: checked(as_json(value, name), CHECKS[name], name) for name, value in settings.items()}
+
+
+def _check_choice(contents: Contents) -> None:
+    declared = {tool.name for tool in contents.tools}
+    for name in contents.settings.get("allowed_tools", ()):
+        if name not in declared:
+            sources = (contents.source and contents.source.sources.get("allowed_tools")) or ["tool_choice"]
+            raise BadData(f"{sources[-1]!r} names the tool {name!r:.100}, which is not declared")

@@ -1,0 +1,87 @@
+"""The names that tools go under. They follow from the request alone, so the next request maps its history alike."""
+
+import re
+from binascii import crc32
+from collections import Counter
+
+from blockfold._chunks.fragment_types import Fragment
+from blockfold._chunks.fragments import CLIENT_CALLS, extras_of
+from blockfold._data import get
+from blockfold._dialects._common.marks import DECLARED
+from blockfold._dialects._common.settings import Tool
+from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of
+
+_LONGEST_STEM = 55  # With a checksum after it, a name has at most 64 characters.
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+
+
+class ToolNames:
+    """Makes plain functions with legal names of the tools that the target cannot take as they are."""
+
+    def __init__(self, tools: list[Tool], dialect: str, legal: str) -> None:
+        self._dialect = dialect
+        self._is_legal = re.compile(legal).fullmatch
+        self._sent: dict[tuple[str, str], str] = {}
+        self._taken = {tool.name for tool in tools if not tool.namespace and tool.is_clients}
+        self.originals: dict[str, Fragment] = {}
+        # A tool that is declared again, as a tool search does, counts once.
+        unique: dict[object, Tool] = {}
+        for tool in tools:
+            unique.setdefault((tool.namespace, tool.name) if tool.is_clients else id(tool), tool)
+        self.tools = [self._as_sent(tool) for tool in unique.values()]
+        counts = Counter(name for _, name in self._sent)
+        self._by_name_alone = {name: sent for (_, name), sent in self._sent.items() if counts[name] == 1}
+
+    def _as_sent(self, tool: Tool) -> Tool:
+        if not tool.is_clients:
+            return tool
+        if tool.origin == self._dialect:
+            self._sent[tool.namespace, tool.name] = tool.name
+            return tool
+        name = self._sent[tool.namespace, tool.name] = self._legal_name(tool.namespace, tool.name)
+        declared = get.rest({"namespace": tool.namespace, "is_custom": tool.kind == "custom" or None})
+        if name == tool.name and not declared:
+            return tool
+        self.originals[name] = {"name": tool.name, "extras": {DECLARED: declared}} if declared else {"name": tool.name}
+        schema = _FREE_TEXT if tool.kind == "custom" else tool.schema
+        return tool._replace(kind="function", name=name, namespace="", schema=schema)
+
+    def _legal_name(self, namespace: str, name: str) -> str:
+        if not namespace and self._is_legal(name):
+            return name
+        whole = f"{namespace.rstrip('_')}__{name}" if namespace else name
+        return self.unused(whole)
+
+    def unused(self, wanted: str) -> str:
+        """Claim this name. If it is illegal or taken, a checksum of it tells its stand-in from any other's."""
+        name, checksum = wanted, crc32(wanted.encode(errors="replace"))
+        stem = re.sub(r"[^A-Za-z0-9_]|^(?=\d)", "_", wanted)[:_LONGEST_STEM]
+        while name in self._taken or not self._is_legal(name):
+            name = f"{stem}_{checksum:08x}"
+            checksum = crc32(f"{len(self._taken)}{name}".encode())
+        self._taken.add(name)
+        return name
+
+    def sent_name(self, name: str, namespace: str = "") -> str:
+        if (namespace, name) not in self._sent:
+            known = None if namespace else self._by_name_alone.get(name)
+            self._sent[namespace, name] = known or self._legal_name(namespace, name)
+        return self._sent[namespace, name]
+
+    def with_calls_renamed(self, message: Message) -> Message:
+        if message.role != "assistant":
+            return message
+        blocks = blocks_of(message)
+        is_native = origin_of(message) == self._dialect
+        renamed = [self._renamed(block, is_native) if block["type"] in CLIENT_CALLS else block for block in blocks]
+        if renamed == blocks:
+            return message
+        return message.replace(content=AlreadyRead(renamed, (renamed, None)))
+
+    def _renamed(self, call: Fragment, is_native: bool) -> Fragment:
+        name, extras = call.get("name"), extras_of(call)
+        if not name or (is_native and "namespace" in extras):
+            return call
+        namespace = get.side_obj(extras, DECLARED).get("namespace") or extras.get("namespace") or ""
+        sent = self.sent_name(name, str(namespace))
+        return call if sent == name else call | {"name": sent}

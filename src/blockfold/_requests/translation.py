@@ -1,0 +1,151 @@
+"""One request in one format. The dialects spell the settings, and this decides what they are given."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from blockfold import _dialects
+from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
+from blockfold._data.faults import Unsupported
+from blockfold._dialects._common import paths, schemas
+from blockfold._dialects._common.outbound import Target
+from blockfold._dialects._common.settings import Settings, SettingsFormat, Tool
+from blockfold._dialects._common.settings_reader import SettingsReader
+from blockfold._dialects._common.settings_writer import SettingsWriter
+from blockfold._messages.message import Message
+from blockfold._requests.outbound import history_fields
+from blockfold._requests.tool_names import ToolNames
+from blockfold._transforms.restoring import Restore
+
+_ABOUT_TOOLS = ("tool_choice", "allowed_tools", "parallel_tool_calls")
+_SERVERS_OWN_SPELLING = ("reasoning", "max_tokens", "seed")
+_MAX_WARNINGS = 100
+_ANSWER = "Give your final answer by calling this tool."
+
+
+class Contents(NamedTuple):
+    """What a request holds. `source` is the body that it was read from, if any, with the settings as they were then."""
+
+    messages: Sequence[Message]
+    settings: Settings
+    tools: list[Tool]
+    source: SettingsReader | None
+
+
+class Translator:
+    """Has the result in `body`, `warnings` and `restore`."""
+
+    def __init__(self, contents: Contents, target: Target, server_name: str | None) -> None:
+        self._contents, self._target, self._server_name = contents, target, server_name
+        self._format: SettingsFormat = _dialects.settings_named(target.dialect)
+        self._names = ToolNames(contents.tools, target.dialect, self._format.tool_names)
+        self._answer_tool: str | None = None
+        source = contents.source
+        is_own = source is not None and source.dialect == target.dialect
+        messages = contents.messages if is_own else list(map(self._names.with_calls_renamed, contents.messages))
+        self._called = list(dict.fromkeys(call["name"] for message in messages for call in message.tool_calls))
+        settings, out = self._in_own_format(source) if source and is_own else self._in_another_format()
+        body = exact_json.plain(settings) | history_fields(messages, target)  # It shares nothing with the request.
+        self.body = self._format.finish(body, out)
+        self.warnings = out.warnings[:_MAX_WARNINGS]
+        if (more := len(out.warnings) - _MAX_WARNINGS) > 0:
+            self.warnings.append(f"{more} more things were dropped or changed.")
+        self.restore = Restore(self._names.originals, self._answer_tool)
+
+    def _writer(self, settings: Settings, tools: list[Tool], server_name: str | None) -> SettingsWriter:
+        settings = dict(settings)
+        if allowed := settings.get("allowed_tools"):
+            functions = {tool.name for tool in self._contents.tools if tool.is_clients}
+            settings["allowed_tools"] = [self._names.sent_name(name) if name in functions else name for name in allowed]
+        for name in () if tools else _ABOUT_TOOLS:
+            settings.pop(name, None)
+        out = SettingsWriter(settings, tools, self._target, server_name)
+        out.called = self._called
+        out.labels = self._labels()
+        return out
+
+    def _labels(self) -> dict[str, str]:
+        """What to call each setting in a warning: the fields in which the client gave it."""
+        source, labels = self._contents.source, {}
+        for name, sources in source.sources.items() if source else ():
+            if given := [repr(path) for path in dict.fromkeys(sources) if source and source.peek(path) is not None]:
+                labels[name] = " with ".join(given)
+        return labels
+
+    def _written(self, out: SettingsWriter) -> SettingsWriter:
+        self._format.write(out)
+        out.write_fields(self._format.fields)
+        out.drop_the_rest()
+        return out
+
+    def _prepared(self) -> SettingsWriter:
+        out = self._writer(self._contents.settings, self._names.tools, self._server_name)
+        if "schema" in out.settings and self._format.needs_answer_tool(out):
+            return self._with_answer_tool(dict(self._contents.settings))
+        return out
+
+    def _in_another_format(self) -> tuple[JSON, SettingsWriter]:
+        out = self._written(self._prepared())
+        if source := self._contents.source:
+            out.warnings += source.doubts
+            for path in source.not_understood():
+                out.warn(f"{path!r:.100} was dropped: it has no counterpart in {self._target.dialect}.")
+        body: JSON = {}
+        for path, value in out.fields.items():
+            paths.put(body, path, value)
+        return body, out
+
+    def _with_answer_tool(self, settings: Settings) -> SettingsWriter:
+        """The schema goes as that of a tool which the model must call. `restore` makes text of the call."""
+        schema = settings.pop("schema")
+        if not schemas.is_object(schema) and "$ref" not in schema:
+            raise Unsupported(f"{self._target.dialect} can take this answer's schema only if it is that of an object")
+        self._answer_tool = self._names.unused("final_answer")
+        tool = Tool("function", self._answer_tool, settings.pop("schema_description", _ANSWER), schema)
+        mode, tools = settings.get("tool_choice"), self._names.tools
+        if mode == "none" or not tools:
+            settings["allowed_tools"] = [tool.name]
+        elif mode != "required" and "allowed_tools" in settings:
+            settings["allowed_tools"] = [*settings["allowed_tools"], tool.name]
+        settings["tool_choice"] = "required"
+        out = self._writer(settings, tools if mode == "required" and tools else [*tools, tool], self._server_name)
+        out.warn(
+            f"The answer's schema went as the tool {tool.name!r}, so it is not enforced: the target cannot do that."
+        )
+        return out
+
+    def _in_own_format(self, source: SettingsReader) -> tuple[JSON, SettingsWriter]:
+        """The settings as they came. They are written with and without the changes, and only the difference counts."""
+        changed = self._changed_since(source)
+        settings, tools = self._contents.settings, self._names.tools
+        # Another model's rules are no reason to change what the client has said in its own format.
+        unchanged = source.settings | {"model": settings.get("model", "")}
+        before = self._written(self._writer(unchanged, source.tools if "tools" in changed else tools, None))
+        after = self._written(
+            self._prepared() if "schema" in changed else self._writer(settings, tools, self._server_name)
+        )
+        about_a_change = tuple(map(after.label, changed))
+        as_it_was = {warning for warning in before.warnings if not warning.startswith(about_a_change)}
+        after.warnings = [warning for warning in after.warnings if warning not in as_it_was]
+
+        body: JSON = exact_json.plain(source.native)
+        outdated = {path for name in changed for path in source.sources.get(name, ())}
+        for path in outdated | (before.fields.keys() - after.fields.keys()):
+            paths.remove(body, path, self._format.has_snake_case)
+        for path, value in after.fields.items():
+            is_outdated = path in changed or any(f"{path}.".startswith(f"{old}.") for old in outdated)
+            if is_outdated or value != before.fields.get(path):
+                paths.put(body, path, value, self._format.has_snake_case)
+        return body, after
+
+    def _changed_since(self, source: SettingsReader) -> set[str]:
+        """The settings that `replace` has changed, and those that the named server may spell its own way."""
+        settings = self._contents.settings
+        changed = {name for name in {*settings, *source.settings} if settings.get(name) != source.settings.get(name)}
+        if self._contents.tools != source.tools:
+            changed.add("tools")
+        if self._server_name and self._format.has_servers:
+            changed.update(name for name in _SERVERS_OWN_SPELLING if name in settings)
+            if "schema" in settings and self._format.needs_answer_tool(self._writer(settings, [], self._server_name)):
+                changed.add("schema")
+        return changed
