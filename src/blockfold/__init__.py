@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from blockfold import blocks, transforms
+    from blockfold import blocks, otel, transforms
     from blockfold._chunks.fragment_types import FinishReason
     from blockfold._data.error_kinds import ErrorKind
     from blockfold._dialects import DialectName, TargetName
@@ -24,8 +24,8 @@ if _typing.TYPE_CHECKING:
     )
     from blockfold._messages.message import Message
     from blockfold._messages.partial_json import PartialJSON
+    from blockfold._messages.run_items import Discard, Nested, RunItem
     from blockfold._messages.stored import Role
-    from blockfold._messages.transcript import RunItem
     from blockfold._reading.decoder import Decoder, normalize
     from blockfold._requests.inbound import from_request
     from blockfold._requests.outbound import to_request
@@ -35,6 +35,7 @@ if _typing.TYPE_CHECKING:
     from blockfold._streams.broadcast import Broadcast, Subscription, frames
     from blockfold._streams.run import Run
     from blockfold._streams.serving import encode
+    from blockfold._streams.tools import Tools
     from blockfold._writing.encoder import Encoder, to_error, to_response
     from blockfold._writing.fakes import fake_stream
 else:
@@ -60,7 +61,7 @@ else:
         "_messages.message": ("Message",),
         "_messages.partial_json": ("PartialJSON",),
         "_messages.stored": ("Role",),
-        "_messages.transcript": ("RunItem",),
+        "_messages.run_items": ("Discard", "Nested", "RunItem"),
         "_reading.decoder": ("Decoder", "normalize"),
         "_requests.inbound": ("from_request",),
         "_requests.outbound": ("to_request",),
@@ -70,10 +71,11 @@ else:
         "_streams.broadcast": ("Broadcast", "Subscription", "frames"),
         "_streams.run": ("Run",),
         "_streams.serving": ("encode",),
+        "_streams.tools": ("Tools",),
         "_writing.encoder": ("Encoder", "to_error", "to_response"),
         "_writing.fakes": ("fake_stream",),
     }
-    _SUBMODULES = ("blocks", "transforms")
+    _SUBMODULES = ("blocks", "otel", "transforms")
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
@@ -95,6 +97,7 @@ __all__ = [
     "Data",
     "Decoder",
     "DialectName",
+    "Discard",
     "Encoder",
     "ErrorKind",
     "FinishReason",
@@ -103,6 +106,7 @@ __all__ = [
     "LimitError",
     "MalformedStreamError",
     "Message",
+    "Nested",
     "PartialJSON",
     "ProviderError",
     "Request",
@@ -114,6 +118,7 @@ __all__ = [
     "Subscription",
     "SyncStream",
     "TargetName",
+    "Tools",
     "Translation",
     "TruncatedStreamError",
     "UnsupportedContentError",
@@ -124,6 +129,7 @@ __all__ = [
     "from_request",
     "merge",
     "normalize",
+    "otel",
     "stream",
     "stream_sync",
     "to_error",

@@ -1,5 +1,6 @@
 """LangChain's models and LangGraph's graphs as sources, against a loopback server."""
 
+from blockfold import Discard
 import asyncio
 import gc
 import json
@@ -142,7 +143,8 @@ async def test_a_retry_streams_without_waiting_for_the_call_that_failed(server, 
     retrying = RetryPolicy(initial_interval=0.01, retry_on=Exception)
     graph = StateGraph(MessagesState).add_node("model", asking(model_for()), retry_policy=retrying)
     async with from_graph(graph.add_edge(START, "model").compile().astream(QUESTION, stream_mode="messages")) as run:
-        assert [(await anext(run)).text, (await anext(run)).text] == ["First", "Second"]
+        first, discard, second = [await anext(run) for _ in range(3)]
+            assert (first.text, discard, second.text) == ("First", Discard(step=0), "Second")
 
 
 @pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])

@@ -9,10 +9,12 @@ from contextlib import contextmanager
 import pytest
 from redis.asyncio import Redis
 
-from blockfold import Chunk, Message, ProviderError, Run, TruncatedStreamError, merge, ui
+from blockfold import Chunk, Discard, Message, ProviderError, Run, Tools, TruncatedStreamError, merge, ui
 from blockfold.redis import RedisBroadcast
 from tests.helpers import DEMO, ROOT, SAMPLES, Upstream, chat, replay, sse, whole
+from tests.runs import step
 from tests.streams.test_run import eager
+from tests.streams.test_tools import sub_agent
 
 A = sse(chat(content="a"))
 
@@ -133,6 +135,20 @@ async def test_a_run_goes_through_redis_and_resumes_from_any_cursor(client):
     assert await shared.messages() == run.messages == await Run(items).collect()
     for at, (_, cursor) in enumerate(placed, 1):
         assert await everything(shared.subscribe(cursor)) == items[at:]
+
+
+async def test_discards_and_sub_agents_reach_another_worker(client):
+    def turn():
+        yield Message("At n", complete=False)
+        yield Discard()
+        yield from step("Hm", "1", "2")
+        yield Tools({"1": sub_agent("Noon."), "2": sub_agent("Ten.")})
+
+    run, shared = Run(turn()), RedisBroadcast(client, "name")
+    await shared.publish(run)
+    assert [each.to_dict() for each in await shared.messages()] == [each.to_dict() for each in run.messages]
+    assert {message.text for message in run.messages} == {"Hm", "Noon.", "Ten."}
+    assert b"blockfold-discarded" in b"".join(await everything(ui.vercel(shared.subscribe())))
 
 
 async def test_a_stopped_run_in_a_log_of_version_2_opens(client):

@@ -3,7 +3,8 @@ import pickle
 
 import pytest
 
-from blockfold import Chunk, MalformedStreamError, Message, merge, to_request
+from blockfold import Chunk, Discard, MalformedStreamError, Message, Run, merge, to_request, ui
+from blockfold._messages.run_items import item_of
 from blockfold._messages.stored import FORMAT_VERSION
 from tests.helpers import DEMO, SAMPLES, whole
 
@@ -29,6 +30,21 @@ def test_the_format_does_not_change_without_a_new_version():
     stored = frozen(FORMAT_VERSION)
     assert [Message.from_dict(data).to_dict() for data in stored["messages"]] == stored["messages"]
     assert [Chunk.from_dict(data).to_dict() for data in stored["chunks"]] == stored["chunks"]
+
+
+async def test_the_items_of_a_run_in_version_3_open_whole():
+    records = frozen(3)["run"]
+    items = list(map(item_of, records))
+    assert [item.to_dict() for item in items] == records
+    messages = await Run(items).collect()
+    assert [message.to_dict() for message in messages] == frozen(3)["run_messages"]
+    assert "Low at noon." in str(ui.to_vercel(messages)) and "At n'" not in str(ui.to_vercel(messages))
+
+
+@pytest.mark.parametrize("damage", [{"within": []}, {"within": [1]}, {"within": "1"}, {"step": "1"}])
+def test_a_damaged_item_is_refused(damage):
+    with pytest.raises(MalformedStreamError, match="damaged"):
+        item_of(Discard(step=1).to_dict() | damage)
 
 
 @pytest.mark.parametrize(("kind", "key"), [(Message, "messages"), (Chunk, "chunks")])

@@ -12,7 +12,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold.blocks import UsageMetadata
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Id = str | int | None  # An application may use its database's key.
 Role = Literal["system", "developer", "user", "assistant", "tool"]
@@ -59,6 +59,12 @@ class DataRecord(TypedDict):
     name: str
     value: Any
     id: str | None
+
+
+class DiscardRecord(TypedDict):
+    """From version 3."""
+
+    step: int | None
 
 
 class EndRecord(TypedDict, total=False):

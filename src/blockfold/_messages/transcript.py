@@ -4,24 +4,28 @@ from collections import Counter
 from functools import reduce
 
 from blockfold._chunks.fold import Fold
+from blockfold._data import get
 from blockfold._dialects._common.usage import summed
 from blockfold._messages.chunk import Chunk, add_chunk
-from blockfold._messages.data import Data
 from blockfold._messages.message import Message, message_of
+from blockfold._messages.run_items import Discard, Nested, RunItem, one_level_up
 from blockfold.blocks import UsageMetadata
 
-RunItem = Chunk | Message | Data  # What a run yields.
+STOPPED = "The call was stopped before it gave a result."
+FAILED = "The call gave no result, because the turn failed."
+_NESTED = "nested_messages"  # In a result's metadata: what its tool has said, if that was a stream or a run.
 
 
 class _Step:
     """One answer, which may still be streaming, and the messages that follow it."""
 
-    __slots__ = ("_ids", "answer", "followers", "source")
+    __slots__ = ("_ids", "answer", "followers", "is_discarded", "source")
 
     def __init__(self, source: Fold | Message) -> None:
         self.source = source
         self.answer = source if isinstance(source, Message) else None  # Kept once it can no longer change.
         self.followers: list[Message] = []
+        self.is_discarded = False
         self._ids: set[object] | None = None
 
     def message(self) -> Message:
@@ -42,6 +46,8 @@ class _Step:
 
     def failed_results(self, reason: str) -> list[Message]:
         """One for each call that has no result."""
+        if self.is_discarded:
+            return []
         calls = Counter(call["id"] for call in self.message().tool_calls)
         unanswered = calls - Counter(message.tool_call_id for message in self.followers)
         return [failed_result(call_id, reason) for call_id in unanswered.elements()]
@@ -55,6 +61,8 @@ class Transcript:
         self._steps: list[_Step] = []
         self.fold: Fold | None = None  # Of the last step that came as chunks.
         self._why_cut_short: str | None = None
+        self._tools: dict[str | None, Transcript] = {}  # Of those that are streams or runs, until their results come.
+        self._ended_tools_usage: UsageMetadata | None = None
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -65,7 +73,31 @@ class Transcript:
         elif isinstance(item, Message) and item.role == "assistant":
             self._steps.append(_Step(item))
         elif isinstance(item, Message):
-            self._place_of(item).append(item)
+            self.add_follower(item)
+        elif isinstance(item, Nested):
+            if item.within[0] not in self._tools:
+                self._tools[item.within[0]] = Transcript()
+            self._tools[item.within[0]].add(one_level_up(item))
+        elif isinstance(item, Discard) and self._steps:
+            self._steps[-1].is_discarded = True
+
+    def add_follower(self, message: Message) -> Message:
+        """Returns the message as it is kept. What a tool has said joins its result here, so that it is sent once."""
+        message = self._with_nested(message)
+        if message.role == "tool" and (tool := self._tools.pop(message.tool_call_id, None)) is not None:
+            self._ended_tools_usage = summed(self._ended_tools_usage, tool.usage)
+        self._place_of(message).append(message)
+        return message
+
+    def _with_nested(self, result: Message) -> Message:
+        tool = self._tools.get(result.tool_call_id) if result.role == "tool" else None
+        if tool is None:
+            return result
+        return result.replace(metadata=result.metadata | {_NESTED: [message.to_dict() for message in tool.messages]})
+
+    @property
+    def can_discard(self) -> bool:
+        return bool(self._steps) and not self._steps[-1].is_discarded
 
     def follow(self, fold: Fold) -> None:
         """A step whose chunks its own stream adds up."""
@@ -92,21 +124,26 @@ class Transcript:
     def messages(self) -> list[Message]:
         messages = list(self._leading)
         for step in self._steps:
+            if step.is_discarded:
+                messages += [message for message in step.followers if message.role != "tool"]
+                continue
             answer = step.message()
             if answer.complete or answer.content_blocks:  # A request that was refused has said nothing.
                 messages.append(answer)
             messages += step.followers
             if self._why_cut_short:
-                messages += step.failed_results(self._why_cut_short)
+                messages += map(self._with_nested, step.failed_results(self._why_cut_short))
         return messages
 
     @property
     def last_answer(self) -> Message:
-        return self._steps[-1].message() if self._steps else message_of(Fold())
+        kept = (step.message() for step in reversed(self._steps) if not step.is_discarded)
+        return next(kept, None) or message_of(Fold())
 
     @property
     def usage(self) -> UsageMetadata | None:
-        return reduce(summed, (step.message().usage for step in self._steps), None)
+        parts = [*(step.message().usage for step in self._steps), *(tool.usage for tool in self._tools.values())]
+        return reduce(summed, parts, self._ended_tools_usage)
 
     def cut_short(self, reason: str) -> None:
         """From now on `messages` shows a failed result for each open call, until a real one takes its place."""
@@ -125,3 +162,7 @@ class Transcript:
 
 def failed_result(call_id: str | None, reason: str) -> Message:
     return Message(reason, "tool", tool_call_id=call_id or "", is_error=True)
+
+
+def nested_messages(result: Message) -> list[Message]:
+    return [Message.from_dict(record) for record in get.side_objs(result.metadata, _NESTED)]

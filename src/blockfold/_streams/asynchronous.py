@@ -142,15 +142,18 @@ class _Pump:
         is_timed = watchdog.limit < inf
         drained_by = inf  # After the end marker: the time at which to stop waiting for the body to end.
         steps = _STEPS_BETWEEN_CHECKPOINTS
-        is_first = True
+        is_first = awaits_token = True
         failure: Exception | None = None
         try:
             watchdog.reader = current(loop)
             async for data in watchdog.guard(intake.source.reads, intake.source.may_hold_scope):
                 watchdog.reader = None
-                if is_first:
-                    is_first = False
-                    self.closing.generator_has_yielded()
+                if awaits_token:
+                    if is_first:
+                        is_first = False
+                        self.closing.generator_has_yielded()
+                    awaits_token = intake.timing.first_token is None
+                    feed = intake.feed_and_time if awaits_token else intake.feed
                 for chunk in feed(data) or (None,):  # A read with no chunk counts towards a checkpoint too.
                     if chunk is not None:
                         yield chunk
@@ -166,6 +169,7 @@ class _Pump:
                         break
                     is_draining = drained_by < inf
                     if engine.has_ended != is_draining:  # It has ended, or a second message has begun.
+                        intake.timing.mark_end(engine.has_ended)
                         grace = GRACE if engine.has_ended else inf
                         is_timed, drained_by = True, monotonic() + grace
                         watchdog.set_limit(min(grace, self._idle_timeout))

@@ -51,11 +51,11 @@ def spawn(run: Callable[[], Awaitable[None]]) -> Any:
     return task
 
 
-async def shielded(run: Callable[[], Awaitable[None]]) -> None:
+async def shielded(run: Callable[[], Awaitable[None]], deadline: float = CLOSE_DEADLINE) -> None:
     """Finish clean-up even when cancelled, within a deadline. anyio's shield does not hold off `Task.cancel()`."""
 
     async def bounded() -> None:
-        with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
+        with anyio.move_on_after(deadline, shield=True):
             await run()
 
     backend = _backend()

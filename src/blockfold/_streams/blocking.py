@@ -78,17 +78,22 @@ class SyncStream(Reading):
 def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
     feed, engine = intake.feed, intake.engine
     failure: Exception | None = None
-    reading, drained_by = True, inf
+    reading, drained_by, awaits_token = True, inf, True
     try:
         for data in intake.source.reads:
             reading = False
+            if awaits_token:
+                awaits_token = intake.timing.first_token is None
+                feed = intake.feed_and_time if awaits_token else intake.feed
             yield from (chunks := feed(data))
             if engine.is_over:
                 break
             if not chunks and monotonic() > drained_by:
                 failure = IdleTimeoutError("only keep-alives have followed the end marker")
                 break
-            drained_by = min(drained_by, monotonic() + GRACE) if engine.has_ended else inf
+            if engine.has_ended != (drained_by < inf):  # It has ended, or a second message has begun.
+                intake.timing.mark_end(engine.has_ended)
+                drained_by = monotonic() + GRACE if engine.has_ended else inf
             reading = True
     except BaseException as error:
         if not reading or not isinstance(error, Exception):

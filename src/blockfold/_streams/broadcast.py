@@ -9,7 +9,8 @@ import anyio
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import TruncatedStreamError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import RunItem, Transcript
+from blockfold._messages.run_items import RunItem
+from blockfold._messages.transcript import Transcript
 from blockfold._streams import cursors
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn

@@ -11,9 +11,10 @@ one, plus 10**12 times the lead of the later. Mostly there is no lead, and a cur
 """
 
 from collections.abc import Iterable
+from itertools import groupby
 
 from blockfold._messages.chunk import Chunk, total
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import RunItem, nested_step, nested_total
 
 Placed = tuple[RunItem, int]  # An item, and the position or cursor after it.
 
@@ -53,7 +54,18 @@ def catch_up(passed: Iterable[Placed], summed_to: int, later: Iterable[Placed]) 
             chunks, others = [], []
         chunks.append(item)
         summed_to = end
-    return batch + _summed(chunks, summed_to, others)
+    return _with_nested_summed(batch + _summed(chunks, summed_to, others))
+
+
+def _with_nested_summed(batch: list[Placed]) -> list[Placed]:
+    """A tool's chunks add up only where they stand together, so that each cursor still has all before it."""
+    if len(batch) < 2:
+        return batch
+    summed: list[Placed] = []
+    for step, group in groupby(batch, lambda placed: nested_step(placed[0])):
+        items = list(group)
+        summed += [(nested_total(item for item, _ in items), items[-1][1])] if step else items
+    return summed
 
 
 def _summed(chunks: list[Chunk], summed_to: int, others: list[Placed]) -> list[Placed]:

@@ -10,6 +10,7 @@ from blockfold._reading.engines import AnyEngine
 from blockfold._streams import failures
 from blockfold._streams.http_errors import add_request_id, http_error
 from blockfold._streams.sources import Source
+from blockfold._streams.timing import Timing
 
 GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
 _MAX_ERROR_BODY = 1 << 20
@@ -23,8 +24,13 @@ class Intake:
         self.engine = engine
         self.has_error_status = source.status is not None and source.status >= 300
         self.feed: Callable[[Any], list[Chunk]] = self._collect if self.has_error_status else engine.feed
+        self.timing = Timing()
         self._error_body = bytearray()
         self._unsent: list[Chunk] = []  # What stopping released, for a task that is still reading.
+
+    def feed_and_time(self, data: Any) -> list[Chunk]:
+        """In the place of `feed`, until the first token has come."""
+        return self.timing.note(self.feed(data))
 
     def _collect(self, data: bytes) -> list[Chunk]:
         self._error_body += data[:_MAX_ERROR_BODY]
@@ -32,6 +38,10 @@ class Intake:
 
     def end(self, failure: Exception | None = None) -> list[Chunk]:
         """The last chunks, once the source has ended or has raised `failure`."""
+        self.timing.end()
+        return self.timing.note(self._last_chunks(failure))
+
+    def _last_chunks(self, failure: Exception | None) -> list[Chunk]:
         engine, source = self.engine, self.source
         if engine.is_over:
             if failure:
@@ -65,6 +75,7 @@ class Intake:
 
     def stop(self) -> None:
         """The reader has gone."""
+        self.timing.end()
         if self.engine.is_over:
             return
         self._unsent = self.engine.end() if self.engine.has_ended else self.engine.stop()
@@ -98,6 +109,16 @@ class Reading:
     def message(self) -> Message:
         """The message so far. It is there at any time, also after a failure or an early close."""
         return self._intake.engine.message
+
+    @property
+    def time_to_first_token(self) -> float | None:
+        """Seconds from when the stream was made until its first text, reasoning or call came. None until then."""
+        return self._intake.timing.first_token
+
+    @property
+    def duration(self) -> float | None:
+        """Seconds from when the stream was made until it ended, in whatever way. None until then."""
+        return self._intake.timing.duration
 
     def partial_args(self, index: int) -> Any:
         """The arguments so far of the call with this index. See `Accumulator.partial_args`."""

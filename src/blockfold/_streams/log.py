@@ -8,7 +8,7 @@ import anyio
 
 from blockfold._chunks.rope import Rope
 from blockfold._messages.chunk import Chunk, Delta, as_delta, delta
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import RunItem
 from blockfold._streams.cursors import Placed, catch_up, split
 
 

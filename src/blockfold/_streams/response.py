@@ -11,7 +11,7 @@ import anyio
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import RunItem
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.broadcast import Broadcast, Subscription, take_ownership, was_stopped
 from blockfold._streams.run import Run
@@ -80,6 +80,8 @@ class EventStream:
         self._subscription: Subscription[RunItem] | None = None
         self._owned: Broadcast[Any] | None = None
         self._early: list[tuple[RunItem, int]] = []  # What `ready` has read.
+        self._is_closed = False
+        self._reading: anyio.CancelScope | None = None
 
     def _subscribe(self) -> Subscription[RunItem]:
         """Keep-alives need a read that can time out and be tried again, which only a broadcast's reader can."""
@@ -115,9 +117,9 @@ class EventStream:
             if opening := protocol.start() + b"".join([protocol.write(*early) for early in self._early]):
                 yield opening
             due = anyio.current_time() + self._keepalive
-            while True:
+            while self._owned or not self._is_closed:  # A source of its own ends by itself once it is closed.
                 data = None
-                with anyio.CancelScope(deadline=due):
+                with anyio.CancelScope(deadline=due) as self._reading:
                     if (item := await anext(subscription, None)) is None:
                         break
                     data = protocol.write(item, subscription.cursor)
@@ -126,7 +128,7 @@ class EventStream:
                 if data:
                     yield data
                     due = anyio.current_time() + self._keepalive
-            ending = protocol.end(None, "", was_stopped(subscription))
+            ending = protocol.end(None, "", self._is_closed or was_stopped(subscription))
         except BlockfoldError as error:
             yield protocol.end(error, self._error_text(error), False)
         except Exception:  # The application's own, whose text may hold anything.
@@ -136,6 +138,16 @@ class EventStream:
             yield ending
         finally:
             await self._stop()
+
+    async def aclose(self) -> None:
+        """End the response, from any task, read or not. A broadcast goes on, and any other source is closed."""
+        self._is_closed = True
+        if self._reading and not self._owned:
+            self._reading.cancel()
+        unread, self._unread[:] = list(self._unread), []
+        for close in unread:
+            await close()
+        await self._stop()
 
     async def _stop(self) -> None:
         if self._owned:

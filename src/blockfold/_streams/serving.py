@@ -5,11 +5,10 @@ from typing import Any
 
 from blockfold._dialects import TargetName
 from blockfold._dialects._common.failure import Failure
-from blockfold._messages.chunk import chunk_of
-from blockfold._messages.data import Data
+from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import Discard, RunItem
 from blockfold._streams.broadcast import may_be_run
 from blockfold._streams.response import EventProtocol, EventStream
 from blockfold._writing.answer_writer import AnswerWriter, Options
@@ -57,8 +56,10 @@ class _ProviderFormat(EventProtocol):
         return b""
 
     def write(self, item: RunItem, cursor: int) -> bytes:
-        if not isinstance(item, Data):
+        if isinstance(item, (Chunk, Message)):
             self._writer.add(item)
+        elif isinstance(item, Discard):
+            self._writer.end_step(is_discarded=True)
         return self._writer.take()
 
     def keep_alive(self) -> bytes:

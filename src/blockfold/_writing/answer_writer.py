@@ -128,13 +128,15 @@ class AnswerWriter(Listener):
             is_whole = isinstance(item, Message)
             chunk = chunk_of(item) if isinstance(item, Message) else item
             if self._fold.step is not None and (is_whole or self._was_whole or chunk.step != self._fold.step):
-                self._end_step()
+                self.end_step()
             self._was_whole = is_whole
             self.walker.add(chunk)
 
-    def _end_step(self) -> None:
-        if not self._fold.facts["complete"] and any(entry.kind == "text" for entry in self._entries.values()):
+    def end_step(self, is_discarded: bool = False) -> None:
+        is_given_up = is_discarded or not self._fold.facts["complete"]
+        if is_given_up and any(entry.kind == "text" for entry in self._entries.values()):
             # What it had said cannot be taken back, and must not run into the next try.
+            self._fold.facts["complete"] = False
             self.walker.add(delta((max(self._fold.drafts) + 1, "text"), "\n\n", None, self._fold.step or 0))
         self.walker.end()
         self._earlier_usage = summed(self._earlier_usage, self._fold.facts.get("usage"))

@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import suppress
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.errors import TruncatedStreamError
 from blockfold._messages.message import Message
+from blockfold._messages.run_items import Discard
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.loops import close_unread
 from blockfold._streams.run import Run
@@ -67,15 +67,18 @@ def from_graph(events: AsyncIterable[Any]) -> Run:
     return Run(_steps(events))
 
 
-async def _steps(events: AsyncIterable[Any]) -> AsyncIterator[Stream | Message | Data]:
+async def _steps(events: AsyncIterable[Any]) -> AsyncIterator[Stream | Message | Data | Discard]:
     graph = _Graph(aiter(events))
     try:
         while graph.queue or not graph.is_over:
             if not graph.queue:
                 await graph.pull()
             elif isinstance(item := graph.queue.popleft(), _ModelCall):
-                with suppress(TruncatedStreamError):  # The graph has tried again, or raises its own error below.
+                try:
                     yield stream(graph.chunks_of(item))
+                except TruncatedStreamError:  # The graph has tried again, or raises its own error below.
+                    if graph.may_have_been_retried(item):
+                        yield Discard()
             else:
                 yield item
     finally:
@@ -129,7 +132,7 @@ class _Graph:
             if sent < len(call.chunks):
                 yield call.chunks[sent]
                 sent, silent_since = sent + 1, anyio.current_time()
-            elif not self._may_have_been_retried(call):
+            elif not self.may_have_been_retried(call):
                 await self.pull()
             elif (patience := silent_since + _SILENCE - anyio.current_time()) > 0:
                 await self.pull(patience)
@@ -137,7 +140,7 @@ class _Graph:
                 call.is_given_up = True
                 return
 
-    def _may_have_been_retried(self, call: _ModelCall) -> bool:
+    def may_have_been_retried(self, call: _ModelCall) -> bool:
         others = (item for item in self.queue if isinstance(item, _ModelCall))
         return call.task is not None and any(other.task == call.task for other in others)
 

@@ -12,8 +12,6 @@ import redis
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages import errors, stored
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.data import Data
 from blockfold._messages.errors import (
     BlockfoldError,
     ProviderError,
@@ -22,9 +20,7 @@ from blockfold._messages.errors import (
     public_error,
     public_errors,
 )
-from blockfold._messages.message import Message
 from blockfold._messages.stored import EndRecord
-from blockfold._messages.transcript import RunItem
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _LONGEST_PAUSE = 0.25  # Seconds.
@@ -110,14 +106,6 @@ def open_entry(entry: tuple[Any, dict[Any, Any]]) -> Entry:
         raise public_error(stored.damaged("chunk", "the log entry is not a JSON object"))
     producer = values[0].decode(errors="replace") if len(values) > 1 else ""
     return Entry(int(entry_id.partition(b"-")[0]), producer, record)
-
-
-def item_of(record: JSON) -> RunItem:
-    if record.get("type") == "message":
-        return Message.from_dict(record)
-    if record.get("type") == "data":
-        return Data.from_dict(record)
-    return Chunk.from_dict(record)
 
 
 def end_record(error: BaseException | None, was_stopped: bool = False) -> JSON:

@@ -14,7 +14,7 @@ from redis import RedisError, ResponseError
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import RunItem
 from blockfold._streams.backends import shielded
 from blockfold._streams.broadcast import Broadcast, Subscription, was_stopped
 from blockfold.redis._exchange import PIPELINE_SIZE, Command, size_of

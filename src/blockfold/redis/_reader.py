@@ -15,9 +15,10 @@ from redis import RedisError
 from blockfold._data.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._messages.message import Message
+from blockfold._messages.run_items import item_of
 from blockfold._messages.transcript import Transcript
 from blockfold._streams import cursors
-from blockfold.redis._log import Outage, Place, error_of, item_of, open_entry
+from blockfold.redis._log import Outage, Place, error_of, open_entry
 
 _PAGE = 1000
 _LONGEST_GRACE = 1.0  # Seconds.

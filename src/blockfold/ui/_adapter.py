@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from binascii import crc32
-from collections.abc import Iterable
-from itertools import count, takewhile
+from collections.abc import Callable
+from itertools import count
 from os import urandom
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
@@ -17,12 +17,15 @@ from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message, blocks_of
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import Discard, Nested, RunItem, one_level_up
 from blockfold._streams.response import EventProtocol
 from blockfold._wire.writing import frame
 from blockfold._writing.walker import Walker
+from blockfold.blocks import ToolCall, UsageMetadata
 from blockfold.ui import _files
-from blockfold.ui._record import DENIED, Shown
+from blockfold.ui._earlier import Earlier
+from blockfold.ui._record import Shown
+from blockfold.ui._sub_agents import SubAgent, replayed
 
 
 class Result(NamedTuple):
@@ -33,35 +36,12 @@ class Result(NamedTuple):
     marks: JSON  # What the way back needs to know of it.
 
 
-class Earlier:
-    """What the page holds already, which a new response must not clash with."""
-
-    def __init__(self, history: Iterable[Message] = ()) -> None:
-        self.messages: list[Message] = []
-        self.call_ids: set[str | None] = set()
-        self.extend(history)
-
-    def extend(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            self.messages.append(message)
-            self.call_ids.update(block.get("id") for block in blocks_of(message) if "name" in block)
-
-    @property
-    def ends_in_mid_turn(self) -> bool:
-        return bool(self.messages) and self.messages[-1].role in ("assistant", "tool")
-
-    def denied_calls(self) -> list[str]:
-        """The page's ids of the calls that the user has just denied."""
-        results = takewhile(lambda message: message.role == "tool", reversed(self.messages))
-        return [result.metadata[DENIED] for result in results if DENIED in result.metadata][::-1]
-
-
 class Adapter(EventProtocol, Listener):
     """Turns a run's items into one UI protocol's events. A subclass spells each event."""
 
     is_ui = True
 
-    def __init__(self, run_id: str | None, earlier: Earlier) -> None:
+    def __init__(self, run_id: str | None, earlier: Earlier, needs_approval: Callable[[ToolCall], bool] | None) -> None:
         self.events: list[JSON] = []
         self.facts: Facts = {"complete": False}  # Of the last step, with the usage of all.
         self.step_count = 0
@@ -81,6 +61,10 @@ class Adapter(EventProtocol, Listener):
         self._waiting: dict[str | None, list[Call]] = {}  # Calls with no result, by the id that it will have.
         self._step_of: dict[Call, int] = {}
         self._result_numbers = count()
+        self._needs_approval = needs_approval
+        self._blocks: dict[Call, Fragment] = {}  # Of the finished calls.
+        self._sub_agents: dict[str | None, SubAgent] = {}  # By the id that their results will have.
+        self._nested_keys: list[str] = []  # Of the parts that they have shown in this step.
 
     def send(self, *events: JSON) -> None:
         self.events += events
@@ -100,7 +84,14 @@ class Adapter(EventProtocol, Listener):
             self._add_chunk(item, item.step)
         elif isinstance(item, Data):
             self.show_data(item)
+        elif isinstance(item, Nested):
+            self._sub_agent(item.within[0]).add(one_level_up(item))
+        elif isinstance(item, Discard):
+            self._discard_step()
         elif item.role == "tool":
+            for earlier in replayed(item):
+                self.add(earlier)
+            self._end_sub_agent(item.tool_call_id, item.is_error)
             self._add_result(item)
         elif item.role == "assistant":
             self._add_chunk(chunk_of(item), None)
@@ -112,6 +103,7 @@ class Adapter(EventProtocol, Listener):
             self._walker, self._step, self.shown = Walker(self), step, Shown()
             self._is_step_open, self.step_has_calls = True, False
             self.step_count += 1
+            self._nested_keys = []
             self.step_starts()
         if self._walker:
             self._walker.add(chunk)
@@ -125,8 +117,7 @@ class Adapter(EventProtocol, Listener):
         self._walker.end()
         fold, self._walker = self._walker.fold, None
         earlier, self.facts = self.facts.get("usage"), fold.facts.copy()
-        if usage := summed(earlier, fold.facts.get("usage")):
-            self.facts["usage"] = usage
+        self._add_usage(earlier)
         self.answer_ends(fold.facts, *self.shown.summary(fold))
 
     def close_step(self) -> None:
@@ -135,12 +126,37 @@ class Adapter(EventProtocol, Listener):
             self._is_step_open = False
             self.step_ends()
 
+    def _discard_step(self) -> None:
+        self._settle()
+        for waiting in self._waiting.values():
+            for call in [call for call in waiting if self._step_of[call] == self.step_count]:
+                waiting.remove(call)
+                self.show_result(call, Result("The step was taken back.", True, {}))
+        self.facts["complete"] = False  # Unless another step follows, the turn has no answer.
+        self.take_back([*self.shown.texts, *self._nested_keys], self.shown.call_ids)
+
+    def _sub_agent(self, call_id: str) -> SubAgent:
+        if call_id not in self._sub_agents:
+            waiting = self._waiting.get(call_id)
+            page_id, name = (waiting[-1].id, waiting[-1].name) if waiting else (self.earlier.page_id(call_id), "tool")
+            self._sub_agents[call_id] = SubAgent(self, (page_id,), name)
+        return self._sub_agents[call_id]
+
+    def _end_sub_agent(self, call_id: str | None, has_failed: bool) -> None:
+        if sub_agent := self._sub_agents.pop(call_id, None):
+            self._add_usage(sub_agent.end(has_failed))
+            self._nested_keys += sub_agent.keys
+
+    def _add_usage(self, more: UsageMetadata | None) -> None:
+        if usage := summed(self.facts.get("usage"), more):
+            self.facts["usage"] = usage
+
     def _add_result(self, message: Message) -> None:
         waiting = self._waiting.get(message.tool_call_id)
         if waiting == []:  # The page shows an end for this call already.
             return
         # A call that this page has not shown is of an earlier response, such as one that the user has approved.
-        call = self._latest(waiting) if waiting else Call(0, message.tool_call_id or "", "", False)
+        call = self._latest(waiting) if waiting else Call(0, self.earlier.page_id(message.tool_call_id), "", False)
         blocks = [_files.as_inbound(block) for block in blocks_of(message)]
         marks: JSON = {"order": next(self._result_numbers)}
         if [block["type"] for block in blocks] in ([], ["text"]):
@@ -160,6 +176,8 @@ class Adapter(EventProtocol, Listener):
         return self.take()
 
     def close(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> None:
+        for call_id in list(self._sub_agents):
+            self._end_sub_agent(call_id, has_failed=True)
         self._settle()
         is_cut = was_stopped or self._is_empty or (self.step_count > 0 and not self.facts["complete"])
         if error:
@@ -167,13 +185,20 @@ class Adapter(EventProtocol, Listener):
         else:
             self.finish(is_cut, was_stopped)
 
-    def open_calls(self) -> list[Call]:
-        return [call for calls in self._waiting.values() for call in calls if not call.on_server]
+    def calls_to_approve(self) -> list[Call]:
+        """Only the last step's open calls can still be answered."""
+        needs_approval = self._needs_approval
+        open_calls = (call for calls in self._waiting.values() for call in calls if not call.on_server)
+        last = [call for call in open_calls if self._step_of[call] == self.step_count]
+        return [call for call in last if needs_approval and needs_approval(cast(ToolCall, self._blocks[call]))]
 
     # What the walker tells
 
+    def next_key(self) -> str:
+        return self.key_of(next(self._part_numbers))
+
     def new_key(self) -> str:
-        key = self.key_of(next(self._part_numbers))
+        key = self.next_key()
         self.shown.texts[key] = []
         return key
 
@@ -209,7 +234,7 @@ class Adapter(EventProtocol, Listener):
         waiting = self._waiting.setdefault(block.get("id"), [])  # Its result knows it by its final id.
         if "error" not in block:
             waiting.append(call)
-            self._step_of[call] = self.step_count
+            self._step_of[call], self._blocks[call] = self.step_count, block
         self.show_arguments(call, block)
 
     def call_is_withdrawn(self, call: Call, reason: str) -> None:
@@ -266,6 +291,19 @@ class Adapter(EventProtocol, Listener):
 
     @abstractmethod
     def show_data(self, data: Data) -> None: ...
+
+    @abstractmethod
+    def show_nested_part(self, is_reasoning: bool, key: str, sub_agent: SubAgent) -> None: ...
+
+    @abstractmethod
+    def sub_agent_starts(self, sub_agent: SubAgent) -> None: ...
+
+    @abstractmethod
+    def sub_agent_ends(self, sub_agent: SubAgent, has_failed: bool) -> None: ...
+
+    @abstractmethod
+    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None:
+        """These parts and calls are those of a discarded step. A sub-agent's step has None for its calls."""
 
     @abstractmethod
     def fail(self, error: BlockfoldError, error_text: str) -> None: ...

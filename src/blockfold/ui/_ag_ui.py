@@ -1,5 +1,6 @@
 """The AG-UI protocol."""
 
+from collections.abc import Callable
 from itertools import count
 
 from blockfold._chunks.fragment_types import Facts, Fragment
@@ -9,23 +10,37 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold.ui._adapter import Adapter, Earlier, Result
+from blockfold.blocks import ToolCall
+from blockfold.ui._adapter import Adapter, Result
+from blockfold.ui._earlier import Earlier
+from blockfold.ui._record import APPROVAL_MARK, DISCARDED
+from blockfold.ui._sub_agents import SubAgent
 
 RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedValue`.
+_VERDICT = {"type": "object", "properties": {"approved": {"type": "boolean"}}, "required": ["approved"]}
 
 
 class AgUi(Adapter):
     """Writes one run. Each part is a message of its own there."""
 
-    def __init__(self, thread_id: str, run_id: str, earlier: Earlier, snapshot: list[JSON] | None = None) -> None:
+    def __init__(
+        self,
+        thread_id: str,
+        run_id: str,
+        earlier: Earlier,
+        snapshot: list[JSON] | None = None,
+        needs_approval: Callable[[ToolCall], bool] | None = None,
+    ) -> None:
         """`snapshot` has the client's messages from before this run, if it may have read the run already."""
-        super().__init__(run_id, earlier)
+        super().__init__(run_id, earlier, needs_approval)
         self._snapshot = snapshot
         self._run = {"threadId": thread_id, "runId": run_id}
         self._parent_id = ""  # Providers want the calls of one answer in one message, with the text that leads to them.
         self._holder: JSON = {}  # The message or call that the step's record is attached to.
         self._step_facts: JSON = {}
         self._data_numbers = count(1)
+        self._step_messages: dict[str, None] = {}  # The ids of those that the step has made, in order.
+        self._sub_agent_ids: dict[tuple[str, ...], str] = {}
 
     def key_of(self, number: object) -> str:
         return f"{self._run['runId']}-{number}"
@@ -37,6 +52,9 @@ class AgUi(Adapter):
             # places, so an empty one comes first.
             self._send_snapshot([])
             self._send_snapshot(self._snapshot)
+        else:
+            for call_id, denial in self.earlier.denials():
+                self.show_result(Call(0, call_id, "", False), Result(denial, True, {}))
         return self.take()
 
     def _send_snapshot(self, messages: list[JSON]) -> None:
@@ -52,7 +70,7 @@ class AgUi(Adapter):
 
     def step_starts(self) -> None:
         self._parent_id = self.key_of("calls" if self.step_count == 1 else f"calls-{self.step_count}")
-        self._holder = {}
+        self._holder, self._step_messages = {}, {}
         self.send({"type": "STEP_STARTED", "stepName": f"step-{self.step_count}"})
 
     def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
@@ -63,6 +81,35 @@ class AgUi(Adapter):
 
     def step_ends(self) -> None:
         self.send({"type": "STEP_FINISHED", "stepName": f"step-{self.step_count}", "metadata": self._step_facts})
+
+    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None:
+        """An activity takes the place of any message with its id, and the client never posts one."""
+        if call_ids is not None:
+            self._step_facts["discarded"] = True
+            keys = list(dict.fromkeys([*keys, *self._step_messages]))
+        named = {"activityType": DISCARDED, "content": {"step": f"step-{self.step_count}"}, "replace": True}
+        self.send(*({"type": "ACTIVITY_SNAPSHOT", "messageId": key, **named} for key in keys))
+
+    def sub_agent_starts(self, sub_agent: SubAgent) -> None:
+        within = sub_agent.within
+        own_id = self._sub_agent_ids[within] = RECORD_MARK + self.next_key()
+        parents = {"parentToolCallId": within[-1], "parentSubagentRunId": self._sub_agent_ids.get(within[:-1])}
+        self.send({"type": "SUBAGENT_STARTED", "subagentRunId": own_id, "name": sub_agent.name, **get.rest(parents)})
+
+    def sub_agent_ends(self, sub_agent: SubAgent, has_failed: bool) -> None:
+        named = {"subagentRunId": self._sub_agent_ids[sub_agent.within]}
+        failure = {"type": "SUBAGENT_ERROR", "message": "The tool gave no answer."}
+        self.send((failure if has_failed else {"type": "SUBAGENT_FINISHED"}) | named)
+
+    def show_nested_part(self, is_reasoning: bool, key: str, sub_agent: SubAgent) -> None:
+        self._snapshot = None
+        named = {"messageId": key, "subagentRunId": self._sub_agent_ids[sub_agent.within]}
+        marked = named | {"metadata": {"blockfold": {"within": list(sub_agent.within)}}}
+        if is_reasoning:
+            self.send({"type": "REASONING_START", **named})
+            self.send({"type": "REASONING_MESSAGE_START", **marked, "role": "reasoning"})
+        else:
+            self.send({"type": "TEXT_MESSAGE_START", **marked, "role": "assistant"})
 
     def show_part(self, is_reasoning: bool, key: str) -> None:
         if is_reasoning:
@@ -87,6 +134,7 @@ class AgUi(Adapter):
         self._snapshot = None  # Another would now take this call away.
         named = {"toolCallId": call.id, "toolCallName": call.name, "parentMessageId": self._parent_id}
         self.send({"type": "TOOL_CALL_START", **named})
+        self._step_messages[self._parent_id] = None
         self._holder = {"subtype": "tool-call", "entityId": call.id}
 
     def call_grows(self, call: Call, piece: str) -> None:
@@ -112,6 +160,8 @@ class AgUi(Adapter):
         named = {"messageId": self.key_of(f"{call.id}-result"), "toolCallId": call.id, "role": "tool"}
         said = {"content": make.arguments(content), "metadata": {"blockfold": marks}}
         self.send({"type": "TOOL_CALL_RESULT", **named, **said})
+        if call.id in self.shown.call_ids:
+            self._step_messages[named["messageId"]] = None
 
     def show_file(self, index: int, block: Fragment) -> None:
         self.send({"type": "CUSTOM", "name": "file", "value": get.rest(block, ("extras",))})
@@ -127,6 +177,14 @@ class AgUi(Adapter):
 
     def finish(self, is_cut: bool, was_stopped: bool) -> None:
         self.close_step()
-        outcome = {"outcome": {"type": "cancelled"}} if is_cut else {}
+        outcome: JSON = {}
+        if is_cut:
+            outcome = {"outcome": {"type": "cancelled"}}
+        elif interrupts := list(map(_interrupt, self.calls_to_approve())):
+            outcome = {"outcome": {"type": "interrupt", "interrupts": interrupts}}
         result = get.only(self.facts, "model", "usage", "finish_reason") | {"complete": not is_cut}
         self.send({"type": "RUN_FINISHED", **self._run, "result": result, **outcome})
+
+
+def _interrupt(call: Call) -> JSON:
+    return {"id": APPROVAL_MARK + call.id, "reason": "tool_call", "toolCallId": call.id, "responseSchema": _VERDICT}

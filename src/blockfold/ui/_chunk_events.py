@@ -1,7 +1,7 @@
 """blockfold's own chunks, results and data as server-sent events."""
 
 from blockfold._messages.errors import BlockfoldError
-from blockfold._messages.transcript import RunItem
+from blockfold._messages.run_items import RunItem
 from blockfold._streams.response import EventProtocol
 from blockfold._wire.writing import frame
 

@@ -12,26 +12,50 @@ from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files, _inbound
+from blockfold.ui._additions import Posted
 from blockfold.ui._ag_ui import RECORD_MARK
 from blockfold.ui._inbound import Outcome, Part, Record
+from blockfold.ui._record import APPROVAL_MARK
 
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
+_PROMPT_ROLES = ("user", "system", "developer")
+_OTHER_ROLES = ("tool", "reasoning", "activity")
 
 
-def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance) -> list[Message]:
+def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance, resume: list[Any]) -> list[Message]:
     messages: list[Message] = []
     turn = _Turn(allowance)
     for place, message in untrusted.each_copied(posted, "messages"):
         with untrusted.within(place):
-            role = _inbound.checked_role(message, ("tool", "reasoning", "activity"), allow_system)
-            if role not in ("user", "system", "developer"):
+            role = _inbound.checked_role(message, _OTHER_ROLES, allow_system)
+            if role not in _PROMPT_ROLES:
                 turn.add(role, message, place)
                 continue
             blocks = _content(message)
             prompt = _inbound.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
         messages += [*turn.messages(), *([prompt] if blocks else [])]
         turn = _Turn(allowance)
+    turn.resume(resume)
     return with_results_in_place(messages + turn.messages())
+
+
+def ending(posted: list[Any], allowance: untrusted.Allowance, resume: list[Any]) -> Posted:
+    """What may be new to a server that keeps the history."""
+    placed = list(untrusted.each(posted, "messages"))
+    prompt = None
+    if placed and _inbound.checked_role(placed[-1][1], _OTHER_ROLES, allow_system=False) == "user" and not resume:
+        prompt = next(iter(read([placed.pop()[1]], False, allowance, [])), None)
+        if prompt is None:
+            raise BadData("the new message is empty")
+    roles = [_inbound.checked_role(message, _OTHER_ROLES, allow_system=True) for _, message in placed]
+    start = next((at + 1 for at in reversed(range(len(roles))) if roles[at] in _PROMPT_ROLES), 0)
+    turn = _Turn(allowance)
+    for (place, message), role in zip(placed[start:], roles[start:], strict=True):
+        with untrusted.within(place):
+            turn.add(role, untrusted.copied(message, place), place)
+    turn.resume(resume, may_lack_calls=True)
+    began_with_user = start and roles[start - 1] == "user"
+    return Posted(prompt, turn.replies(), (began_with_user and get.text(placed[start - 1][1], "id")) or None)
 
 
 class _Turn:
@@ -42,12 +66,39 @@ class _Turn:
         self._parts: list[Part | None] = []
         self._records: list[Record] = []
         self._calls: dict[str, Part] = {}
-        self._strays: list[Message] = []  # Results whose calls are in an earlier turn, or were trimmed away.
+        self._strays: list[Part] = []  # Replies whose calls are in an earlier turn, or were trimmed away.
 
     def messages(self) -> list[Message]:
-        return _inbound.steps_of(self._parts, _inbound.owners_of(self._records)) + self._strays
+        strays = [part.outcome.as_message(part.key or "with no id") for part in self._strays if part.outcome]
+        return _inbound.steps_of(self._parts, _inbound.owners_of(self._records)) + strays
+
+    def replies(self) -> list[Part]:
+        calls = [part for part in self._parts if part and part.block["type"] == "tool_call"]
+        return calls + self._strays
+
+    def resume(self, entries: list[Any], may_lack_calls: bool = False) -> None:
+        """The user's answers to the interrupts that asked for approval. Any other interrupt is the application's."""
+        for place, entry in untrusted.each(entries, "resume"):
+            with untrusted.within(place):
+                interrupt_id = untrusted.required(entry, "interruptId", str)
+                if not interrupt_id.startswith(APPROVAL_MARK):
+                    continue
+                call_id = interrupt_id.removeprefix(APPROVAL_MARK)
+                if call_id not in self._calls and not may_lack_calls:
+                    raise BadData(f"the last turn has no call {call_id!r:.60}")
+                call = self._calls.get(call_id) or self._stray(call_id)
+                if call.outcome is None:
+                    call.is_approved = _is_approval(entry)
+                    reason = get.text(get.side_obj(entry, "payload"), "reason")
+                    call.outcome = None if call.is_approved else _inbound.denial(reason, call_id)
+
+    def _stray(self, call_id: str) -> Part:
+        self._strays.append(Part(call_id, {"type": "tool_call"}))
+        return self._strays[-1]
 
     def add(self, role: str, message: JSON, place: str) -> None:
+        if get.text(message, "subagentRunId").startswith(RECORD_MARK):  # The model gets only its call's result.
+            return
         if role == "tool":
             self._add_result(message)
         elif role != "activity":
@@ -78,13 +129,21 @@ class _Turn:
         outcome = _outcome(message, marks, self._allowance)
         call = self._calls.get(call_id)
         if call is None:
-            self._strays.append(outcome.as_message(call_id or "with no id"))
+            self._stray(call_id).outcome = outcome
             return
         call.outcome = call.outcome or outcome
         if not marks.get("server"):
             self._parts.append(None)
         elif call.block["type"] == "tool_call":
             call.block["type"] = "server_tool_call"
+
+
+def _is_approval(entry: JSON) -> bool:
+    status, payload = untrusted.required(entry, "status", str), entry.get("payload")
+    approved = payload.get("approved") if isinstance(payload, dict) else payload
+    if status != "cancelled" and (status != "resolved" or not isinstance(approved, bool)):
+        raise BadData('an approval is "cancelled", or "resolved" with the payload {"approved": true or false}')
+    return status == "resolved" and approved is True
 
 
 def _outcome(message: JSON, marks: JSON, allowance: untrusted.Allowance) -> Outcome:

@@ -1,5 +1,6 @@
 """The AI SDK's UI messages, as a browser posts them."""
 
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, cast
 
@@ -11,12 +12,12 @@ from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
 from blockfold.ui import _files, _inbound
+from blockfold.ui._additions import Posted
 from blockfold.ui._inbound import Outcome, Part, Record
+from blockfold.ui._record import APPROVAL_MARK, DISCARDED
 
 _FOR_THE_PAGE_ALONE = ("data-", "source-", "custom", "reasoning-file")
 _OPEN_STATES = ("input-streaming", "input-available")
-_NOT_APPROVED = "The user has not approved this call."
-_DENIED = "The user denied this call."
 
 
 def read(posted: list[Any], allow_system: bool) -> list[Message]:
@@ -80,7 +81,7 @@ def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Messag
     messages: list[Message] = []
     owners = _inbound.owners_of(records)
     shown: list[Part | None] = []
-    for place, part in untrusted.each(parts, f"{owner}.parts"):
+    for place, part in _without_discarded(parts, owner):
         with untrusted.within(place):
             kind = untrusted.required(part, "type", str)
             if kind == "step-start":
@@ -94,12 +95,27 @@ def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Messag
     return messages + _inbound.steps_of(shown, owners)
 
 
+def _without_discarded(parts: list[Any], owner: str) -> Iterator[tuple[str, JSON]]:
+    """The parts that the model may get: neither those of a step that was taken back, nor a sub-agent's."""
+    placed = list(untrusted.each(parts, f"{owner}.parts"))
+    notices = [get.side_obj(part, "data") for _, part in placed if part.get("type") == f"data-{DISCARDED}"]
+    discarded = {str(key) for notice in notices for key in get.listed(notice, "parts")}
+    for place, part in placed:
+        marks = get.side_obj(get.side_obj(part, "providerMetadata"), "blockfold")
+        if "within" not in marks and str(part.get("toolCallId") or marks.get("part")) not in discarded:
+            yield place, part
+
+
+def _is_call(kind: str) -> bool:
+    return kind.startswith("tool-") or kind == "dynamic-tool"
+
+
 def _marks(part: JSON, key: str) -> JSON:
     return get.obj(get.obj(part, key), "blockfold")
 
 
 def _answer_part(kind: str, part: JSON) -> Part:
-    if kind.startswith("tool-") or kind == "dynamic-tool":
+    if _is_call(kind):
         return _call(kind, part)
     key = get.text(_marks(part, "providerMetadata"), "part")
     if kind == "file":
@@ -129,9 +145,41 @@ def _outcome(state: str, part: JSON) -> Outcome:
     if state == "output-error":
         return _inbound.outcome_of(get.text(part, "errorText"), True, marks)
     if state == "approval-requested":
-        return _inbound.outcome_of(_NOT_APPROVED, True, {})
+        return _inbound.outcome_of(_inbound.NOT_APPROVED, True, {})
     if state not in ("approval-responded", "output-denied"):
         raise BadData(f"{state!r:.40} is not a state of a tool")
     reason = get.text(get.obj(part, "approval"), "reason")
-    denial = _inbound.outcome_of(f"{_DENIED} {reason}".strip(), True, {})
-    return denial._replace(denied_call=part["toolCallId"]) if state == "approval-responded" else denial
+    return _inbound.denial(reason, part["toolCallId"] if state == "approval-responded" else "")
+
+
+def ending(posted: list[Any]) -> Posted:
+    """What may be new to a server that keeps the history. That is in the last three messages at most."""
+    last = list(untrusted.each_copied(posted[-3:], "messages"))
+    roles = [_inbound.checked_role(message, (), allow_system=place != last[-1][0]) for place, message in last]
+    prompt = None
+    if roles[-1] == "user":
+        prompt = next(iter(read([last.pop()[1]], allow_system=False)), None)
+        if prompt is None:
+            raise BadData("the new message is empty")
+    if not last or roles[len(last) - 1] != "assistant":
+        return Posted(prompt, [], None)
+    place, answer = last.pop()
+    turn_id = get.text(last[-1][1], "id") if last and roles[len(last) - 1] == "user" else ""
+    return Posted(prompt, list(_calls_in(untrusted.required(answer, "parts", list), place)), turn_id or None)
+
+
+def _calls_in(parts: list[Any], owner: str) -> Iterator[Part]:
+    for place, part in _without_discarded(parts, owner):
+        with untrusted.within(place):
+            kind = untrusted.required(part, "type", str)
+            if not _is_call(kind) or part.get("providerExecuted") is True:
+                continue
+            call = _call(kind, part)
+            if part["state"] in ("approval-requested", "output-denied"):  # The page has not answered, or not anew.
+                call.outcome = None
+            elif (
+                part["state"] == "approval-responded"
+                and get.obj(part, "approval").get("id") != APPROVAL_MARK + call.key
+            ):
+                raise BadData("this approval was not asked for")
+        yield call

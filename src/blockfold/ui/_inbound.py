@@ -16,7 +16,10 @@ from blockfold._messages.stored import Role
 from blockfold._requests.allowlist import checked_block, checked_facts, checksum
 from blockfold.blocks import UsageMetadata
 from blockfold.ui import _files
-from blockfold.ui._record import DENIED, VERSION
+from blockfold.ui._record import APPROVED, DENIED, VERSION
+
+NOT_APPROVED = "The user has not approved this call."
+_DENIAL = "The user denied this call."
 
 
 class Outcome(NamedTuple):
@@ -91,6 +94,11 @@ def outcome_of(output: object, failed: bool, marks: JSON) -> Outcome:
     else:
         blocks = [make.text(text)] if (text := make.arguments(output)) else []
     return Outcome(blocks, failed, inf if order is None else order)
+
+
+def denial(reason: str, page_id: str = "") -> Outcome:
+    """`page_id` is given if the user has just denied the call, so that the page is still to be told."""
+    return outcome_of(f"{_DENIAL} {reason}".strip(), True, {})._replace(denied_call=page_id)
 
 
 def _result_block(block: JSON) -> Fragment:
@@ -169,7 +177,7 @@ class _Step:
             self._add(call_block(part.key, part.block["name"] or "", None) if is_cut_call else part.block, part)
         self._tell_calls_apart()
         if approved := [call["id"] for call, part in self._calls if part.is_approved]:
-            fields["metadata"]["approved"] = approved
+            fields["metadata"][APPROVED] = approved
         answers = [message_of_blocks(self._blocks, "assistant", **fields)] if self._blocks else []
         return answers + self._results()
 
@@ -234,7 +242,7 @@ class _Step:
         elif posted["type"] != "tool_call":
             self._add(posted, part)
         else:
-            is_unchanged = "args" in block and _rounded(block["args"]) == _rounded(posted["args"])
+            is_unchanged = "args" in block and rounded(block["args"]) == rounded(posted["args"])
             call = checked_block(block if is_unchanged else block | {"args": posted["args"]})
             # A result that is yet to come must find the call in the browser.
             self._add(call if part.outcome else call | {"id": part.key}, part)
@@ -244,12 +252,12 @@ def _is_span(span: object) -> bool:
     return isinstance(span, list) and list(map(type, span)) == [str, int, int] and 0 <= span[1] <= span[2]
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     """The value as JavaScript holds it."""
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: rounded(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_rounded, value))
+        return list(map(rounded, value))
     if type(value) is int:
         return float(value) if value.bit_length() < 1024 else None
     return value

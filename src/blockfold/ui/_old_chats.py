@@ -13,8 +13,11 @@ from blockfold._messages.message import Message, blocks_of
 from blockfold._requests.outbound import with_results_apart
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files
-from blockfold.ui._adapter import Adapter, Earlier
+from blockfold.ui._adapter import Adapter
+from blockfold.ui._additions import NeedsApproval
 from blockfold.ui._ag_ui import AgUi
+from blockfold.ui._earlier import Earlier
+from blockfold.ui._record import APPROVED
 from blockfold.ui._vercel import Vercel
 
 _TOOL_STATES = {
@@ -58,14 +61,22 @@ def _upload(block: Fragment) -> tuple[str, JSON]:
     return url, get.only(extras_of(block), "filename")
 
 
-def to_vercel(messages: Iterable[Message]) -> list[JSON]:
+def _still_to_approve(turn: list[Message], is_last: bool, needs_approval: NeedsApproval | None) -> NeedsApproval | None:
+    if not (is_last and needs_approval):
+        return None
+    approved = {call_id for message in turn for call_id in message.metadata.get(APPROVED, ())}
+    return lambda call: call["id"] not in approved and needs_approval(call)
+
+
+def to_vercel(messages: Iterable[Message], needs_approval: NeedsApproval | None = None) -> list[JSON]:
     made: list[JSON] = []
-    earlier = Earlier()
-    for message_id, turn in _turns(messages):
+    earlier, turns = Earlier(), list(_turns(messages))
+    for message_id, turn in turns:
         if turn[0].role == "user":
             made.append({"id": message_id, "role": "user", "parts": list(map(_vercel_part, blocks_of(turn[0])))})
         else:
-            made.append({"id": message_id, "role": "assistant", **_vercel_answer(_events(Vercel(None, earlier), turn))})
+            adapter = Vercel(None, earlier, _still_to_approve(turn, turn is turns[-1][1], needs_approval))
+            made.append({"id": message_id, "role": "assistant", **_vercel_answer(_events(adapter, turn))})
     return made
 
 
@@ -96,6 +107,8 @@ def _vercel_answer(events: list[JSON]) -> JSON:
             parts.append(by_id[event["toolCallId"]])
         elif kind in _TOOL_STATES:
             _call_of(by_id, event).update(_tool_fields(event))
+        elif kind == "tool-approval-request":
+            _call_of(by_id, event).update(state="approval-requested", approval={"id": event["approvalId"]})
         elif kind in ("file", "source-url", "source-document"):
             parts.append(event)
         elif news := event.get("messageMetadata"):
@@ -118,12 +131,13 @@ def _tool_fields(event: JSON) -> JSON:
     return {"state": _TOOL_STATES[event["type"]], **{names.get(key, key): event[key] for key in said}}
 
 
-def to_ag_ui(messages: Iterable[Message]) -> list[JSON]:
+def to_ag_ui(messages: Iterable[Message], needs_approval: NeedsApproval | None = None) -> list[JSON]:
     made: list[JSON] = []
-    earlier = Earlier()
-    for message_id, turn in _turns(messages):
+    earlier, turns = Earlier(), list(_turns(messages))
+    for message_id, turn in turns:
         if turn[0].role != "user":
-            made += _ag_ui_answer(_events(AgUi("", message_id, earlier), turn))
+            adapter = AgUi("", message_id, earlier, None, _still_to_approve(turn, turn is turns[-1][1], needs_approval))
+            made += _ag_ui_answer(_events(adapter, turn))
             continue
         parts = list(map(_ag_ui_part, blocks_of(turn[0])))
         is_plain = [part["type"] for part in parts] == ["text"]
@@ -147,7 +161,11 @@ def _ag_ui_answer(events: list[JSON]) -> list[JSON]:
     for event in events:
         kind = event["type"]
         if kind.endswith("_MESSAGE_START"):
-            messages[event["messageId"]] = {"id": event["messageId"], "role": event["role"], "content": ""}
+            messages[event["messageId"]] = {
+                "id": event["messageId"],
+                "content": "",
+                **get.only(event, "role", "subagentRunId", "metadata"),
+            }
         elif kind.endswith("_MESSAGE_CONTENT"):
             messages[event["messageId"]]["content"] += event["delta"]
         elif kind == "TOOL_CALL_START":
@@ -167,4 +185,7 @@ def _ag_ui_answer(events: list[JSON]) -> list[JSON]:
         elif event.get("name") == "citation" and "part" in event["value"]:
             metadata = messages[event["value"]["part"]].setdefault("metadata", {"citations": []})
             metadata["citations"].append(event["value"])
+        elif interrupts := event.get("outcome", {}).get("interrupts"):
+            holder = next(message for message in reversed(messages.values()) if "toolCalls" in message)
+            holder.setdefault("metadata", {})["interrupts"] = interrupts
     return list(messages.values())

@@ -1,6 +1,7 @@
 """The Vercel AI SDK's UI message stream."""
 
 from collections.abc import Callable
+from itertools import count
 from os import urandom
 from typing import ClassVar, cast
 
@@ -15,7 +16,10 @@ from blockfold._messages.errors import BlockfoldError
 from blockfold._wire.writing import DONE
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
-from blockfold.ui._adapter import Adapter, Earlier, Result
+from blockfold.ui._adapter import Adapter, Result
+from blockfold.ui._earlier import Earlier
+from blockfold.ui._record import APPROVAL_MARK, DISCARDED
+from blockfold.ui._sub_agents import SubAgent
 
 _REASONS = {
     "stop": "stop",
@@ -46,15 +50,19 @@ class Vercel(Adapter):
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
     def __init__(
-        self, message_id: str | None, earlier: Earlier, needs_approval: Callable[[ToolCall], bool] | None = None
+        self,
+        message_id: str | None,
+        earlier: Earlier,
+        needs_approval: Callable[[ToolCall], bool] | None = None,
+        can_reset_step: bool = False,
     ) -> None:
-        super().__init__(message_id, earlier)
+        super().__init__(message_id, earlier, needs_approval)
         self._message_id = message_id
-        self._needs_approval = needs_approval
+        self._can_reset_step = can_reset_step  # Version 6 fails on that event.
         # After a tool that ran in the browser, a second response adds to the same message. Its keys must differ.
         self._prefix = urandom(4).hex()
         self._source_ids: dict[str, str] = {}
-        self._blocks: dict[Call, Fragment] = {}
+        self._source_numbers = count(1)
 
     def key_of(self, number: int) -> str:
         return f"{self._prefix}-{number}"
@@ -63,7 +71,7 @@ class Vercel(Adapter):
         # In mid-turn, useChat goes on with its last message. Given a new id, it would keep that message twice.
         message_id = None if self.earlier.ends_in_mid_turn else self._message_id
         self.send(get.rest({"type": "start", "messageId": message_id}))
-        self.send(*({"type": "tool-output-denied", "toolCallId": call_id} for call_id in self.earlier.denied_calls()))
+        self.send(*({"type": "tool-output-denied", "toolCallId": call_id} for call_id, _ in self.earlier.denials()))
         return self.take()
 
     def step_starts(self) -> None:
@@ -73,9 +81,36 @@ class Vercel(Adapter):
         step = get.only(facts, "model", "usage") | {"finishReason": _reason(facts), "record": record}
         if citations:
             step["citations"] = [citation | {"sourceId": self._source_id(citation)} for citation in citations]
-        # The client merges objects deeply, and would replace a list.
-        steps = {f"{self._prefix}-step-{self.step_count}": step}
-        self.send({"type": "message-metadata", "messageMetadata": {"steps": steps}})
+        self._describe_step(step)
+
+    @property
+    def _step_key(self) -> str:
+        return f"{self._prefix}-step-{self.step_count}"
+
+    def _describe_step(self, step: JSON) -> None:
+        """The client merges objects deeply, and would replace a list."""
+        self.send({"type": "message-metadata", "messageMetadata": {"steps": {self._step_key: step}}})
+
+    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None:
+        is_own_step = call_ids is not None
+        if is_own_step:
+            self._describe_step({"discarded": True})
+        if is_own_step and self._can_reset_step:
+            self.send({"type": "reset-step"})
+            self._source_ids.clear()  # The page may have lost them, so they are shown again when they are cited.
+        else:
+            step = {"step": self._step_key} if is_own_step else {}
+            self.show_data(Data(DISCARDED, step | {"parts": keys + (call_ids or [])}))
+
+    def show_nested_part(self, is_reasoning: bool, key: str, sub_agent: SubAgent) -> None:
+        marks = _marked({"part": key, "within": list(sub_agent.within)})
+        self.send({"type": "reasoning-start" if is_reasoning else "text-start", "id": key, **marks})
+
+    def sub_agent_starts(self, sub_agent: SubAgent) -> None:
+        """Its call's part shows that."""
+
+    def sub_agent_ends(self, sub_agent: SubAgent, has_failed: bool) -> None:
+        """Its call's result shows that."""
 
     def step_ends(self) -> None:
         self.send({"type": "finish-step"})
@@ -96,7 +131,6 @@ class Vercel(Adapter):
         self.events.append({"type": "tool-input-delta", "toolCallId": call.id, "inputTextDelta": piece})
 
     def show_arguments(self, call: Call, block: Fragment) -> None:
-        self._blocks[call] = block
         event = {"type": "tool-input-available", **_about(call), "toolName": call.name, "input": block["args"]}
         self.send(event | {"type": "tool-input-error", "errorText": block["error"]} if "error" in block else event)
 
@@ -117,7 +151,7 @@ class Vercel(Adapter):
         url, title = citation.get("url", ""), citation.get("title")
         if (key := url or title or "Source") in self._source_ids:
             return self._source_ids[key]
-        source_id = self._source_ids[key] = f"source-{len(self._source_ids) + 1}"
+        source_id = self._source_ids[key] = f"source-{next(self._source_numbers)}"
         if is_web_url(url):  # Front ends put it straight into a link.
             self.send(get.rest({"type": "source-url", "sourceId": source_id, "url": url, "title": title}))
         else:
@@ -150,9 +184,8 @@ class Vercel(Adapter):
                 self._keep_from_posting_again()
             self.send({"type": "abort"})
             return
-        for call in self.open_calls():
-            if self._needs_approval and self._needs_approval(cast(ToolCall, self._blocks[call])):
-                self.send({"type": "tool-approval-request", "approvalId": f"approve-{call.id}", "toolCallId": call.id})
+        for call in self.calls_to_approve():
+            self.send({"type": "tool-approval-request", "approvalId": APPROVAL_MARK + call.id, "toolCallId": call.id})
         self.close_step()
         metadata = get.only(self.facts, "model", "usage")
         self.send(get.rest({"type": "finish", "finishReason": _reason(self.facts), "messageMetadata": metadata}))

@@ -41,6 +41,8 @@ class Api(NamedTuple):
     allowlist: Allowlist
     served: Served | None = None
     vendor: str = ""  # Dialects of one vendor share their files.
+    otel_provider: str = ""  # The maker of the format, and the request, in OpenTelemetry's words.
+    otel_operation: str = "chat"
     max_id_length: int = 64  # Of a call's id.
     has_strict_ids: bool = False  # It refuses a repeated or illegal id, even in an answer of its own dialect.
     has_developer_role: bool = False

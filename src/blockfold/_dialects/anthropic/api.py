@@ -14,4 +14,5 @@ API = Api(
     ),
     Served(encoder.AnthropicEncoder, inbound.read),
     has_strict_ids=True,
+    otel_provider="anthropic",
 )

@@ -7,4 +7,5 @@ API = Api(
     "bedrock-converse",
     history.build,
     Allowlist(text_extras=("name",), block_types=".*_result|server_tool_use"),
+    otel_provider="aws.bedrock",
 )

@@ -7,4 +7,5 @@ API = Api(
     "cohere",
     history.build,
     Allowlist(reasoning_fields="tool_plan"),
+    otel_provider="cohere",
 )

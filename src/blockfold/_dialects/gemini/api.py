@@ -11,4 +11,6 @@ API = Api(
     Served(encoder.GeminiEncoder, inbound.read, OWN_URL_PREFIXES),
     vendor="google",
     checks_own_calls=True,
+    otel_provider="gcp.gemini",
+    otel_operation="generate_content",
 )

@@ -10,4 +10,5 @@ API = Api(
     vendor="google",
     keeps_history=True,
     checks_own_calls=True,
+    otel_provider="gcp.gemini",
 )

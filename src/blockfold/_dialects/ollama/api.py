@@ -7,4 +7,5 @@ API = Api(
     "ollama",
     history.build,
     Allowlist(),
+    otel_provider="ollama",
 )

@@ -25,4 +25,5 @@ API = Api(
     has_developer_role=True,
     wants_unsigned_reasoning=True,  # DeepSeek and Kimi do.
     takes_answer=_takes_answer,
+    otel_provider="openai",
 )

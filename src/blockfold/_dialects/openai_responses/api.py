@@ -27,4 +27,5 @@ API = Api(
     has_developer_role=True,
     keeps_history=True,
     answered_id=_answered_id,
+    otel_provider="openai",
 )

@@ -1,0 +1,35 @@
+"""When a stream's first token came, and when its answer ended."""
+
+from time import perf_counter
+
+from blockfold._chunks.fragments import streamed_text
+from blockfold._messages.chunk import Chunk, fragments_of
+
+
+class Timing:
+    """Both count in seconds from when the stream was made."""
+
+    __slots__ = ("_marked_end", "_start", "duration", "first_token")
+
+    def __init__(self) -> None:
+        self._start = perf_counter()
+        self._marked_end: float | None = None
+        self.first_token: float | None = None
+        self.duration: float | None = None
+
+    def note(self, chunks: list[Chunk]) -> list[Chunk]:
+        """An opening event with only a role or an id holds no token."""
+        if self.first_token is None:
+            for chunk in chunks:
+                if any(streamed_text(fragment) or fragment.get("name") for fragment in fragments_of(chunk)):
+                    self.first_token = perf_counter() - self._start if self.duration is None else self.duration
+                    break
+        return chunks
+
+    def mark_end(self, has_ended: bool) -> None:
+        """The time that the body takes to close after the provider's end marker does not count."""
+        self._marked_end = perf_counter() if has_ended else None
+
+    def end(self) -> None:
+        if self.duration is None:
+            self.duration = (self._marked_end or perf_counter()) - self._start

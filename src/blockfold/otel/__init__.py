@@ -1,0 +1,72 @@
+"""An answer as the attributes of OpenTelemetry's conventions for generative AI. It imports nothing of OpenTelemetry."""
+
+from typing import Any
+
+from blockfold import _dialects
+from blockfold._data import exact_json, get
+from blockfold._messages.message import Message, blocks_of
+from blockfold._streams.asynchronous import Stream
+from blockfold._streams.blocking import SyncStream
+from blockfold.otel._parts import part_of
+
+__all__ = ["attributes"]
+
+
+def attributes(
+    message: Message | Stream | SyncStream, *, content: bool = False, provider: str | None = None
+) -> dict[str, Any]:
+    """The `gen_ai.*` attributes of an answer or a tool's result, for `span.set_attributes`.
+
+    A stream gives those of its message, and its time to the first token. What was said is left out unless `content`
+    is true, since it may be private. `provider` names the server, where that is not the maker of the format.
+
+    ```pycon
+    >>> otel.attributes(Message("Noon.", model="claude-x", dialect="anthropic"))["gen_ai.provider.name"]
+    'anthropic'
+
+    ```
+    """
+    if not isinstance(message, Message):
+        timing = {"gen_ai.request.stream": True, "gen_ai.response.time_to_first_chunk": message.time_to_first_token}
+        return attributes(message.message, content=content, provider=provider) | get.rest(timing)
+    if message.role == "tool":
+        return _of_result(message, content)
+    api = _dialects.api_named(message.dialect) if message.dialect in _dialects.NAMES else None
+    found = {
+        "gen_ai.operation.name": api.otel_operation if api else "chat",
+        "gen_ai.provider.name": provider or (api and api.otel_provider),
+        "gen_ai.response.id": None if message.id is None else str(message.id),
+        "gen_ai.response.model": message.model,
+        "gen_ai.response.finish_reasons": [message.finish_reason] if message.finish_reason else None,
+        **_usage(message),
+    }
+    if content:  # A span's attributes cannot nest, so the conventions take JSON text.
+        reason = message.finish_reason or ("stop" if message.complete else "error")
+        said = {"role": message.role, "parts": list(map(part_of, blocks_of(message))), "finish_reason": reason}
+        found["gen_ai.output.messages"] = exact_json.dumps([said])
+    return get.rest(found)
+
+
+def _usage(message: Message) -> dict[str, int | None]:
+    """As in the conventions, the input includes cached tokens, and the output those of reasoning."""
+    if message.usage is None:
+        return {}
+    inputs, outputs = message.usage.get("input_token_details", {}), message.usage.get("output_token_details", {})
+    return {
+        "gen_ai.usage.input_tokens": message.usage["input_tokens"],
+        "gen_ai.usage.output_tokens": message.usage["output_tokens"],
+        "gen_ai.usage.cache_read.input_tokens": inputs.get("cache_read"),
+        "gen_ai.usage.cache_creation.input_tokens": inputs.get("cache_creation"),
+        "gen_ai.usage.reasoning.output_tokens": outputs.get("reasoning"),
+    }
+
+
+def _of_result(result: Message, content: bool) -> dict[str, Any]:
+    return get.rest(
+        {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.call.id": result.tool_call_id,
+            "gen_ai.tool.call.result": result.text if content else None,
+            "error.type": "_OTHER" if result.is_error else None,
+        }
+    )

@@ -1,0 +1,122 @@
+"""What a tool that is a stream or a run shows on the page: its text and its reasoning, under its call."""
+
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._dialects._common.listener import Call, Listener, Part
+from blockfold._dialects._common.usage import summed
+from blockfold._messages.chunk import Chunk, chunk_of
+from blockfold._messages.data import Data
+from blockfold._messages.message import Message
+from blockfold._messages.run_items import Discard, Nested, RunItem, one_level_up, under
+from blockfold._messages.transcript import nested_messages
+from blockfold._writing.walker import Walker
+from blockfold.blocks import UsageMetadata
+
+if TYPE_CHECKING:
+    from blockfold.ui._adapter import Adapter
+
+
+class SubAgent(Listener):
+    """One such tool. Its own calls are not shown, since a page would take them for its own to answer."""
+
+    is_ui = True
+
+    def __init__(self, adapter: "Adapter", within: tuple[str, ...], name: str) -> None:
+        self.within = within  # The ids of its calls, of which the first is the page's.
+        self.name = name
+        self.keys: list[str] = []  # Of all the parts that it and its own tools have shown.
+        self._adapter = adapter
+        self._walker: Walker | None = None
+        self._step: int | None = None
+        self._keys_before_step = 0
+        self._parts: dict[Part, str] = {}
+        self._call_names: dict[str | None, str] = {}
+        self._tools: dict[str | None, SubAgent] = {}
+        self._usage: list[UsageMetadata | None] = []
+        adapter.sub_agent_starts(self)
+
+    def add(self, item: RunItem) -> None:
+        if isinstance(item, Chunk):
+            self._add_chunk(item, item.step)
+        elif isinstance(item, Nested):
+            self._tool(item.within[0]).add(one_level_up(item))
+        elif isinstance(item, Data):
+            self._adapter.show_data(item)
+        elif isinstance(item, Discard):
+            self._settle()
+            self._adapter.take_back(self.keys[self._keys_before_step :], None)
+            del self.keys[self._keys_before_step :]
+        elif item.role == "assistant":
+            self._add_chunk(chunk_of(item), None)
+        elif item.role == "tool":
+            for earlier in replayed(item):
+                self.add(earlier)
+            self._end_tool(item.tool_call_id, item.is_error)
+
+    def _add_chunk(self, chunk: Chunk, step: int | None) -> None:
+        if step is None or step != self._step:
+            self._settle()
+            self._walker, self._step, self._keys_before_step = Walker(self), step, len(self.keys)
+        if self._walker:
+            self._walker.add(chunk)
+
+    def _settle(self) -> None:
+        if self._walker:
+            self._walker.end()
+            self._usage.append(self._walker.fold.facts.get("usage"))
+            self._walker = None
+
+    def _tool(self, call_id: str) -> "SubAgent":
+        if call_id not in self._tools:
+            name = self._call_names.get(call_id, "tool")
+            self._tools[call_id] = SubAgent(self._adapter, (*self.within, call_id), name)
+        return self._tools[call_id]
+
+    def _end_tool(self, call_id: str | None, has_failed: bool) -> None:
+        if tool := self._tools.pop(call_id, None):
+            self._usage.append(tool.end(has_failed))
+            self.keys += tool.keys
+
+    def end(self, has_failed: bool) -> UsageMetadata | None:
+        """Returns all that it has used."""
+        for call_id in list(self._tools):
+            self._end_tool(call_id, has_failed=True)
+        self._settle()
+        self._adapter.sub_agent_ends(self, has_failed)
+        return reduce(summed, self._usage, None)
+
+    def part_starts(self, part: Part) -> None:
+        key = self._parts[part] = self._adapter.next_key()
+        self.keys.append(key)
+        self._adapter.show_nested_part(part.kind == "reasoning", key, self)
+
+    def part_grows(self, part: Part, piece: str) -> None:
+        self._adapter.show_piece(part.kind == "reasoning", self._parts[part], piece)
+
+    def part_ends(self, part: Part) -> None:
+        self._adapter.end_part(part.kind == "reasoning", self._parts.pop(part))
+
+    def call_starts(self, call: Call) -> None:
+        pass
+
+    def call_grows(self, call: Call, piece: str) -> None:
+        pass
+
+    def call_ends(self, call: Call, block: Fragment) -> None:
+        self._call_names[block.get("id")] = call.name
+
+    def call_is_withdrawn(self, call: Call, reason: str) -> None:
+        pass
+
+    def annotation(self, index: int, annotation: Note) -> None:
+        pass
+
+    def whole_block(self, index: int, block: Fragment) -> None:
+        pass
+
+
+def replayed(result: Message) -> list[Nested]:
+    """What a stored result's tool had said. A live result has none of it, since that has gone out before it."""
+    return [under(result.tool_call_id or "", message) for message in nested_messages(result)]
