@@ -34,7 +34,7 @@ bench: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fuzz: $(VENV)/.with-fuzz
-	for parser in sse json aws partial-json; do $(BIN)/python -m fuzz $$parser $(ARGS) || exit; done
+	for parser in sse json aws partial-json markup; do $(BIN)/python -m fuzz $$parser $(ARGS) || exit; done
 
 mutate: $(VENV)/.with-mutate
 	$(BIN)/mutmut run

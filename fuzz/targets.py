@@ -5,11 +5,15 @@ import struct
 from zlib import crc32
 
 import blockfold
+from blockfold.transforms import Markup
 from tests import made_up
 from tests.helpers import SAMPLES, aws_frame, cut, decode, through_json
 from tests.made_up.parts import TURN
+from tests.transforms.reading import TOOLS
+from tests.transforms.writers import WRITERS
 
 ANSWERS = [made_up.write(dialect, [part]) for dialect in made_up.DIALECTS for part in TURN]  # Short ones run faster.
+MARKUPS = [Markup(family, tools=TOOLS, starts_in_reasoning=opened) for family in WRITERS for opened in (False, True)]
 
 
 def check_decoder(data):
@@ -58,6 +62,23 @@ def check_partial_json(data):
         assert (is_complete, value) == (True, expected) or "levels deep" in value or "at most" in value
 
 
+def check_markup(data):
+    """The first byte picks the family. The pieces make no difference, and the message can be stored."""
+    options = {"dialect": "text", "transforms": [MARKUPS[sum(data[:1]) % len(MARKUPS)]]}
+    text = data[1:].decode(errors="replace")
+    at_once = decode(text, **options)
+    in_pieces = decode(*cut(text, 1 + len(text) % 5), **options)
+    assert (in_pieces.message, repr(in_pieces.error)) == (at_once.message, repr(at_once.error))
+    assert blockfold.merge(map(through_json, in_pieces.chunks)) == through_json(at_once.message) == at_once.message
+
+
+def _markup_seeds():
+    calls = [("tide", {"port": 'O"ban\n', "days": 2}), ("save", {"days": [1, {"a": None}]})]
+    for number, writer in enumerate(WRITERS.values()):
+        text = (writer.thought or "%s") % "Hm." + writer.said % "So `x`.\n```\ny\n```\n" + writer.calls(*calls)
+        yield bytes([2 * number]) + text.encode()
+
+
 def _sse_seeds():
     streams = [answer.data for answer in ANSWERS if answer.data.startswith((b"data", b"event"))]
     streams.append(
@@ -84,5 +105,6 @@ TARGETS = {
     "sse": (check_decoder, _sse_seeds),
     "json": (check_decoder, _json_seeds),
     "aws": (check_aws, _aws_seeds),
+    "markup": (check_markup, _markup_seeds),
     "partial-json": (check_partial_json, lambda: [rb'{"a": [1, -2.5e3, true, null, {}], "b\n": "\ud83d\ude00 \"x"}']),
 }

@@ -17,6 +17,8 @@ CORE = [
     "_chunks",
     "_dialects",
     "_messages",
+    "_transforms",
+    "transforms",
     "_reading",
     "_requests",
     "_writing",
@@ -109,4 +111,4 @@ def test_the_core_loads_no_edge_and_no_event_loop():
     code = "import sys, blockfold; blockfold.Decoder('ollama'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "blockfold._dialects.ollama" in loaded
-    assert not loaded & {"asyncio", "trio", *(f"blockfold.{edge}" for edge in EDGES)}
+    assert not loaded & {"asyncio", "trio", "blockfold._transforms", *(f"blockfold.{edge}" for edge in EDGES)}

@@ -127,3 +127,61 @@ def test_it_translates_live_and_a_failure_too(target):
         1,
     )
     assert "\x9b" not in data.decode()
+
+
+TIDE = {"name": "tide", "input_schema": {"properties": {"days": {"type": "integer"}}}}
+GLM = b"Hm.</think><tool_call>tide<arg_key>days</arg_key><arg_value>2</arg_value></tool_call>"
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        ([TIDE], "utf-8"),
+        ({"model": "m", "tools": [TIDE]}, "utf-8-sig"),
+        ({"toolConfig": {"tools": [{"toolSpec": TIDE}]}}, "utf-16"),
+    ],
+)
+def test_markup_is_read_with_the_tools_in_a_file_as_editors_save_it(tmp_path, content, encoding):
+    (path := tmp_path / "tools.json").write_text(json.dumps(content, indent=1), encoding, newline="\r\n")
+    result = run("--dialect", "text", "--markup", "GLM", "--tools", path, "--starts-in-reasoning", "--json", data=GLM)
+    message = Message.from_dict(json.loads(result.stdout))
+    assert (message.reasoning, message.tool_calls[0]["args"], result.stderr) == ("Hm.", {"days": 2}, b"")
+
+
+def test_markup_in_a_stream_is_shown_as_a_call_and_the_warning_names_the_flag():
+    result = run("--markup", "glm", data=sse(chat("stop", content=GLM.decode())))
+    assert b'[tool call] tide {"days":"2"}' in result.stdout
+    assert b"no schema in --tools" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (None, b"No such file"),
+        (b"[{", b"not valid JSON"),
+        (b"\xe9", b"not valid JSON"),
+        (b'{"model": "m"}', b"a list of tool definitions"),
+        (b'["tide"]', b"each a dict"),
+        (b"[{}]", b"has a name"),
+    ],
+)
+def test_a_wrong_tools_file_is_named_with_its_fault(tmp_path, content, advice):
+    path = tmp_path / "tools.json"
+    if content:
+        path.write_bytes(content)
+    result = run("--markup", "glm", "--tools", path)
+    last_line = result.stderr.splitlines()[-1]
+    assert (result.returncode, b"tools.json: " in last_line, advice in last_line) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        (["--markup", "qwen"], b"qwen3-coder"),
+        (["--tools", "x"], b"need --markup"),
+        (["--starts-in-reasoning"], b"need"),
+    ],
+)
+def test_wrong_markup_flags_get_advice(flags, advice):
+    result = run(*flags)
+    assert (result.returncode, advice in result.stderr.splitlines()[-1]) == (2, True)

@@ -14,7 +14,7 @@ from starlette.responses import StreamingResponse
 from tests.api import MADE_BY_US
 from tests.integration.test_docs import run_code, surroundings
 
-MODULES = [import_module(f"blockfold{name}") for name in ("", ".blocks", ".ui", ".redis", ".langchain")]
+MODULES = [import_module(f"blockfold{name}") for name in ("", ".blocks", ".ui", ".redis", ".langchain", ".transforms")]
 PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
 
 

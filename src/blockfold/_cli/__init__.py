@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any, get_args
 
 from blockfold import BlockfoldError, Encoder, ProviderError, TargetName, normalize, stream_sync
+from blockfold._cli.markup import transforms_for
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._dialects import NAMES
 from blockfold._messages.errors import cause_of
@@ -34,16 +35,27 @@ def _parser() -> argparse.ArgumentParser:
     output.add_argument("--json", action="store_true", help="print the final message as JSON")
     output.add_argument("--chunks", action="store_true", help="print one JSON line for each chunk")
     output.add_argument("--to", type=str.lower, choices=get_args(TargetName), help="translate it to this format, live")
-    parser.add_argument("--dialect", type=str.lower, choices=NAMES, help="recognised from the stream if left out")
+    parser.add_argument(
+        "--dialect",
+        type=str.lower,
+        choices=(*NAMES, "text"),
+        help="recognised from the stream if left out, except text",
+    )
     parser.add_argument("--choice", type=int, default=0, metavar="N", help="which of several choices to read")
     parser.add_argument("--think-tags", nargs=2, metavar=("OPEN", "CLOSE"), help="read text between these as reasoning")
     parser.add_argument("--max-bytes", type=int, default=DEFAULT_MAX_BYTES, metavar="N", help="the most input to read")
+    markup = parser.add_argument_group("an open model's markup")
+    markup.add_argument("--markup", metavar="FAMILY", help="read reasoning and tool calls in the text, as in hermes")
+    markup.add_argument("--tools", metavar="FILE", help="the offered tools: a JSON list, or a request body with them")
+    markup.add_argument("--starts-in-reasoning", action="store_true", help="the prompt has opened the reasoning")
     return parser
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = _parser()
     args = parser.parse_args(argv)
+    if args.markup is None and (args.tools is not None or args.starts_in_reasoning):
+        parser.error("--tools and --starts-in-reasoning need --markup FAMILY")
     if not args.demo and args.file is None and sys.stdin.isatty():
         parser.error("pipe a stream in, name a file, or try --demo")
     is_json = bool(args.json or args.chunks or args.to)
@@ -62,10 +74,9 @@ def main(argv: list[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: bool) -> int:
     try:
-        source = _source(args)
-        stream = stream_sync(
-            source, args.dialect, choice=args.choice, think_tags=args.think_tags, max_bytes=args.max_bytes
-        )
+        transforms = transforms_for(args.markup, args.tools, args.starts_in_reasoning)
+        options = {"choice": args.choice, "think_tags": args.think_tags, "transforms": transforms}
+        stream = stream_sync(_source(args), args.dialect, max_bytes=args.max_bytes, **options)
     except (OSError, ValueError) as error:
         parser.error(printable(str(error)))
     view = None if is_json else View(sys.stdout, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
@@ -90,7 +101,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     elif args.json:
         print(json_line(message.to_dict()), flush=True)
     for warning in message.warnings:
-        print(f"blockfold: warning: {printable(warning)}", file=sys.stderr)
+        print(f"blockfold: warning: {printable(warning.replace('tools=', '--tools'))}", file=sys.stderr)
     if failure:
         reason = str(failure)
         if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
@@ -100,7 +111,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
         print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
         return 1
     if args.demo:
-        is_equal = message == normalize(_sample("demo.json"))
+        is_equal = message == normalize(_sample("demo.json"), transforms=transforms)
         print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
         return int(not is_equal)
     return 0

@@ -1,7 +1,7 @@
 """The transforms as users write them. Each describes the work, and every stream starts a stage of its own from it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from copy import copy
 from typing import Any, Literal
 
@@ -148,10 +148,8 @@ class Markup(Transform):
 
     __module__ = "blockfold.transforms"
 
-    def __init__(
-        self, family: str, *, tools: Iterable[Mapping[str, Any]] = (), starts_in_reasoning: bool = False
-    ) -> None:
-        self._syntax = Syntax(family_named(family), schemas_of(tools))
+    def __init__(self, family: str, *, tools: Iterable[Any] | None = (), starts_in_reasoning: bool = False) -> None:
+        self._syntax = Syntax(family_named(family), schemas_of(tools or ()))
         self._starts_in_reasoning = starts_in_reasoning
 
     def _stage(self) -> Stage:

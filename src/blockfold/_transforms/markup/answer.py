@@ -4,10 +4,10 @@ from typing import Protocol
 
 from blockfold._data.faults import OverLimit
 from blockfold._transforms.markup import templates
-from blockfold._transforms.markup.calls import Calls, CallSink, Rehearsal
+from blockfold._transforms.markup.calls import Calls, Rehearsal
 from blockfold._transforms.markup.code import Code
 from blockfold._transforms.markup.scanner import Reading, Scanner
-from blockfold._transforms.markup.syntax import CODE_MARKERS, Syntax
+from blockfold._transforms.markup.syntax import CODE_MARKERS, CallSink, Syntax
 from blockfold._transforms.markup.templates import marker_of
 
 _REREADS = 8  # How many times over the text may be read, for markup that turns out to be quoted.
@@ -35,6 +35,7 @@ class Answer:
         self._code = Code(scanner)
         self._kind = "text"
         self._reread = 0
+        self._quoted_until = 0  # The end of the last whole calls that were only quoted.
 
     def read(self, starts_in_reasoning: bool) -> Reading[None]:
         scanner, syntax, write = self._scanner, self._syntax, self._sink.write_prose
@@ -49,8 +50,9 @@ class Answer:
             elif (yield from self._read_markup(marker)):
                 yield from self._read_leading_markup()
             else:
-                scanner.at += len(marker)
-                write(marker)
+                start = scanner.offset
+                scanner.go_to(max(start + len(marker), self._quoted_until))
+                write(scanner.since(start))
 
     def _is_reasoning_still_to_come(self) -> Reading[bool]:
         """A server that has parsed the reasoning has mostly taken it out of the text."""
@@ -62,6 +64,7 @@ class Answer:
 
     def _switch_to(self, kind: str) -> None:
         self._kind = kind
+        self._quoted_until = 0
         self._code.leave()
         self._sink.switch_to(kind)
 
@@ -79,11 +82,14 @@ class Answer:
 
     def _read_markup(self, marker: str) -> Reading[bool]:
         """Returns whether this was markup. If not, the cursor is still at the marker."""
+        if self._scanner.offset < self._quoted_until:
+            return False
         may_be_quoted = self._kind == "reasoning" or self._code.opening
         if may_be_quoted and not (yield from self._do_calls_end_the_answer(marker)):
-            return (yield from self._read_switch(marker))
+            return self._scanner.offset >= self._quoted_until and (yield from self._read_switch(marker))
         if (yield from self._read_calls(marker, self._sink)):
             self._switch_to("text")
+            yield from self._skip_cut_marker()
             return True
         return (yield from self._read_switch(marker))
 
@@ -93,6 +99,13 @@ class Answer:
                 return True
         return False
 
+    def _skip_cut_marker(self) -> Reading[None]:
+        """Straight after a call, the beginning of a marker is no prose."""
+        scanner, wanted = self._scanner, self._syntax.at_start
+        yield from scanner.skip_space()
+        if not (yield from scanner.peek(wanted)) and scanner.is_cut and scanner.ends_within(*wanted.longest_first):
+            scanner.at = len(scanner.text)
+
     def _do_calls_end_the_answer(self, marker: str) -> Reading[bool]:
         """Calls in reasoning or in code are drafts and examples, unless the model stops with them."""
         scanner, rehearsal = self._scanner, Rehearsal()
@@ -100,14 +113,18 @@ class Answer:
         if not (yield from self._read_calls(marker, rehearsal)):
             return False
         while True:
+            end = scanner.offset
             yield from scanner.skip_space()
             if not (yield from self._read_calls((yield from scanner.peek(self._syntax.at_start)), rehearsal)):
                 break
         is_last = not (yield from scanner.ahead(1)) and not scanner.is_cut
         # An unfinished draft runs on through the end of the reasoning, and may take the real call's end for its own.
-        closing = self._code.opening or self._syntax.reasoning[1]
-        _, has_closed, after = scanner.since(start).partition(closing) if closing else ("", "", "")
-        has_overrun = has_closed and (rehearsal.unfinished or marker in after)
+        written = scanner.since(start)
+        closings = [self._code.opening] if self._code.opening else self._syntax.reasoning_ends
+        closed_at = min((at for at in map(written.find, closings) if at >= 0), default=None)
+        has_overrun = closed_at is not None and (rehearsal.unfinished or marker in written[closed_at:])
+        if marker and not is_last and closed_at is None and not rehearsal.unfinished:
+            self._quoted_until = end
         self._go_back(start)
         return is_last and not has_overrun
 
@@ -127,5 +144,8 @@ class Answer:
         for template, kind in switches.items():
             if (yield from templates.skip(scanner, template)):
                 self._switch_to(kind)
+                return True
+        for template in switches if scanner.is_cut else ():  # Half a header is no prose either.
+            if (yield from templates.skip(scanner, template, may_be_cut=True)):
                 return True
         return False

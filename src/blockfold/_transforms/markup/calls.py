@@ -1,28 +1,14 @@
 """Reads the calls at the cursor in one form, and decides of each whether it is whole, cut off or malformed."""
 
 import re
-from typing import Protocol
 
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.scanner import Emit, Ended, Mismatch, Reading, Scanner, ignore
-from blockfold._transforms.markup.schemas import NO_SCHEMA, Schema
-from blockfold._transforms.markup.syntax import Form, Syntax
+from blockfold._transforms.markup.syntax import Call, CallSink, Form, Syntax
 from blockfold._transforms.markup.templates import marker_of
 
 _PROSE = re.compile(r"[\s\w.:]*")
-
-
-class CallSink(Protocol):
-    """Where the calls go."""
-
-    def open_call(self, name: str | None, call_id: str | None) -> Emit:
-        """Returns what takes its arguments."""
-
-    def finish_call(self, name: str | None, call_id: str | None) -> None: ...
-
-    def reject_call(self, written: str) -> None: ...
-
-    def lacks_schema(self, tool: str | None, key: str) -> None: ...
+_BRACKETS = frozenset("{[(<")
 
 
 class Rehearsal:
@@ -43,41 +29,6 @@ class Rehearsal:
 
     def lacks_schema(self, tool: str | None, key: str) -> None:
         pass
-
-
-class Call:
-    """One call while a grammar reads it."""
-
-    def __init__(self, form: Form, syntax: Syntax, sink: CallSink, needs_offer: bool) -> None:
-        self.form = form
-        self.sink = sink
-        self.needs_offer = needs_offer
-        self.name: str | None = None
-        self.id: str | None = None
-        self.has_begun = False
-        self.write: Emit = ignore
-        self.sound_until: int | None = None  # If it is malformed, its end may be anywhere from this offset on.
-        self._schemas = syntax.schemas
-
-    @property
-    def schema(self) -> Schema:
-        return self._schemas.get(self.name or "", NO_SCHEMA)
-
-    @property
-    def may_begin(self) -> bool:
-        return not self.needs_offer or self.name in self._schemas
-
-    def name_after(self, fields: dict[str, str]) -> None:
-        self.id = fields.get("id")
-        if found := re.fullmatch(self.form.name_pattern, fields.get("name") or self.id or ""):
-            self.name = found[1]
-
-    def begin(self) -> None:
-        if not self.may_begin:
-            raise Mismatch
-        if not self.has_begun:
-            self.has_begun = True
-            self.write = self.sink.open_call(self.name, self.id)
 
 
 class Calls:
@@ -131,8 +82,7 @@ class Calls:
             call.begin()  # It never finishes, which makes it invalid.
             scanner.at = len(scanner.text)
         except Mismatch:
-            has_whole_head = arguments_start is not None and len(templates.parts_of(form.opening + " " + form.head)) > 3
-            if not call.has_begun and not (has_whole_head and call.may_begin):
+            if not call.has_begun and not (yield from self._is_meant_as_a_call(call, arguments_start)):
                 scanner.go_to(start)
                 return False
             call.begin()
@@ -140,6 +90,17 @@ class Calls:
         else:
             self._sink.finish_call(call.name, call.id)
         return True
+
+    def _is_meant_as_a_call(self, call: Call, arguments_start: int | None) -> Reading[bool]:
+        """No arguments follow as they should. Prose may name one marker, but hardly two, or a tool and a bracket."""
+        scanner, form = self._scanner, self._form
+        if arguments_start is None or not (form.head and call.may_begin):
+            return False
+        if sum("<" in part or "[" in part for part in templates.parts_of(f"{form.opening} {form.head}")) > 1:
+            return True
+        scanner.go_to(arguments_start)
+        yield from scanner.skip_space()
+        return bool(marker_of(form.head)) and call.name in call.offered and (yield from scanner.ahead(1)) in _BRACKETS
 
     def _was_a_call_under_way(self, call: Call, start: int) -> bool:
         """The text has ended before the arguments. A marker with only words after it may be prose that names it."""
@@ -161,7 +122,7 @@ class Calls:
             scanner.go_to(call.sound_until)
         templates_after = [form.tail, form.head, form.opening, *form.closing.split(), *self._syntax.switches]
         ends = [marker for marker in map(marker_of, templates_after) if len(marker) > 3]  # Not a mere bracket.
-        yield from form.grammar.skip_malformed(scanner, ends)
+        yield from form.grammar.skip_malformed(scanner, call, ends)
         self._sink.reject_call(scanner.since(arguments_start).strip())
         for part in templates.parts_of(form.tail):
             yield from templates.skip(scanner, part)

@@ -7,6 +7,7 @@ from blockfold._transforms.markup.scanner import Emit, Reading, Scanner, ignore,
 _RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
 _BLANKS = re.compile(r"[^\S\n]*")
 _DEEPEST_INDENT = 16
+_LONGEST_RUN = 32  # Longer runs count as equal. Looking for a marker costs the square of its length.
 
 
 class Code:
@@ -18,7 +19,7 @@ class Code:
         self._is_fence = False
         self._needs_own_line = False
         self._line_start = 0
-        self._is_open_until = 0  # An offset at which it is known to close.
+        self._looked_ahead: dict[str, tuple[int, bool]] = {}  # By opening: how far, and whether it closed there.
 
     def leave(self) -> None:
         """Markup has begun a new block."""
@@ -38,7 +39,7 @@ class Code:
         starts_line = is_near_start and not scanner.since(self._line_start).strip()
         start = scanner.offset
         yield from scanner.run(_RUNS[marker[0]], emit)
-        run = scanner.since(start)
+        run = scanner.since(start)[:_LONGEST_RUN]
         if not self.opening:
             self._is_fence = len(run) >= 3
             self.opening = run if starts_line or run[0] == "`" else ""
@@ -53,15 +54,15 @@ class Code:
         """Look ahead for its end. A stray backtick, or a fence left open, must not hide the end of the reasoning."""
         scanner = self._scanner
         start = scanner.offset
-        if start < self._is_open_until:
-            return True
+        known_until, closes = self._looked_ahead.get(self.opening, (0, False))
+        if start < known_until:
+            return closes
         ends = markers(self.opening) if self._is_fence else markers(self.opening, "\n")
         closes = (yield from scanner.until(ends, ignore)) == self.opening
         if closes and self._is_fence:
             yield from scanner.run(_RUNS[self.opening[0]], ignore)
             yield from scanner.run(_BLANKS, ignore)
             closes = not (yield from scanner.ahead(1)).isalnum()  # With a language's name, it opens another.
-        if closes:
-            self._is_open_until = scanner.offset
+        self._looked_ahead[self.opening] = scanner.offset, closes
         scanner.go_to(start)
         return closes

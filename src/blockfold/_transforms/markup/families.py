@@ -8,6 +8,7 @@ from blockfold._transforms.markup.tags import Tags
 _THINK = ("<think>", "</think>")
 _JSON, _ENVELOPE, _KEYWORDS = JSONArguments(), Envelope(), Literals("(")
 _HARMONY_NAME = r"(?:functions\.)?(.+)"
+_HARMONY_TAIL = "<|call|> <|start|>assistant"
 _M3 = "]<]minimax[>["
 
 
@@ -77,7 +78,7 @@ FAMILIES = {
     "granite3": Family((_objects("<|tool_call|> [", "]"),)),
     "harmony": Family(
         tuple(
-            Form("", f"{recipient}{constraint}<|message|>", _JSON, name_pattern=_HARMONY_NAME)
+            Form("", f"{recipient}{constraint}<|message|>", _JSON, _HARMONY_TAIL, name_pattern=_HARMONY_NAME)
             for recipient in ("to={name}<|channel|>{rest}", "<|channel|>{channel} to={name}{rest}")
             for constraint in ("", "<|constrain|>{rest}")
         ),

@@ -1,14 +1,12 @@
 """Calls whose arguments are JSON. That text is passed on as it is, and ends by its own syntax."""
 
-import json
 import re
 from dataclasses import dataclass
 
 from blockfold._data import exact_json
 from blockfold._transforms.markup import templates
-from blockfold._transforms.markup.calls import Call
-from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore
-from blockfold._transforms.markup.syntax import Grammar
+from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
+from blockfold._transforms.markup.syntax import Call, Grammar
 
 _BETWEEN_STRINGS = re.compile(r"[\s,:0-9.eE+\-truefalsn]*")
 _SCALAR = re.compile(r"[\w.+-]*")
@@ -20,8 +18,10 @@ _LONGEST_LABEL = 256
 _NAME_KEYS = ("name", "tool_name")
 _ID_KEYS = ("id", "tool_call_id")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")
+_BARE_KEYS = [f"{key}:" for key in _NAME_KEYS + _ARGUMENT_KEYS]
 _LABEL = rf'\s*"(?:type|{"|".join(_ID_KEYS + _NAME_KEYS)})":\s*"[^"]*",'
-_NEXT_ENVELOPE = re.compile(rf'\{{(?:{_LABEL})+\s*"(?:{"|".join(_ARGUMENT_KEYS)})":')
+_NEXT_ENVELOPE = re.compile(rf'[\s,;]*\{{(?:{_LABEL})+\s*"(?:{"|".join(_ARGUMENT_KEYS)})":')
+_NEXT_NAMED_OBJECT = re.compile(r'[\s,;]*\{\s*"([^"]*)":\s*\{')
 
 
 class JSONArguments(Grammar):
@@ -43,6 +43,10 @@ class Envelope(Grammar):
 
     def read(self, scanner: Scanner, call: Call) -> Reading[None]:
         yield from scanner.expect("{")
+        yield from scanner.skip_space()
+        if (yield from scanner.take(*_BARE_KEYS)):
+            call.begin()
+            raise Mismatch
         yield from scanner.expect('"', "'")
         scanner.at -= 1
         try:
@@ -83,13 +87,19 @@ class Envelope(Grammar):
             if (yield from scanner.expect(",", "}")) == "}":
                 return has_arguments
 
-    def skip_malformed(self, scanner: Scanner, ends: list[str]) -> Reading[None]:
-        """In a list, no marker stands between two calls."""
-        wanted = Markers(*ends, "{")
-        while (yield from scanner.until(wanted, ignore)) == "{":
-            if _NEXT_ENVELOPE.match((yield from scanner.ahead(_LONGEST_LABEL))):
+    def skip_malformed(self, scanner: Scanner, call: Call, ends: list[str]) -> Reading[None]:
+        """In a list, no marker stands between two calls. An object counts as the next call only after a brace."""
+        wanted = markers(*ends, "}")
+        while not self._is_a_call((yield from scanner.ahead(_LONGEST_LABEL)), call):
+            if (yield from scanner.until(wanted, ignore)) != "}":
                 return
             scanner.at += 1
+
+    def _is_a_call(self, ahead: str, call: Call) -> bool:
+        if not self.name_is_key:
+            return bool(_NEXT_ENVELOPE.match(ahead))
+        found = _NEXT_NAMED_OBJECT.match(ahead)
+        return found is not None and found[1] in call.offered
 
 
 def _read_label(scanner: Scanner, may_be_number: bool = False) -> Reading[str]:
@@ -104,10 +114,10 @@ def _read_label(scanner: Scanner, may_be_number: bool = False) -> Reading[str]:
 
 
 def _decoded(string: str) -> str:
-    try:
-        return exact_json.mend(json.loads(string, strict=False))
-    except ValueError:
-        raise Mismatch from None
+    parsed = exact_json.arguments_or_none(f'{{"value":{string}}}')
+    if parsed is None:
+        raise Mismatch
+    return exact_json.mend(parsed["value"])
 
 
 def _read_arguments(scanner: Scanner, call: Call) -> Reading[None]:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from blockfold._data import exact_json
 from blockfold._transforms.markup import templates
-from blockfold._transforms.markup.calls import Call
-from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, markers
+from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
 from blockfold._transforms.markup.schemas import Schema, fits
-from blockfold._transforms.markup.syntax import Grammar
+from blockfold._transforms.markup.syntax import Call, Grammar
 
 MAX_DEPTH = 64  # Each level is a generator that every piece passes through.
 _PYTHON_QUOTES = ('"', "'", '"""', "'''")
@@ -19,6 +18,8 @@ _WORD = re.compile(r"[\w.+$@-]*")
 _BARE_KEY = re.compile(r"[^:=,{}()\[\]<>\n]*")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _LONGEST_WORD = 4096
+_NEXT_CALL = re.compile(r"\s*,\s*([\w.-]+)\(")
+_LONGEST_NAME = 128
 _ESCAPES = dict(zip("\\'\"/nrtbfav0", "\\'\"/\n\r\t\b\f\a\v\0", strict=True)) | {"\n": ""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 _AFTER_A_STRING = Markers(",", ":", "}", "]")
@@ -50,6 +51,15 @@ class Literals(Grammar):
         reader = _Reader(scanner, call.write, self.quote)
         yield from reader.read_members(_BRACKETS[self.bracket], read_argument)
         yield from templates.skip(scanner, call.form.tail, may_be_cut=True)
+
+    def skip_malformed(self, scanner: Scanner, call: Call, ends: list[str]) -> Reading[None]:
+        """In Python's list, no marker stands between two calls."""
+        wanted = markers(*ends, ")" if self.bracket == "(" else "")
+        while (yield from scanner.until(wanted, ignore)) == ")":
+            scanner.at += 1
+            found = _NEXT_CALL.match((yield from scanner.ahead(_LONGEST_NAME)))
+            if found and found[1] in call.offered:
+                return
 
 
 class _Reader:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from blockfold._chunks.fragment_types import OFFSET_KEYS, FinishReason, Fragment, Note
 from blockfold._chunks.fragments import WITHDRAWN, Draft, delta_fragment, without
@@ -18,7 +19,9 @@ from blockfold._transforms.routes import Passage, ProseRoute, Route
 from blockfold._transforms.stage import Stage
 
 MAX_BLOCKS = 10_000  # From one text. Every index is multiplied by it, which leaves room for them in their order.
+_LARGE_INDEX = 2**39  # From here on, that could pass 2**53, which is the most that JavaScript holds exactly.
 _MAX_WARNINGS = 20
+_MAX_COMPARISONS = 64  # With the server's reasoning. Each reads all of it.
 
 
 class MarkupStage(Stage):
@@ -27,23 +30,27 @@ class MarkupStage(Stage):
     def __init__(self, syntax: Syntax, starts_in_reasoning: bool) -> None:
         super().__init__()
         self.syntax = syntax
-        self.reasoning_blocks: list[Block] = []  # The server's own.
         self.call_ids: dict[Block, str] = {}  # Of the calls that were read from the text.
         self.unique_ids = ids.UniqueIds()
         self._starts_in_reasoning = starts_in_reasoning
+        self._reasoning_blocks: list[Block] = []  # The server's own.
+        self._comparisons = 0
+        self._large: dict[int, int] = {}  # Such indexes, numbered as they came.
         self._first_text: int | None = None
         self._unmatched: Counter[tuple[bool, str]] = Counter()
         self._warned: set[str] = set()
 
     def route(self, index: int, kind: str) -> Route:
+        position = index if index < _LARGE_INDEX else _LARGE_INDEX + self._large.setdefault(index, len(self._large))
+        first_index = position * MAX_BLOCKS
         if kind == "text":
             self._first_text = index if self._first_text is None else self._first_text
-            return _MarkupRoute(self, index * MAX_BLOCKS, self._starts_in_reasoning and index == self._first_text)
+            return _MarkupRoute(self, first_index, self._starts_in_reasoning and index == self._first_text)
         if kind == "tool_call_chunk":
-            return _ServersCall(self, index * MAX_BLOCKS)
-        passage = Passage(self.outbox, index * MAX_BLOCKS, kind)
+            return _ServersCall(self, first_index)
+        passage = Passage(self.outbox, first_index, kind)
         if kind == "reasoning":
-            self.reasoning_blocks.append(passage.block)
+            self._reasoning_blocks.append(passage.block)
         return passage
 
     def waits_for_the_reason(self, route: Route) -> bool:
@@ -57,17 +64,29 @@ class MarkupStage(Stage):
         """Some servers parse a call and leave its markup in the text. Of such a pair, the first to finish stays."""
         if call.whole_arguments is None or call.extra(WITHDRAWN):
             return False
-        content = exact_json.dumps([call.fields.get("name"), call.whole_arguments])
+        content = exact_json.dumps([call.fields.get("name"), _with_sorted_keys(call.whole_arguments)])
         if self._unmatched[not is_from_text, content]:
             self._unmatched[not is_from_text, content] -= 1
             return True
         self._unmatched[is_from_text, content] += 1
         return False
 
+    def servers_reasoning(self) -> str:
+        self._comparisons += bool(self._reasoning_blocks)
+        blocks = self._reasoning_blocks if self._comparisons <= _MAX_COMPARISONS else []
+        return "".join("".join(str(block.streamed).split()) for block in blocks)
+
     def warn_once(self, warning: str) -> None:
         if warning not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(warning)
             self.warn(warning)
+
+
+def _with_sorted_keys(value: Any) -> Any:
+    """Ollama sorts the keys of the calls that it parses."""
+    if isinstance(value, dict):
+        return {key: _with_sorted_keys(value[key]) for key in sorted(value)}
+    return list(map(_with_sorted_keys, value)) if isinstance(value, list) else value
 
 
 class _ServersCall(Passage):
@@ -182,7 +201,7 @@ class _MarkupRoute(ProseRoute):
             self.append(self._open_prose(len(words) + len(ending)), words)
 
     def servers_reasoning(self) -> str:
-        return "".join("".join(str(block.streamed).split()) for block in self._stage.reasoning_blocks)
+        return self._stage.servers_reasoning()
 
     def _release_repeat(self) -> None:
         reasoning, self._repeat = "".join(self._repeat or ()), None

@@ -94,10 +94,12 @@ def _listed(value: Any) -> list[Any]:
 NO_SCHEMA = Schema([], {})
 
 
-def schemas_of(tools: Iterable[Mapping[str, Any]]) -> dict[str, Schema]:
+def schemas_of(tools: Iterable[Any]) -> dict[str, Schema]:
     """By the tool's name. A server's own tools have no name, and are passed over."""
     schemas: dict[str, Schema] = {}
     for tool in tools:
+        if hasattr(tool, "model_dump"):  # An SDK's object.
+            tool = tool.model_dump(mode="json", by_alias=True, exclude_none=True)
         if not isinstance(tool, Mapping):
             raise TypeError(f"tools are a list of definitions, each a dict, not {tool!r:.80}")
         inner = [item for key in (*_GROUP_KEYS, *_WRAPPER_KEYS) for item in _listed(tool.get(key))]

@@ -1,16 +1,14 @@
-"""The terms in which `families.py` describes a model's markup."""
+"""The terms in which `families.py` describes a model's markup, and in which a grammar reads a call."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
-from blockfold._transforms.markup.scanner import Markers, Reading, Scanner
-from blockfold._transforms.markup.schemas import Schema
+from blockfold._transforms.markup.scanner import Emit, Markers, Mismatch, Reading, Scanner, ignore, markers
+from blockfold._transforms.markup.schemas import NO_SCHEMA, Schema
 from blockfold._transforms.markup.templates import marker_of
-
-if TYPE_CHECKING:
-    from blockfold._transforms.markup.calls import Call
 
 CODE_MARKERS = ("`", "~~~", "\n")
 
@@ -22,9 +20,9 @@ class Grammar(ABC):
     def read(self, scanner: Scanner, call: "Call") -> Reading[None]:
         """Read up to the call's end: `call.begin()` once it is sure to be one, and then write its arguments as JSON."""
 
-    def skip_malformed(self, scanner: Scanner, ends: list[str]) -> Reading[None]:
+    def skip_malformed(self, scanner: Scanner, call: "Call", ends: list[str]) -> Reading[None]:
         """Move to where a malformed call ends: the next of these markers."""
-        yield from scanner.until(Markers(*ends), lambda text: None)
+        yield from scanner.until(markers(*ends), ignore)
 
 
 class Form(NamedTuple):
@@ -71,3 +69,54 @@ class Syntax:
             "text": Markers(*anywhere, *CODE_MARKERS),
             "reasoning": Markers(*anywhere, *CODE_MARKERS, self.reasoning[1]),
         }
+        of_calls = " ".join(f"{form.head} {form.tail}" for form in family.forms)
+        switching = [start for start in map(marker_of, self.switches) if start in anywhere and start not in of_calls]
+        self.reasoning_ends = [self.reasoning[1]] if family.reasoning else switching
+
+
+class CallSink(Protocol):
+    """Where the calls go."""
+
+    def open_call(self, name: str | None, call_id: str | None) -> Emit:
+        """Returns what takes its arguments."""
+
+    def finish_call(self, name: str | None, call_id: str | None) -> None: ...
+
+    def reject_call(self, written: str) -> None: ...
+
+    def lacks_schema(self, tool: str | None, key: str) -> None: ...
+
+
+class Call:
+    """One call while a grammar reads it."""
+
+    def __init__(self, form: Form, syntax: Syntax, sink: CallSink, needs_offer: bool) -> None:
+        self.form = form
+        self.sink = sink
+        self.needs_offer = needs_offer
+        self.name: str | None = None
+        self.id: str | None = None
+        self.has_begun = False
+        self.write: Emit = ignore
+        self.sound_until: int | None = None  # If it is malformed, its end may be anywhere from this offset on.
+        self.offered = syntax.schemas
+
+    @property
+    def schema(self) -> Schema:
+        return self.offered.get(self.name or "", NO_SCHEMA)
+
+    @property
+    def may_begin(self) -> bool:
+        return not self.needs_offer or self.name in self.offered
+
+    def name_after(self, fields: dict[str, str]) -> None:
+        self.id = fields.get("id")
+        if found := re.fullmatch(self.form.name_pattern, fields.get("name") or self.id or ""):
+            self.name = found[1]
+
+    def begin(self) -> None:
+        if not self.may_begin:
+            raise Mismatch
+        if not self.has_begun:
+            self.has_begun = True
+            self.write = self.sink.open_call(self.name, self.id)

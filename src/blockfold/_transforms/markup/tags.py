@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from blockfold._data import exact_json
 from blockfold._transforms.markup import templates
-from blockfold._transforms.markup.calls import Call
 from blockfold._transforms.markup.literals import MAX_DEPTH, read_bare
 from blockfold._transforms.markup.scanner import Emit, Ended, Mismatch, Reading, Scanner, markers
 from blockfold._transforms.markup.schemas import ANY_TYPE, Schema
-from blockfold._transforms.markup.syntax import Grammar
+from blockfold._transforms.markup.syntax import Call, Grammar
 from blockfold._transforms.markup.templates import marker_of
 
 _CDATA = ("<![CDATA[", "]]>")
@@ -39,11 +38,13 @@ class Tags(Grammar):
         separator = ""
         while (marker := (yield from scanner.expect(marker_of(self.opening), end))) != end:
             scanner.at -= len(marker)
+            call.sound_until = scanner.offset
             fields: dict[str, str] = {}
             yield from templates.read(scanner, self.opening, fields)
             key = fields["key"]
             if depth > MAX_DEPTH or (self.is_nested and key.startswith("/")):
                 raise Mismatch
+            call.sound_until = None
             call.write(separator if is_list else f"{separator}{exact_json.dumps(key)}:")
             separator = ","
             yield from self._read_value(
@@ -67,9 +68,11 @@ class Tags(Grammar):
         if "type" in fields:
             types = ANY_TYPE if fields["type"] == self.string_type else ANY_TYPE - {"string"}
         followers = (marker_of(self.opening), end, marker_of(call.form.closing))
-        yield from read_bare(call, key, types, lambda emit: self._read_text(scanner, closing, followers, emit))
+        yield from read_bare(call, key, types, lambda emit: self._read_text(scanner, call, closing, followers, emit))
 
-    def _read_text(self, scanner: Scanner, closing: str, followers: tuple[str, ...], emit: Emit) -> Reading[None]:
+    def _read_text(
+        self, scanner: Scanner, call: Call, closing: str, followers: tuple[str, ...], emit: Emit
+    ) -> Reading[None]:
         """A value may hold its own closing tag, so that ends it only where the next argument or the end follows."""
         closings = [closing]
         if self.is_padded:
@@ -82,6 +85,14 @@ class Tags(Grammar):
             yield from scanner.skip_space()
             if (yield from scanner.peek(markers(*followers))) or scanner.ends_within(*followers):
                 return
+            if (yield from self._does_another_call_begin(scanner, call)):
+                call.sound_until = start + len(marker)
+                raise Mismatch
             scanner.go_to(start + len(marker))
             emit(marker)
         raise Ended
+
+    def _does_another_call_begin(self, scanner: Scanner, call: Call) -> Reading[bool]:
+        """The model has left out this call's end. Reading on would make the next call part of the value."""
+        yield from templates.skip(scanner, call.form.opening)
+        return (yield from templates.skip(scanner, f"{call.form.head} {marker_of(self.opening)}"))
