@@ -10,7 +10,7 @@ import pytest
 from blockfold import Decoder, LimitError, merge, normalize
 from blockfold._transforms.markup.scanner import Scanner
 from blockfold.transforms import Markup, Regroup, Replace
-from tests.helpers import chat, cut, decode, through_json
+from tests.helpers import ROOT, chat, cut, decode, through_json
 from tests.transforms.reading import CASES, TOOLS, at_once, streamed
 from tests.transforms.writers import WRITERS
 
@@ -158,3 +158,8 @@ def test_endless_repeats_of_the_servers_reasoning_meet_that_limit_too():
 def test_nothing_is_evaluated(value):
     text = WRITERS["glm"].calls(("save", {"days": value}))
     assert normalize(text, "text", transforms=[Markup("glm", tools=TOOLS)]).tool_calls[0]["args"] == {"days": value}
+
+
+def test_the_manual_lists_every_family():
+    manual = (ROOT / "docs/transforms.md").read_text(encoding="utf-8")
+    assert [family for family in WRITERS if f"\n| `{family}` | " not in manual] == []

@@ -1,6 +1,7 @@
 """Each quirk, in every family that it applies to."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -252,3 +253,21 @@ def test_a_call_that_is_quoted_in_broken_json_does_not_run(family, writer):
 def test_many_drafts_in_a_row_meet_no_limit(family, writer):
     thought = f"Perhaps {writer.calls(*[OBAN] * 200)} or not."
     assert facts_of(at_once(writer.thought % thought, Markup(family, tools=TOOLS))) == (thought, "", [], 0)
+
+
+@families(lambda name, writer: name != "deepseek-v3")  # Its calls hold backticks of their own.
+def test_a_stray_backtick_hides_no_call_that_text_follows(family, writer):
+    text = writer.said % "A stray ` tick." + writer.calls(OBAN) + writer.said % "\nDone."
+    assert facts_of(read(family, text)) == ("", "A stray ` tick.Done.", [OBAN], 0)
+
+
+def test_deepseeks_tags_are_read_with_their_special_token_stripped():
+    text = WRITERS["deepseek-dsml"].calls(OBAN).replace("｜DSML｜", "")
+    assert facts_of(read("deepseek-dsml", text)) == ("", "", [OBAN], 0)
+
+
+def test_tools_may_be_none_or_an_sdks_objects():
+    text, tool = WRITERS["glm"].calls(OBAN), SimpleNamespace(model_dump=lambda **options: TOOLS[0])
+    assert calls_of(read("glm", text, tools=[tool])) == [OBAN]
+    message = read("glm", text, tools=None)
+    assert (message.tool_calls[0]["args"]["days"], len(message.warnings)) == ("2", 2)

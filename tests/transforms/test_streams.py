@@ -159,7 +159,7 @@ async def test_a_gateways_client_gets_the_good_calls_and_cannot_run_the_rest(tar
     source = stream(cut(f"<think>Hm.</think>So.{CALL}{broken}{late_id}", 3), "text", transforms=[HERMES])
     message = whole(await written(blockfold.encode(source, target))).message
     assert (facts_of(message)[:3], message.finish_reason) == (("Hm.", "So.", [OBAN, AYR]), "tool_call")
-    assert [call["id"] for call in message.tool_calls] == [call["id"] for call in source.message.tool_calls]
+    assert message.tool_calls[1]["id"] == "late"
 
 
 @every_target

@@ -1,6 +1,6 @@
 """Picks the engine for a caller's arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from blockfold._dialects import DialectName
@@ -21,6 +21,8 @@ def engine_for(
 ) -> AnyEngine:
     is_text = isinstance(dialect, str) and dialect.strip().lower() == "text"
     engine = TextEngine(choice, think_tags, max_bytes) if is_text else Engine(dialect, choice, think_tags, max_bytes)
+    if not isinstance(transforms, Iterable):
+        raise TypeError(f"transforms= takes a list, not {type(transforms).__name__}")
     if not (listed := list(transforms)):
         return engine
     from blockfold._reading.transformed import TransformedEngine  # Most programs never need it.

@@ -86,13 +86,15 @@ class Stream(Reading):
 
     async def aclose(self) -> None:
         """Stop reading and close the source, from any task. `message` keeps what has arrived."""
-        self._intake.stop()
         pump, chunks = self._pump, self._chunks
-        pump.interrupt()
-        if await pump.closing.wait_for_reader(lambda: chunks.ag_running):
-            await pump.close()
-        if pump.closing.is_done and not chunks.ag_running:
-            await chunks.aclose()  # Nothing is left in it to wait for.
+        try:
+            self._intake.stop()  # A user's transform may raise here.
+        finally:
+            pump.interrupt()
+            if await pump.closing.wait_for_reader(lambda: chunks.ag_running):
+                await pump.close()
+            if pump.closing.is_done and not chunks.ag_running:
+                await chunks.aclose()  # Nothing is left in it to wait for.
         if error := self._pump.closing_error:
             self._pump.closing_error = None
             raise error
@@ -187,8 +189,10 @@ class _Pump:
             # What the application's generator raises as it is interrupted says more than the timeout does.
             if watchdog.fired and (failure is None or not intake.source.is_applications):
                 failure = IdleTimeoutError(f"nothing arrived for {watchdog.limit:g} seconds")
-            last = intake.end(failure)
-            await self.close()
+            try:
+                last = intake.end(failure)
+            finally:
+                await self.close()
         for chunk in last:
             yield chunk
         self.closing_error = None

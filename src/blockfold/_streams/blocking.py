@@ -60,11 +60,13 @@ class SyncStream(Reading):
 
     def close(self) -> None:
         """Stop reading and close the source. `message` keeps what has arrived."""
-        self._intake.stop()
-        had_failed = self._intake.engine.error is not None
-        if not self._chunks.gi_running:  # type: ignore[attr-defined]
-            self._chunks.close()
-        _close(self._intake)
+        try:
+            self._intake.stop()  # A user's transform may raise here.
+        finally:
+            had_failed = self._intake.engine.error is not None
+            if not self._chunks.gi_running:  # type: ignore[attr-defined]
+                self._chunks.close()
+            _close(self._intake)
         if not had_failed:
             self._intake.raise_error()  # From the application's generator, as it was closed.
 
@@ -101,8 +103,10 @@ def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
             raise
         failure = error
     finally:
-        last = intake.end(failure)
-        _close(intake)
+        try:
+            last = intake.end(failure)
+        finally:
+            _close(intake)
     yield from last
 
 

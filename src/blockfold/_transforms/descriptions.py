@@ -95,6 +95,8 @@ class Replace(Transform):
     ) -> None:
         if type(longest) is not int or longest < 1:
             raise ValueError("longest is a whole number of characters from 1 up")
+        if not isinstance(replacement, str) and not callable(replacement):
+            raise TypeError(f"replacement is text or a function of the match, not {type(replacement).__name__}")
         compiled = re.compile(pattern)
         compiled.sub(replacement if isinstance(replacement, str) else "", "")  # A bad template fails here.
         self.kinds = _prose_types(kinds)

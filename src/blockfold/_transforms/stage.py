@@ -39,6 +39,9 @@ class Stage(ABC):
         outbox = self.outbox
         if type(chunk) is Delta and (route := self._routes_by_place.get(chunk.place)):  # The hot path.
             route.write(chunk.piece)
+            pieces = outbox.pieces
+            if len(pieces) == 2 and pieces[0][0] is pieces[1][0]:  # What was held, and the news. One piece is cheaper.
+                pieces[:] = [(pieces[0][0], pieces[0][1] + pieces[1][1])]
             if chunk.usage is not None:
                 outbox.fold.facts["usage"] = outbox.facts["usage"] = chunk.usage
             return chunks_in(outbox, chunk.step)

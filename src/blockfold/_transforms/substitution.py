@@ -19,7 +19,8 @@ class Substitution(Rewriter):
         self._pattern = pattern
         self._replacement = replacement
         self._longest = longest
-        self._first, self._run = reach.first.search, reach.run.match
+        self._search, self._first, self._run = pattern.search, reach.first.search, reach.run.match
+        self._trimmed_from = 2 * longest
         self._text = ""  # What the pattern may look back at, and then what is held.
         self._held = 0  # Where that starts in `_text`.
         self._offset = 0  # Of `_text`, in the block.
@@ -34,6 +35,9 @@ class Substitution(Rewriter):
         if certain <= start:
             self._text = text
             return ""
+        if start < self._trimmed_from and not self._search(text, start):  # The hot path.
+            self._text, self._held = text, certain
+            return text[start:certain]
         return self._release(text, certain)
 
     def end(self) -> str:
@@ -43,13 +47,13 @@ class Substitution(Rewriter):
         """Replace the matches that start before `certain`, and return the text up to there."""
         start = self._held
         released = ""
-        match = self._pattern.search(text, start)
+        match = self._search(text, start)
         if match and match.start() < certain:
             released, start = self._replace_all(text, certain)
         if start < certain:
             released += text[start:certain]
             start = min(certain, len(text))
-        if start > 2 * self._longest:
+        if start >= self._trimmed_from:
             dropped = start - self._longest
             text, start = text[dropped:], self._longest
             self._offset += dropped
@@ -64,9 +68,15 @@ class Substitution(Rewriter):
                 match = self._pattern.match(text, at, at + self._longest)
                 matches = self._pattern.finditer(text, max(match.end() if match else 0, at + 1))
             if match:
-                replacement = self._replacement
-                new = exact_json.mend(match.expand(replacement) if isinstance(replacement, str) else replacement(match))
+                new = self._replacement_for(match)
                 self.note_change(self._offset + at, match[0], new)
                 parts += [text[start:at], new]
                 start = match.end()
         return "".join(parts), start
+
+    def _replacement_for(self, match: re.Match[str]) -> str:
+        replacement = self._replacement
+        new = match.expand(replacement) if isinstance(replacement, str) else replacement(match)
+        if not isinstance(new, str):
+            raise TypeError(f"a replacement function returns text, not {type(new).__name__}")
+        return exact_json.mend(new)

@@ -44,7 +44,7 @@ class Answer:
         if starts_in_reasoning and (yield from self._is_reasoning_still_to_come()):
             self._switch_to("reasoning")
         yield from self._read_leading_markup()
-        while marker := (yield from scanner.until(syntax.within[self._kind], write)):
+        while marker := (yield from scanner.until(syntax.within[self._kind, self._code.is_in_span], write)):
             if marker in CODE_MARKERS:
                 yield from self._code.read(marker, write)
             elif (yield from self._read_markup(marker)):
@@ -85,7 +85,7 @@ class Answer:
         if self._scanner.offset < self._quoted_until:
             return False
         may_be_quoted = self._kind == "reasoning" or self._code.opening
-        if may_be_quoted and not (yield from self._do_calls_end_the_answer(marker)):
+        if may_be_quoted and not (yield from self._are_calls_real(marker)):
             return self._scanner.offset >= self._quoted_until and (yield from self._read_switch(marker))
         if (yield from self._read_calls(marker, self._sink)):
             self._switch_to("text")
@@ -106,7 +106,7 @@ class Answer:
         if not (yield from scanner.peek(wanted)) and scanner.is_cut and scanner.ends_within(*wanted.longest_first):
             scanner.at = len(scanner.text)
 
-    def _do_calls_end_the_answer(self, marker: str) -> Reading[bool]:
+    def _are_calls_real(self, marker: str) -> Reading[bool]:
         """Calls in reasoning or in code are drafts and examples, unless the model stops with them."""
         scanner, rehearsal = self._scanner, Rehearsal()
         start = scanner.offset
@@ -123,10 +123,19 @@ class Answer:
         closings = [self._code.opening] if self._code.opening else self._syntax.reasoning_ends
         closed_at = min((at for at in map(written.find, closings) if at >= 0), default=None)
         has_overrun = closed_at is not None and (rehearsal.unfinished or marker in written[closed_at:])
+        are_real = is_last and not has_overrun
         if marker and not is_last and closed_at is None and not rehearsal.unfinished:
-            self._quoted_until = end
+            scanner.go_to(end)
+            are_real = yield from self._was_the_backtick_stray()
+            self._quoted_until = 0 if are_real else end
         self._go_back(start)
-        return is_last and not has_overrun
+        return are_real
+
+    def _was_the_backtick_stray(self) -> Reading[bool]:
+        """A span that has not closed by the end of its line was none."""
+        if self._kind != "text" or not self._code.is_in_span:
+            return False
+        return not (yield from self._code.closes_later()) and not self._scanner.is_cut
 
     def _go_back(self, offset: int) -> None:
         self._reread += self._scanner.offset - offset

@@ -18,26 +18,28 @@ class Code:
         self.opening = ""  # The backticks or tildes that opened it.
         self._is_fence = False
         self._needs_own_line = False
-        self._line_start = 0
+        self._block_start = 0
         self._looked_ahead: dict[str, tuple[int, bool]] = {}  # By opening: how far, and whether it closed there.
+
+    @property
+    def is_in_span(self) -> bool:
+        return bool(self.opening) and not self._is_fence
 
     def leave(self) -> None:
         """Markup has begun a new block."""
-        self.opening, self._line_start = "", self._scanner.offset
+        self.opening, self._block_start = "", self._scanner.offset
 
     def read(self, marker: str, emit: Emit) -> Reading[None]:
-        """Pass a newline, or a run of backticks or tildes."""
+        """Pass a run of backticks or tildes, or the newline at which a span ends."""
         scanner = self._scanner
         if marker == "\n":
             scanner.at += 1
             emit(marker)
-            self._line_start = scanner.offset
-            if not self._is_fence:
-                self.opening = ""
+            self.opening = ""
             return
-        is_near_start = scanner.offset - self._line_start <= _DEEPEST_INDENT
-        starts_line = is_near_start and not scanner.since(self._line_start).strip()
         start = scanner.offset
+        indent = scanner.since(max(start - _DEEPEST_INDENT - 1, self._block_start)).rpartition("\n")[2]
+        starts_line = len(indent) <= _DEEPEST_INDENT and not indent.strip()
         yield from scanner.run(_RUNS[marker[0]], emit)
         run = scanner.since(start)[:_LONGEST_RUN]
         if not self.opening:

@@ -61,6 +61,9 @@ FAMILIES = {
         (
             _invokes("｜DSML｜tool_calls", "｜DSML｜", ' string="{type}"', string_type="true"),
             _invokes("｜DSML｜function_calls", "｜DSML｜", ' string="{type}"', string_type="true"),
+            # What a server leaves if it strips special tokens.
+            _invokes("tool_calls", "", ' string="{type}"', string_type="true")._replace(is_marked=False),
+            _invokes("function_calls", "", ' string="{type}"', string_type="true")._replace(is_marked=False),
         ),
         _THINK,
     ),

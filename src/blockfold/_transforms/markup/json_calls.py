@@ -11,7 +11,7 @@ from blockfold._transforms.markup.syntax import Call, Grammar
 _BETWEEN_STRINGS = re.compile(r"[\s,:0-9.eE+\-truefalsn]*")
 _SCALAR = re.compile(r"[\w.+-]*")
 _SPACE = re.compile(r"\s*")
-_IN_STRING = Markers('"', "\\")
+_IN_STRING = re.compile(r'[^"\\]*(?:\\.[^"\\]*)*', re.DOTALL)
 _STRAY_JSON = Markers('"', "}", ',"', ', "')
 _LONGEST_LABEL = 256
 
@@ -158,8 +158,11 @@ def _read_value(scanner: Scanner, call: Call, emit: Emit) -> Reading[None]:
 def _read_string(scanner: Scanner, emit: Emit) -> Reading[None]:
     scanner.at += 1
     emit('"')
-    while (yield from scanner.until(_IN_STRING, emit)) == "\\":
-        escape = yield from scanner.ahead(2)
+    while True:
+        yield from scanner.run(_IN_STRING, emit)
+        if not scanner.text.startswith("\\", scanner.at):
+            break
+        escape = yield from scanner.ahead(2)  # It is split between two pieces.
         scanner.at += len(escape)
         emit(escape)
     yield from scanner.expect('"')

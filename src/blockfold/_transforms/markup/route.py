@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 from blockfold._chunks.fragment_types import OFFSET_KEYS, FinishReason, Fragment, Note
@@ -128,10 +127,10 @@ class _MarkupRoute(ProseRoute):
         return self._blocks
 
     def write(self, piece: str) -> None:
-        self._scanner.feed(piece)
-        if self._scanner.is_over:  # A source of chunks has added to a block that it had finished.
-            self.write_prose(piece)
-        next(self._reading, None)
+        if self._scanner.feed(piece):
+            if self._scanner.is_over:  # A source of chunks has added to a block that it had finished.
+                self.write_prose(piece)
+            next(self._reading, None)
 
     def end(self, is_finished: bool, is_cut: bool) -> None:
         if not self._scanner.is_over:
@@ -182,6 +181,9 @@ class _MarkupRoute(ProseRoute):
         return self._prose
 
     def write_prose(self, text: str) -> None:
+        if self._prose and text and not self._space and not text[-1].isspace():  # The hot path.
+            self.append(self._prose, text)
+            return
         words = text.rstrip()
         if not words:
             if text:
@@ -223,11 +225,14 @@ class _MarkupRoute(ProseRoute):
         claimed = stage.unique_ids.claim(call_id) if call_id else derived
         call = self._open_block("tool_call_chunk", {"id": claimed, "name": name})
         stage.call_ids[call] = claimed
-        return partial(self._write_arguments, call)
+        arguments, pieces, place = call.rope("args"), self.outbox.pieces, call.place
 
-    def _write_arguments(self, call: Block, piece: str) -> None:
-        if piece:
-            self.append(call, piece)
+        def write(piece: str) -> None:  # The hot path of a long argument.
+            if piece:
+                arguments.append(piece)
+                pieces.append((place, piece))
+
+        return write
 
     def finish_call(self, name: str | None, call_id: str | None) -> None:
         """The name and the id may have come after the arguments."""

@@ -30,6 +30,7 @@ class Markers:
         self.beginnings = {marker[:size] for marker in self.longest_first for size in range(len(marker))}
         initials = "".join(re.escape(marker[0]) for marker in self.longest_first)
         self.search = re.compile(f"[{initials}]" if initials else "(?!)").search
+        self.has_none = re.compile(f"[^{initials}]*" if initials else "(?s).*").fullmatch
 
 
 markers = lru_cache(maxsize=1024)(Markers)
@@ -49,12 +50,22 @@ class Scanner:
         self.is_cut = False  # It is over, and the model would have gone on.
         self._base = 0  # The window's offset in the whole.
         self._whole = Rope()
+        # While the reader waits at the window's end: which pieces it would only emit, and where to.
+        self._bypass: tuple[Callable[[str], object], Emit] | None = None
 
-    def feed(self, piece: str) -> None:
+    def feed(self, piece: str) -> bool:
+        """Returns whether the reader must be resumed. Most pieces need not pass through all its generators."""
         self._whole.append(piece)
+        bypass = self._bypass
+        if bypass and bypass[0](piece):
+            self._base += self.at + len(piece)
+            self.text, self.at = "", 0
+            bypass[1](piece)
+            return False
         self._base += self.at
         self.text = self.text[self.at :] + piece
         self.at = 0
+        return True
 
     @property
     def offset(self) -> int:
@@ -129,7 +140,10 @@ class Scanner:
                 emit(text[start : self.at])
             if marker or self.is_over:
                 return marker or ""
+            if self.at == len(text):
+                self._bypass = wanted.has_none, emit
             yield
+            self._bypass = None
 
     def run(self, characters: re.Pattern[str], emit: Emit) -> Reading[None]:
         """Emit the text for as long as it consists of these characters."""
@@ -140,7 +154,9 @@ class Scanner:
                 emit(match[0])
             if self.at < len(self.text) or self.is_over:
                 return
+            self._bypass = characters.fullmatch, emit
             yield
+            self._bypass = None
 
     def skip_space(self) -> Reading[None]:
         return self.run(_SPACE, ignore)

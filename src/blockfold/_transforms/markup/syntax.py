@@ -10,7 +10,8 @@ from blockfold._transforms.markup.scanner import Emit, Markers, Mismatch, Readin
 from blockfold._transforms.markup.schemas import NO_SCHEMA, Schema
 from blockfold._transforms.markup.templates import marker_of
 
-CODE_MARKERS = ("`", "~~~", "\n")
+_CODE_OPENINGS = ("`", "~~~")
+CODE_MARKERS = (*_CODE_OPENINGS, "\n")
 
 
 class Grammar(ABC):
@@ -65,9 +66,11 @@ class Syntax:
         # What starts like a word, as `to=` does, counts only before a block's prose has begun.
         self.at_start = Markers(*starts, *self.reasoning)
         anywhere = [start for start in starts if not start[:1].isalpha()]
-        self.within = {
-            "text": Markers(*anywhere, *CODE_MARKERS),
-            "reasoning": Markers(*anywhere, *CODE_MARKERS, self.reasoning[1]),
+        in_text = [*anywhere, *_CODE_OPENINGS]
+        self.within = {  # By the type of the prose, and whether a code span is open, which a newline ends.
+            (kind, is_in_span): Markers(*in_text, end, "\n" if is_in_span else "")
+            for kind, end in (("text", ""), ("reasoning", self.reasoning[1]))
+            for is_in_span in (False, True)
         }
         of_calls = " ".join(f"{form.head} {form.tail}" for form in family.forms)
         switching = [start for start in map(marker_of, self.switches) if start in anywhere and start not in of_calls]
