@@ -24,7 +24,7 @@ nav:
   - index.md
   - tutorial.md
   - recipes.md
-  - Reading: [streaming.md, blocks.md, providers.md, errors.md]
+  - Reading: [streaming.md, blocks.md, providers.md, transforms.md, errors.md]
   - A whole turn: [history.md, runs.md, ui.md, browsers.md, langchain.md]
   - Writing: [gateways.md, command.md]
   - reference.md

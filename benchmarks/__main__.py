@@ -23,6 +23,9 @@ SECTIONS = {
     "run-peers": "runs.against_pydantic_ai",
     "run-scaling": "runs.ten_times",
     "translation": "translation.pairs",
+    "transforms": "transforms.overhead",
+    "transforms-scaling": "transforms.ten_times",
+    "transforms-peer": "transforms.against_transformers",
 }
 
 

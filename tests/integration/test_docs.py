@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import httpx
 import pytest
@@ -74,6 +75,11 @@ def test_a_recipe_runs(code, tmp_path, redis_port):
     question = {"role": "user", "content": "When?", "parts": [{"type": "text", "text": "When?"}]}
     if "/api/chat" in code:
         assert '"type":"finish"' in ask_app(tmp_path, "/api/chat", {"messages": [question]}).text
+    elif "/v1/messages" in code:
+        for path, streams in product(("/v1/chat/completions", "/v1/messages"), (True, False)):
+            reply = ask_app(tmp_path, path, {"messages": [question], "stream": streams})
+            message = blockfold.stream_sync(reply.content).collect()
+            assert (message.tool_calls[0]["args"], message.finish_reason) == ({"port": "Oban"}, "tool_call")
     elif "/v1/chat/completions" in code:
         for streams in (True, False):
             reply = ask_app(tmp_path, "/v1/chat/completions", {"messages": [question], "stream": streams})

@@ -11,10 +11,12 @@ import pytest
 
 import blockfold
 from blockfold import Message
+from blockfold.transforms import Markup
 from examples import provider
 from tests.helpers import ROOT, without_ids
 from tests.integration.gateways import COMPLY_FORMATS, comply, gateway
 from tests.integration.processes import free_port, listening
+from tests.transforms.reading import calls_of
 
 LIVE = ROOT / ".cache" / "live"
 every_endpoint = pytest.mark.parametrize("dialect", provider.PATHS)
@@ -86,6 +88,18 @@ async def test_streamed_equals_whole(url, agent_loop, dialect, case):
     assert without_ids(streamed) == without_ids(blockfold.normalize(bodies[0]))
     assert (streamed.dialect, streamed.warnings, len(chunks) > 1) == (dialect, [], True)
     assert [call["args"] for call in streamed.tool_calls] == [{"city": "Paris"}] if tools else streamed.text
+
+
+async def test_markup_finds_in_the_raw_text_the_call_that_the_servers_parser_finds(url, agent_loop):
+    options, settings = options_for(url, "ollama"), limits("ollama", 60)
+    async with httpx.AsyncClient(timeout=120) as client:
+        parsed = await (await provider.ask(client, options, primed(), [agent_loop.WEATHER], **settings)).collect()
+        # With no tools in the request, the server does not look for calls.
+        raw = await provider.ask(client, options, primed(), [], **settings)
+        read = await blockfold.stream(raw, transforms=[Markup("hermes")]).collect()
+    assert ("<tool_call>" in raw.message.text, raw.message.tool_calls) == (True, [])
+    assert calls_of(read) == calls_of(parsed) == [("get_weather", {"city": "Paris"})]
+    assert (read.text, read.finish_reason) == (parsed.text, parsed.finish_reason)
 
 
 @every_endpoint
