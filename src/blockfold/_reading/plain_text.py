@@ -20,12 +20,13 @@ class TextEngine(Engine):
     def feed(self, data: Any) -> list[Chunk]:
         if self.is_over:
             return []
-        if not isinstance(data, (str, bytes, bytearray, memoryview)):
+        is_text = isinstance(data, str)
+        if not is_text and not isinstance(data, (bytes, bytearray, memoryview)):
             raise TypeError(f'dialect="text" reads pieces of text, not {type(data).__name__}')
         self._room -= len(data)
         if self._room < 0:
             return self.fail(public_error(self._too_long()))
-        if not isinstance(data, str):
+        if not is_text:
             return self._decode(bytes(data), is_last=False)
         if not data.isascii():
             self._outbox.suspect = True

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from functools import lru_cache
 from typing import TypeVar
 
-from blockfold._chunks.rope import Rope
+from blockfold._chunks.rope import MAX_LOOSE_PIECES, Rope
 
 T = TypeVar("T")
 Reading = Generator[None, None, T]  # It yields when it needs more text.
@@ -55,7 +55,10 @@ class Scanner:
 
     def feed(self, piece: str) -> bool:
         """Returns whether the reader must be resumed. Most pieces need not pass through all its generators."""
-        self._whole.append(piece)
+        loose = self._whole.loose  # The hot path repeats `Rope.append`, to save a call.
+        loose.append(piece)
+        if len(loose) > MAX_LOOSE_PIECES:
+            self._whole.compact()
         bypass = self._bypass
         if bypass and bypass[0](piece):
             self._base += self.at + len(piece)
