@@ -28,7 +28,8 @@ def check(*reads):
     outcome = message, chunks, error = decode(*reads)
     assert blockfold.merge(chunks) == through_json(message) == message
     assert message.complete == (error is None)
-    announced = [block["args"] for block in outcome.finished if block["type"] == "tool_call"]
+    last_types = {block["index"]: block["type"] for block in outcome.finished}  # A call may be taken back.
+    announced = [b["args"] for b in outcome.finished if b["type"] == last_types[b["index"]] == "tool_call"]
     assert sorted(map(json.dumps, announced)) == sorted(json.dumps(call["args"]) for call in message.tool_calls)
     with suppress(blockfold.UnsupportedContentError):
         json.dumps(blockfold.to_request([message], message.dialect or "anthropic"), allow_nan=False)
