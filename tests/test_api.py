@@ -9,7 +9,9 @@ import blockfold
 from tests import api
 
 
-@pytest.mark.parametrize("module", ["blockfold", "blockfold.blocks", "blockfold.transforms", "blockfold.ui"])
+@pytest.mark.parametrize(
+    "module", ["blockfold", "blockfold.blocks", "blockfold.otel", "blockfold.transforms", "blockfold.ui"]
+)
 def test_public_names_and_signatures_are_the_pinned_ones_and_have_docstrings(module):
     api.check(module)
 

@@ -23,6 +23,7 @@ CORE = [
     "_requests",
     "_writing",
     "_streams",
+    "otel",
 ]
 EDGES = ["ui", "redis", "langchain", "_cli", "__main__"]
 FOR_OLD_PICKLES = ["_message", "_chunk", "_errors"]

@@ -1,6 +1,5 @@
 """LangChain's models and LangGraph's graphs as sources, against a loopback server."""
 
-from blockfold import Discard
 import asyncio
 import gc
 import json
@@ -20,7 +19,7 @@ from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import RetryPolicy, interrupt
 from langgraph_sdk.client import LangGraphClient
 
-from blockfold import Broadcast, Chunk, Data, ProviderError, to_request
+from blockfold import Broadcast, Chunk, Data, Discard, ProviderError, to_request
 from blockfold.langchain import from_graph, from_langchain, from_stream
 from tests import made_up
 from tests.helpers import DONE, chat, chat_call, sse, text_stream, whole
@@ -144,7 +143,7 @@ async def test_a_retry_streams_without_waiting_for_the_call_that_failed(server, 
     graph = StateGraph(MessagesState).add_node("model", asking(model_for()), retry_policy=retrying)
     async with from_graph(graph.add_edge(START, "model").compile().astream(QUESTION, stream_mode="messages")) as run:
         first, discard, second = [await anext(run) for _ in range(3)]
-            assert (first.text, discard, second.text) == ("First", Discard(step=0), "Second")
+        assert (first.text, discard, second.text) == ("First", Discard(step=0), "Second")
 
 
 @pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])
