@@ -25,7 +25,7 @@ nav:
   - tutorial.md
   - recipes.md
   - Reading: [streaming.md, blocks.md, providers.md, transforms.md, errors.md]
-  - A whole turn: [history.md, runs.md, ui.md, browsers.md, langchain.md]
+  - A whole turn: [history.md, runs.md, ui.md, browsers.md, production.md, langchain.md]
   - Writing: [gateways.md, command.md]
   - reference.md
   - The project: [performance.md, compatibility.md, architecture.md, adding-a-dialect.md]

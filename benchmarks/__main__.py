@@ -22,6 +22,7 @@ SECTIONS = {
     "run": "runs.overhead",
     "run-peers": "runs.against_pydantic_ai",
     "run-scaling": "runs.ten_times",
+    "sub-answers": "runs.sub_answers",
     "translation": "translation.pairs",
     "transforms": "transforms.overhead",
     "transforms-scaling": "transforms.ten_times",

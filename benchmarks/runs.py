@@ -13,8 +13,9 @@ from benchmarks import workloads
 from benchmarks.peers import QUESTION, URL, Contestants
 from benchmarks.report import Figure, Table, milliseconds
 from benchmarks.timing import race, replay
-from blockfold import Message, Run, ui
+from blockfold import Message, Run, Tools, ui
 
+CALL_ID = "toolu_01A09q90qw90lq917835lq9"
 POST = {
     "trigger": "submit-message",
     "id": "c",
@@ -95,6 +96,32 @@ def against_pydantic_ai():
             table.add(
                 dialect, label, milliseconds(ours), milliseconds(theirs), Figure(ours / theirs, "", at_most=1 / 3)
             )
+    return table
+
+
+async def _bytes_of(protocol, reads, pace, is_nested):
+    async def turn():
+        answer = blockfold.stream(pace(replay(reads)))
+        if is_nested:
+            yield Message([{"type": "tool_call", "id": CALL_ID, "name": "research", "args": {}}])
+        yield Tools({CALL_ID: answer}) if is_nested else answer
+
+    return sum([len(data) async for data in protocol(Run(turn()))])
+
+
+def sub_answers():
+    """A sub-answer's bytes include its call, and its result, which has the text once more."""
+    table = Table("A sub-answer over the same text as a step", "Protocol", "Text", "Reads at once", "Each read waits")
+    protocols = {"vercel": ui.vercel, "ag_ui": partial(ui.ag_ui, thread_id="t", run_id="r"), "chunks": ui.chunks}
+    for name, protocol in protocols.items():
+        for size in (2000, 200_000):
+            reads = blockfold.fake_stream("Low " * (size // 4), "anthropic", size=4).split(b"\n\n")
+            reads = [read + b"\n\n" for read in reads]
+            ratios = []
+            for pace in (aiter, _waiting):
+                nested, step = (asyncio.run(_bytes_of(protocol, reads, pace, is_nested)) for is_nested in (True, False))
+                ratios.append(Figure(nested / step, at_most=2))
+            table.add(f"`ui.{name}`", f"{size // 1000} kB", *ratios)
     return table
 
 

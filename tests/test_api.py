@@ -18,7 +18,7 @@ def test_public_names_and_signatures_are_the_pinned_ones_and_have_docstrings(mod
 
 def test_all_other_modules_are_private():
     names = {module.name for module in pkgutil.iter_modules(blockfold.__path__) if not module.name.startswith("_")}
-    assert names == {"blocks", "langchain", "redis", "transforms", "ui"}
+    assert names == {"blocks", "langchain", "otel", "redis", "transforms", "ui"}
 
 
 def test_instances_have_the_pinned_attributes():

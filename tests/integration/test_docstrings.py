@@ -14,7 +14,9 @@ from starlette.responses import StreamingResponse
 from tests.api import MADE_BY_US
 from tests.integration.test_docs import run_code, surroundings
 
-MODULES = [import_module(f"blockfold{name}") for name in ("", ".blocks", ".ui", ".redis", ".langchain", ".transforms")]
+MODULES = [
+    import_module(f"blockfold{name}") for name in ("", ".blocks", ".ui", ".redis", ".langchain", ".transforms", ".otel")
+]
 PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
 
 
@@ -27,7 +29,13 @@ def is_entrance(name, value):
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if is_entrance(name, value)])
 def test_the_example_runs(name, redis_port, server):
     names = PUBLIC | surroundings(redis_port, server)
-    names |= {"ui": MODULES[2], "Redis": Redis, "AIMessage": AIMessage, "StreamingResponse": StreamingResponse}
+    names |= {
+        "ui": MODULES[2],
+        "otel": MODULES[-1],
+        "Redis": Redis,
+        "AIMessage": AIMessage,
+        "StreamingResponse": StreamingResponse,
+    }
     names["GenericFakeChatModel"] = GenericFakeChatModel
     ((language, code),) = re.findall(r"```(\w+)\n(.*?)```", inspect.getdoc(PUBLIC[name]), re.DOTALL)
     if language == "pycon":

@@ -1,7 +1,7 @@
 """The work behind a `Run`: it drives the application's generator, and closes all that it has begun."""
 
 from collections.abc import AsyncGenerator, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 
@@ -17,11 +17,8 @@ from blockfold._streams.closing import Closing
 from blockfold._streams.intake import engine_of
 from blockfold._streams.loops import END, Loop, close_unread
 from blockfold._streams.on_end import OnEnd
-from blockfold._streams.tool_tasks import ToolTasks
+from blockfold._streams.tool_tasks import SubRun, ToolTasks
 from blockfold._streams.tools import Tools
-
-if TYPE_CHECKING:
-    from blockfold._streams.run import Run
 
 _ITEMS_BETWEEN_CHECKPOINTS = 128  # A generator that never waits must still let Stop in.
 
@@ -29,7 +26,7 @@ _ITEMS_BETWEEN_CHECKPOINTS = 128  # A generator that never waits must still let 
 class RunState:
     """What a `Run` and its generator share: the transcript, the stream that is being read, and how it ended."""
 
-    def __init__(self, source: Any, as_run: Callable[[Any], "Run"]) -> None:
+    def __init__(self, source: Any, as_run: Callable[[Any], SubRun]) -> None:
         self.transcript = Transcript()
         self.was_stopped = False
         self.closing = Closing()

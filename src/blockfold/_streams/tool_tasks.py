@@ -6,9 +6,9 @@ what a group's exit would.
 
 from bisect import insort
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import anyio
 
@@ -21,16 +21,24 @@ from blockfold._streams.asynchronous import Stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
 from blockfold._streams.tools import Tools, take_work
 
-if TYPE_CHECKING:
-    from blockfold._streams.run import Run
-
 _NO_ANSWER = "The tool ended before it had a whole answer."
+
+
+class SubRun(Protocol):
+    """A `Run` that is a tool."""
+
+    @property
+    def messages(self) -> list[Message]: ...
+
+    def __aiter__(self) -> AsyncIterator[RunItem]: ...
+
+    async def aclose(self) -> None: ...
 
 
 class ToolTasks:
     """Collects what the tools give. None of them waits for the run's reader."""
 
-    def __init__(self, tools: Tools, transcript: Transcript, as_run: Callable[[Any], "Run"]) -> None:
+    def __init__(self, tools: Tools, transcript: Transcript, as_run: Callable[[Any], SubRun]) -> None:
         work = take_work(tools)
         self._tools, self._transcript = tools, transcript
         self._order = {call_id: position for position, call_id in enumerate(work)}
@@ -40,7 +48,7 @@ class ToolTasks:
         self._unanswered = dict.fromkeys(work)
         self._running = len(work)
         self._waiting: dict[str, deque[RunItem]] = {}  # What each tool has given and the run has not taken.
-        self._sources: list[Run | Stream] = []
+        self._sources: list[SubRun | Stream] = []
         self._scopes: list[anyio.CancelScope] = []
         self._news, self._done = anyio.Event(), anyio.Event()
         for call_id, tool in work.items():
@@ -81,7 +89,7 @@ class ToolTasks:
             return _result_of(call_id, given)
         return None
 
-    async def _read(self, call_id: str, run: "Run") -> Message | None:
+    async def _read(self, call_id: str, run: SubRun) -> Message | None:
         async for item in run:
             self._put(call_id, under(call_id, item))
         answers = [message for message in run.messages if message.role == "assistant"]

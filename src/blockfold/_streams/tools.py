@@ -1,15 +1,11 @@
 """`Tools`: several calls that a run answers at the same time."""
 
 from collections.abc import AsyncIterable, Awaitable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from blockfold._messages.message import Message
-from blockfold._streams.asynchronous import Stream
 
-if TYPE_CHECKING:
-    from blockfold._streams.run import Run
-
-Work: TypeAlias = "Awaitable[str | Sequence[Any] | Message] | Stream | Run | AsyncIterable[Any]"
+Work = Awaitable[str | Sequence[Any] | Message] | AsyncIterable[Any]
 
 
 class Tools:

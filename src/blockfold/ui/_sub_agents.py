@@ -1,7 +1,7 @@
 """What a tool that is a stream or a run shows on the page: its text and its reasoning, under its call."""
 
 from functools import reduce
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._dialects._common.listener import Call, Listener, Part
@@ -14,8 +14,25 @@ from blockfold._messages.transcript import nested_messages
 from blockfold._writing.walker import Walker
 from blockfold.blocks import UsageMetadata
 
-if TYPE_CHECKING:
-    from blockfold.ui._adapter import Adapter
+
+class Page(Protocol):
+    """What an adapter does for a sub-agent."""
+
+    def next_key(self) -> str: ...
+
+    def sub_agent_starts(self, sub_agent: "SubAgent") -> None: ...
+
+    def sub_agent_ends(self, sub_agent: "SubAgent", has_failed: bool) -> None: ...
+
+    def show_nested_part(self, is_reasoning: bool, key: str, sub_agent: "SubAgent") -> None: ...
+
+    def show_piece(self, is_reasoning: bool, key: str, piece: str) -> None: ...
+
+    def end_part(self, is_reasoning: bool, key: str) -> None: ...
+
+    def show_data(self, data: Data) -> None: ...
+
+    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None: ...
 
 
 class SubAgent(Listener):
@@ -23,7 +40,7 @@ class SubAgent(Listener):
 
     is_ui = True
 
-    def __init__(self, adapter: "Adapter", within: tuple[str, ...], name: str) -> None:
+    def __init__(self, adapter: Page, within: tuple[str, ...], name: str) -> None:
         self.within = within  # The ids of its calls, of which the first is the page's.
         self.name = name
         self.keys: list[str] = []  # Of all the parts that it and its own tools have shown.
