@@ -85,10 +85,20 @@ def test_an_event_of_another_spelling_leaves_the_fast_path(first, then):
     assert_both_paths_agree(compact((then if at > 7 else first)(at, piece) for at, piece in enumerate(PIECES)))
 
 
-def test_a_copy_that_differs_leaves_the_fast_path():
-    events = [SPELLINGS["details"](at, piece) for at, piece in enumerate("abcd")]
-    events[3]["choices"][0]["delta"]["reasoning_details"][0]["text"] = "other"
-    assert decode(*compact(events)).message.reasoning == "abcother"
+@pytest.mark.parametrize("before", ["abc", "abcdefgh"], ids=["parsed", "by its stencil"])
+def test_a_copy_that_differs_leaves_the_fast_path(before):
+    events = [SPELLINGS["details"](at, piece) for at, piece in enumerate(f"{before}z")]
+    events[-1]["choices"][0]["delta"]["reasoning_details"][0]["text"] = "other"
+    assert decode(*compact(events)).message.reasoning == f"{before}other"
+
+
+@pytest.mark.parametrize(
+    "ending", [b'"z" }  } \n\n', b'"z"}}\n \n', b'"z"} \n}\n\n', b'"z","x":"y"}}\n\n', b'"z"}\n\n']
+)
+def test_events_that_are_padded_with_spaces_read_the_same(ending):
+    start = b'data: {"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":'
+    reads = [start + b'"%d"}%s}%s\n\n' % (at, b" " * at, b" " * (at % 3)) for at in range(12)]
+    assert assert_both_paths_agree([*reads, start + ending, *reads]) > 8
 
 
 @pytest.mark.parametrize("damage", [b'\n"z"', b'"z","refusal":"No."', b"1", b'"z', b"null"])

@@ -20,7 +20,8 @@ from blockfold._messages.chunk import Chunk, add_chunk, chunks_in, in_step
 from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._reading.events import Events
-from blockfold._reading.fast_path import FastPath, Stencil
+from blockfold._reading.fast_path import FastPath
+from blockfold._reading.stencil import Stencil
 from blockfold._wire import AutoFraming, Payload
 from blockfold._wire.sse import is_heartbeat
 
@@ -94,22 +95,22 @@ class Engine:
         if fast_path is None or fast_path.stencil is None:
             return self._read_each(self._wire.feed(data))
         if stencil is None or size >= SMALL or type(piece := stencil.piece_of(data)) is not str:
-            return self._feed_and_frame_stencil(data, fast_path, fast_path.stencil)
+            return self._feed_and_frame_stencil(data, fast_path)
         self._count += 1
         chunk = fast_path.deliver(piece)
         return chunks_in(self._outbox, self.step) if chunk is None else [chunk]
 
-    def _feed_and_frame_stencil(self, data: bytes, fast_path: FastPath, stencil: Stencil) -> list[Chunk]:
+    def _feed_and_frame_stencil(self, data: bytes, fast_path: FastPath) -> list[Chunk]:
         wire = self._wire
         was_framed = self._read_stencil is not None
         began_between_events = wire.is_between_events
         chunks = self._read_each(payloads := wire.feed(data))
         is_one_event = len(payloads) == 1 and began_between_events and wire.is_between_events
         if is_one_event and self.fast_path is fast_path:
-            if was_framed:  # The event fits the template but not the stencil, as where Anthropic pads it with spaces.
-                fast_path.give_up_stencil()
-            else:
-                self._read_stencil = stencil.framed(data, payloads[0])
+            if was_framed:
+                fast_path.loosen_stencil()
+            if fast_path.stencil:
+                self._read_stencil = fast_path.stencil.framed(data, payloads[0])
         return chunks
 
     def _read_each(self, payloads: list[Payload]) -> list[Chunk]:

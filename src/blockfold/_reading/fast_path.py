@@ -20,6 +20,7 @@ from blockfold._dialects._common.delta_shape import Path
 from blockfold._dialects._common.outbox import Offer
 from blockfold._dialects._common.usage import Counting
 from blockfold._messages.chunk import Delta
+from blockfold._reading.stencil import CopyingStencil, Stencil
 from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
@@ -27,48 +28,8 @@ _OTHER_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
 _SHORT_RUN = 2  # Matches. Cutting a stencil costs as much as a few parses, so a short run goes without.
 _BYTE_TRIES = 16  # A piece is found in the bytes only if the server escapes it as we do, so it may take a few events.
 _MAX_GROWTH = 2**20
-_LF, _CR = b"\n\r"
 _PROBE = "\0probe"
 _PROBE_BYTES = dumps_fast(_PROBE)
-
-
-class Stencil:
-    """The template's bytes around its piece. An event that fits it is not even parsed."""
-
-    __slots__ = ("after", "before", "end", "head", "inside", "start", "tail")
-
-    def __init__(self, head: bytes, before: list[bytes], after: list[bytes], tail: bytes) -> None:
-        self.head, self.tail = head, tail
-        self.start, self.inside, self.end = slice(len(head)), slice(len(head), -len(tail)), slice(-len(tail), None)
-        # Between the head and the tail, noise may stand around the piece. These bytes part the values, outermost first.
-        self.before, self.after = before, after
-
-    def framed(self, read: bytes, payload: Any) -> "Stencil | None":
-        """The same for a whole read, if this one holds nothing but the event and its framing."""
-        opening, is_found, closing = read.partition(payload)
-        if not is_found:  # Its data stood on several lines.
-            return None
-        return Stencil(opening + self.head, self.before, self.after, self.tail + closing)
-
-    def piece_of(self, data: bytes) -> object:
-        # The hot path. Comparing slices is quicker than `startswith`.
-        if data[self.start] != self.head or data[self.end] != self.tail:
-            return None
-        rest = data[self.inside]
-        if _LF in rest or _CR in rest:  # JSON would take these for spaces, but they end a line of the framing.
-            return None
-        try:
-            if self.before:
-                for separator in self.before:
-                    noise, _, rest = rest.partition(separator)
-                    loads_fast(noise)
-            if self.after:
-                for separator in self.after:
-                    rest, _, noise = rest.rpartition(separator)
-                    loads_fast(noise)
-            return loads_fast(rest)
-        except ValueError:
-            return None
 
 
 class FastPath:
@@ -135,8 +96,11 @@ class FastPath:
         if piece and not (block.finished or block.half):
             self._rope = block.streamed
 
-    def give_up_stencil(self) -> None:
-        self.stencil, self._matches = None, self._matches + _BYTE_TRIES // 2
+    def loosen_stencil(self) -> None:
+        """An event has fitted the template and not the stencil. That is mostly for its padding."""
+        self.stencil = self.stencil and self.stencil.padded()
+        if self.stencil is None:
+            self._matches += _BYTE_TRIES // 2
 
     def _parsed_piece(self, payload: bytes) -> object:
         """Put this event's own values into the template, and see whether the two are equal then."""
@@ -167,7 +131,7 @@ class FastPath:
         self._matches += 1
         if self._matches == 1:
             return self._has_only_labels()
-        if self._matches > _SHORT_RUN and not (self._usage or self._shape.copies):
+        if self._matches > _SHORT_RUN and not self._usage:
             self.stencil = self._cut_stencil(payload)
         return True
 
@@ -225,7 +189,12 @@ class FastPath:
         if any(_at(probed, path) != _PROBE for path in paths):
             return None
         after_piece = paths.index(self._shape.piece) + 1
-        return Stencil(fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1])
+        parts = fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1]
+        if not self._shape.copies:
+            return Stencil(*parts)
+        stencil = CopyingStencil(*parts)
+        stencil.copies = list(map(paths.index, self._shape.copies))
+        return stencil
 
 
 def _at(node: Any, path: Path) -> Any:

@@ -8,6 +8,7 @@ from typing import Unpack
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import as_fragment, delta_fragment, extras_of, streamed_text, with_text
+from blockfold._chunks.rope import MAX_LOOSE_PIECES
 from blockfold._data import binary, exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
@@ -92,7 +93,13 @@ class Builder:
             self.answer.warn("a fragment came for a block that had finished, and was dropped")
             self.calls.came_too_late(block, piece)
             return
-        block.rope(block.key).append(piece)
+        # The hot path of every sink. It repeats `Draft.rope` and `Rope.append`, which saves two calls.
+        rope = block.ropes.get(block.key)
+        if rope is None:
+            rope = block.rope(block.key)
+        rope.loose.append(piece)
+        if len(rope.loose) > MAX_LOOSE_PIECES:
+            rope.compact()
         outbox.pieces.append((block.place, piece))
 
     def append_arguments(self, call: Block, piece: str) -> None:

@@ -1,0 +1,107 @@
+"""The bytes of the fast path's template around its piece. An event that fits them is not even parsed."""
+
+from typing import Any, Self
+
+from blockfold._data.exact_json import loads_fast
+
+_LF, _CR = b"\n\r"
+
+
+class Stencil:
+    """For events that differ only in their piece, and perhaps in noise beside it."""
+
+    __slots__ = ("after", "before", "end", "head", "inside", "start", "tail")
+
+    def __init__(self, head: bytes, before: list[bytes], after: list[bytes], tail: bytes) -> None:
+        # Between the head and the tail, noise may stand around the piece. These bytes part the values, outermost first.
+        self.before, self.after = before, after
+        self._set_ends(head, tail)
+
+    def _set_ends(self, head: bytes, tail: bytes) -> None:
+        self.head, self.tail = head, tail
+        self.start, self.inside, self.end = slice(len(head)), slice(len(head), -len(tail)), slice(-len(tail), None)
+
+    def framed(self, read: bytes, payload: Any) -> Self | None:
+        """The same for a whole read, if this one holds nothing but the event and its framing."""
+        opening, is_found, closing = read.partition(payload)
+        if not is_found:  # Its data stood on several lines.
+            return None
+        framed = object.__new__(type(self))
+        framed.before, framed.after = self.before, self.after
+        framed._set_ends(opening + self.head, self.tail + closing)
+        return framed
+
+    def padded(self) -> "Stencil | None":
+        """The same for events with spaces after their piece, if only brackets follow that."""
+        if type(self) is not Stencil or self.before or self.after or self.tail.strip(b"]} "):
+            return None
+        return PaddedStencil(self.head, [], [], self.tail.replace(b" ", b""))
+
+    def piece_of(self, data: bytes) -> object:
+        # The hot path. Comparing slices is quicker than `startswith`.
+        if data[self.start] != self.head or data[self.end] != self.tail:
+            return None
+        rest = data[self.inside]
+        if _LF in rest or _CR in rest:  # JSON would take these for spaces, but they end a line of the framing.
+            return None
+        try:
+            if self.before:
+                for separator in self.before:
+                    noise, _, rest = rest.partition(separator)
+                    loads_fast(noise)
+            if self.after:
+                for separator in self.after:
+                    rest, _, noise = rest.rpartition(separator)
+                    loads_fast(noise)
+            return loads_fast(rest)
+        except ValueError:
+            return None
+
+
+class PaddedStencil(Stencil):
+    """Anthropic puts any number of spaces among an event's last brackets, so that its length tells nothing."""
+
+    __slots__ = ()
+
+    def piece_of(self, data: bytes) -> object:
+        end = data.rfind(b'"') + 1
+        if data[self.start] != self.head or data[end:].replace(b" ", b"") != self.tail:
+            return None
+        piece = data[len(self.head) : end]
+        # A space after the event's first line ending would change its framing.
+        if _LF in piece or _CR in piece or not data.endswith(self.tail.lstrip(b"]}")):
+            return None
+        try:
+            return loads_fast(piece)
+        except ValueError:
+            return None
+
+
+class CopyingStencil(Stencil):
+    """OpenRouter and Together give each piece twice. `copies` are its other places among the values, in order."""
+
+    __slots__ = ("copies",)
+    copies: list[int]
+
+    def framed(self, read: bytes, payload: Any) -> Self | None:
+        if framed := super().framed(read, payload):
+            framed.copies = self.copies
+        return framed
+
+    def piece_of(self, data: bytes) -> object:
+        rest = data[self.inside]
+        if data[self.start] != self.head or data[self.end] != self.tail or _LF in rest or _CR in rest:
+            return None
+        values = []
+        try:
+            for separator in (*self.before, *reversed(self.after)):
+                value, _, rest = rest.partition(separator)
+                values.append(loads_fast(value))
+            values.append(loads_fast(rest))
+        except ValueError:
+            return None
+        piece = values[len(self.before)]
+        for position in self.copies:
+            if values[position] != piece:
+                return None
+        return piece
