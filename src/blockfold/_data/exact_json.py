@@ -30,6 +30,7 @@ _LONG_NUMBER = b"0" * 19
 # Both are exact for strings, but not for every number.
 loads_fast = orjson.loads
 dumps_fast = orjson.dumps
+_ONLY_PLAIN_TYPES = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 _lenient = json.JSONDecoder(strict=False)
 
 
@@ -211,7 +212,11 @@ def escape(text: str) -> str:
 
 def plain(value: Any) -> Any:
     """A deep copy made of JSON's own types."""
-    return clean(_lenient.decode(dumps(value)))
+    try:
+        data = orjson.dumps(value, option=_ONLY_PLAIN_TYPES)  # NaN becomes null, as in `clean`.
+    except orjson.JSONEncodeError:  # It holds an SDK's value, or something that orjson cannot write exactly.
+        return clean(_lenient.decode(dumps(value)))
+    return orjson.loads(data) if len(data) < _ORJSON_LIMIT else _lenient.decode(data.decode())
 
 
 def shortened(value: Any) -> Any:

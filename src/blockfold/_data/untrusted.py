@@ -110,8 +110,9 @@ def check_undamaged(fields: dict[str, Any]) -> None:
             waiting += [(f"{place:.200}.{key}", item) for key, item in value.items()]
         elif isinstance(value, (list, tuple)):
             waiting += [(f"{place:.200}[{position}]", item) for position, item in enumerate(value)]
-        if exact_json.is_damaged([place, value if isinstance(value, (str, float)) else None]):
-            raise BadData(f"{exact_json.mend(str(place))!r:.300} holds NaN, infinity or a lone surrogate")
+        if exact_json.is_damaged([place, value if isinstance(value, (str, int, float)) else None]):
+            name = exact_json.mend(str(place))
+            raise BadData(f"{name!r:.300} holds NaN, infinity, a lone surrogate or a number of too many digits")
 
 
 def _count_marks(data: bytes) -> int:

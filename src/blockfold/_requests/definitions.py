@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._data import untrusted
+from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common.settings import Tool, function_tool
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
-_WITH_TOOLS = ("openai-chat", "anthropic", "openai-responses", "gemini", "bedrock-converse")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
 
 def is_model(value: object) -> bool:
-    return hasattr(value, "model_json_schema")
+    """A Pydantic class. An instance, such as an SDK's object for a tool, is data."""
+    return isinstance(value, type) and hasattr(value, "model_json_schema")
 
 
 def as_json(value: Any, name: str) -> Any:
@@ -33,8 +33,8 @@ def _with_schemas(value: Any) -> Any:
     return value.model_json_schema() if is_model(value) else value
 
 
-def definitions_of(tools: Iterable[Any]) -> list[JSON]:
-    if isinstance(tools, (Mapping, str)):
+def definitions_of(tools: object) -> list[JSON]:
+    if isinstance(tools, (Mapping, str)) or not isinstance(tools, Iterable):
         raise BadData("'tools' must be a list")
     listed = [_model_as_tool(tool) if is_model(tool) else tool for tool in tools]
     definitions: list[JSON] = as_json(listed, "tools")
@@ -55,19 +55,30 @@ def tools_in(definitions: list[JSON]) -> list[Tool]:
 
 
 def _tools_of(definition: JSON) -> list[Tool]:
-    for dialect in _WITH_TOOLS:
-        spelling = _dialects.settings_named(dialect)
-        if spelling.is_tool(definition):
-            tools = spelling.read_tool(definition) or ()
-            # A program's plain function is spelled anew even for its own format, to get a legal name and no default.
-            return [
-                tool if _is_plain(tool, len(tools)) else tool._replace(origin=dialect, native=definition)
-                for tool in tools
-            ]
-    # A name, a description and a schema, as Gemini declares a function and MCP lists a tool.
+    dialect = _dialect_of(definition)
+    if dialect is None:
+        return _bare_function(definition)
+    tools = _dialects.settings_named(dialect).read_tool(definition) or []
+    if len(tools) == 1 and _is_plain(tools[0]):
+        return tools  # It is spelled anew even for its own format, to get a legal name and no default.
+    return [tool._replace(origin=dialect, native=definition) for tool in tools]
+
+
+def _dialect_of(definition: JSON) -> str | None:
+    """Responses has too many types of tool to list, so it gets those that no other format knows as its own."""
+    for name in _dialects.NAMES:
+        if _dialects.settings_named(name).is_tool(definition):
+            return name
+    return "openai-responses" if definition.get("type") is not None else None
+
+
+def _bare_function(definition: JSON) -> list[Tool]:
+    """A name, a description and a schema, as Gemini declares a function and MCP lists a tool."""
+    if get.side_obj(definition, "parameters").get("type") == "OBJECT":  # Gemini's own `Schema`.
+        return _dialects.settings_named("gemini").read_tool({"functionDeclarations": [definition]}) or []
     key = next((key for key in _SCHEMA_KEYS if key in definition), _SCHEMA_KEYS[0])
     return [function_tool(definition, key)]
 
 
-def _is_plain(tool: Tool, count: int) -> bool:
-    return tool.kind == "function" and count == 1 and not (tool.options or tool.namespace or tool.strict)
+def _is_plain(tool: Tool) -> bool:
+    return tool.kind == "function" and not (tool.options or tool.namespace or tool.strict)

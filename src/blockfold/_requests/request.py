@@ -171,9 +171,8 @@ def _messages_in(given: Any) -> tuple[Message, ...]:
 
 def _settings_in(changes: dict[str, Any]) -> Settings:
     settings = {name: value for name, value in changes.items() if name in CHECKS}
-    if "schema" in settings:
-        name = settings["schema"].__name__ if is_model(settings["schema"]) else None
-        settings |= {"schema_name": name, "schema_description": None, "strict_schema": None}
+    if "schema" in settings:  # What a client has said about its own schema does not hold for another.
+        settings |= {"schema_name": _name_of(settings["schema"]), "schema_description": None, "strict_schema": None}
     if isinstance(settings.get("stop"), str):
         settings["stop"] = [settings["stop"]]
     if settings.get("reasoning") in ("none", "off", 0):
@@ -182,12 +181,27 @@ def _settings_in(changes: dict[str, Any]) -> Settings:
         settings.setdefault("allowed_tools", None)
         if isinstance(choice := settings["tool_choice"], str) and choice not in MODES:
             settings |= {"tool_choice": "required", "allowed_tools": [choice]}
+    if settings.get("schema") is not None:
+        settings.setdefault("json_mode", None)  # A schema says more.
     return {name: checked(as_json(value, name), CHECKS[name], name) for name, value in settings.items()}
+
+
+def _name_of(schema: Any) -> str | None:
+    if is_model(schema):
+        return str(schema.__name__)
+    if schema is not None and not isinstance(schema, Mapping):
+        raise BadData("'schema' must be a JSON Schema or a Pydantic class")
+    return None
 
 
 def _check_choice(contents: Contents) -> None:
     declared = {tool.name for tool in contents.tools}
     for name in contents.settings.get("allowed_tools", ()):
         if name not in declared:
-            sources = (contents.source and contents.source.sources.get("allowed_tools")) or ["tool_choice"]
-            raise BadData(f"{sources[-1]!r} names the tool {name!r:.100}, which is not declared")
+            raise BadData(f"{_field_of_choice(contents)!r} names the tool {name!r:.100}, which is not declared")
+
+
+def _field_of_choice(contents: Contents) -> str:
+    if contents.source and (paths := contents.source.sources.get("allowed_tools")):
+        return paths[-1]
+    return "tool_choice" if contents.settings.get("tool_choice") == "required" else "allowed_tools"

@@ -2,7 +2,6 @@
 
 import re
 from binascii import crc32
-from collections import Counter
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, extras_of
@@ -21,21 +20,32 @@ class ToolNames:
     def __init__(self, tools: list[Tool], dialect: str, legal: str) -> None:
         self._dialect = dialect
         self._is_legal = re.compile(legal).fullmatch
-        self._sent: dict[tuple[str, str], str] = {}
+        self._sent: dict[tuple[str, str], str] = {}  # By the namespace and the name.
         self._taken = {tool.name for tool in tools if not tool.namespace and tool.is_clients}
         self.originals: dict[str, Fragment] = {}
-        # A tool that is declared again, as a tool search does, counts once.
-        unique: dict[object, Tool] = {}
+        self.warnings: list[str] = []
+        self.tools = [self._as_sent(tool) for tool in self._distinct(tools)]
+        self._by_name_alone: dict[str, list[str]] = {}
+        for (_, name), sent in self._sent.items():
+            self._by_name_alone.setdefault(name, []).append(sent)
+
+    def _distinct(self, tools: list[Tool]) -> list[Tool]:
+        """A tool that is declared again, as a tool search does, counts once."""
+        distinct: dict[object, Tool] = {}
         for tool in tools:
-            unique.setdefault((tool.namespace, tool.name) if tool.is_clients else id(tool), tool)
-        self.tools = [self._as_sent(tool) for tool in unique.values()]
-        counts = Counter(name for _, name in self._sent)
-        self._by_name_alone = {name: sent for (_, name), sent in self._sent.items() if counts[name] == 1}
+            first = distinct.setdefault((tool.namespace, tool.name) if tool.is_clients else id(tool), tool)
+            if first.schema != tool.schema:
+                self.warnings.append(f"A second tool named {tool.name!r:.100} was dropped: names must differ.")
+        return list(distinct.values())
+
+    def allowed(self, names: list[str]) -> list[str]:
+        """A tool choice has no namespace, so it means each tool of that name. A server's tool keeps its name."""
+        return [sent for name in dict.fromkeys(names) for sent in self._by_name_alone.get(name, [name])]
 
     def _as_sent(self, tool: Tool) -> Tool:
         if not tool.is_clients:
             return tool
-        if tool.origin == self._dialect:
+        if tool.origin == self._dialect:  # It goes as it came.
             self._sent[tool.namespace, tool.name] = tool.name
             return tool
         name = self._sent[tool.namespace, tool.name] = self._legal_name(tool.namespace, tool.name)
@@ -62,10 +72,11 @@ class ToolNames:
         self._taken.add(name)
         return name
 
-    def sent_name(self, name: str, namespace: str = "") -> str:
+    def _sent_name(self, name: str, namespace: str) -> str:
         if (namespace, name) not in self._sent:
-            known = None if namespace else self._by_name_alone.get(name)
-            self._sent[namespace, name] = known or self._legal_name(namespace, name)
+            namesakes = self._by_name_alone.get(name, [])
+            is_clear = not namespace and len(namesakes) == 1  # Some clients do not echo a call's namespace.
+            self._sent[namespace, name] = namesakes[0] if is_clear else self._legal_name(namespace, name)
         return self._sent[namespace, name]
 
     def with_calls_renamed(self, message: Message) -> Message:
@@ -83,5 +94,5 @@ class ToolNames:
         if not name or (is_native and "namespace" in extras):
             return call
         namespace = get.side_obj(extras, DECLARED).get("namespace") or extras.get("namespace") or ""
-        sent = self.sent_name(name, str(namespace))
+        sent = self._sent_name(name, str(namespace))
         return call if sent == name else call | {"name": sent}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from blockfold import _dialects
+from blockfold._chunks.fragments import CLIENT_CALLS
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
@@ -12,7 +13,7 @@ from blockfold._dialects._common.outbound import Target
 from blockfold._dialects._common.settings import Settings, SettingsFormat, Tool
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, blocks_of
 from blockfold._requests.outbound import history_fields
 from blockfold._requests.tool_names import ToolNames
 from blockfold._transforms.restoring import Restore
@@ -43,7 +44,7 @@ class Translator:
         source = contents.source
         is_own = source is not None and source.dialect == target.dialect
         messages = contents.messages if is_own else list(map(self._names.with_calls_renamed, contents.messages))
-        self._called = list(dict.fromkeys(call["name"] for message in messages for call in message.tool_calls))
+        self._called = _called_tools(messages)
         settings, out = self._in_own_format(source) if source and is_own else self._in_another_format()
         body = exact_json.plain(settings) | history_fields(messages, target)  # It shares nothing with the request.
         self.body = self._format.finish(body, out)
@@ -55,22 +56,14 @@ class Translator:
     def _writer(self, settings: Settings, tools: list[Tool], server_name: str | None) -> SettingsWriter:
         settings = dict(settings)
         if allowed := settings.get("allowed_tools"):
-            functions = {tool.name for tool in self._contents.tools if tool.is_clients}
-            settings["allowed_tools"] = [self._names.sent_name(name) if name in functions else name for name in allowed]
-        for name in () if tools else _ABOUT_TOOLS:
-            settings.pop(name, None)
+            settings["allowed_tools"] = self._names.allowed(allowed)
+        if not tools:
+            settings = {name: value for name, value in settings.items() if name not in _ABOUT_TOOLS}
         out = SettingsWriter(settings, tools, self._target, server_name)
         out.called = self._called
-        out.labels = self._labels()
+        if source := self._contents.source:
+            out.labels = source.labels()
         return out
-
-    def _labels(self) -> dict[str, str]:
-        """What to call each setting in a warning: the fields in which the client gave it."""
-        source, labels = self._contents.source, {}
-        for name, sources in source.sources.items() if source else ():
-            if given := [repr(path) for path in dict.fromkeys(sources) if source and source.peek(path) is not None]:
-                labels[name] = " with ".join(given)
-        return labels
 
     def _written(self, out: SettingsWriter) -> SettingsWriter:
         self._format.write(out)
@@ -86,6 +79,7 @@ class Translator:
 
     def _in_another_format(self) -> tuple[JSON, SettingsWriter]:
         out = self._written(self._prepared())
+        out.warnings += self._names.warnings
         if source := self._contents.source:
             out.warnings += source.doubts
             for path in source.not_understood():
@@ -102,13 +96,13 @@ class Translator:
             raise Unsupported(f"{self._target.dialect} can take this answer's schema only if it is that of an object")
         self._answer_tool = self._names.unused("final_answer")
         tool = Tool("function", self._answer_tool, settings.pop("schema_description", _ANSWER), schema)
-        mode, tools = settings.get("tool_choice"), self._names.tools
-        if mode == "none" or not tools:
+        mode, allowed = settings.get("tool_choice"), settings.get("allowed_tools")
+        if mode == "none" or not self._names.tools:
             settings["allowed_tools"] = [tool.name]
-        elif mode != "required" and "allowed_tools" in settings:
-            settings["allowed_tools"] = [*settings["allowed_tools"], tool.name]
+        elif allowed and mode != "required":  # A tool that the client has forced stays forced.
+            settings["allowed_tools"] = [*allowed, tool.name]
         settings["tool_choice"] = "required"
-        out = self._writer(settings, tools if mode == "required" and tools else [*tools, tool], self._server_name)
+        out = self._writer(settings, [*self._names.tools, tool], self._server_name)
         out.warn(
             f"The answer's schema went as the tool {tool.name!r}, so it is not enforced: the target cannot do that."
         )
@@ -142,10 +136,16 @@ class Translator:
         """The settings that `replace` has changed, and those that the named server may spell its own way."""
         settings = self._contents.settings
         changed = {name for name in {*settings, *source.settings} if settings.get(name) != source.settings.get(name)}
-        if self._contents.tools != source.tools:
+        if self._contents.tools is not source.tools:
             changed.add("tools")
         if self._server_name and self._format.has_servers:
             changed.update(name for name in _SERVERS_OWN_SPELLING if name in settings)
             if "schema" in settings and self._format.needs_answer_tool(self._writer(settings, [], self._server_name)):
                 changed.add("schema")
         return changed
+
+
+def _called_tools(messages: Sequence[Message]) -> list[str]:
+    """A malformed call counts too, since it goes back to the model with its result."""
+    blocks = (block for message in messages if message.role == "assistant" for block in blocks_of(message))
+    return list(dict.fromkeys(name for block in blocks if block["type"] in CLIENT_CALLS and (name := block["name"])))

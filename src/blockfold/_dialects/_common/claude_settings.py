@@ -41,19 +41,15 @@ def write_thinking(out: SettingsWriter, prefix: str, max_tokens_path: str, is_fo
     thinking: JSON = {}
     if reasoning is False:
         out.put(f"{prefix}thinking.type", "disabled")
-    elif reasoning and not generation.takes_budget:
+    elif reasoning and generation.takes_budget:
+        thinking = _with_budget(out, as_budget(reasoning), max_tokens, is_forced)
+    elif reasoning:
         thinking = {"type": "adaptive"}
         if reasoning is not True:
             out.put(f"{prefix}output_config.effort", as_effort(out, reasoning, generation.efforts))
-    elif reasoning and is_forced:
-        out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
-    elif reasoning and max_tokens and max_tokens <= _LEAST_BUDGET:
-        out.drop("reasoning", f"a thinking budget needs more than {_LEAST_BUDGET} tokens")
-    elif reasoning:
-        thinking = {"type": "enabled", "budget_tokens": _budget(out, as_budget(reasoning), max_tokens)}
     out.take("reasoning")
-    if thinking and (is_shown := out.take("show_reasoning")) is not None and is_shown != generation.takes_budget:
-        thinking["display"] = "summarized" if is_shown else "omitted"
+    if thinking:
+        thinking |= _display(out.take("show_reasoning"), generation)
     for key, value in thinking.items():
         out.put(f"{prefix}thinking.{key}", value)
     least_max_tokens = thinking.get("budget_tokens", 0) + _ROOM_FOR_THE_ANSWER
@@ -61,17 +57,31 @@ def write_thinking(out: SettingsWriter, prefix: str, max_tokens_path: str, is_fo
     _drop_sampling(out, generation, thinks=bool(thinking))
 
 
-def _budget(out: SettingsWriter, wanted: int, max_tokens: int | None) -> int:
+def _display(is_shown: bool | None, generation: Generation) -> JSON:
+    """The models that take a budget show their thinking unless told otherwise, and the others need to be asked."""
+    if is_shown is None or is_shown == generation.takes_budget:
+        return {}
+    return {"display": "summarized" if is_shown else "omitted"}
+
+
+def _with_budget(out: SettingsWriter, wanted: int, max_tokens: int | None, is_forced: bool) -> JSON:
+    if is_forced:
+        out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
+        return {}
+    if max_tokens and max_tokens <= _LEAST_BUDGET:
+        out.drop("reasoning", f"a thinking budget needs more than {_LEAST_BUDGET} tokens")
+        return {}
     budget = max(wanted, _LEAST_BUDGET)
     if max_tokens and budget >= max_tokens:
         budget = max(max_tokens // 2, _LEAST_BUDGET)
     if budget != wanted:
         out.change("reasoning", wanted, budget, f"a thinking budget is at least {_LEAST_BUDGET} and below max_tokens")
-    return budget
+    return {"type": "enabled", "budget_tokens": budget}
 
 
 def _drop_sampling(out: SettingsWriter, generation: Generation, thinks: bool) -> None:
-    for name in _SAMPLING if thinks or not generation.takes_sampling else ():
-        out.drop(name, "it cannot stand beside thinking" if thinks else "this model takes no sampling settings")
+    if thinks or not generation.takes_sampling:
+        for name in _SAMPLING:
+            out.drop(name, "it cannot stand beside thinking" if thinks else "this model takes no sampling settings")
     if "temperature" in out.settings:
         out.drop("top_p", "it cannot stand beside a temperature")

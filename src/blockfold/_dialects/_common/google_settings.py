@@ -18,9 +18,11 @@ def thinking_level(out: SettingsWriter, reasoning: Effort | int) -> Effort:
 
 def calling_mode(out: SettingsWriter) -> tuple[str | None, list[str]]:
     """Strictness belongs to the mode here, and only the strict modes take a list of allowed tools."""
-    if not any(tool.is_clients for tool in out.tools):
+    if not out.functions:
         return None, []
     mode, allowed = out.choice()
     if mode in (None, "auto") and (allowed or any(tool.strict for tool in out.tools)):
         return "validated", allowed
-    return "any" if mode == "required" else mode, [] if mode == "none" else allowed
+    if mode == "none":
+        return mode, []
+    return "any" if mode == "required" else mode, allowed

@@ -81,7 +81,7 @@ def is_strict_for_claude(schema: JSON) -> bool:
         is_open = is_object(node) and node.get("additionalProperties") is not False
         if is_open or "oneOf" in node or _refused_by_claude(node):
             return False
-    return not _is_recursive(schema)
+    return _has_simple_references(schema)
 
 
 def can_be_closed(schema: JSON) -> bool:
@@ -90,7 +90,15 @@ def can_be_closed(schema: JSON) -> bool:
         extra = node.get("additionalProperties")
         if is_object(node) and extra is not False and (extra or "properties" not in node):
             return False
-    return not _is_recursive(schema)
+        if _joins_schemas(node):
+            return False
+    return _has_simple_references(schema)
+
+
+def _joins_schemas(node: JSON) -> bool:
+    """No value fits two closed objects at once, and a `oneOf` has nowhere to go beside an `anyOf`."""
+    parts = node.get("allOf")
+    return (isinstance(parts, list) and len(parts) > 1) or ("oneOf" in node and "anyOf" in node)
 
 
 def closed_for_claude(schema: JSON) -> tuple[JSON, list[str]]:
@@ -108,7 +116,8 @@ def closed_for_claude(schema: JSON) -> tuple[JSON, list[str]]:
     return closed, sorted(described)
 
 
-def _is_recursive(schema: JSON) -> bool:
+def _has_simple_references(schema: JSON) -> bool:
+    """Each `$ref` names a whole definition, and none leads back to itself."""
     groups = {key: schema[key] for key in ("$defs", "definitions") if isinstance(schema.get(key), dict)}
     parts = {f"#/{key}/{name}": part for key, group in groups.items() for name, part in group.items()}
     parts["#"] = {key: value for key, value in schema.items() if key not in groups}
@@ -118,5 +127,5 @@ def _is_recursive(schema: JSON) -> bool:
     try:
         TopologicalSorter(references).prepare()
     except CycleError:
-        return True
-    return False
+        return False
+    return all(target in parts for targets in references.values() for target in targets)

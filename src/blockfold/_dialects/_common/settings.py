@@ -40,8 +40,8 @@ class Field(NamedTuple):
     """Where a format keeps a setting that differs from the others' only in name, and which values it takes."""
 
     path: str  # With dots.
-    least: float | None = None
-    most: float | None = None  # For a string or a list, of its length.
+    least: float = -math.inf
+    most: float = math.inf  # For a string, a list or an object of strings, of its length.
     words: Mapping[str, str] | None = None  # The format's own word for each of ours.
 
 
@@ -83,7 +83,7 @@ def _is_reasoning(value: Any) -> bool:
     return type(value) is bool or (type(value) is int and 0 < value < 2**32) or value in EFFORTS
 
 
-def _are_texts(values: Iterable[Any]) -> bool:
+def are_texts(values: Iterable[Any]) -> bool:
     return all(type(value) is str for value in values)
 
 
@@ -91,7 +91,7 @@ TEXT = Check("a string", lambda value: type(value) is str)
 FLAG = Check("true or false", lambda value: type(value) is bool)
 OBJECT = Check("an object", lambda value: type(value) is dict)
 LIST = Check("a list", lambda value: type(value) is list)
-TEXTS = Check("a list of strings", lambda value: type(value) in (list, tuple) and _are_texts(value))
+TEXTS = Check("a list of strings", lambda value: type(value) in (list, tuple) and are_texts(value))
 WHOLE = Check("a whole number", _is_whole)
 _COUNT = Check("a whole number from 1 up", lambda value: _is_whole(value) and value > 0)
 _NUMBER = Check("a number", _is_number)
@@ -103,13 +103,12 @@ CHECKS = {
     **dict.fromkeys(
         ("stream", "parallel_tool_calls", "json_mode", "strict_schema", "show_reasoning", "logprobs"), FLAG
     ),
-    **dict.fromkeys(("schema", "moderation", "prompt_cache_options", "cache_control"), OBJECT),
+    **dict.fromkeys(("schema", "metadata", "moderation", "prompt_cache_options", "cache_control"), OBJECT),
     **dict.fromkeys(("frequency_penalty", "presence_penalty"), _NUMBER),
     **dict.fromkeys(("seed", "top_k", "top_logprobs"), WHOLE),
     **dict.fromkeys(("stop", "allowed_tools"), TEXTS),
     **dict.fromkeys(("temperature", "top_p"), _FROM_ZERO),
     "max_tokens": _COUNT,
-    "metadata": Check("an object of strings", lambda value: type(value) is dict and _are_texts(value.values())),
     "reasoning": Check(f"True, False, a budget of tokens, or one of {', '.join(EFFORTS)}", _is_reasoning),
 }
 # What every format does anyway, so that it is no loss where there is no field for it.

@@ -1,5 +1,6 @@
 """Reads a client's settings, and keeps track of the fields that it has understood. The rest cannot go elsewhere."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from blockfold._data import untrusted
@@ -12,6 +13,7 @@ from blockfold._dialects._common.settings import (
     LIST,
     TEXT,
     Check,
+    Field,
     Settings,
     SettingsFormat,
     Tool,
@@ -30,16 +32,17 @@ class SettingsReader:
         self.tools: list[Tool] = []
         self.definitions: list[JSON] = []  # Of the tools, as they came.
         self.doubts: list[str] = []  # Warnings for any other format.
-        self._spelling = spelling
+        self._has_snake_case = spelling.has_snake_case
         self._understood: set[tuple[str, ...]] = set()
-        self.body = body
-        self._read_fields()
+        self._read_tool = spelling.read_tool
+        self.body = body  # Only while it is read, for the tools that stand in the history.
+        self._read_fields(spelling.fields)
         if spelling.read:
             spelling.read(self)
         self.body = {}
 
-    def _read_fields(self) -> None:
-        for name, field in self._spelling.fields.items():
+    def _read_fields(self, fields: Mapping[str, Field]) -> None:
+        for name, field in fields.items():
             if name == "stop" and isinstance(stop := self.peek(field.path), str):
                 self.set(name, [stop] if stop else None, field.path)
             elif field.words is None:
@@ -50,7 +53,7 @@ class SettingsReader:
                     self.set(name, ours, field.path)
 
     def peek(self, path: str, check: Check | None = None) -> Any:
-        value, keys = paths.find(self.native, path, self._spelling.has_snake_case)
+        value, keys = paths.find(self.native, path, self._has_snake_case)
         return checked(value, check, ".".join(keys)) if check else value
 
     def set(self, name: str, value: Any, *sources: str) -> None:
@@ -71,10 +74,16 @@ class SettingsReader:
 
     def pass_over(self, *fields: str) -> None:
         """These have been understood, or concern only the wire."""
-        self._understood.update(paths.find(self.native, path, self._spelling.has_snake_case)[1] for path in fields)
+        self._understood.update(paths.find(self.native, path, self._has_snake_case)[1] for path in fields)
 
-    def pass_over_default(self, path: str, default: Any) -> None:
-        if self.peek(path) == default:
+    def pass_over_checked(self, **checks: Check) -> None:
+        """These concern only the wire, but a damaged one is still the client's fault."""
+        for path, check in checks.items():
+            self.peek(path, check)
+        self.pass_over(*checks)
+
+    def pass_over_default(self, path: str, check: Check, default: Any) -> None:
+        if self.peek(path, check) == default:
             self.pass_over(path)
 
     def take_tools(self, path: str) -> None:
@@ -86,7 +95,7 @@ class SettingsReader:
         """Tools that are not declared stand in the history, where their own format finds them."""
         for place, definition in untrusted.each(definitions, name):
             with untrusted.within(place):
-                tools = self._spelling.read_tool(definition)
+                tools = self._read_tool(definition)
                 if tools is None:
                     kind = checked(definition.get("type"), TEXT, "type")
                     if not kind:
@@ -100,6 +109,14 @@ class SettingsReader:
     def choose(self, mode: str | None, names: list[Any], *sources: str) -> None:
         self.set("tool_choice", mode, *sources)
         self.set("allowed_tools", names, *sources)
+
+    def labels(self) -> dict[str, str]:
+        """What to call each setting in a warning: the fields in which the client gave it."""
+        labels = {}
+        for name, sources in self.sources.items():
+            if given := [repr(path) for path in dict.fromkeys(sources) if self.peek(path) is not None]:
+                labels[name] = " with ".join(given)
+        return labels
 
     def not_understood(self) -> list[str]:
         return list(paths.others(self.native, self._understood))

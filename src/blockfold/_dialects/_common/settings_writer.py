@@ -1,11 +1,12 @@
 """Writes settings in one format. A setting that nothing has taken ends as a warning, so none can go in silence."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.outbound import Target
-from blockfold._dialects._common.settings import DEFAULTS, Field, Settings, Tool
+from blockfold._dialects._common.settings import DEFAULTS, Field, Settings, Tool, are_texts
 
 _IN_THE_URL = ("model", "stream")  # Where a format has no field for them.
 _ABOUT_THE_SCHEMA = ("schema_name", "strict_schema")  # A format that has no field for them always enforces a schema.
@@ -52,24 +53,21 @@ class SettingsWriter:
                 self.put(field.path, self._fitted(name, field))
 
     def _fitted(self, name: str, field: Field) -> Any:
-        value, dialect = self._untaken[name], self.target.dialect
-        is_too_long = isinstance(value, (str, dict)) and field.most is not None and len(value) > field.most
-        if is_too_long or (field.words is not None and value not in field.words):
+        """A list is cut and a number is moved into its range. Any other value goes whole or not at all."""
+        dialect = self.target.dialect
+        if _is_refused(self._untaken[name], field):
             self.drop(name, f"{dialect} does not take this value")
             return None
-        self.take(name)
+        value = self.take(name)
         if field.words:
             return field.words[value]
-        if isinstance(value, (list, tuple)):
-            if field.most is not None and len(value) > field.most:
-                self.warn(f"{self.label(name)} was cut to its first {field.most}: {dialect} takes no more.")
-            return list(value[: None if field.most is None else int(field.most)])
-        if type(value) in (int, float):
-            fitted = max(value, value if field.least is None else field.least)
-            fitted = min(fitted, fitted if field.most is None else field.most)
-            if fitted != value:
-                self.change(name, value, fitted, f"that is the nearest that {dialect} takes")
-            return fitted
+        if isinstance(value, list) and len(value) > field.most:
+            self.warn(f"{self.label(name)} was cut to its first {field.most}: {dialect} takes no more.")
+            return value[: int(field.most)]
+        if type(value) in (int, float) and not field.least <= value <= field.most:
+            nearest = min(max(value, field.least), field.most)
+            self.change(name, value, nearest, f"that is the nearest that {dialect} takes")
+            return nearest
         return value
 
     def drop_the_rest(self) -> None:
@@ -124,16 +122,23 @@ class SettingsWriter:
         """For a format with no list of allowed tools: send only those. `takes_one` says that it can force one."""
         allowed = self.settings.get("allowed_tools")
         is_forced = allowed and len(allowed) == 1 and self.settings.get("tool_choice") == "required"
-        if not allowed or (takes_one and is_forced and self._is_function(allowed[0])):
+        if not allowed or (takes_one and is_forced and allowed[0] in self.functions):
             return
         wanted = set(self.take("allowed_tools"))
-        # A definition of several tools would bring the others along.
-        self.tools = [
-            tool._replace(origin="") if tool.is_clients else tool for tool in self.tools if tool.name in wanted
-        ]
+        # A definition that also holds an unwanted tool would bring it along, so its tools are spelled anew.
+        mixed = {id(tool.native) for tool in self.tools if tool.name not in wanted}
+        kept = [tool for tool in self.tools if tool.name in wanted]
+        self.tools = [tool._replace(origin="") if id(tool.native) in mixed else tool for tool in kept]
 
-    def _is_function(self, name: str) -> bool:
-        return any(tool.name == name and tool.is_clients for tool in self.tools)
+    def narrow_to_server_tools(self) -> None:
+        """For a format whose list of allowed tools can name only the client's."""
+        if not self.functions.keys() >= set(self.settings.get("allowed_tools", ())):
+            self.narrow(takes_one=False)
+
+    @property
+    def functions(self) -> dict[str, Tool]:
+        """The tools that the client runs, by name."""
+        return {tool.name: tool for tool in self.tools if tool.is_clients}
 
     def choice(self) -> tuple[str | None, list[str]]:
         """The mode and the allowed tools, as far as those are sent. Call it after `spell_tools`."""
@@ -145,6 +150,14 @@ class SettingsWriter:
         if wanted and not allowed:
             self.drop("tool_choice", "its tools could not be sent")
         return self.take("tool_choice"), allowed
+
+
+def _is_refused(value: Any, field: Field) -> bool:
+    if field.words is not None:
+        return value not in field.words
+    if isinstance(value, dict) and field.most < math.inf:  # Gateways take any metadata, and providers only strings.
+        return len(value) > field.most or not are_texts(value.values())
+    return isinstance(value, str) and len(value) > field.most
 
 
 def _listed(names: Iterable[str]) -> str:

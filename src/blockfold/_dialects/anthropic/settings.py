@@ -65,7 +65,7 @@ def _read(fields: SettingsReader) -> None:
     if spelled := fields.peek("tool_choice.type", TEXT):
         if spelled not in _MODES:
             raise BadData(f"'tool_choice.type' must be one of {', '.join(_MODES)}")
-        names = [fields.peek("tool_choice.name")] if spelled == "tool" else []
+        names = [fields.peek("tool_choice.name", TEXT) or ""] if spelled == "tool" else []
         fields.choose(_MODES[spelled], names, "tool_choice.type", "tool_choice.name")
     if (is_serial := fields.peek("tool_choice.disable_parallel_tool_use", FLAG)) is not None:
         fields.set("parallel_tool_calls", not is_serial, "tool_choice.disable_parallel_tool_use")
@@ -117,14 +117,16 @@ def _spell(
 
 def _write(out: SettingsWriter) -> None:
     out.narrow(takes_one=True)
-    names = {tool.name for tool in out.tools if tool.is_clients}
-    out.put("tools", out.spell_tools(partial(_spell, out, claude.strict_tools(out), names, out.can_search_tools)))
+    spell = partial(_spell, out, claude.strict_tools(out), set(out.functions), out.can_search_tools)
+    out.put("tools", out.spell_tools(spell))
     mode, allowed = out.choice()
     is_serial = bool(out.tools) and mode != "none" and out.take("parallel_tool_calls") is False
-    if mode or is_serial:
-        out.put("tool_choice.type", "tool" if allowed else {"required": "any"}.get(mode or "", mode or "auto"))
-        out.put("tool_choice.name", allowed[0] if allowed else None)
-        out.put("tool_choice.disable_parallel_tool_use", is_serial or None)
+    if allowed:
+        out.put("tool_choice.type", "tool")
+        out.put("tool_choice.name", allowed[0])
+    elif mode or is_serial:
+        out.put("tool_choice.type", "any" if mode == "required" else mode or "auto")
+    out.put("tool_choice.disable_parallel_tool_use", is_serial or None)
     if (schema := claude.answer_schema(out)) is not None:
         out.put("output_config.format.type", "json_schema")
         out.put("output_config.format.schema", schema)

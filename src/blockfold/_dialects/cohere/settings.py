@@ -20,8 +20,7 @@ _FIELDS = {
 
 def _write(out: SettingsWriter) -> None:
     out.narrow(takes_one=False)
-    functions = [tool for tool in out.tools if tool.is_clients]
-    if functions and all(tool.strict for tool in functions):  # It is one switch for them all.
+    if out.functions and all(tool.strict for tool in out.functions.values()):  # It is one switch for them all.
         out.put("strict_tools", True)
         out.tools = [tool._replace(strict=False) for tool in out.tools]
     out.put("tools", out.spell_tools(lambda tool, options: plain_function(out, tool, options)))
@@ -47,6 +46,6 @@ SETTINGS = SettingsFormat(
     _FIELDS,
     _write,
     tool_names=r"[A-Za-z_][A-Za-z0-9_]{0,63}",
-    needs_answer_tool=lambda out: any(tool.is_clients for tool in out.tools),
+    needs_answer_tool=lambda out: bool(out.functions),
     finish=_finish,
 )

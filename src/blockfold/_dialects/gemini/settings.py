@@ -49,11 +49,14 @@ _SERVER_TOOLS: dict[ToolKind, str] = {
 _MODES = {"auto": "auto", "validated": "auto", "mode_unspecified": "auto", "any": "required", "none": "none"}
 _DYNAMIC = -1  # The budget that the model chooses itself.
 _MOST_BUDGET = 24_576
+_NO_KINDS_OF_TOOL = frozenset(
+    {"name", "type", "description", "parameters", "function", "custom", "toolSpec", "cachePoint"}
+)
 
 
 def _is_tool(definition: JSON) -> bool:
     """It is an object of tools by kind, with no name or type."""
-    return definition.keys().isdisjoint({"name", "type", "function", "custom", "toolSpec"})
+    return bool(definition) and _NO_KINDS_OF_TOOL.isdisjoint(definition)
 
 
 def _read_tool(definition: JSON) -> list[Tool]:
@@ -79,9 +82,8 @@ def _read_function(declaration: JSON) -> Tool:
 
 def _read(fields: SettingsReader) -> None:
     fields.take("model", "model")
-    fields.peek(f"{_CONFIG}.candidateCount", WHOLE)
-    fields.pass_over_default(f"{_CONFIG}.candidateCount", 1)
-    fields.pass_over_default(f"{_CONFIG}.responseModalities", ["TEXT"])
+    fields.pass_over_default(f"{_CONFIG}.candidateCount", WHOLE, 1)
+    fields.pass_over_default(f"{_CONFIG}.responseModalities", TEXTS, ["TEXT"])
     if isinstance(fields.peek("tools"), dict):  # The API takes one object where a list is due.
         fields.add_tools([fields.peek("tools")], "tools")
         fields.sources["tools"] = ["tools"]
@@ -114,7 +116,7 @@ def _read_answer_format(fields: SettingsReader) -> None:
     if "schema" not in fields.settings:
         fields.set("schema", json_schema(fields.peek(f"{_CONFIG}.responseSchema")), f"{_CONFIG}.responseSchema")
     path = f"{_CONFIG}.responseMimeType"
-    fields.pass_over_default(path, "text/plain")
+    fields.pass_over_default(path, TEXT, "text/plain")
     if fields.peek(path, TEXT) == "application/json":
         name = "schema" if "schema" in fields.settings else "json_mode"
         fields.set(name, fields.settings.get(name, True), path)
@@ -125,7 +127,7 @@ def _takes_budget(out: SettingsWriter) -> bool:
 
 
 def _needs_answer_tool(out: SettingsWriter) -> bool:
-    return _takes_budget(out) and any(tool.is_clients for tool in out.tools)  # Older models take one or the other.
+    return _takes_budget(out) and bool(out.functions)  # Older models take one or the other.
 
 
 def _write(out: SettingsWriter) -> None:
@@ -147,10 +149,8 @@ def _write(out: SettingsWriter) -> None:
 
 
 def _write_tools(out: SettingsWriter) -> None:
-    functions = {tool.name for tool in out.tools if tool.is_clients}
-    if not functions.issuperset(out.settings.get("allowed_tools", ())):
-        out.narrow(takes_one=False)
-    has_functions = any(tool.is_clients for tool in out.tools)
+    out.narrow_to_server_tools()
+    has_functions = bool(out.functions)
     takes_server_tools = not (has_functions and _takes_budget(out))
     group: JSON = {"functionDeclarations": []}
 

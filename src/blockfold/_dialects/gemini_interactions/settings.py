@@ -4,7 +4,7 @@ from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import google_settings as google
 from blockfold._dialects._common.schemas import as_parameters
-from blockfold._dialects._common.settings import Field, SettingsFormat, Tool
+from blockfold._dialects._common.settings import Field, SettingsFormat, Tool, ToolKind, options_of
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _CONFIG = "generation_config"
@@ -18,7 +18,21 @@ _FIELDS = {
     "seed": Field(f"{_CONFIG}.seed", -(2**31), 2**31 - 1),
     "service_tier": Field("service_tier", words=google.TIERS),
 }
-_SERVER_TOOLS = {"web_search": "google_search", "code_execution": "code_execution", "web_fetch": "url_context"}
+_SERVER_TOOLS: dict[ToolKind, str] = {
+    "web_search": "google_search",
+    "code_execution": "code_execution",
+    "web_fetch": "url_context",
+}
+
+
+def _read_server_tool(definition: JSON) -> list[Tool]:
+    """Its functions are spelled as those of Responses, which reads them."""
+    kinds = (kind for kind, name in _SERVER_TOOLS.items() if name == definition.get("type"))
+    return [Tool(kind, definition["type"], options=options_of(definition, "type")) for kind in kinds]
+
+
+def _is_tool(definition: JSON) -> bool:
+    return definition.get("type") in _SERVER_TOOLS.values()
 
 
 def _spell(tool: Tool, options: JSON) -> JSON | None:
@@ -30,8 +44,7 @@ def _spell(tool: Tool, options: JSON) -> JSON | None:
 
 def _write(out: SettingsWriter) -> None:
     out.put("store", False)  # Each request holds the whole history.
-    if not {tool.name for tool in out.tools if tool.is_clients}.issuperset(out.settings.get("allowed_tools", ())):
-        out.narrow(takes_one=False)
+    out.narrow_to_server_tools()
     out.put("tools", out.spell_tools(_spell))
     mode, allowed = google.calling_mode(out)
     out.put(f"{_CONFIG}.tool_choice", {"allowed_tools": {"mode": mode, "tools": allowed}} if allowed else mode)
@@ -44,4 +57,4 @@ def _write(out: SettingsWriter) -> None:
         out.put(f"{_CONFIG}.thinking_summaries", "auto" if is_shown else "none")
 
 
-SETTINGS = SettingsFormat(_FIELDS, _write, tool_names=google.TOOL_NAMES)
+SETTINGS = SettingsFormat(_FIELDS, _write, read_tool=_read_server_tool, tool_names=google.TOOL_NAMES, is_tool=_is_tool)

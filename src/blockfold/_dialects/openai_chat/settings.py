@@ -43,9 +43,9 @@ def _read_tool(definition: JSON) -> list[Tool] | None:
 
 
 def _read(fields: SettingsReader) -> None:
-    fields.pass_over("stream_options", "store")
-    fields.pass_over_default("n", 1)
-    fields.peek("n", WHOLE)
+    fields.pass_over_checked(stream_options=OBJECT, store=FLAG)
+    fields.peek("stream_options.include_usage", FLAG)
+    fields.pass_over_default("n", WHOLE, 1)
     for name in ("parallel_tool_calls", "seed", "top_k", "metadata", "cache_control"):
         fields.take(name, name)
     fields.take("max_tokens", "max_completion_tokens")
@@ -105,14 +105,22 @@ def _write(out: SettingsWriter) -> None:
         server.write_reasoning(out, reasoning)
 
 
+def _write_search(out: SettingsWriter, search: Tool) -> None:
+    options = dict(search.options)
+    place = get.rest(shared.user_location(options).get("user_location", {}), ("type",))
+    location = {"type": "approximate", "approximate": place} if place else None
+    size = options.pop("search_context_size", None)
+    out.put("web_search_options", get.rest({"search_context_size": size, "user_location": location}))
+    for key in options:
+        out.warn(f"{key!r:.100} was dropped from the web search.")
+
+
 def _write_tools(out: SettingsWriter) -> None:
     is_gateway = server_of(out.server_name).is_gateway
     search = next((tool for tool in out.tools if tool.kind == "web_search"), None)
     if search and (is_gateway or "search" in out.model):  # OpenAI's other models refuse it.
         out.tools = [tool for tool in out.tools if tool is not search]
-        out.put("web_search_options", get.only(search.options, "search_context_size"))
-        for key in search.options.keys() - {"search_context_size"} if search.origin != out.target.dialect else ():
-            out.warn(f"{key!r:.100} was dropped from the web search.")
+        _write_search(out, search)
 
     def spell(tool: Tool, options: JSON) -> JSON | None:
         if not tool.is_clients:
@@ -124,7 +132,7 @@ def _write_tools(out: SettingsWriter) -> None:
     out.put("tools", out.spell_tools(spell))
     mode, allowed = out.choice()
     if allowed:
-        kind = next(tool.kind for tool in out.tools if tool.name == allowed[0])
+        kind = out.functions[allowed[0]].kind
         out.put("tool_choice", {"type": kind, kind: {"name": allowed[0]}})
     elif out.tools:
         out.put("tool_choice", mode)
@@ -136,11 +144,22 @@ def _finish(body: JSON, out: SettingsWriter) -> JSON:
         body["stream_options"] = {"include_usage": True} | get.side_obj(body, "stream_options")
     else:
         body.pop("stream_options", None)
-    taken = server_of(out.server_name).fields
-    for key in [key for key in body if key not in taken] if taken else ():
+    if out.server_name:
+        _drop_refused(body, out)
+    return shared.with_extra_body(body, out, OPENAI_FIELDS)
+
+
+def _drop_refused(body: JSON, out: SettingsWriter) -> None:
+    """Fields and tools that came in this format have passed all other rules untouched."""
+    server = server_of(out.server_name)
+    refused = [key for key in body if server.fields and key not in server.fields]
+    for key in refused:
         if body.pop(key) is not None and key not in ("stream_options", "store"):
             out.warn(f"{key!r:.100} was dropped: {out.server_name} refuses it.")
-    return shared.with_extra_body(body, out, OPENAI_FIELDS)
+    if not server.is_gateway:
+        markers = [tool.pop("cache_control", None) for tool in get.side_objs(body, "tools")]
+        if any(markers):
+            out.warn(f"'cache_control' was dropped from the tools: {out.server_name} does not take it.")
 
 
 SETTINGS = SettingsFormat(

@@ -4,11 +4,15 @@ from functools import partial
 
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import BadData
 from blockfold._dialects._common import openai_settings as shared
 from blockfold._dialects._common.reasoning import as_effort
 from blockfold._dialects._common.settings import (
+    FLAG,
     LIST,
+    OBJECT,
     TEXT,
+    TEXTS,
     Field,
     SettingsFormat,
     Tool,
@@ -35,6 +39,7 @@ _SERVER_TOOLS: dict[str, ToolKind] = {
     "code_interpreter": "code_execution",
     "tool_search": "tool_search",
 }
+_LONGEST_NAMESPACE = 1024  # It goes into the name of each of its tools.
 _ITEMS_WITH_TOOLS = ("additional_tools", "tool_search_output")
 
 
@@ -49,15 +54,10 @@ def _read_tool(definition: JSON) -> list[Tool] | None:
     return [_server_tool(definition)] if kind else None
 
 
-def _is_tool(definition: JSON) -> bool:
-    """Any with a type, unless it has the marks of Chat's or Anthropic's."""
-    kind = definition.get("type")
-    is_anothers = definition.keys() & {"function", "custom", "input_schema"} or str(kind)[-8:].isdigit()
-    return kind is not None and not is_anothers
-
-
 def _read_namespace(definition: JSON) -> list[Tool]:
     namespace, tools = function_tool(definition, "parameters"), []
+    if len(namespace.name) > _LONGEST_NAMESPACE:
+        raise BadData(f"'name' is longer than {_LONGEST_NAMESPACE} characters")
     for place, inner in untrusted.each(checked(definition.get("tools"), LIST, "tools") or [], "tools"):
         with untrusted.within(place):
             tool = shared.custom_tool(inner) if inner.get("type") == "custom" else function_tool(inner, "parameters")
@@ -81,8 +81,8 @@ def _server_tool(definition: JSON) -> Tool:
 
 
 def _read(fields: SettingsReader) -> None:
-    fields.pass_over("stream_options", "store", "include")
-    fields.pass_over_default("background", False)
+    fields.pass_over_checked(stream_options=OBJECT, store=FLAG, include=TEXTS)
+    fields.pass_over_default("background", FLAG, False)
     fields.take("parallel_tool_calls", "parallel_tool_calls")
     if fields.settings.get("top_logprobs"):
         fields.settings["logprobs"] = True
@@ -116,7 +116,8 @@ def _spell(out: SettingsWriter, can_search: bool, tool: Tool, options: JSON) -> 
 
 def _write(out: SettingsWriter) -> None:
     out.put("store", False)
-    out.put("include", ["reasoning.encrypted_content", *["message.output_text.logprobs"] * bool(out.take("logprobs"))])
+    logprobs = ["message.output_text.logprobs"] if out.take("logprobs") else []
+    out.put("include", ["reasoning.encrypted_content", *logprobs])
     _write_tools(out)
     shared.write_answer_format(out, "text.format", "text.format")
     if (reasoning := out.take("reasoning")) is not None:
@@ -126,12 +127,11 @@ def _write(out: SettingsWriter) -> None:
 
 
 def _write_tools(out: SettingsWriter) -> None:
-    functions = {tool.name: tool.kind for tool in out.tools if tool.is_clients}
-    if not set(out.settings.get("allowed_tools", ())).issubset(functions):
-        out.narrow(takes_one=False)
+    out.narrow_to_server_tools()
+    functions = out.functions
     out.put("tools", out.spell_tools(partial(_spell, out, out.can_search_tools)))
     mode, allowed = out.choice()
-    named = [{"type": functions[name], "name": name} for name in allowed]
+    named = [{"type": functions[name].kind, "name": name} for name in allowed]
     if len(named) == 1 and mode == "required":
         out.put("tool_choice", named[0])
     else:
@@ -146,5 +146,4 @@ SETTINGS = SettingsFormat(
     _read_tool,
     _HISTORY_FIELDS,
     finish=partial(shared.with_extra_body, known=_SDK_FIELDS),
-    is_tool=_is_tool,
 )
