@@ -27,6 +27,7 @@ SECTIONS = {
     "transforms": "transforms.overhead",
     "transforms-scaling": "transforms.ten_times",
     "transforms-peer": "transforms.against_transformers",
+    "whole-requests": "whole_requests.pairs",
 }
 
 

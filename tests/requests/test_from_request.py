@@ -204,3 +204,13 @@ def test_an_unknown_part_of_geminis_is_never_empty_for_its_sdk():
     (answer,) = from_request({"contents": [body["candidates"][0]["content"]]}, "gemini")
     assert body["candidates"][0]["content"]["parts"][0]["text"] == ""
     assert normalize(body).content_blocks == answer.content_blocks == message.content_blocks
+
+
+@pytest.mark.parametrize("content", [None, "", "Look.", " Look. ", "\n", "<think>Hm.</think>Look.", "A <think>b"])
+@pytest.mark.parametrize("arguments", ["{}", '{"a": null, "b": [1e3, 12345678901234567890123]}', "", "[]", "{", "{}{}"])
+@pytest.mark.parametrize("ids", [(), ("c1",), ("c1", "c2"), ("c1", "c1"), ("",)])
+def test_a_plain_chat_answer_is_read_as_one_with_a_servers_own_field(content, arguments, ids):
+    calls = [{"id": id_, "type": "function", "function": {"name": "f", "arguments": arguments}} for id_ in ids]
+    answer = {"role": "assistant", "content": content, "tool_calls": calls}
+    plain, other = (from_request({"messages": [said]}, "openai-chat") for said in (answer, answer | {"novelty": 1}))
+    assert [message.to_dict() for message in plain] == [message.to_dict() for message in other]

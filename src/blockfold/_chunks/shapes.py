@@ -31,7 +31,10 @@ def _options(shape: Any) -> tuple[_Option, ...]:
 
 def fits(value: Any, shape: Any) -> bool:
     """Whether the value has the annotated type. A TypedDict may hold more keys than it declares."""
-    return any(_fits_option(value, *option) for option in _options(shape))
+    for origin, arguments in _options(shape):  # noqa: SIM110 - `any` takes twice as long.
+        if _fits_option(value, origin, arguments):
+            return True
+    return False
 
 
 def _fits_option(value: Any, origin: Any, arguments: tuple[Any, ...]) -> bool:
@@ -46,8 +49,21 @@ def _fits_option(value: Any, origin: Any, arguments: tuple[Any, ...]) -> bool:
 
 def fields_fit(value: Mapping[str, Any], shape: Any) -> bool:
     """Whether those of a TypedDict's keys that are there have the right types."""
-    kinds = shape.__annotations__
-    return all(fits(item, kinds[key]) for key, item in value.items() if key in kinds)
+    kinds, sure_types = shape.__annotations__, _sure_types(shape)
+    # Every block of a request passes through here, so `fits` is called only where the type alone does not tell.
+    for key, item in value.items():
+        if key in kinds and type(item) not in sure_types[key] and not fits(item, kinds[key]):
+            return False
+    return True
+
+
+@cache
+def _sure_types(shape: Any) -> dict[str, frozenset[Any]]:
+    """For each key, the types of which every value fits."""
+    return {
+        key: frozenset(option.origin for option in _options(kind)) - {list}
+        for key, kind in shape.__annotations__.items()
+    }
 
 
 def is_block(value: Any) -> bool:
@@ -55,4 +71,6 @@ def is_block(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     kind = value.get("type")
-    return isinstance(kind, str) and kind in SHAPES and fits(value, SHAPES[kind])
+    if not isinstance(kind, str) or kind not in SHAPES:
+        return False
+    return SHAPES[kind].__required_keys__ <= value.keys() and fields_fit(value, SHAPES[kind])

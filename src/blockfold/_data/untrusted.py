@@ -35,13 +35,15 @@ class Allowance:
             for value in level:
                 if isinstance(value, str):
                     characters += len(value)
-                elif isinstance(value, (list, tuple, dict)):
+                elif isinstance(value, dict):
                     self._spend(len(value))
                     below += value
-                    if isinstance(value, dict):
-                        below += value.values()
-                        if not _JSON_TEXT_FIELDS.isdisjoint(value):
-                            self._spend(_values_in_json_text(value))
+                    below += value.values()
+                    if not _JSON_TEXT_FIELDS.isdisjoint(value):
+                        self._spend(_values_in_json_text(value))
+                elif isinstance(value, (list, tuple)):
+                    self._spend(len(value))
+                    below += value
             self._spend(0, characters)
             if not below:
                 return
@@ -58,9 +60,11 @@ class Allowance:
 
 
 def _values_in_json_text(parent: dict[str, Any]) -> int:
-    texts = (parent[key] for key in _JSON_TEXT_FIELDS.intersection(parent))
-    objects = (text for text in texts if isinstance(text, str) and _STARTS_AS_JSON(text))
-    return sum(_count_values(text[:MAX_CHARACTERS].encode(errors="replace")) for text in objects)
+    count = 0
+    for key in _JSON_TEXT_FIELDS.intersection(parent):
+        if isinstance(text := parent[key], str) and _STARTS_AS_JSON(text):
+            count += _count_values(text[:MAX_CHARACTERS].encode(errors="replace"))
+    return count
 
 
 def check_size(posted: object, name: str) -> Allowance:

@@ -5,6 +5,7 @@ What none of them can read is kept as `non_standard`.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from blockfold import _dialects
@@ -16,6 +17,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
 from blockfold._dialects import DialectName
 from blockfold._dialects._common import ids, make
+from blockfold._dialects._common.dialect import Dialect
 from blockfold._messages import langchain_spellings
 
 _DEEPEST_COPIED = 50
@@ -34,6 +36,8 @@ def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Co
             blocks.append(make.text(entry))
         elif not isinstance(entry, dict):
             blocks.append(make.non_standard({"value": entry}))
+        elif _is_plain(entry):  # Most entries are, and need none of the work below.
+            blocks.append(as_fragment(entry))
         else:
             made, spelling = _read_block(entry, dialect)
             blocks += made
@@ -41,6 +45,16 @@ def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Co
                 origin = origin or spelling
     _link_calls(blocks)
     return [block for block in blocks if not is_blank(block)], origin
+
+
+def _is_plain(entry: JSON) -> bool:
+    """A standard text or call with nothing but its required keys."""
+    match entry:
+        case {"type": "text", "text": str()}:
+            return len(entry) == 2
+        case {"type": "tool_call", "id": str(call_id), "name": str(name), "args": dict()}:
+            return len(entry) == 4 and bool(call_id and name)
+    return False
 
 
 def snapshot(content: Any, copies: dict[int, Any] | None = None, depth: int = 0) -> Any:
@@ -86,11 +100,16 @@ def _fragments(entry: JSON, dialect: str | None) -> Content:
     # LangChain leaves the stream's index on the blocks that it stores.
     native = {key: value for key, value in entry.items() if key != "index"}
     if not _is_standard(native):
-        for candidate in sorted(_dialects.every().values(), key=lambda candidate: candidate.name != dialect):
+        for candidate in _candidates(dialect):
             fragments = candidate.read_block(native)
             if fragments is not None:
                 return fragments, candidate.name
     return list(map(as_fragment, langchain_spellings.read(native))), None
+
+
+@lru_cache(maxsize=32)
+def _candidates(first: str | None) -> list[Dialect]:
+    return sorted(_dialects.every().values(), key=lambda candidate: candidate.name != first)
 
 
 def _is_standard(block: JSON) -> bool:

@@ -91,7 +91,8 @@ def with_open_calls_failed(conversation: list[Message]) -> list[Message]:
     unclaimed: Counter[object] = Counter()  # The ids of all later results whose calls have not been met.
     goes_on = False
     for message in reversed(conversation):
-        unclaimed.update(_answered_ids(message))
+        for answered_id in _answered_ids(message):
+            unclaimed[answered_id] += 1
         if message.role == "tool":
             results.append(message)
             continue

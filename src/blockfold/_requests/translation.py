@@ -113,11 +113,12 @@ class Translator:
         changed = self._changed_since(source)
         settings, tools = self._contents.settings, self._names.tools
         # Another model's rules are no reason to change what the client has said in its own format.
-        unchanged = source.settings | {"model": settings.get("model", "")}
-        before = self._written(self._writer(unchanged, source.tools if "tools" in changed else tools, None))
-        after = self._written(
-            self._prepared() if "schema" in changed else self._writer(settings, tools, self._server_name)
-        )
+        old = source.settings | {"model": settings.get("model", "")}
+        before = self._written(self._writer(old, source.tools if "tools" in changed else tools, None))
+        if "schema" in changed:
+            after = self._written(self._prepared())
+        else:
+            after = self._written(self._writer(settings, tools, self._server_name))
         about_a_change = tuple(map(after.label, changed))
         as_it_was = {warning for warning in before.warnings if not warning.startswith(about_a_change)}
         after.warnings = [warning for warning in after.warnings if warning not in as_it_was]
@@ -127,7 +128,7 @@ class Translator:
         for path in outdated | (before.fields.keys() - after.fields.keys()):
             paths.remove(body, path, self._format.has_snake_case)
         for path, value in after.fields.items():
-            is_outdated = path in changed or any(f"{path}.".startswith(f"{old}.") for old in outdated)
+            is_outdated = path in changed or any(f"{path}.".startswith(f"{parent}.") for parent in outdated)
             if is_outdated or value != before.fields.get(path):
                 paths.put(body, path, value, self._format.has_snake_case)
         return body, after

@@ -29,6 +29,14 @@ def answer_schema(out: SettingsWriter) -> JSON | None:
     return closed
 
 
+def narrow(out: SettingsWriter) -> None:
+    """Leave the tools that may be called, and a choice among them that the model takes."""
+    takes_forced_tool = generation_of(out.model, _ANOTHER_VENDORS).takes_forced_tool
+    if out.settings.get("tool_choice") == "required" and not takes_forced_tool:
+        out.override("tool_choice", "auto", "this model cannot be forced to call a tool")
+    out.narrow(takes_one=True)
+
+
 def strict_tools(out: SettingsWriter) -> set[str]:
     names = [tool.name for tool in out.tools if tool.strict and schemas.is_strict_for_claude(tool.schema or {})]
     return set(names[:_MOST_STRICT_TOOLS])
@@ -39,10 +47,13 @@ def write_thinking(out: SettingsWriter, prefix: str, max_tokens_path: str, is_fo
     generation = generation_of(out.model, _ANOTHER_VENDORS)
     reasoning, max_tokens = out.settings.get("reasoning"), out.take("max_tokens")
     thinking: JSON = {}
+    if reasoning is False and generation.always_thinks:
+        out.change("reasoning", "off", "low", "this model cannot turn it off")
+        reasoning = "low"
     if reasoning is False:
         out.put(f"{prefix}thinking.type", "disabled")
     elif reasoning and generation.takes_budget:
-        thinking = _with_budget(out, as_budget(reasoning), max_tokens, is_forced)
+        thinking = with_budget(out, as_budget(reasoning), max_tokens, is_forced)
     elif reasoning:
         thinking = {"type": "adaptive"}
         if reasoning is not True:
@@ -54,7 +65,7 @@ def write_thinking(out: SettingsWriter, prefix: str, max_tokens_path: str, is_fo
         out.put(f"{prefix}thinking.{key}", value)
     least_max_tokens = thinking.get("budget_tokens", 0) + _ROOM_FOR_THE_ANSWER
     out.put(max_tokens_path, max_tokens or max(_USUAL_MAX_TOKENS, least_max_tokens))
-    _drop_sampling(out, generation, thinks=bool(thinking))
+    drop_sampling(out, thinks=bool(thinking))
 
 
 def _display(is_shown: bool | None, generation: Generation) -> JSON:
@@ -64,12 +75,13 @@ def _display(is_shown: bool | None, generation: Generation) -> JSON:
     return {"display": "summarized" if is_shown else "omitted"}
 
 
-def _with_budget(out: SettingsWriter, wanted: int, max_tokens: int | None, is_forced: bool) -> JSON:
+def with_budget(out: SettingsWriter, wanted: int, max_tokens: int | None, is_forced: bool) -> JSON:
+    """The `thinking` object, or an empty one where a rule leaves no room for a budget."""
     if is_forced:
         out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
         return {}
     if max_tokens and max_tokens <= _LEAST_BUDGET:
-        out.drop("reasoning", f"a thinking budget needs more than {_LEAST_BUDGET} tokens")
+        out.warn(f"{out.label('reasoning')} was dropped: a thinking budget needs more than {_LEAST_BUDGET} tokens.")
         return {}
     budget = max(wanted, _LEAST_BUDGET)
     if max_tokens and budget >= max_tokens:
@@ -79,8 +91,8 @@ def _with_budget(out: SettingsWriter, wanted: int, max_tokens: int | None, is_fo
     return {"type": "enabled", "budget_tokens": budget}
 
 
-def _drop_sampling(out: SettingsWriter, generation: Generation, thinks: bool) -> None:
-    if thinks or not generation.takes_sampling:
+def drop_sampling(out: SettingsWriter, thinks: bool) -> None:
+    if thinks or not generation_of(out.model, _ANOTHER_VENDORS).takes_sampling:
         for name in _SAMPLING:
             out.drop(name, "it cannot stand beside thinking" if thinks else "this model takes no sampling settings")
     if "temperature" in out.settings:

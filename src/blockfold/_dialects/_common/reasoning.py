@@ -23,13 +23,22 @@ class Generation(NamedTuple):
     takes_budget: bool = False
     takes_sampling: bool = True
     efforts: tuple[Effort, ...] = ("low", "medium", "high")
+    always_thinks: bool = False
+    takes_forced_tool: bool = True
 
+
+_NEWEST_CLAUDE = Generation(takes_sampling=False, efforts=EFFORTS[1:])
 
 # The only list of models. The first pattern that is found in the name counts, so a new model gets the newest rules.
+# The source is model_prices_and_context_window.json in LiteLLM.
 _GENERATIONS = {
     r"claude-(3|[a-z]+-4([-.][015])?(?![-.]?\d(?!\d{7})))": Generation(takes_budget=True),
     r"claude-[a-z]+-4[-.]6": Generation(efforts=("low", "medium", "high", "max")),
-    r"claude": Generation(takes_sampling=False, efforts=EFFORTS[1:]),
+    r"claude-((opus|sonnet)-5[-.]5|(fable|mythos)-5[-.]\d(?!\d))": _NEWEST_CLAUDE._replace(
+        always_thinks=True, takes_forced_tool=False
+    ),
+    r"claude-(fable|mythos)": _NEWEST_CLAUDE._replace(always_thinks=True),
+    r"claude": _NEWEST_CLAUDE,
     r"gemini-[12]\.": Generation(takes_budget=True),
 }
 
@@ -46,7 +55,10 @@ def as_budget(reasoning: Effort | int) -> int:
 
 
 def as_effort(out: SettingsWriter, reasoning: Effort | int, efforts: tuple[Effort, ...] = EFFORTS) -> Effort:
-    """The nearest of the efforts that the target takes. A budget never becomes "minimal", which is next to none."""
+    """The nearest of the efforts that the target takes. Of two that are as near, it is the one listed first.
+
+    A budget never becomes "minimal", which is next to none.
+    """
     if reasoning is True:
         wanted = _USUAL_EFFORT
     elif isinstance(reasoning, str):

@@ -47,6 +47,11 @@ class SettingsWriter:
     def change(self, name: str, old: object, new: object, reason: str) -> None:
         self.warn(f"{self.label(name)} was changed from {old!r} to {new!r}: {reason}.")
 
+    def override(self, name: str, value: object, reason: str) -> None:
+        """Change a setting before it is taken."""
+        self.change(name, self.settings.get(name), value, reason)
+        self.settings[name] = self._untaken[name] = value
+
     def write_fields(self, fields: Mapping[str, Field]) -> None:
         for name, field in fields.items():
             if name in self._untaken:
@@ -143,6 +148,9 @@ class SettingsWriter:
     def choice(self) -> tuple[str | None, list[str]]:
         """The mode and the allowed tools, as far as those are sent. Call it after `spell_tools`."""
         if not self.tools:
+            self.take("allowed_tools")
+            self.drop("tool_choice", "no tool could be sent")
+            self.drop("parallel_tool_calls", "no tool could be sent")
             return None, []
         sent = {tool.name for tool in self.tools}
         wanted = self.take("allowed_tools") or []

@@ -25,7 +25,8 @@ from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _FIELDS = {
-    **{name: Field(name) for name in ("model", "stream", "max_tokens", "top_k", "cache_control")},
+    **{name: Field(name) for name in ("model", "stream", "max_tokens", "cache_control")},
+    "top_k": Field("top_k", least=0),
     "temperature": Field("temperature", 0, 1),
     "top_p": Field("top_p", 0, 1),
     "stop": Field("stop_sequences"),
@@ -116,7 +117,7 @@ def _spell(
 
 
 def _write(out: SettingsWriter) -> None:
-    out.narrow(takes_one=True)
+    claude.narrow(out)
     spell = partial(_spell, out, claude.strict_tools(out), set(out.functions), out.can_search_tools)
     out.put("tools", out.spell_tools(spell))
     mode, allowed = out.choice()

@@ -45,7 +45,7 @@ def _write_tools(out: SettingsWriter) -> str | None:
             out.drop("tool_choice", "Bedrock has no choice of 'none', and a history with calls needs its tools")
         else:
             out.withhold_tools()
-    out.narrow(takes_one=True)
+    claude.narrow(out)
     strict = claude.strict_tools(out)
     cache_points: dict[str, JSON] = {}
 

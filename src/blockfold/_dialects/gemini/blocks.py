@@ -28,7 +28,7 @@ def camel(value: Any) -> Any:
     renamed = {}
     for key, item in value.items():
         if item is not None or key == "nullValue":
-            name = _SNAKE.sub(lambda match: match[1].upper(), key)
+            name = _SNAKE.sub(lambda match: match[1].upper(), key) if "_" in key else key
             renamed[name] = item if name in _USER_DATA else camel(item)
     return renamed
 

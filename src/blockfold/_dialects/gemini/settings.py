@@ -31,7 +31,7 @@ _FIELDS = {
     "max_tokens": Field(f"{_CONFIG}.maxOutputTokens"),
     "temperature": Field(f"{_CONFIG}.temperature", 0, 2),
     "top_p": Field(f"{_CONFIG}.topP", 0, 1),
-    "top_k": Field(f"{_CONFIG}.topK"),
+    "top_k": Field(f"{_CONFIG}.topK", least=0),
     "stop": Field(f"{_CONFIG}.stopSequences", most=5),
     "seed": Field(f"{_CONFIG}.seed", -(2**31), 2**31 - 1),
     "frequency_penalty": Field(f"{_CONFIG}.frequencyPenalty", -2, 2),

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from blockfold._data import get, untrusted
+from blockfold._data import exact_json, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.inbound import InboundMessage, content_of, role_of
 from blockfold._dialects._common.marks import SEAL_MARK, unsealed
 from blockfold._dialects._common.servers import CACHE_MARKERS
+
+_PLAIN_FIELDS = frozenset({"role", "content", "tool_calls"})
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
@@ -30,6 +32,8 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMess
     """It has the shape of a response's message, with every server's own fields, so it is read as one."""
     seals: list[str] = []
     calls = [call | {"id": unsealed(get.text(call, "id"), seals)} for call in get.objs(message, "tool_calls")]
+    if (blocks := _plain_blocks(message, content, calls)) is not None:
+        return InboundMessage(place, "assistant", blocks, seals=seals)
     details = get.side_objs(message, "reasoning_details")
     if late_seals := [data for detail in details if (data := get.text(detail, "data")).startswith(SEAL_MARK)]:
         seals += late_seals
@@ -41,3 +45,27 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMess
     body = {"id": place, "choices": [{"message": whole}]}
     markers = {key: part[key] for part in parts for key in CACHE_MARKERS if key in part}
     return InboundMessage(place, "assistant", parts, seals=seals, body=body, text_extras=markers)
+
+
+def _plain_blocks(message: JSON, content: str | list[JSON], calls: list[JSON]) -> list[JSON] | None:
+    """The standard blocks of an answer that has only text and whole calls, or None for any other.
+
+    Most of an agent's history is such, and the reader of responses would take several times as long to say the same.
+    """
+    if not _PLAIN_FIELDS.issuperset(get.rest(message)) or not isinstance(content, str):
+        return None
+    if content[:1].isspace() or content.startswith("<"):  # Think tags may follow.
+        return None
+    blocks = [block for call in calls if (block := _plain_call(call))]
+    if len({block["id"] for block in blocks}) < len(calls):
+        return None
+    return [{"type": "text", "text": content}, *blocks]
+
+
+def _plain_call(call: JSON) -> JSON | None:
+    match call:
+        case {"id": str(call_id), "type": "function", "function": {"name": str(name), "arguments": str(text), **more}}:
+            is_bare = call_id and name and len(call) == 3 and not more
+            if is_bare and (args := exact_json.arguments_or_none(text)) is not None:
+                return {"type": "tool_call", "id": call_id, "name": name, "args": args}
+    return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from blockfold._dialects._common import claude_settings as claude
 from blockfold._dialects._common.reasoning import as_budget, as_effort
 from blockfold._dialects._common.settings import EFFORTS, Effort
 from blockfold._dialects._common.settings_writer import SettingsWriter
@@ -36,12 +37,17 @@ def _switch(out: SettingsWriter, reasoning: Reasoning) -> None:
 def _deepseek(out: SettingsWriter, reasoning: Reasoning) -> None:
     _switch(out, bool(reasoning))
     if type(reasoning) is not bool:
-        out.put("reasoning_effort", as_effort(out, reasoning, ("high", "max")))
+        out.put("reasoning_effort", as_effort(out, reasoning, ("high", "low", "max")))
 
 
 def _claude(out: SettingsWriter, reasoning: Reasoning) -> None:
-    _switch(out, bool(reasoning))
-    out.put("thinking.budget_tokens", as_budget(reasoning) if reasoning else None)
+    if not reasoning:
+        out.put("thinking.type", "disabled")
+        return
+    thinking = claude.with_budget(out, as_budget(reasoning), out.settings.get("max_tokens"), is_forced=False)
+    for key, value in thinking.items():
+        out.put(f"thinking.{key}", value)
+    claude.drop_sampling(out, thinks=bool(thinking))
 
 
 def _qwen(out: SettingsWriter, reasoning: Reasoning) -> None:
@@ -63,23 +69,27 @@ class ChatServer(NamedTuple):
     fields: frozenset[str] | None = None  # It refuses any other. None for a server that passes over those.
     takes_top_k: bool = False
     takes_schema: bool = True
+    thinks_unasked: bool = False
+    forces_while_thinking: bool = True  # Many do not: https://github.com/cloudwego/eino/issues/994
     is_gateway: bool = False  # It passes on web search and cache markers.
 
 
 SERVERS = {
     "openai": ChatServer(fields=OPENAI_FIELDS),
     # https://docs.claude.com/en/api/openai-sdk
-    "anthropic": ChatServer(_claude, "max_tokens", takes_schema=False),
+    "anthropic": ChatServer(_claude, "max_tokens", takes_schema=False, forces_while_thinking=False),
     # https://ai.google.dev/gemini-api/docs/openai
     "gemini": ChatServer(
         _efforts("minimal", *_THREE_EFFORTS), fields=_USUAL - {"seed", "frequency_penalty"} | {"extra_body"}
     ),
     # https://api-docs.deepseek.com/api/create-chat-completion
-    "deepseek": ChatServer(_deepseek, "max_tokens", takes_schema=False),
+    "deepseek": ChatServer(
+        _deepseek, "max_tokens", takes_schema=False, thinks_unasked=True, forces_while_thinking=False
+    ),
     # https://platform.moonshot.ai/docs/api/chat
-    "kimi": ChatServer(_switch, "max_tokens"),
+    "kimi": ChatServer(_switch, "max_tokens", thinks_unasked=True, forces_while_thinking=False),
     # https://www.alibabacloud.com/help/en/model-studio/deep-thinking
-    "qwen": ChatServer(_qwen, "max_tokens", takes_top_k=True),
+    "qwen": ChatServer(_qwen, "max_tokens", takes_top_k=True, forces_while_thinking=False),
     # https://console.groq.com/docs/openai#currently-unsupported-openai-features
     "groq": ChatServer(
         _efforts(*_THREE_EFFORTS),

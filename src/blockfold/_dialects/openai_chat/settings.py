@@ -77,6 +77,7 @@ def _read_reasoning(fields: SettingsReader) -> None:
     )
     switches["reasoning_effort"] = fields.peek("reasoning_effort") == "default" or None  # Groq's word for on.
     given = {path: is_on for path, is_on in switches.items() if is_on is not None}
+    fields.sources["reasoning"] = ["reasoning_effort"]  # Whichever spelling the client has used, a change goes here.
     if all(given.values()):
         fields.take_effort("reasoning_effort")
         fields.take_effort("reasoning.effort")
@@ -86,7 +87,7 @@ def _read_reasoning(fields: SettingsReader) -> None:
     if given and "reasoning" not in fields.settings:
         fields.set("reasoning", all(given.values()), *given)
     elif given:  # Beside an effort or a budget in the same object, the switch says nothing more.
-        objects = {path.partition(".")[0] for path in fields.sources["reasoning"]}
+        objects = {path.partition(".")[0] for path in fields.sources["reasoning"] if fields.peek(path) is not None}
         fields.sources["reasoning"] += given
         fields.pass_over(*(path for path in given if path.partition(".")[0] in objects))
 
@@ -101,7 +102,13 @@ def _write(out: SettingsWriter) -> None:
         out.drop("top_logprobs", "it needs 'logprobs'")
     _write_tools(out)
     shared.write_answer_format(out, "response_format", "response_format.json_schema")
-    if (reasoning := take_shown(out)) is not None:
+    is_forced = out.fields.get("tool_choice") not in (None, "auto", "none")
+    thinks = out.settings.get("reasoning", server.thinks_unasked)
+    if is_forced and thinks and not server.forces_while_thinking:
+        out.take("reasoning")
+        out.warn(f"{out.label('reasoning')} was turned off: {out.server_name} takes no forced tool beside it.")
+        server.write_reasoning(out, False)
+    elif (reasoning := take_shown(out)) is not None:
         server.write_reasoning(out, reasoning)
 
 

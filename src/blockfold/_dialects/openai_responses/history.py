@@ -8,6 +8,7 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import extras_of, streamed_text
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common.marks import DECLARED
 from blockfold._dialects._common.openai_formats import openai_file
 from blockfold._dialects._common.outbound import OutboundMessage, Target
 from blockfold._dialects._common.servers import ANY_SERVER
@@ -204,6 +205,7 @@ def _call(outbound: OutboundMessage, block: Fragment, result: Fragment) -> JSON:
     else:
         item["id"] = block["id"]
     item |= get.rest({"name": extras.pop("tool_name", None if tool.name else block["name"])})
+    item |= get.only(get.side_obj(extras_of(block), DECLARED), "namespace")  # Of a call that another provider made.
 
     if item_type == "custom_tool_call" and block["type"] == "server_tool_call":  # xAI's X search.
         item["input"] = exact_json.dumps(args)

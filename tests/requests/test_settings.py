@@ -1,0 +1,230 @@
+"""Each provider's and server's rules for reasoning, sampling and the answer's schema."""
+
+import json
+
+import pytest
+
+from blockfold import Request, UnsupportedContentError
+from tests.requests.whole import (
+    ANTHROPIC,
+    BEDROCK,
+    CHAT,
+    CLOSED,
+    FULL,
+    GEMINI,
+    HISTORIES,
+    MAP,
+    OLLAMA,
+    PORT,
+    QUESTION,
+    RESPONSES,
+    SERVED,
+    TARGETS,
+    TIDE,
+    WIND,
+    asked,
+    posted,
+    warns_of,
+)
+
+OLD_CLAUDE = "claude-sonnet-4-5"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_request_that_loses_nothing_has_no_warning(target):
+    assert asked(tools=[TIDE], tool_choice="auto", max_tokens=2000, stream=True).translate(target).warnings == []
+
+
+@pytest.mark.parametrize("dialect", SERVED)
+def test_an_unknown_field_is_named_in_every_other_format(dialect):
+    for target in set(TARGETS) - {dialect}:
+        sent = posted(dialect, **FULL[dialect]).translate(target)
+        assert warns_of(sent, "novelty")
+        assert "novelty" not in sent.body
+
+
+def test_more_than_one_choice_is_dropped():
+    assert warns_of(posted(CHAT, n=2).translate(ANTHROPIC), "'n'")
+    assert warns_of(posted(GEMINI, generationConfig={"candidateCount": 2}).translate(CHAT), "candidateCount")
+
+
+@pytest.mark.parametrize(
+    ("model", "thinking"),
+    [
+        ("claude-3-7-sonnet-latest", "enabled"),
+        ("claude-sonnet-4-20250514", "enabled"),
+        ("claude-opus-4-1-20250805", "enabled"),
+        ("anthropic/claude-haiku-4.5", "enabled"),
+        ("claude-opus-4-6", "adaptive"),
+        ("claude-opus-4-10", "adaptive"),
+        ("claude-next", "adaptive"),
+    ],
+)
+def test_claude_takes_a_budget_or_an_effort_by_its_age(model, thinking):
+    assert asked(model, reasoning="high").translate(ANTHROPIC).body["thinking"]["type"] == thinking
+
+
+@pytest.mark.parametrize(
+    ("model", "reasoning", "config"),
+    [
+        ("gemini-2.5-flash", "low", {"thinkingBudget": 2048}),
+        ("gemini-2.5-flash", False, {"thinkingBudget": 0}),
+        ("gemini-2.5-flash", True, {"thinkingBudget": -1}),
+        ("gemini-next", 8000, {"thinkingLevel": "MEDIUM"}),
+        ("gemini-next", "max", {"thinkingLevel": "HIGH"}),
+    ],
+)
+def test_gemini_takes_a_budget_or_a_level_by_its_age(model, reasoning, config):
+    assert asked(model, reasoning=reasoning).translate(GEMINI).body["generationConfig"]["thinkingConfig"] == config
+
+
+@pytest.mark.parametrize(
+    ("settings", "budget"),
+    [
+        ({"reasoning": 10}, 1024),
+        ({"reasoning": "high", "max_tokens": 4000}, 2000),
+        ({"reasoning": "high", "max_tokens": 1024}, None),
+        ({"reasoning": "high", "tools": [TIDE], "tool_choice": "tide"}, None),
+    ],
+)
+def test_claudes_budget_gives_way_with_a_warning(settings, budget):
+    sent = asked(OLD_CLAUDE, **settings).translate(ANTHROPIC)
+    assert sent.body.get("thinking", {}).get("budget_tokens") == budget
+    assert warns_of(sent, "reasoning")
+
+
+def test_claudes_temperature_ends_at_one_and_stands_alone():
+    sent = asked(OLD_CLAUDE, temperature=1.5, top_p=0.5).translate(ANTHROPIC)
+    assert (sent.body["temperature"], "top_p" in sent.body, len(sent.warnings)) == (1, False, 2)
+    assert "temperature" not in asked(OLD_CLAUDE, temperature=0.5, reasoning=True).translate(ANTHROPIC).body
+
+
+def test_a_claude_that_always_thinks_gets_its_lowest_effort():
+    sent = asked("claude-fable-5", reasoning=False).translate(ANTHROPIC)
+    assert (sent.body["thinking"], sent.body["output_config"]) == ({"type": "adaptive"}, {"effort": "low"})
+    assert warns_of(sent, "reasoning", "low")
+
+
+@pytest.mark.parametrize("target", [ANTHROPIC, BEDROCK])
+def test_a_claude_that_cannot_be_forced_is_offered_the_one_tool(target):
+    sent = asked("claude-opus-5-5", tools=[TIDE, WIND], tool_choice="tide").translate(target)
+    offered = asked("claude-opus-5-5", tools=[TIDE], tool_choice="auto").translate(target)
+    assert sent.body == offered.body
+    assert warns_of(sent, "tool_choice", "auto")
+
+
+def test_openais_limits_hold():
+    request = asked(stop=list("abcde"), max_tokens=5, stream=True)
+    chat, responses = request.translate(CHAT), request.translate(RESPONSES)
+    assert (chat.body["stop"], chat.body["stream_options"]) == (list("abcd"), {"include_usage": True})
+    assert (responses.body["max_output_tokens"], responses.body["store"]) == (16, False)
+    assert responses.body["include"] == ["reasoning.encrypted_content"]
+    assert (len(chat.warnings), len(responses.warnings)) == (1, 2)
+
+
+SPELLINGS = {
+    "openai": {"max_completion_tokens": 30_000, "reasoning_effort": "high"},
+    "anthropic": {"max_tokens": 30_000, "thinking": {"type": "enabled", "budget_tokens": 16_384}},
+    "deepseek": {"max_tokens": 30_000, "thinking": {"type": "enabled"}, "reasoning_effort": "high"},
+    "kimi": {"max_tokens": 30_000, "thinking": {"type": "enabled"}},
+    "qwen": {"max_tokens": 30_000, "enable_thinking": True, "thinking_budget": 16_384},
+    "openrouter": {"max_tokens": 30_000, "reasoning": {"effort": "high"}},
+    "mistral": {"max_tokens": 30_000, "reasoning_effort": "high"},
+}
+
+
+@pytest.mark.parametrize("server", SPELLINGS)
+@pytest.mark.parametrize("client", ["openai", "anthropic", "deepseek", "qwen", "openrouter"])
+def test_each_server_gets_its_own_spelling_whichever_the_client_used(server, client):
+    request = posted(CHAT, **SPELLINGS[client]).replace(reasoning="high")
+    assert request.translate(CHAT, server=server).body == HISTORIES[CHAT] | SPELLINGS[server]
+
+
+@pytest.mark.parametrize(
+    ("client", "effort"), [({"enable_thinking": False}, "none"), (SPELLINGS["openrouter"], "high")]
+)
+def test_another_servers_spelling_of_reasoning_becomes_openais(client, effort):
+    body = posted(CHAT, **client).translate(CHAT, server="openai").body
+    assert body["reasoning_effort"] == effort
+    assert body.keys().isdisjoint({"enable_thinking", "reasoning"})
+
+
+@pytest.mark.parametrize(("asked_for", "effort"), [("low", "low"), ("medium", "high"), ("max", "max")])
+def test_deepseek_has_three_efforts(asked_for, effort):
+    assert asked(reasoning=asked_for).translate(CHAT, server="deepseek").body["reasoning_effort"] == effort
+
+
+@pytest.mark.parametrize("reasoning", [{}, {"reasoning_effort": "high"}])
+def test_deepseek_stops_thinking_for_a_forced_tool(reasoning):
+    request = posted(CHAT, tools=FULL[CHAT]["tools"], tool_choice="required", **reasoning)
+    sent = request.translate(CHAT, server="deepseek")
+    assert (sent.body["thinking"], "reasoning_effort" in sent.body) == ({"type": "disabled"}, False)
+    assert warns_of(sent, "reasoning", "forced tool")
+
+
+def test_claudes_rules_hold_on_its_chat_endpoint():
+    sent = asked(reasoning="high", max_tokens=4000, temperature=0.5).translate(CHAT, server="anthropic")
+    assert (sent.body["thinking"]["budget_tokens"], "temperature" in sent.body, len(sent.warnings)) == (2000, False, 2)
+
+
+def test_a_choice_goes_with_the_last_tool():
+    sent = posted(RESPONSES, tools=[{"type": "file_search"}], tool_choice="required").translate(CHAT)
+    assert sent.body == HISTORIES[CHAT]
+    assert warns_of(sent, "tool_choice", "no tool could be sent")
+
+
+def test_vllms_word_for_no_top_k_is_moved_into_range():
+    assert posted(CHAT, top_k=-1).translate(GEMINI).body["generationConfig"] == {"topK": 0}
+
+
+def test_a_server_gets_nothing_that_it_refuses():
+    sent = posted(CHAT, seed=1, user="u", stream=True).translate(CHAT, server="mistral")
+    assert sent.body == HISTORIES[CHAT] | {"random_seed": 1, "stream": True}
+    assert warns_of(sent, "user")
+
+
+@pytest.mark.parametrize(("schema", "is_strict"), [(CLOSED, True), (PORT, False)])
+def test_a_schema_is_strict_only_where_it_meets_the_rules(schema, is_strict):
+    sent = asked(schema=schema, tools=[{"name": "f", "parameters": schema, "strict": True}]).translate(RESPONSES)
+    assert (sent.body["text"]["format"]["strict"], sent.body["tools"][0]["strict"]) == (is_strict, is_strict)
+    assert warns_of(sent, "strict") != is_strict
+
+
+def test_what_claude_cannot_enforce_goes_into_a_description():
+    sent = asked(schema={"type": "object", "properties": {"n": {"type": "integer", "minimum": 1}}}).translate(ANTHROPIC)
+    schema = sent.body["output_config"]["format"]["schema"]
+    assert schema["properties"] == {"n": {"type": "integer", "description": '{"minimum":1}'}}
+    assert warns_of(sent, "minimum")
+
+
+@pytest.mark.parametrize(
+    "inner", [MAP, {"$ref": "#"}, {"$ref": "#/properties/a"}, {"allOf": [PORT, {"properties": {"b": {}}}]}], ids=str
+)
+def test_a_schema_that_claude_cannot_close_goes_as_a_tools(inner):
+    schema = {"type": "object", "properties": {"a": inner}}
+    sent = asked(schema=schema).translate(ANTHROPIC)
+    assert sent.body["tools"][0]["input_schema"] == schema
+    assert sent.body["tool_choice"] == {"type": "tool", "name": "final_answer"}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("choice", [None, "none", "required"])
+def test_the_answers_schema_arrives_beside_any_choice_of_tools(target, choice):
+    schema = MAP | {"title": "Tides"}
+    assert "Tides" in json.dumps(asked(schema=schema, tools=[TIDE], tool_choice=choice).translate(target).body)
+
+
+def test_a_schema_that_cannot_arrive_is_refused():
+    with pytest.raises(UnsupportedContentError, match="schema"):
+        asked(schema={"type": "array", "items": MAP}).translate(ANTHROPIC)
+
+
+def test_geminis_own_schema_becomes_json_schema():
+    own = {"type": "OBJECT", "properties": {"type": {"type": "ARRAY", "nullable": True, "min_items": "1"}}}
+    schema = posted(GEMINI, generationConfig={"responseSchema": own}).translate(OLLAMA).body["format"]
+    assert schema == {"type": "object", "properties": {"type": {"type": ["array", "null"], "minItems": 1}}}
+
+
+@pytest.mark.parametrize("target", [GEMINI, BEDROCK])
+def test_a_format_that_has_the_model_in_its_url_has_none_in_its_body(target):
+    assert "the-model" not in json.dumps(Request(QUESTION, model="the-model").translate(target).body)
