@@ -26,6 +26,6 @@ nav:
   - recipes.md
   - Reading: [streaming.md, blocks.md, providers.md, transforms.md, errors.md]
   - A whole turn: [history.md, runs.md, ui.md, browsers.md, production.md, langchain.md]
-  - Writing: [gateways.md, command.md]
+  - Writing: [requests.md, gateways.md, command.md]
   - reference.md
   - The project: [performance.md, compatibility.md, architecture.md, adding-a-dialect.md]

@@ -120,6 +120,12 @@ def test_a_custom_tool_keeps_its_kind_when_the_tools_are_narrowed():
     assert request.translate(CHAT).body["tools"] == [custom]
 
 
+@pytest.mark.parametrize("change", [{"tools": [TIDE, WIND]}, {"tool_choice": "required"}])
+def test_older_functions_and_their_choice_are_respelled_together(change):
+    body = posted(CHAT, functions=[TIDE], function_call={"name": "tide"}).replace(**change).translate(CHAT).body
+    assert body.keys() == {"messages", "tools", "tool_choice"}
+
+
 def test_a_choice_by_name_means_that_tool_of_each_namespace():
     choice = {"type": "function", "name": "tide"}
     body = posted(RESPONSES, tools=[*NAMESPACES, CUSTOM], tool_choice=choice).translate(ANTHROPIC).body

@@ -139,6 +139,8 @@ class Translator:
         changed = {name for name in {*settings, *source.settings} if settings.get(name) != source.settings.get(name)}
         if self._contents.tools is not source.tools:
             changed.add("tools")
+        if changed & source.tied:
+            changed |= source.tied
         if self._server_name and self._format.has_servers:
             changed.update(name for name in _SERVERS_OWN_SPELLING if name in settings)
             if "schema" in settings and self._format.needs_answer_tool(self._writer(settings, [], self._server_name)):

@@ -31,6 +31,7 @@ class SettingsReader:
         self.sources: dict[str, list[str]] = {}  # The paths that each setting was read from.
         self.tools: list[Tool] = []
         self.definitions: list[JSON] = []  # Of the tools, as they came.
+        self.tied: frozenset[str] = frozenset()  # Settings that can only be written anew together.
         self.doubts: list[str] = []  # Warnings for any other format.
         self._has_snake_case = spelling.has_snake_case
         self._understood: set[tuple[str, ...]] = set()

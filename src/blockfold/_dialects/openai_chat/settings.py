@@ -62,6 +62,8 @@ def _read_tools(fields: SettingsReader) -> None:
     functions = get.objs(fields.native, "functions")
     fields.add_tools([{"type": "function", "function": function} for function in functions], "functions")
     fields.sources["tools"].append("functions")
+    if functions:  # The older `functions` and `function_call` do not mix with `tools` and `tool_choice`.
+        fields.tied = frozenset({"tools", "tool_choice", "allowed_tools"})
     if (search := fields.peek("web_search_options", OBJECT)) is not None:
         options = options_of(search) | get.rest(
             {"user_location": get.obj(get.obj(search, "user_location"), "approximate")}
