@@ -17,7 +17,7 @@ from blockfold._dialects._common.names import TargetName as TargetName
 
 if TYPE_CHECKING:
     from blockfold._dialects._common.api import Api, Served
-    from blockfold._dialects._common.settings import SettingsFormat
+    from blockfold._dialects._common.settings_format import SettingsFormat
 
 
 @cache

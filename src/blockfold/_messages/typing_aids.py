@@ -6,8 +6,6 @@ from typing import Any, NotRequired, SupportsIndex, TypedDict, overload
 from blockfold import blocks
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._dialects import DialectName
-from blockfold._dialects._common.settings import Effort
-from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
 from blockfold.blocks import ContentBlock, UsageMetadata
 
@@ -39,30 +37,6 @@ class MessageChanges(TypedDict, total=False):
     complete: bool
     metadata: Mapping[str, Any] | None
     warnings: Iterable[str]
-
-
-class RequestChanges(TypedDict, total=False):
-    """The arguments of `Request`."""
-
-    messages: Iterable[Message]
-    model: str | None
-    tools: Sequence[Any]
-    tool_choice: str | None
-    allowed_tools: Sequence[str]
-    parallel_tool_calls: bool | None
-    schema: Mapping[str, Any] | type | None
-    json_mode: bool | None
-    reasoning: Effort | int | None
-    show_reasoning: bool | None
-    max_tokens: int | None
-    temperature: float | None
-    top_p: float | None
-    top_k: int | None
-    frequency_penalty: float | None
-    presence_penalty: float | None
-    stop: Sequence[str]
-    seed: int | None
-    stream: bool | None
 
 
 class ChunkChanges(TypedDict, total=False):

@@ -13,7 +13,6 @@ from blockfold._dialects._common import servers
 from blockfold._dialects._common.outbound import Target
 from blockfold._dialects._common.servers import ServerName
 from blockfold._dialects._common.settings import CHECKS, MODES, Effort, Settings, checked
-from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._messages.errors import public_errors, request_errors
 from blockfold._messages.message import Message
 from blockfold._requests.definitions import as_json, definitions_of, is_model, tools_in
@@ -22,7 +21,7 @@ from blockfold._requests.translation import Contents, Translator
 from blockfold._transforms.descriptions import Transform
 
 if TYPE_CHECKING:
-    from blockfold._messages.typing_aids import RequestChanges
+    from blockfold._requests.typing_aids import RequestChanges
 
 
 @dataclass(frozen=True)
@@ -110,11 +109,11 @@ class Request:
         spelling = _dialects.settings_named(api.name)
 
         def check_settings(posted: dict[str, Any]) -> None:
-            untrusted.check_undamaged({key: posted[key] for key in posted if key not in spelling.history_fields})
+            untrusted.check_undamaged(spelling.settings_of(posted))
 
         with request_errors():
             plain, allowance = opened(body, check_settings)
-            source = SettingsReader(plain, api.name, spelling)
+            source = spelling.read_body(plain, api.name)
             messages = read_history(plain, allowance, api.name)
             request = cls(())
             vars(request)["tools"] = source.definitions

@@ -10,7 +10,8 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
 from blockfold._dialects._common import paths, schemas
 from blockfold._dialects._common.outbound import Target
-from blockfold._dialects._common.settings import Settings, SettingsFormat, Tool
+from blockfold._dialects._common.settings import Settings, Tool
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
 from blockfold._messages.message import Message, blocks_of

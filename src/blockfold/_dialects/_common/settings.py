@@ -2,14 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-
-if TYPE_CHECKING:
-    from blockfold._dialects._common.settings_reader import SettingsReader
-    from blockfold._dialects._common.settings_writer import SettingsWriter
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
@@ -43,25 +39,6 @@ class Field(NamedTuple):
     least: float = -math.inf
     most: float = math.inf  # For a string, a list or an object of strings, of its length.
     words: Mapping[str, str] | None = None  # The format's own word for each of ours.
-
-
-class SettingsFormat(NamedTuple):
-    """One dialect's settings."""
-
-    fields: Mapping[str, Field]
-    write: Callable[["SettingsWriter"], None]  # All that `fields` does not cover.
-    read: Callable[["SettingsReader"], None] | None = None
-    # The tools in one definition, or None if it is of a type that only its server knows.
-    read_tool: Callable[[JSON], list[Tool] | None] = lambda _: None
-    history_fields: tuple[str, ...] = ()
-    tool_names: str = r"[A-Za-z0-9_-]{1,64}"
-    # Whether the answer's schema can only go as a tool's.
-    needs_answer_tool: Callable[["SettingsWriter"], bool] = lambda _: False
-    # The last word on a whole body, also one of its own format: what a server refuses, and what an SDK wants.
-    finish: Callable[[JSON, "SettingsWriter"], JSON] = lambda body, _: body
-    is_tool: Callable[[JSON], bool] = lambda _: False  # Whether a definition from anywhere is in its spelling.
-    has_servers: bool = False  # Named servers spell some settings their own way.
-    has_snake_case: bool = False  # It takes each field in that spelling too.
 
 
 class Check(NamedTuple):

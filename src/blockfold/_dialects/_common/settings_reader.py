@@ -1,6 +1,6 @@
 """Reads a client's settings, and keeps track of the fields that it has understood. The rest cannot go elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from blockfold._data import untrusted
@@ -15,7 +15,6 @@ from blockfold._dialects._common.settings import (
     Check,
     Field,
     Settings,
-    SettingsFormat,
     Tool,
     checked,
 )
@@ -24,8 +23,10 @@ from blockfold._dialects._common.settings import (
 class SettingsReader:
     """One request's settings as they came, and what has been made of them."""
 
-    def __init__(self, body: JSON, dialect: str, spelling: SettingsFormat) -> None:
-        self.native = {key: value for key, value in body.items() if key not in spelling.history_fields}
+    def __init__(
+        self, native: JSON, dialect: str, read_tool: Callable[[JSON], list[Tool] | None], has_snake_case: bool
+    ) -> None:
+        self.native = native
         self.dialect = dialect
         self.settings: Settings = {}
         self.sources: dict[str, list[str]] = {}  # The paths that each setting was read from.
@@ -33,16 +34,11 @@ class SettingsReader:
         self.definitions: list[JSON] = []  # Of the tools, as they came.
         self.tied: frozenset[str] = frozenset()  # Settings that can only be written anew together.
         self.doubts: list[str] = []  # Warnings for any other format.
-        self._has_snake_case = spelling.has_snake_case
+        self._has_snake_case = has_snake_case
         self._understood: set[tuple[str, ...]] = set()
-        self._read_tool = spelling.read_tool
-        self.body = body  # Only while it is read, for the tools that stand in the history.
-        self._read_fields(spelling.fields)
-        if spelling.read:
-            spelling.read(self)
-        self.body = {}
+        self._read_tool = read_tool
 
-    def _read_fields(self, fields: Mapping[str, Field]) -> None:
+    def read_fields(self, fields: Mapping[str, Field]) -> None:
         for name, field in fields.items():
             if name == "stop" and isinstance(stop := self.peek(field.path), str):
                 self.set(name, [stop] if stop else None, field.path)

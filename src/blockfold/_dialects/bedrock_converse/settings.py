@@ -4,7 +4,8 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import claude_settings as claude
 from blockfold._dialects._common.schemas import as_parameters
-from blockfold._dialects._common.settings import OBJECT, Field, SettingsFormat, Tool, checked, function_tool
+from blockfold._dialects._common.settings import OBJECT, Field, Tool, checked, function_tool
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _FIELDS = {

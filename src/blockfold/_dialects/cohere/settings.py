@@ -4,7 +4,8 @@ from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.openai_settings import plain_function
 from blockfold._dialects._common.reasoning import as_budget, take_shown
-from blockfold._dialects._common.settings import Field, SettingsFormat
+from blockfold._dialects._common.settings import Field
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _FIELDS = {

@@ -13,13 +13,13 @@ from blockfold._dialects._common.settings import (
     TEXTS,
     WHOLE,
     Field,
-    SettingsFormat,
     Tool,
     ToolKind,
     checked,
     function_tool,
     options_of,
 )
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
 from blockfold._dialects.gemini.inbound import HISTORY_FIELDS

@@ -4,7 +4,8 @@ from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import google_settings as google
 from blockfold._dialects._common.schemas import as_parameters
-from blockfold._dialects._common.settings import Field, SettingsFormat, Tool, ToolKind, options_of
+from blockfold._dialects._common.settings import Field, Tool, ToolKind, options_of
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _CONFIG = "generation_config"

@@ -4,7 +4,8 @@ from functools import partial
 
 from blockfold._dialects._common.openai_settings import plain_function
 from blockfold._dialects._common.reasoning import as_effort, take_shown
-from blockfold._dialects._common.settings import Field, SettingsFormat
+from blockfold._dialects._common.settings import Field
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _OPTIONS = ("temperature", "top_p", "top_k", "stop", "seed", "frequency_penalty", "presence_penalty")

@@ -12,12 +12,12 @@ from blockfold._dialects._common.settings import (
     TEXT,
     WHOLE,
     Field,
-    SettingsFormat,
     Tool,
     checked,
     function_tool,
     options_of,
 )
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
 from blockfold._dialects.openai_chat.servers import OPENAI_FIELDS, server_of

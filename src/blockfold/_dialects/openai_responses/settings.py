@@ -14,13 +14,13 @@ from blockfold._dialects._common.settings import (
     TEXT,
     TEXTS,
     Field,
-    SettingsFormat,
     Tool,
     ToolKind,
     checked,
     function_tool,
     options_of,
 )
+from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
@@ -87,14 +87,17 @@ def _read(fields: SettingsReader) -> None:
     if fields.settings.get("top_logprobs"):
         fields.settings["logprobs"] = True
     fields.take_tools("tools")
-    for position, item in enumerate(get.side_objs(fields.body, "input")):
-        if item.get("type") in _ITEMS_WITH_TOOLS:
-            fields.add_tools(get.listed(item, "tools"), f"input[{position}].tools", is_declared=False)
     shared.read_choice(fields, "tool_choice")
     shared.read_answer_format(fields, "text.format", "text.format")
     fields.take_effort("reasoning.effort")
     if summary := fields.peek("reasoning.summary", TEXT):
         fields.set("show_reasoning", summary != "none", "reasoning.summary")
+
+
+def _read_history_tools(fields: SettingsReader, body: JSON) -> None:
+    for position, item in enumerate(get.side_objs(body, "input")):
+        if item.get("type") in _ITEMS_WITH_TOOLS:
+            fields.add_tools(get.listed(item, "tools"), f"input[{position}].tools", is_declared=False)
 
 
 def _spell(out: SettingsWriter, can_search: bool, tool: Tool, options: JSON) -> JSON | None:
@@ -146,4 +149,5 @@ SETTINGS = SettingsFormat(
     _read_tool,
     _HISTORY_FIELDS,
     finish=partial(shared.with_extra_body, known=_SDK_FIELDS),
+    read_history_tools=_read_history_tools,
 )
