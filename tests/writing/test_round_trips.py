@@ -191,3 +191,9 @@ def test_ids_that_an_anthropic_client_got_elsewhere_are_made_legal_and_unique():
 def test_another_providers_file_in_a_result_is_named_in_its_place():
     file = Message([{"type": "document", "source": {"type": "file", "file_id": "f"}}], "tool", tool_call_id="1")
     assert "file" in to_request([Message([CALL]), file], "openai-chat")["messages"][1]["content"]
+
+
+def test_two_answers_of_another_format_never_share_an_id_in_anthropics():
+    answer = Message("At noon.", id="chatcmpl-7", dialect="openai-chat")
+    assert to_response(answer, "anthropic")["id"] != to_response(answer, "anthropic")["id"]
+    assert to_response(answer.replace(id="msg_7", dialect="anthropic"), "anthropic")["id"] == "msg_7"

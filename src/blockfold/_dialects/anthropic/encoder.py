@@ -73,8 +73,10 @@ class AnthropicEncoder(DialectEncoder):
 
     def __init__(self, heading: Heading) -> None:
         super().__init__(heading)
+        # Claude Code joins the answers that share an id, and other formats' servers repeat theirs, as Ollama does.
+        own_id = heading.id if heading.is_native else None
         self._message: JSON = {
-            "id": heading.id or self.made_up_id("msg"),
+            "id": own_id or self.made_up_id("msg"),
             "type": "message",
             "role": "assistant",
             "model": heading.model or "unknown",
