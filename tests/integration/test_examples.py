@@ -6,6 +6,7 @@ import sys
 import httpx
 import pytest
 
+from examples import provider
 from tests import made_up
 from tests.helpers import DONE, ROOT, chat, sse
 from tests.integration.processes import free_port, listening
@@ -22,7 +23,7 @@ def test_the_agent_loop_runs_on_its_replay():
     assert agent_loop().stdout.splitlines()[-1].strip() == "Sunny in Paris. Sunny in Tokyo."
 
 
-@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic", "ollama"])
+@pytest.mark.parametrize("dialect", provider.PATHS)
 def test_the_agent_loop_runs_against_a_base_url(server, dialect):
     server.answer(made_up.write(dialect, [Text("Hello\x1b")]).data)
     assert agent_loop("--base-url", server.url, "--model", "m", "--dialect", dialect).stdout == "Hello\n"
