@@ -27,6 +27,12 @@ def json_schema(node: Any) -> Any:
     return _with_null(schema) if schema.pop("nullable", False) else schema
 
 
+def in_either_spelling(schema: Any) -> Any:
+    """For a field that is meant for JSON Schema. gemini-cli puts Gemini's own there too, and the capitals show it."""
+    kind = schema.get("type") if isinstance(schema, dict) else None
+    return json_schema(schema) if isinstance(kind, str) and kind.isupper() else schema
+
+
 def _respelled(key: str, value: Any) -> Any:
     if key in ("properties", "$defs") and isinstance(value, dict):
         return {name: json_schema(inner) for name, inner in value.items()}

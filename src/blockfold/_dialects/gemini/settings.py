@@ -23,7 +23,7 @@ from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
 from blockfold._dialects.gemini.inbound import HISTORY_FIELDS
-from blockfold._dialects.gemini.schema import json_schema
+from blockfold._dialects.gemini.schema import in_either_spelling, json_schema
 
 _CONFIG, _CALLING = "generationConfig", "toolConfig.functionCallingConfig"
 _THINKING = f"{_CONFIG}.thinkingConfig"
@@ -75,7 +75,8 @@ def _read_tool(definition: JSON) -> list[Tool]:
 
 def _read_function(declaration: JSON) -> Tool:
     if declaration.get(key := key_in(declaration, "parametersJsonSchema")) is not None:
-        return function_tool(declaration, key)
+        tool = function_tool(declaration, key)
+        return tool._replace(schema=in_either_spelling(tool.schema))
     tool = function_tool(declaration, "parameters")
     return tool._replace(schema=json_schema(tool.schema))
 
@@ -112,7 +113,8 @@ def _read_choice(fields: SettingsReader) -> None:
 
 
 def _read_answer_format(fields: SettingsReader) -> None:
-    fields.take("schema", f"{_CONFIG}.responseJsonSchema")
+    path = f"{_CONFIG}.responseJsonSchema"
+    fields.set("schema", in_either_spelling(fields.peek(path)), path)
     if "schema" not in fields.settings:
         fields.set("schema", json_schema(fields.peek(f"{_CONFIG}.responseSchema")), f"{_CONFIG}.responseSchema")
     path = f"{_CONFIG}.responseMimeType"
