@@ -13,7 +13,7 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.encoder import PIECE, DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._dialects._common.failure import Failure
 from blockfold._dialects._common.marks import CARRIED
-from blockfold._dialects._common.openai_formats import error_response, usage_fields
+from blockfold._dialects._common.openai_formats import error_response, is_custom, usage_fields
 from blockfold._dialects.openai_responses import output
 from blockfold._dialects.openai_responses.output import Output
 from blockfold._wire.writing import named_frame, one_line
@@ -138,7 +138,8 @@ class ResponsesEncoder(DialectEncoder):
     def open_call(self, call: Fragment, seal: Seal) -> None:
         # Some clients drop reasoning items and others cut a call's id short, so a seal that is required goes in both.
         self._send_seal(seal)
-        call_id = f"{call['id']}{seal.text}" if seal.is_required else call["id"]
+        # Not for a custom call: Codex, which keeps reasoning items, runs no script whose id has more than 256 bytes.
+        call_id = f"{call['id']}{seal.text}" if seal.is_required and not is_custom(call) else call["id"]
         item = self._add_item(Stretch(call | {"id": call_id}), "fc")
         self.expect_no_pieces()
         if item.is_function:
