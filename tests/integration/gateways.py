@@ -12,10 +12,10 @@ COMPLY_FORMATS = {"open-responses": "/v1", "openai-chat": "/v1", "anthropic": "/
 
 
 @contextmanager
-def gateway(*arguments):
+def gateway(*arguments, **options):
     port = free_port()
     command = sys.executable, "-m", "examples.gateway", "--port", port, *arguments
-    with listening(port, *command, stderr=subprocess.DEVNULL):
+    with listening(port, *command, **{"stderr": subprocess.DEVNULL} | options):
         yield f"http://127.0.0.1:{port}"
 
 

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 import blockfold
-from blockfold import Message
+from blockfold import Message, Request
 from blockfold.transforms import Markup
 from examples import provider
 from tests.helpers import ROOT, without_ids
@@ -19,7 +19,14 @@ from tests.integration.processes import free_port, listening
 from tests.transforms.reading import calls_of
 
 LIVE = ROOT / ".cache" / "live"
-every_endpoint = pytest.mark.parametrize("dialect", provider.PATHS)
+ENDPOINTS = ["openai-chat", "openai-responses", "anthropic", "ollama"]
+CLIENTS = {
+    "openai-chat": "/v1/chat/completions",
+    "openai-responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "gemini": "/v1beta/models/x:generateContent",
+}
+every_endpoint = pytest.mark.parametrize("dialect", ENDPOINTS)
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +53,12 @@ def agent_loop(monkeypatch):
 
 
 def options_for(url, dialect):
-    return SimpleNamespace(base_url=url if dialect == "ollama" else f"{url}/v1", dialect=dialect, model="smol")
+    base_url = url if dialect == "ollama" else f"{url}/v1"
+    return SimpleNamespace(base_url=base_url, dialect=dialect, model="smol", server="other", markup=None)
 
 
-def limits(dialect, tokens):
-    if dialect == "ollama":
-        return {"options": {"num_predict": tokens, "temperature": 0}}
-    return {"max_output_tokens" if dialect == "openai-responses" else "max_tokens": tokens, "temperature": 0}
+def limits(tokens):
+    return {"max_tokens": tokens, "temperature": 0}
 
 
 def primed():
@@ -73,7 +79,7 @@ async def test_streamed_equals_whole(url, agent_loop, dialect, case):
         if case != "tool call"
         else (primed(), [agent_loop.WEATHER])
     )
-    settings, bodies = limits(dialect, 3 if case == "token limit" else 60), []
+    settings, bodies = limits(3 if case == "token limit" else 60), []
 
     async def keep_whole_body(response):
         if b'"stream":false' in response.request.content:
@@ -107,16 +113,50 @@ async def test_a_run_of_two_steps_uses_a_real_tool(url, agent_loop, dialect):
     history = primed()
     asked = len(history)
     async with httpx.AsyncClient(timeout=120) as client:
-        await agent_loop.converse(client, options_for(url, dialect), history, **limits(dialect, 60))
+        await agent_loop.converse(client, options_for(url, dialect), history, **limits(60))
     call, result, answer = history[asked : asked + 3]
     assert (result.tool_call_id, result.text) == (call.tool_calls[0]["id"], "Sunny in Paris.")
     assert "Paris" in answer.text
 
 
+@pytest.fixture(scope="module", params=ENDPOINTS)
+def served(request, url):
+    """The URL of a gateway in front of one endpoint."""
+    options = options_for(url, request.param)
+    with gateway(
+        "--base-url", options.base_url, "--dialect", request.param, "--model", "smol", "--server", "other"
+    ) as at:
+        yield at
+
+
+def through(address, client, request):
+    body = request.replace(model="x", temperature=0).translate(client).body
+    reply = httpx.post(address + CLIENTS[client], json=body, timeout=120)
+    assert reply.status_code == 200, reply.text
+    return blockfold.normalize(reply.content)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_translated_request_gets_its_call_and_keeps_its_token_limit(served, agent_loop, client):
+    answer = through(served, client, Request(primed(), tools=[agent_loop.WEATHER], max_tokens=60))
+    assert [(call["name"], call["args"]) for call in answer.tool_calls] == [("get_weather", {"city": "Paris"})]
+    answer = through(served, client, Request([Message("Tell a long story.", "user")], max_tokens=16))
+    assert answer.usage["output_tokens"] == 16
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_translated_schema_is_accepted(served, client):
+    """Ollama holds this model to no schema, even in a direct request, so only the mock upstreams can check more."""
+    city = {"type": "string", "enum": ["Paris", "Rome"]}
+    schema = {"type": "object", "properties": {"city": city}, "required": ["city"], "additionalProperties": False}
+    request = Request([Message("What is the capital of France?", "user")], schema=schema, max_tokens=16)
+    assert "Paris" in through(served, client, request).text
+
+
 @pytest.mark.parametrize("api", COMPLY_FORMATS)
 def test_llm_comply_through_the_gateway(url, api):
     """The model is too small to call a tool unprompted, and cannot see. tests/integration runs those tests."""
-    with gateway("--base-url", f"{url}/v1", "--model", "smol") as address:
+    with gateway("--base-url", f"{url}/v1", "--model", "smol", "--server", "other") as address:
         errors = comply(address, api)
     errors = {name: found for name, found in errors.items() if "tool" not in name and "image" not in name}
     assert len(errors) > 3
