@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL ?= $(BIN)/pip install -q --disable-pip-version-check
 
-.PHONY: demo test chat gateway docs lint live bench fuzz mutate
+.PHONY: demo test chat gateway docs lint live agents bench fuzz mutate
 
 demo: $(VENV)/.core
 	@$(BIN)/blockfold --demo
@@ -29,6 +29,11 @@ lint: $(VENV)/.with-dev
 live: $(VENV)/.with-dev
 	bash tests/live/install.sh $(BIN)/python
 	$(BIN)/pytest -q tests/live
+
+# The agents run in a network namespace that has only loopback, so that nothing they send can leave the machine.
+agents: $(VENV)/.with-dev
+	cd tests/agents && npm install --no-package-lock --no-audit --no-fund --loglevel=error
+	unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/pytest -q tests/agents $(ARGS)
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks $(ARGS)
