@@ -21,8 +21,12 @@ from tests.made_up.parts import Call
 
 QUESTION = {"role": "user", "content": "When is low tide?"}
 ACCESS = {"api_key": "dummy", "max_retries": 0}
-# pydantic-ai would look for this in the model's name.
-PROFILE = {"supports_json_schema_output": True, "google_supports_tool_combination": True}
+# pydantic-ai would look for these in the model's name.
+PROFILE = {
+    "supports_json_schema_output": True,
+    "google_supports_tool_combination": True,
+    "openai_supports_encrypted_reasoning_content": True,
+}
 
 
 class Port(pydantic.BaseModel):
@@ -112,7 +116,9 @@ async def pydantic_ai_chat(url):
 
 
 async def pydantic_ai_responses(url):
-    return await with_pydantic_ai(OpenAIResponsesModel("x", provider=OpenAIProvider(f"{url}/v1", "dummy")))
+    provider = OpenAIProvider(f"{url}/v1", "dummy")
+    settings = {"openai_send_reasoning_ids": True}  # Otherwise it keeps reasoning only for models that it knows.
+    return await with_pydantic_ai(OpenAIResponsesModel("x", provider=provider, profile=PROFILE, settings=settings))
 
 
 async def pydantic_ai_anthropic(url):
