@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 import blockfold
 from blockfold import Message, otel
 
@@ -55,3 +57,21 @@ def test_a_stream_adds_its_time_to_the_first_token():
 def test_it_imports_nothing_of_opentelemetry():
     code = "import sys, blockfold.otel; print([name for name in sys.modules if 'opentelemetry' in name])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("block", "modality", "mime_type"),
+    [
+        ({"type": "image", "url": "data:image/png;base64,Tm9vbi4="}, "image", "image/png"),
+        ({"type": "file", "base64": "Tm9vbi4=", "mime_type": "application/pdf"}, "document", "application/pdf"),
+        ({"type": "text-plain", "text": "Noon.", "mime_type": "text/plain"}, "document", "text/plain"),
+    ],
+)
+def test_inline_data_is_a_blob(block, modality, mime_type):
+    (said,) = json.loads(otel.attributes(Message([block]), content=True)["gen_ai.output.messages"])
+    assert said["parts"] == [{"type": "blob", "modality": modality, "mime_type": mime_type, "content": "Tm9vbi4="}]
+
+
+def test_a_run_is_not_one_span():
+    with pytest.raises(TypeError, match="each step"):
+        otel.attributes(blockfold.Run([]))

@@ -26,6 +26,8 @@ def attributes(
 
     ```
     """
+    if not isinstance(message, (Message, Stream, SyncStream)):
+        raise TypeError(f"expected a Message or a Stream, not {type(message).__name__}: a run has a span for each step")
     if not isinstance(message, Message):
         timing = {"gen_ai.request.stream": True, "gen_ai.response.time_to_first_chunk": message.time_to_first_token}
         return attributes(message.message, content=content, provider=provider) | get.rest(timing)

@@ -1,5 +1,7 @@
 """Blocks as the parts of `gen_ai.output.messages`. Signatures and other extras never go into a trace."""
 
+from base64 import b64encode
+
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, PROSE_TYPES, streamed_text
 from blockfold._data import get
@@ -22,9 +24,14 @@ def part_of(block: Fragment) -> JSON:
 
 
 def _media(block: Fragment) -> JSON:
-    about = {"modality": block["type"], **get.only(block, "mime_type")}
+    modality = "document" if block["type"] in ("file", "text-plain") else block["type"]
+    about = {"modality": modality, **get.only(block, "mime_type")}
+    header, _, data = block.get("url", "").partition(";base64,")
+    if header.startswith("data:") and data:  # The conventions want inline data as a blob, never as a URI.
+        return {"type": "blob", "mime_type": header.removeprefix("data:"), **about, "content": data}
     if "url" in block:
         return {"type": "uri", **about, "uri": block["url"]}
     if "file_id" in block:
         return {"type": "file", **about, "file_id": block["file_id"]}
-    return {"type": "blob", **about, "content": block.get("base64", "")}
+    content = block.get("base64") or b64encode(block.get("text", "").encode(errors="replace")).decode()
+    return {"type": "blob", **about, "content": content}
