@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import anyio
 import pytest
 from redis.asyncio import Redis
 
@@ -157,3 +158,22 @@ async def test_a_stopped_run_in_a_log_of_version_2_opens(client):
     shared = RedisBroadcast(client, "name")
     assert [message.text for message in await shared.messages()] == ["ab", "Seen.", "c"]
     assert b'"abort"' in b"".join(await everything(ui.vercel(shared.subscribe())))
+
+
+async def test_the_lease_is_renewed_while_a_stopped_run_is_saved(client):
+    async def waiting():
+        yield Message("So far.")
+        await anyio.sleep_forever()
+
+    async def save(run):
+        await client.delete("blockfold:{name}:alive")
+        while not await client.exists("blockfold:{name}:alive"):
+            await anyio.sleep(0.02)
+        saved.append(run.messages)
+
+    saved, shared = [], RedisBroadcast(client, "name", lease=2)
+    async with anyio.create_task_group() as group:
+        group.start_soon(shared.publish, Run(waiting(), on_end=save))
+        await anext(shared.subscribe())
+        await shared.stop()
+    assert saved == [[Message("So far.")]]

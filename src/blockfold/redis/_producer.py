@@ -9,6 +9,7 @@ from os import urandom
 from typing import Any
 
 import anyio
+from anyio.abc import TaskGroup
 from redis import RedisError, ResponseError
 
 from blockfold._data import exact_json
@@ -46,7 +47,7 @@ class Producer:
         try:
             await self._claim_name()
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._stay_alive)
+                tasks.start_soon(self._stay_alive, tasks)
                 failure = await self._copy(interval)
                 tasks.cancel_scope.cancel()
             if failure:
@@ -180,16 +181,21 @@ class Producer:
     def _name_is_taken(self) -> NameTakenError:
         return NameTakenError(f"the stream {self._place.name!r} was lost, and another has taken its name")
 
-    async def _stay_alive(self) -> None:
+    async def _stay_alive(self, tasks: TaskGroup) -> None:
+        is_stopped = False
         while True:
             with suppress(RedisError, NameTakenError):  # The next item's write reports what lasts.
-                (is_stopped,) = await self._place.ask(("EXISTS", self._place.stop_key))
-                if is_stopped:
-                    with suppress(BlockfoldError):  # The readers get it.
-                        await self._broadcast.stop()
+                if not is_stopped:
+                    (is_stopped,) = await self._place.ask(("EXISTS", self._place.stop_key))
+                    if is_stopped:  # Stopping waits for tools and for `on_end`, which may take longer than the lease.
+                        tasks.start_soon(self._stop)
                 if anyio.current_time() >= self._renew_at:
                     await self._renew()
             await anyio.sleep(self._place.pause)
+
+    async def _stop(self) -> None:
+        with suppress(BlockfoldError):  # The readers get it.
+            await self._broadcast.stop()
 
     async def _renew(self) -> None:
         if self._writing.locked():  # A large write waits for its turn, and readers must not think the producer dead.
