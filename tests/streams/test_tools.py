@@ -1,13 +1,18 @@
 """Several tools at once, and tools that are streams or runs."""
 
+import asyncio
+from contextlib import suppress
+from types import SimpleNamespace
+
 import anyio
 import pytest
 
 import blockfold
 from blockfold import Broadcast, Data, Discard, Message, Nested, ProviderError, Run, Tools, to_request, ui
+from blockfold._streams import tool_tasks
 from tests.edges.test_ui import body_of
 from tests.helpers import replay
-from tests.runs import QUESTION, step, turn
+from tests.runs import QUESTION, USAGE, result, step, turn
 
 
 async def gives(content):
@@ -165,3 +170,111 @@ async def test_a_sub_agents_data_and_discards_reach_the_page():
 def test_tools_must_be_something_to_wait_for():
     with pytest.raises(TypeError, match="coroutine, Stream or Run"):
         Tools({"1": gives})
+
+
+async def test_a_coroutine_may_send_the_request_and_return_its_stream():
+    whole = Message("Ten.", usage=USAGE)
+    run = Run(calling({"1": gives(sub_agent("Noon.")), "2": gives(whole)}))
+    items = [item async for item in run]
+    assert {item.within for item in items if isinstance(item, Nested)} == {("1",), ("2",)}
+    assert {each.tool_call_id: each.text for each in run.messages[1:3]} == {"1": "Noon.", "2": "Ten."}
+    assert run.usage["output_tokens"] == 4 * 4
+
+
+async def test_a_stream_that_a_coroutine_returns_after_stop_is_closed():
+    late = blockfold.stream(replay(step("Noon."), pause=60))
+
+    async def ask():
+        with suppress(anyio.get_cancelled_exc_class()):
+            await anyio.sleep_forever()
+        return late
+
+    async with Broadcast(Run(calling({"1": ask()}))):
+        await anyio.wait_all_tasks_blocked()
+    assert late.duration is not None
+
+
+async def test_the_text_before_a_sub_agents_call_is_not_its_answer():
+    inner = Run([*step(["Let me look."], "inner"), result("inner"), *step(["At n"]), Discard()])
+    assert (await Run(calling({"1": inner})).collect())[1].is_error
+
+
+async def test_stop_waits_only_once_for_a_tool_that_resists(monkeypatch):
+    released, waits = anyio.Event(), []
+
+    async def stubborn():
+        with anyio.CancelScope(shield=True):
+            await released.wait()
+        return "Late."
+
+    def move_on_after(seconds, shield):
+        waits.append(seconds)
+        return anyio.move_on_after(0.01, shield=shield)
+
+    run = Run([*step("Hm", "1"), Tools({"0": gives("Soon."), "1": stubborn()})])
+    while not isinstance(await anext(run), Message):
+        pass
+    monkeypatch.setattr(tool_tasks, "anyio", SimpleNamespace(**vars(anyio) | {"move_on_after": move_on_after}))
+    await run.aclose()
+    released.set()
+    await anyio.wait_all_tasks_blocked()
+    assert len(waits) == 1 and run.messages[-1].is_error
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_stop_cancels_a_task_that_the_run_has_not_begun_to_wait_for(anyio_backend):
+    task = asyncio.create_task(asyncio.sleep(60))
+
+    async def deaf():
+        with suppress(asyncio.CancelledError):
+            await anyio.sleep_forever()
+        yield Tools({"1": task})
+
+    async with Broadcast(Run(deaf())):
+        await anyio.wait_all_tasks_blocked()
+    assert task.cancelled()
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_stop_just_after_a_timeout_closes_the_next_step(anyio_backend):
+    following = sub_agent("Noon.")
+
+    async def impatient():
+        with anyio.move_on_after(0.01):
+            yield Tools({"1": anyio.sleep_forever()})
+        yield following
+
+    async with Run(impatient()) as run:
+        assert (await anext(run)).is_error
+    assert following.duration is not None
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_results_that_a_busy_reader_has_not_taken_are_saved(anyio_backend):
+    saved = []
+
+    async def bounded():
+        with anyio.fail_after(60):  # Only the reader's task can leave this scope.
+            yield Tools({"1": gives("One."), "2": gives("Two.")})
+
+    async def save(run):
+        saved.extend(run.messages)
+
+    async with Run(bounded(), on_end=save) as run:
+        await anext(run)
+        await asyncio.create_task(run.aclose())
+    assert [message.text for message in saved] == ["One.", "Two."]
+
+
+async def test_a_gateway_counts_a_sub_agents_tokens_and_sends_none_of_its_text():
+    run = Run(calling({"1": sub_agent("Secret.")}))
+    answer = blockfold.stream_sync((await body_of(blockfold.encode(run, "openai-chat"))).encode()).collect()
+    assert answer.usage["output_tokens"] == run.usage["output_tokens"] and "Secret" not in answer.text
+
+
+async def test_a_sub_agents_text_stays_out_of_a_post_that_has_lost_its_ag_ui_run_id():
+    messages = await Run(calling({"1": Run(turn(step(["Secret"], "inner"), step(["Noon."])))})).collect()
+    posted = ui.to_ag_ui([QUESTION, *messages])
+    for message in posted:
+        message.pop("subagentRunId", None)
+    assert "Secret" in str(posted) and ui.from_ag_ui(posted)[1:] == messages

@@ -40,6 +40,7 @@ class RunState:
         self._is_step_unseen = False  # The last step has given no chunk, so no reader knows of it.
         self._by_hand: Fold | None = None  # What is known of the last step, if the generator yields its chunks itself.
         self._last_items: list[RunItem] = []  # What closing has added, for a reader that is still there.
+        self._held: Any = END  # What the generator has yielded, while those go out first.
 
     async def items(self) -> AsyncGenerator[RunItem, None]:
         if self.closing.has_begun:  # It was stopped before its first read.
@@ -55,8 +56,12 @@ class RunState:
                 error = None
                 if not count or not isinstance(item, Chunk):  # Looking costs too much for each of a step's chunks.
                     self.closing.generator_has_yielded()
-                while self._last_items:  # From tools that a timeout has stopped.
-                    yield self._last_items.pop(0)
+                if self._last_items:  # From tools that a timeout has stopped.
+                    self._held = item
+                    while self._last_items:
+                        yield self._last_items.pop(0)
+                    if self._take_held() is END:  # The run has been closed meanwhile.
+                        break
                 if isinstance(item, Stream):
                     chunk = None
                     try:
@@ -105,6 +110,10 @@ class RunState:
                     await self.on_end.run(may_raise=not (self.was_stopped or self.failure))
             except Exception as failure:
                 self.failure = failure
+
+    def _take_held(self) -> Any:
+        item, self._held = self._held, END
+        return item
 
     def _goes_on(self, error: BaseException | None) -> bool:
         """A cancellation must not get lost, even after Stop."""
@@ -175,7 +184,7 @@ class RunState:
             if self._stream:
                 await self._stream.aclose()
             elif self._tools:
-                await self._tools.aclose()
+                await self._end_tools()
             elif self._loop and is_reading():
                 self._loop.interrupt()
         finally:
@@ -206,7 +215,7 @@ class RunState:
         try:
             await self._loop.close()
         finally:  # Whatever it has yielded belongs to the run.
-            item = self._loop.unclaimed()
+            item = self._loop.unclaimed() if self._held is END else self._take_held()
             if isinstance(item, Stream):
                 await item.aclose()
             elif isinstance(item, Tools):

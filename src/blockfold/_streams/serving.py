@@ -8,7 +8,8 @@ from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import Discard, RunItem
+from blockfold._messages.run_items import Discard, Nested, RunItem
+from blockfold._messages.transcript import Transcript
 from blockfold._streams.broadcast import may_be_run
 from blockfold._streams.response import EventProtocol, EventStream
 from blockfold._writing.answer_writer import AnswerWriter, Options
@@ -51,6 +52,7 @@ class _ProviderFormat(EventProtocol):
 
     def __init__(self, writer: AnswerWriter) -> None:
         self._writer = writer
+        self._sub_agents = Transcript()  # Only their tokens go out.
 
     def start(self) -> bytes:
         return b""
@@ -60,6 +62,8 @@ class _ProviderFormat(EventProtocol):
             self._writer.add(item)
         elif isinstance(item, Discard):
             self._writer.end_step(is_discarded=True)
+        if isinstance(item, Nested) or (isinstance(item, Message) and item.role == "tool"):
+            self._sub_agents.add(item)
         return self._writer.take()
 
     def keep_alive(self) -> bytes:
@@ -69,5 +73,6 @@ class _ProviderFormat(EventProtocol):
         failure = None if error is None else failure_of(error, error_text)
         if was_stopped:
             failure = Failure("The run was stopped before it was complete.")
+        self._writer.add_usage(self._sub_agents.usage)
         self._writer.end(failure)
         return self._writer.take()

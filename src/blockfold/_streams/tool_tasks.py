@@ -6,7 +6,7 @@ what a group's exit would.
 
 from bisect import insort
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, Protocol
 
@@ -40,7 +40,7 @@ class ToolTasks:
 
     def __init__(self, tools: Tools, transcript: Transcript, as_run: Callable[[Any], SubRun]) -> None:
         work = take_work(tools)
-        self._tools, self._transcript = tools, transcript
+        self._tools, self._transcript, self._as_run = tools, transcript, as_run
         self._order = {call_id: position for position, call_id in enumerate(work)}
         self.failure: Exception | None = None  # From the application's own code. It stops the other tools.
         self._is_stopping = False
@@ -54,12 +54,17 @@ class ToolTasks:
         for call_id, tool in work.items():
             if isinstance(tool, Awaitable):
                 spawn(partial(self._serve, call_id, partial(self._await, call_id, tool)))
-                continue
-            run = as_run([tool] if isinstance(tool, Stream) else tool)
-            spawn(partial(self._serve, call_id, partial(self._read, call_id, run)))
-            self._sources.append(run)
-            if isinstance(tool, Stream):  # A run that is stopped before its first read has not seen it.
-                self._sources.append(tool)
+            else:
+                spawn(partial(self._serve, call_id, partial(self._read, call_id, self._run_of(tool))))
+
+    def _run_of(self, tool: AsyncIterable[Any]) -> SubRun:
+        run = self._as_run([tool] if isinstance(tool, Stream) else tool)
+        self._sources.append(run)
+        if isinstance(tool, Stream):  # A run that is stopped before its first read has not seen it.
+            self._sources.append(tool)
+        if self._is_stopping:
+            self._close_sources()
+        return run
 
     async def _serve(self, call_id: str, work: Callable[[], Awaitable[Message | None]]) -> None:
         try:
@@ -81,21 +86,28 @@ class ToolTasks:
             return None
         with anyio.CancelScope() as scope:
             self._scopes.append(scope)
+            if self._is_stopping:  # A task that runs already.
+                scope.cancel()
             given = await tool
-            if not isinstance(given, Message):
-                return Message(given, "tool", tool_call_id=call_id)
-            if given.role == "tool":
-                return given.replace(tool_call_id=call_id)
-            return _result_of(call_id, given)
-        return None
+        if scope.cancelled_caught:
+            return None
+        if isinstance(given, AsyncIterable):  # The coroutine has only sent the request.
+            return await self._read(call_id, self._run_of(given))
+        if not isinstance(given, Message):
+            return Message(given, "tool", tool_call_id=call_id)
+        if given.role == "tool":
+            return given.replace(tool_call_id=call_id)
+        if given.role == "assistant":  # A sub-agent's whole answer, whose tokens count.
+            self._put(call_id, under(call_id, given))
+        return _result_of(call_id, given)
 
     async def _read(self, call_id: str, run: SubRun) -> Message | None:
         async for item in run:
             self._put(call_id, under(call_id, item))
         answers = [message for message in run.messages if message.role == "assistant"]
-        if self._is_stopping and not (answers and answers[-1].complete and not answers[-1].tool_calls):
-            return None
-        return _result_of(call_id, answers[-1]) if answers else failed_result(call_id, _NO_ANSWER)
+        if answers and _is_final(answers[-1]):
+            return _result_of(call_id, answers[-1])
+        return None if self._is_stopping else failed_result(call_id, _NO_ANSWER)
 
     def _put(self, call_id: str, item: RunItem) -> None:
         if call_id in self._unanswered:
@@ -149,13 +161,17 @@ class ToolTasks:
         self._news.set()
         for scope in self._scopes:
             scope.cancel()
-        for source in self._sources:
+        self._close_sources()
+
+    def _close_sources(self) -> None:
+        sources, self._sources = self._sources, []
+        for source in sources:
             self._running += 1
             spawn(partial(self._serve, "", source.aclose))
 
     async def aclose(self) -> None:
         """Stop the tools, wait for them, and give each unanswered call a failed result. Any task may call it."""
-        if self._running:
+        if self._running and not self._has_given_up:
             self.stop()
             with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
                 await self._done.wait()
@@ -167,9 +183,14 @@ class ToolTasks:
             self._answer(call_id, failed_result(call_id, FAILED if self.failure else STOPPED))
 
 
+def _is_final(answer: Message) -> bool:
+    """The text that leads up to a call is not what the sub-agent has found."""
+    return answer.complete and not answer.tool_calls
+
+
 def _result_of(call_id: str, answer: Message) -> Message:
     """A sub-agent's reasoning and calls are for the page alone."""
-    if not answer.complete:
+    if not _is_final(answer):
         return failed_result(call_id, _NO_ANSWER)
     text = answer.text or answer.refusal
     return Message([make.text(text)] if text else [], "tool", tool_call_id=call_id)

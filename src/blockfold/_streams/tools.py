@@ -5,15 +5,15 @@ from typing import Any
 
 from blockfold._messages.message import Message
 
-Work = Awaitable[str | Sequence[Any] | Message] | AsyncIterable[Any]
+Work = Awaitable[str | Sequence[Any] | Message | AsyncIterable[Any]] | AsyncIterable[Any]
 
 
 class Tools:
     """Yield this in a run to wait for several tools at once. Each result goes out as soon as it is there.
 
     `work` has a coroutine, a `Stream`, a `Run` or a run's generator for each call's id. A coroutine returns the
-    result's content, or a `Message`. The others go out live as `Nested` items, and their last text is the result.
-    After the `yield`, `results` has the results in the order of `work`.
+    result's content, a `Message`, or one of the others. Those go out live as `Nested` items, and their last text is
+    the result. After the `yield`, `results` has the results in the order of `work`.
 
     ```python
     async def look_up():

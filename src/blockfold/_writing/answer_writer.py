@@ -139,8 +139,12 @@ class AnswerWriter(Listener):
             self._fold.facts["complete"] = False
             self.walker.add(delta((max(self._fold.drafts) + 1, "text"), "\n\n", None, self._fold.step or 0))
         self.walker.end()
-        self._earlier_usage = summed(self._earlier_usage, self._fold.facts.get("usage"))
+        self.add_usage(self._fold.facts.get("usage"))
         self._begin_step()  # The loop has gone on without the calls that are still open.
+
+    def add_usage(self, usage: UsageMetadata | None) -> None:
+        """Count tokens that are not the current step's."""
+        self._earlier_usage = summed(self._earlier_usage, usage)
 
     # What the walker tells
 

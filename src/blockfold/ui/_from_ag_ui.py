@@ -97,7 +97,7 @@ class _Turn:
         return self._strays[-1]
 
     def add(self, role: str, message: JSON, place: str) -> None:
-        if get.text(message, "subagentRunId").startswith(RECORD_MARK):  # The model gets only its call's result.
+        if _is_a_sub_agents(message):  # The model gets only its call's result.
             return
         if role == "tool":
             self._add_result(message)
@@ -136,6 +136,12 @@ class _Turn:
             self._parts.append(None)
         elif call.block["type"] == "tool_call":
             call.block["type"] = "server_tool_call"
+
+
+def _is_a_sub_agents(message: JSON) -> bool:
+    """Either mark will do, since a front end may drop a field that it does not know."""
+    marks = get.side_obj(get.side_obj(message, "metadata"), "blockfold")
+    return "within" in marks or get.text(message, "subagentRunId").startswith(RECORD_MARK)
 
 
 def _is_approval(entry: JSON) -> bool:
