@@ -151,3 +151,101 @@ def test_ag_ui_adds_a_result_and_a_message():
     history = extend({"messages": ui.to_ag_ui(HISTORY) + said})
     assert history[2] == result("2", "Brest")
     assert extend([{"id": "u2", "role": "user", "content": "Thanks."}], history)[-1].text == "Thanks."
+
+
+def asked(history, *call_ids):
+    """Resume entries that approve these calls, with no messages."""
+    resume = [entry for call_id in call_ids for entry in resumed(payload=True, interrupt_id=f"approve-{call_id}")]
+    return extend({"messages": [], "resume": resume}, history)
+
+
+def last_alone(history):
+    """The page approves the last call, and posts only its last message."""
+    message = ui.to_vercel(history, needs_approval=is_payment)[-1]
+    part = message["parts"][-1]
+    part.update(verdict(True, part["approval"]["id"]))
+    return {"message": message}
+
+
+def test_an_approval_that_comes_alone_does_not_fit_a_later_turn_with_the_same_id():
+    history, posts = [], []
+    for number in range(3):
+        history += [Message("Pay.", "user", id=f"u{number}"), Message([PAY])]
+        for post in posts:
+            with pytest.raises(InvalidDataError, match="sent before"):
+                extend(post, history)
+            with pytest.raises(InvalidDataError, match="sent before"):
+                asked(history, post["message"]["parts"][-1]["toolCallId"])
+        posts.append(last_alone(history))
+        history = extend(posts[-1], history)
+        assert ui.approved_calls(history) == [PAY]
+        history.append(result("1"))
+
+
+def test_a_resume_that_comes_alone_fits_a_later_step_with_the_same_id():
+    history = [*asked([HISTORY[0], Message([PAY])], "1"), result("1"), Message([PAY])]
+    assert ui.approved_calls(asked(history, "1_0badcafe")) == [PAY]
+    with pytest.raises(InvalidDataError, match="sent before"):
+        asked(history, "1")
+
+
+@pytest.mark.parametrize("approved", [(True, False), (False, True), (True, True)], ids=str)
+def test_calls_that_share_an_id_each_get_their_own_verdict(approved):
+    history = [HISTORY[0], Message([PAY, PAY | {"args": {"sum": 500}}])]
+    post = vercel_post(verdict(approved[0]), verdict(approved[1], "approve-1_2"), history)
+    history = extend(post, history)
+    sums = [amount for amount, is_approved in zip((5, 500), approved, strict=True) if is_approved]
+    assert [call["args"]["sum"] for call in ui.approved_calls(history)] == sums
+    assert [call["id"] for call in history[1].tool_calls] == ["1", "1_2"]
+    with pytest.raises(InvalidDataError, match="sent before"):
+        extend(post, history)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shown"),
+    [("call_bf00000000_0", "call_bf11111111_1", "call_bf22222222_1_0badcafe"), ("a", "a_b", "a_b")],
+    ids=["derived", "prefix"],
+)
+def test_a_resume_that_comes_alone_approves_only_the_call_that_it_names(first, second, shown):
+    history = [HISTORY[0], Message([PAY | {"id": first}, PAY | {"id": second}])]
+    assert [call["id"] for call in ui.approved_calls(asked(history, shown))] == [second]
+
+
+def test_an_approved_call_whose_result_was_lost_is_not_run_again():
+    history = extend(vercel_post(verdict(True)))
+    for post in (vercel_post(verdict(True), OUTPUT), {"message": NEW}):
+        later = extend(post, history)
+        assert not ui.approved_calls(later)
+        assert (later[2].tool_call_id, later[2].is_error) == ("1", True)
+
+
+def test_a_call_of_an_answer_that_was_cut_short_cannot_be_approved():
+    with pytest.raises(InvalidDataError):
+        asked([HISTORY[0], Message([PAY], complete=False)], "1")
+
+
+def test_a_user_message_that_the_run_has_added_does_not_hide_an_approval():
+    shown = [HISTORY[0], Message([LOCATE]), result("2"), Message([PAY])]
+    history = [*shown[:3], Message("Here is the map.", "user"), shown[3]]
+    post = vercel_post(None, verdict(True), shown)
+    assert ui.approved_calls(extend(post, history)) == [PAY]
+
+
+@pytest.mark.parametrize("reason", [{}, {"reason": "Too much."}])
+def test_a_denial_shows_as_one_after_a_reload(reason):
+    denial = verdict(False)
+    denial["approval"] |= reason
+    history = extend(vercel_post(denial, OUTPUT))
+    messages = ui.to_vercel(history, needs_approval=is_payment)
+    part = messages[1]["parts"][1]
+    assert (part["state"], part["approval"]) == ("output-denied", denial["approval"]) and "errorText" not in part
+    assert ui.from_vercel(messages)[2:] == history[2:]
+
+
+def test_an_ag_ui_client_cancels_its_interrupts_to_send_a_new_message():
+    messages = [*ui.to_ag_ui(HISTORY), {"id": "u2", "role": "user", "content": "Never mind."}]
+    post = {"messages": messages, "resume": resumed("cancelled")}
+    for history in (extend(post), ui.from_ag_ui(messages, resume=post["resume"])):
+        assert "denied" in history[2].text and history[-1].text == "Never mind."
+    with pytest.raises(InvalidDataError):
+        extend(post, extend(post))

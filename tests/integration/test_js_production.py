@@ -82,6 +82,11 @@ async def test_an_approval_outlives_a_reload(client, approved):
     _, _, outcome, answer = history_in(client, page["messages"])
     assert (outcome.is_error, outcome.text == "Paid.", answer.text) == (not approved, approved, "Done.")
 
+    if not approved:  # The client takes a stored denial, and posts it as it was.
+        messages = reloaded(client, [*history, answer])
+        (post,) = (await play(client, [ASK], placeholder, messages=messages))["posts"]
+        assert history_in(client, post["messages"])[2] == history[2]
+
 
 def nested_text(client, messages):
     """As a page would group it."""

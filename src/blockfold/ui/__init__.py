@@ -150,10 +150,10 @@ def extend_history(
     ```
     """
     with request_errors():
-        return _additions.extended(history, _ending_of(post), needs_approval)
+        return _additions.extended(history, _ending_of(post, history), needs_approval)
 
 
-def _ending_of(post: Any) -> _additions.Posted:
+def _ending_of(post: Any, history: Sequence[Message]) -> _additions.Posted:
     if isinstance(post, (bytes, str)):
         post = untrusted.parsed(post, "the post")
     if isinstance(post, list):
@@ -164,7 +164,8 @@ def _ending_of(post: Any) -> _additions.Posted:
     allowance = _check(messages)
     if messages and isinstance(messages[-1], dict) and "parts" in messages[-1]:
         return _from_vercel.ending(messages)
-    return _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")))
+    known_ids = {str(message.id) for message in history if message.role == "user"}
+    return _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
 
 
 def _check(messages: Any) -> untrusted.Allowance:

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from blockfold._data import get
 from blockfold._data.faults import BadData
-from blockfold._dialects._common import ids
 from blockfold._messages.message import Message
 from blockfold._messages.transcript import failed_result
 from blockfold.blocks import ToolCall
-from blockfold.ui._inbound import NOT_APPROVED, Part, outcome_of, rounded
-from blockfold.ui._record import APPROVED, PAGE_IDS
+from blockfold.ui._inbound import NOT_APPROVED, Part, outcome_of
+from blockfold.ui._last_turn import LastTurn
 
 NeedsApproval = Callable[[ToolCall], bool]
 _NO_RESULT = "The user went on before this call had a result."
+_LOST = "The user approved this call, but it has no result. It may or may not have run."
 
 
 class Posted(NamedTuple):
@@ -24,67 +23,16 @@ class Posted(NamedTuple):
     turn_id: str | None  # Of the prompt that began that turn, if the post has it.
 
 
-class _Turn:
-    """The stored history's last turn."""
-
-    def __init__(self, history: Sequence[Message]) -> None:
-        start = next((at + 1 for at in reversed(range(len(history))) if history[at].role == "user"), 0)
-        self.id = history[start - 1].id if start else None
-        answers = [at for at in range(start, len(history)) if history[at].role == "assistant"]
-        self.answer_at = answers[-1] if answers else None
-        self.unmatched: dict[str, list[ToolCall]] = {}
-        for call in (call for at in answers for call in history[at].tool_calls):
-            self.unmatched.setdefault(call["name"], []).append(call)
-        self.open: list[ToolCall] = []
-        self.approved: list[str | None] = []  # These are running, or were until the server stopped.
-        if answers:
-            answer = history[answers[-1]]
-            self.approved = list(answer.metadata.get(APPROVED, ()))
-            closed = {*self.approved, *(message.tool_call_id for message in history[answers[-1] + 1 :])}
-            self.open = [call for call in answer.tool_calls if call["id"] not in closed]
-
-    def match(self, part: Part) -> ToolCall | None:
-        """The stored call that this is. They pair in order, so a replay cannot pass for a later call that is alike."""
-        name = part.block.get("name")
-        for calls in [self.unmatched.get(name, [])] if name else self.unmatched.values():
-            for at, call in enumerate(calls):
-                if _is_shown_as(call, part.key) and (not name or rounded(call["args"]) == rounded(part.block["args"])):
-                    return calls.pop(at)
-        return None
-
-    def close(self, call: ToolCall) -> bool:
-        """Returns whether it was open."""
-        was_open = any(call is other for other in self.open)
-        self.open = [other for other in self.open if other is not call]
-        return was_open
-
-
-def _is_shown_as(call: ToolCall, page_id: str) -> bool:
-    """The page's id has a suffix where the call's own might repeat. A derived id changes when its call finishes."""
-    own = call["id"] or ""
-    return page_id == own or page_id.startswith(f"{own}_") or (ids.is_derived(own) and ids.is_derived(page_id))
-
-
 def extended(history: Sequence[Message], posted: Posted, needs_approval: NeedsApproval | None) -> list[Message]:
-    turn = _Turn(history)
-    is_this_turn = None in (posted.turn_id, turn.id) or posted.turn_id == str(turn.id)
-    calls = posted.calls if is_this_turn else []
+    turn = LastTurn(history, posted.turn_id)
+    parts = [part for part in posted.calls if turn.may_be_meant and not turn.is_from_before(part)]
+    # Without a result, `approved_calls` would have such a call run a second time.
+    lost = [failed_result(call.id, _LOST) for call in turn.calls if call.is_unsettled]
     if posted.prompt:
-        return [*history, *_results_before_a_prompt(turn, calls, needs_approval), _new_prompt(history, posted.prompt)]
-    results, approved = _replies(turn, calls, needs_approval)
-    if turn.answer_at is None or not (results or approved):
-        raise BadData("the post has no new message, approval or result: it may have been sent before")
-    for call in turn.open:  # The model is asked next, and needs a result for each.
-        if needs_approval and needs_approval(call):
-            page_id = next((part.key for part in reversed(calls) if _is_shown_as(call, part.key)), "")
-            results.append(outcome_of(NOT_APPROVED, True, {})._replace(denied_call=page_id).as_message(call["id"]))
-    messages = [*history, *results]
-    if approved:
-        answer = messages[turn.answer_at]
-        page_ids = {call_id: page_id for call_id, page_id in approved.items() if page_id != call_id}
-        noted = {APPROVED: [*turn.approved, *approved], **get.rest({PAGE_IDS: page_ids})}
-        messages[turn.answer_at] = answer.replace(metadata=answer.metadata | noted)
-    return messages
+        added = [*_results_before_a_prompt(turn, parts, needs_approval), _new_prompt(history, posted.prompt)]
+    else:
+        added = _replies(turn, parts, needs_approval)
+    return [*turn.history(), *lost, *added]
 
 
 def _new_prompt(history: Sequence[Message], prompt: Message) -> Message:
@@ -95,35 +43,41 @@ def _new_prompt(history: Sequence[Message], prompt: Message) -> Message:
     return prompt
 
 
-def _replies(
-    turn: _Turn, parts: list[Part], needs_approval: NeedsApproval | None
-) -> tuple[list[Message], dict[str | None, str]]:
-    """The new results, and the page's id of each call that is newly approved, by its own."""
-    results, approved = [], {}
+def _replies(turn: LastTurn, parts: list[Part], needs_approval: NeedsApproval | None) -> list[Message]:
+    """Returns the new results, and notes the approvals in the turn."""
+    results, has_news = [], False
     for part in parts:
         call, outcome = turn.match(part), part.outcome
         is_verdict = part.is_approved or bool(outcome and outcome.denied_call)
         # A page also shows calls that were cut off or taken back, each with an error.
         if call is None and (is_verdict or (outcome and not outcome.failed)):
-            raise BadData(f"the post answers the call {part.key!r:.60}, which the model has not made")
-        if call is None or not (is_verdict or outcome) or not turn.close(call):
+            raise BadData(f"the post answers the call {part.key!r:.60}, which the last turn has not made")
+        if call is None or not call.is_open or not (is_verdict or outcome):
             continue
-        if needs_approval and needs_approval(call) != is_verdict:
+        if needs_approval and needs_approval(call.block) != is_verdict:
             wanted = "a result, and no approval" if is_verdict else "an approval, and no result"
             raise BadData(f"the call {part.key!r:.60} waits for {wanted}")
+        call.is_open, call.is_approved, has_news = False, outcome is None, True
         if outcome:
-            results.append(outcome.as_message(call["id"]))
-        else:
-            approved[call["id"]] = part.key
-    return results, approved
+            results.append(outcome.as_message(call.id))
+    if not has_news:
+        raise BadData("the post has no new message, approval or result: it may have been sent before")
+    for call in turn.calls:  # The model is asked next, and needs a result for each.
+        if call.is_open and needs_approval and needs_approval(call.block):
+            is_shown = any(part.key == call.page_id for part in parts)
+            refusal = outcome_of(NOT_APPROVED, True, {})._replace(denied_call=call.page_id if is_shown else "")
+            results.append(refusal.as_message(call.id))
+    return results
 
 
-def _results_before_a_prompt(turn: _Turn, parts: list[Part], needs_approval: NeedsApproval | None) -> list[Message]:
-    """The user has gone on, so no call stays open. A result that the page holds for one still counts."""
+def _results_before_a_prompt(turn: LastTurn, parts: list[Part], needs_approval: NeedsApproval | None) -> list[Message]:
+    """The user has gone on, so no call stays open. A result or a denial that the page holds for one still counts."""
     results = []
     for part in parts:
         call = turn.match(part)
-        is_the_pages = call is not None and not (needs_approval and needs_approval(call))
-        if call and is_the_pages and part.outcome and turn.close(call):
-            results.append(part.outcome._replace(denied_call="").as_message(call["id"]))
-    return results + [failed_result(call["id"], _NO_RESULT) for call in turn.open]
+        if call is None or not call.is_open or part.outcome is None:
+            continue
+        if part.outcome.denied_call or not (needs_approval and needs_approval(call.block)):
+            call.is_open = False
+            results.append(part.outcome._replace(denied_call="").as_message(call.id))
+    return results + [failed_result(call.id, _NO_RESULT) for call in turn.calls if call.is_open]

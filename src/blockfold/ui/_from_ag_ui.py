@@ -25,7 +25,7 @@ _OTHER_ROLES = ("tool", "reasoning", "activity")
 def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance, resume: list[Any]) -> list[Message]:
     messages: list[Message] = []
     turn = _Turn(allowance)
-    for place, message in untrusted.each_copied(posted, "messages"):
+    for count, (place, message) in enumerate(untrusted.each_copied(posted, "messages"), 1):
         with untrusted.within(place):
             role = _inbound.checked_role(message, _OTHER_ROLES, allow_system)
             if role not in _PROMPT_ROLES:
@@ -33,17 +33,22 @@ def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance, 
                 continue
             blocks = _content(message)
             prompt = _inbound.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
+        if count == len(posted):  # The user has gone on, and the client settles the interrupts of the turn before.
+            turn.resume(resume)
+            resume = []
         messages += [*turn.messages(), *([prompt] if blocks else [])]
         turn = _Turn(allowance)
     turn.resume(resume)
     return with_results_in_place(messages + turn.messages())
 
 
-def ending(posted: list[Any], allowance: untrusted.Allowance, resume: list[Any]) -> Posted:
-    """What may be new to a server that keeps the history."""
+def ending(posted: list[Any], allowance: untrusted.Allowance, resume: list[Any], known_ids: set[str]) -> Posted:
+    """What may be new to a server that keeps the history, whose user messages have the `known_ids`."""
     placed = list(untrusted.each(posted, "messages"))
     prompt = None
-    if placed and _inbound.checked_role(placed[-1][1], _OTHER_ROLES, allow_system=False) == "user" and not resume:
+    ends_with_user = placed and _inbound.checked_role(placed[-1][1], _OTHER_ROLES, allow_system=False) == "user"
+    # A client that resumes may post the prompt of that turn and nothing after it.
+    if ends_with_user and not (resume and get.text(placed[-1][1], "id") in known_ids):
         prompt = next(iter(read([placed.pop()[1]], False, allowance, [])), None)
         if prompt is None:
             raise BadData("the new message is empty")

@@ -149,7 +149,9 @@ def _outcome(state: str, part: JSON) -> Outcome:
     if state not in ("approval-responded", "output-denied"):
         raise BadData(f"{state!r:.40} is not a state of a tool")
     reason = get.text(get.obj(part, "approval"), "reason")
-    return _inbound.denial(reason, part["toolCallId"] if state == "approval-responded" else "")
+    denial = _inbound.denial(reason, part["toolCallId"] if state == "approval-responded" else "")
+    order = get.integer(marks, "order")  # A stored chat has it.
+    return denial if order is None else denial._replace(order=order)
 
 
 def ending(posted: list[Any]) -> Posted:

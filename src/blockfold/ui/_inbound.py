@@ -101,6 +101,11 @@ def denial(reason: str, page_id: str = "") -> Outcome:
     return outcome_of(f"{_DENIAL} {reason}".strip(), True, {})._replace(denied_call=page_id)
 
 
+def reason_of_denial(text: str) -> str | None:
+    """The user's reason, which may be empty. None if this is not the text of a denial."""
+    return text.removeprefix(_DENIAL).strip() if text == _DENIAL or text.startswith(f"{_DENIAL} ") else None
+
+
 def _result_block(block: JSON) -> Fragment:
     if not shapes.is_block(block):
         raise BadData("a block of the result is damaged")

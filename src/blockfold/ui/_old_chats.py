@@ -17,7 +17,8 @@ from blockfold.ui._adapter import Adapter
 from blockfold.ui._additions import NeedsApproval
 from blockfold.ui._ag_ui import AgUi
 from blockfold.ui._earlier import Earlier
-from blockfold.ui._record import APPROVED
+from blockfold.ui._inbound import reason_of_denial
+from blockfold.ui._record import APPROVAL_MARK, APPROVED
 from blockfold.ui._vercel import Vercel
 
 _TOOL_STATES = {
@@ -128,7 +129,12 @@ def _tool_fields(event: JSON) -> JSON:
     if event["type"] == "tool-input-error":
         names["input"] = "rawInput"
     said = (key for key in ("input", "output", "errorText", "providerMetadata") if key in event)
-    return {"state": _TOOL_STATES[event["type"]], **{names.get(key, key): event[key] for key in said}}
+    fields = {"state": _TOOL_STATES[event["type"]], **{names.get(key, key): event[key] for key in said}}
+    reason = reason_of_denial(event["errorText"]) if event["type"] == "tool-output-error" else None
+    if reason is None:
+        return fields
+    approval = {"id": APPROVAL_MARK + event["toolCallId"], "approved": False, **get.rest({"reason": reason or None})}
+    return get.rest(fields, ("errorText",)) | {"state": "output-denied", "approval": approval}
 
 
 def to_ag_ui(messages: Iterable[Message], needs_approval: NeedsApproval | None = None) -> list[JSON]:

@@ -20,7 +20,7 @@ from blockfold._requests.allowlist import allowed_block, allowed_facts, checksum
 VERSION = 1
 DENIED = "denied_call"  # In the metadata of a result that stands for a denial: the id that the page knows the call by.
 APPROVED = "approved"  # In the metadata of an answer: the ids of the calls that the user has approved.
-PAGE_IDS = "page_ids"  # Beside them: the page's id of each, where that is not the call's own.
+PAGE_IDS = "page_ids"  # Beside them: the page's id of each call that it has answered, where that is not the call's own.
 APPROVAL_MARK = "approve-"  # An approval's id is this, and then the page's id of its call.
 DISCARDED = "blockfold-discarded"  # The name of the data that tells the page which parts were taken back.
 _LONG_NUMBER = re.compile(r"\d{16}|\de\+")  # JavaScript is exact up to 15 digits, and writes 1e+16 as an integer.

@@ -55,3 +55,8 @@ def is_derived(call_id: str | None) -> bool:
     if call_id is None or not call_id.startswith(_PREFIX):
         return False
     return call_id.startswith("_", len(_PREFIX) + _DIGEST_LENGTH) and SEAL_MARK not in call_id  # A gateway needs that.
+
+
+def position_in(derived_id: str) -> str:
+    """Which of its answer's calls has this id. That stays the same when the id changes or gets a suffix."""
+    return derived_id.removeprefix(_PREFIX).split("_")[1]
