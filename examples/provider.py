@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--dialect", choices=PATHS, default="openai-chat")
     parser.add_argument("--model", help="needed with --base-url")
     parser.add_argument(
-        "--server", choices=get_args(blockfold.ServerName), help="whose rules to follow; Ollama is 'other'"
+        "--server", choices=get_args(blockfold.ServerName), help="whose rules to follow, such as openai"
     )
     parser.add_argument("--markup", metavar="FAMILY", help="read calls and reasoning in the text, such as 'hermes'")
 
@@ -63,6 +63,8 @@ async def send(
     sent = request.replace(model=options.model).translate(options.dialect, server=options.server)
     for warning in sent.warnings:
         log.warning("%s", warning)
+    if options.server is None and "max_completion_tokens" in sent.body:  # Local servers know only the older name.
+        sent.body["max_tokens"] = sent.body.pop("max_completion_tokens")
     transforms = transforms_for(sent, options.markup)
     url = options.base_url.rstrip("/") + PATHS[options.dialect].format(model=options.model)
     post = client.build_request(

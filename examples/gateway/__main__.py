@@ -1,7 +1,7 @@
 """A gateway that serves OpenAI's two APIs, Anthropic's and Gemini's in front of one upstream.
 
 python -m examples.gateway        # replays a made-up sample, with no key
-python -m examples.gateway --base-url http://localhost:11434/v1 --server other --model qwen3
+python -m examples.gateway --base-url http://localhost:11434/v1 --model qwen3
 API_KEY=... python -m examples.gateway --base-url https://api.anthropic.com/v1 --dialect anthropic --model NAME
 
 It checks no key, so it listens on loopback alone.

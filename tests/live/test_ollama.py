@@ -123,9 +123,7 @@ async def test_a_run_of_two_steps_uses_a_real_tool(url, agent_loop, dialect):
 def served(request, url):
     """The URL of a gateway in front of one endpoint."""
     options = options_for(url, request.param)
-    with gateway(
-        "--base-url", options.base_url, "--dialect", request.param, "--model", "smol", "--server", "other"
-    ) as at:
+    with gateway("--base-url", options.base_url, "--dialect", request.param, "--model", "smol") as at:
         yield at
 
 
@@ -156,7 +154,7 @@ def test_a_translated_schema_is_accepted(served, client):
 @pytest.mark.parametrize("api", COMPLY_FORMATS)
 def test_llm_comply_through_the_gateway(url, api):
     """The model is too small to call a tool unprompted, and cannot see. tests/integration runs those tests."""
-    with gateway("--base-url", f"{url}/v1", "--model", "smol", "--server", "other") as address:
+    with gateway("--base-url", f"{url}/v1", "--model", "smol") as address:
         errors = comply(address, api)
     errors = {name: found for name, found in errors.items() if "tool" not in name and "image" not in name}
     assert len(errors) > 3

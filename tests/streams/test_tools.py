@@ -80,10 +80,11 @@ async def test_a_reader_can_resume_after_any_item():
     assert [each.to_dict() for each in await Run(items).collect()] == [each.to_dict() for each in run.messages]
 
 
-async def test_a_sub_agent_that_fails_gives_a_failed_result():
+async def test_a_sub_agent_that_fails_gives_a_failed_result(caplog):
     cut = blockfold.fake_stream("At noon.", "anthropic", after=1, error=ProviderError("Busy", status=529))
     _, failure, answer = await Run(calling({"1": blockfold.stream(cut)})).collect()
-    assert failure.is_error and "Busy" in failure.text and answer.text == "Done."
+    assert (failure.is_error, failure.text, answer.text) == (True, "The tool failed (overloaded).", "Done.")
+    assert "Busy" in caplog.text
 
 
 async def test_a_tools_own_exception_stops_the_others_and_is_raised_at_the_yield():
