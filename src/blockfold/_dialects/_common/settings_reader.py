@@ -55,7 +55,8 @@ class SettingsReader:
 
     def set(self, name: str, value: Any, *sources: str) -> None:
         if value is not None and value != []:
-            self.settings[name] = checked(value, CHECKS[name], sources[-1])
+            _, keys = paths.find(self.native, sources[-1], self._has_snake_case)
+            self.settings[name] = checked(value, CHECKS[name], ".".join(keys) or sources[-1])
         self.sources.setdefault(name, []).extend(sources)
         self.pass_over(*sources)
 
