@@ -19,6 +19,7 @@ from blockfold._dialects.openai_responses.output import Output
 from blockfold._wire.writing import named_frame, one_line
 from blockfold.blocks import UsageMetadata
 
+_LONGEST_CUSTOM_ID = 256  # Bytes. Codex runs no script with a longer one, and it does keep reasoning items.
 _INCOMPLETE = {
     "length": "max_output_tokens",
     "context_exceeded": "max_output_tokens",
@@ -138,8 +139,9 @@ class ResponsesEncoder(DialectEncoder):
     def open_call(self, call: Fragment, seal: Seal) -> None:
         # Some clients drop reasoning items and others cut a call's id short, so a seal that is required goes in both.
         self._send_seal(seal)
-        # Not for a custom call: Codex, which keeps reasoning items, runs no script whose id has more than 256 bytes.
-        call_id = f"{call['id']}{seal.text}" if seal.is_required and not is_custom(call) else call["id"]
+        sealed_id = f"{call['id']}{seal.text}"
+        has_room = not is_custom(call) or len(sealed_id.encode()) <= _LONGEST_CUSTOM_ID
+        call_id = sealed_id if seal.is_required and has_room else call["id"]
         item = self._add_item(Stretch(call | {"id": call_id}), "fc")
         self.expect_no_pieces()
         if item.is_function:
