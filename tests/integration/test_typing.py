@@ -20,8 +20,12 @@ async def main(response: object) -> None:
                 if block["type"] == "tool_call":
                     assert_type(block["args"], dict[str, Any])
                 elif block["type"] == "text":
-                    assert_type(block, blockfold.blocks.TextContentBlock)
-                    block["args"]
+                    indexed: blockfold.blocks.TextContentBlock = block
+                    assert_type(block["index"], int)
+    for whole in stream.message.content_blocks:
+        if whole["type"] == "text":
+            assert_type(whole, blockfold.blocks.TextContentBlock)
+            whole["args"]
     assert_type(sum([chunk], blockfold.Chunk()), blockfold.Chunk)
     blockfold.Message(stream.message.content_blocks, "user")
 """

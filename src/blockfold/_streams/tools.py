@@ -21,9 +21,9 @@ class Tools:
 
 
     async def turn():
-        tools = Tools({"call_1": look_up(), "call_2": stream(response)})
+        tools = Tools({"call_1": look_up(), "call_2": stream(fake_stream("Brest.", "gemini"))})
         yield tools
-        assert [result.text for result in tools.results] == ["Noon.", normalize(body).text]
+        assert [result.text for result in tools.results] == ["Noon.", "Brest."]
 
 
     await Run(turn()).collect()
