@@ -97,7 +97,7 @@ async def test_streamed_equals_whole(url, agent_loop, dialect, case):
 
 
 async def test_markup_finds_in_the_raw_text_the_call_that_the_servers_parser_finds(url, agent_loop):
-    options, settings = options_for(url, "ollama"), limits("ollama", 60)
+    options, settings = options_for(url, "ollama"), limits(60)
     async with httpx.AsyncClient(timeout=120) as client:
         parsed = await (await provider.ask(client, options, primed(), [agent_loop.WEATHER], **settings)).collect()
         # With no tools in the request, the server does not look for calls.
