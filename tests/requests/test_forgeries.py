@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from hypothesis import given, settings
@@ -110,3 +110,11 @@ def test_the_limit_on_values_counts_json_that_comes_as_text(way_in, pattern):
 def test_countless_tiny_messages_are_refused():
     with pytest.raises(LimitError, match="100,000 items"):
         from_request({"messages": [{"role": "user"}] * 100_001}, "openai-chat")
+
+
+@pytest.mark.parametrize(("arguments", "is_refused"), [({"a": [0] * 600}, True), ({"a": "0, " * 600}, False)])
+def test_many_short_json_texts_count_by_their_values_and_not_by_their_length(arguments, is_refused):
+    call = {"id": "a", "function": {"name": "f", "arguments": json.dumps(arguments)}}
+    request = {"messages": [{"role": "assistant", "tool_calls": [call]}] * 2000}
+    with pytest.raises(LimitError, match="1,000,000 values") if is_refused else nullcontext():
+        assert len(from_request(request, "openai-chat")) == 2000

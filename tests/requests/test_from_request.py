@@ -214,3 +214,24 @@ def test_a_plain_chat_answer_is_read_as_one_with_a_servers_own_field(content, ar
     answer = {"role": "assistant", "content": content, "tool_calls": calls}
     plain, other = (from_request({"messages": [said]}, "openai-chat") for said in (answer, answer | {"novelty": 1}))
     assert [message.to_dict() for message in plain] == [message.to_dict() for message in other]
+
+
+def answer_in(dialect, text, call_id, name, args, **more):
+    """A request whose one message is a text and a call. `more` goes on both."""
+    if dialect == "anthropic":
+        content = [{"type": "text", "text": text}, {"type": "tool_use", "id": call_id, "name": name, "input": args}]
+        return {"messages": [{"role": "assistant", "content": [block | more for block in content]}]}
+    if dialect == "gemini":
+        call = {"functionCall": {"id": call_id, "name": name, "args": args}, "thoughtSignature": "c2ln"}
+        return {"contents": [{"role": "model", "parts": [{"text": text} | more, call | more]}]}
+    call = {"type": "function_call", "call_id": call_id, "name": name, "arguments": json.dumps(args)}
+    return {"input": [{"role": "assistant", "content": text} | more, call | more]}
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "gemini", "openai-responses"])
+@pytest.mark.parametrize("text", ["At noon.", " ", ""])
+@pytest.mark.parametrize(("call_id", "name"), [("call_1", "tide"), ("", "tide"), ("call_1", "")])
+@pytest.mark.parametrize("args", [{}, {"depth": 1e-7, "id": 2**70, "note": None}, [1], "{", None])
+def test_a_bare_answer_is_read_as_one_with_a_field_that_says_nothing(dialect, text, call_id, name, args):
+    bare = from_request(answer_in(dialect, text, call_id, name, args), dialect)
+    assert bare == from_request(answer_in(dialect, text, call_id, name, args, index=0), dialect)

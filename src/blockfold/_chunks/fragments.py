@@ -81,6 +81,25 @@ def is_malformed(block: Fragment) -> bool:
     return block["type"] == "invalid_tool_call" and (block.get("error") or "").startswith(_NOT_JSON)
 
 
+def is_plain(block: Any) -> bool:
+    """Whether this is a standard text with nothing else, or a standard call with an id and at most some extras.
+
+    Most blocks of a history are such. They need no reading, and any provider takes them.
+    """
+    if type(block) is not dict:
+        return False
+    kind = block.get("type")
+    if kind == "text":
+        text = block.get("text")
+        return len(block) == 2 and type(text) is str and text != ""
+    if kind != "tool_call" or type(block.get("args")) is not dict:
+        return False
+    call_id, name, extras = block.get("id"), block.get("name"), block.get("extras")
+    if not (type(call_id) is type(name) is str and call_id and name):
+        return False
+    return len(block) == 4 or (len(block) == 5 and type(extras) is dict and bool(extras))
+
+
 def is_blank(block: Fragment) -> bool:
     """Whether a message leaves this block out."""
     if block["type"] == "text":

@@ -19,7 +19,10 @@ JSON = dict[str, Any]
 MAX_DEPTH = 400  # Python's own json, == and deepcopy still cope with this many levels.
 _ENVELOPE_DEPTH = 16  # An event wraps arguments in a few levels of its own.
 SMALL = 1 << 14  # An event past this size is handled so as to save memory, and not time.
-_ORJSON_LIMIT = 1 << 17  # orjson sets aside many times its input's size.
+# orjson sets aside many times its input's size, so larger input goes to the standard library. A stream's peak memory
+# matters more than a request's, and an agent's requests are as a rule larger than a stream's events.
+_ORJSON_LIMIT = 1 << 17
+ORJSON_LIMIT_FOR_REQUESTS = 1 << 21
 
 _LONGEST_SHOWN = 200
 # Leaves only what the checks below look at: every digit becomes 0, every opening bracket {, and what may stand before a
@@ -34,12 +37,12 @@ _ONLY_PLAIN_TYPES = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DA
 _lenient = json.JSONDecoder(strict=False)
 
 
-def loads(data: bytes | bytearray) -> tuple[Any, bool]:
+def loads(data: bytes | bytearray, orjson_limit: int = _ORJSON_LIMIT) -> tuple[Any, bool]:
     """Parse an event. The flag says that it may hold lone surrogates or NaN, which `clean` removes.
 
     A bytearray is emptied on the way, so that a large event is not held three times over.
     """
-    if len(data) < _ORJSON_LIMIT:
+    if len(data) < orjson_limit:
         outline = data.translate(_OUTLINE)
         if outline.find(_LONG_NUMBER) < 0 or not _starts_a_long_number(outline):  # `in` takes twice as long.
             try:
@@ -210,13 +213,13 @@ def escape(text: str) -> str:
     return json.encoder.encode_basestring(text)[1:-1]
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, orjson_limit: int = _ORJSON_LIMIT) -> Any:
     """A deep copy made of JSON's own types."""
     try:
         data = orjson.dumps(value, option=_ONLY_PLAIN_TYPES)  # NaN becomes null, as in `clean`.
     except orjson.JSONEncodeError:  # It holds an SDK's value, or something that orjson cannot write exactly.
         return clean(_lenient.decode(dumps(value)))
-    return orjson.loads(data) if len(data) < _ORJSON_LIMIT else _lenient.decode(data.decode())
+    return orjson.loads(data) if len(data) < orjson_limit else _lenient.decode(data.decode())
 
 
 def shortened(value: Any) -> Any:

@@ -2,7 +2,9 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, filterfalse
+from operator import length_hint
 from typing import Any
 
 from blockfold._data import exact_json, get
@@ -25,46 +27,61 @@ class Allowance:
         self._name = name
         self._values = MAX_VALUES - 1
         self._characters = MAX_CHARACTERS
+        # A JSON text has fewer values than characters, so its values need counting only once that may matter.
+        self._uncounted: list[str] = []
+        self._uncounted_length = 0
 
     def check(self, posted: object) -> None:
         """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
         level = [posted]
         for _ in range(MAX_DEPTH + 1):
-            below: list[Any] = []
-            characters = 0
-            for value in level:
-                if isinstance(value, str):
-                    characters += len(value)
-                elif isinstance(value, dict):
-                    self._spend(len(value))
-                    below += value
-                    below += value.values()
-                    if not _JSON_TEXT_FIELDS.isdisjoint(value):
-                        self._spend(_values_in_json_text(value))
-                elif isinstance(value, (list, tuple)):
-                    self._spend(len(value))
-                    below += value
-            self._spend(0, characters)
-            if not below:
+            texts, objects, arrays = _by_type(level)
+            self._spend(sum(map(len, chain(objects, arrays))))  # The next level is paid for before it is built.
+            keys = chain.from_iterable(objects)
+            self._spend(0, sum(map(length_hint, chain(texts, keys))))  # A key may be a number, which has no `len`.
+            self._spend_on_json_text(objects)
+            level = list(chain.from_iterable(chain(map(dict.values, objects), arrays)))
+            if not level:
                 return
-            level = below
         raise OverLimit(f"{self._name} is nested more than {MAX_DEPTH} levels deep")
+
+    def _spend_on_json_text(self, objects: list[dict[str, Any]]) -> None:
+        for parent in filterfalse(_JSON_TEXT_FIELDS.isdisjoint, objects):
+            for key in _JSON_TEXT_FIELDS.intersection(parent):
+                if isinstance(text := parent[key], str):
+                    self._uncounted.append(text)
+                    self._uncounted_length += len(text)
+        self._spend(0)
 
     def _spend(self, values: int, characters: int = 0) -> None:
         self._values -= values
         self._characters -= characters
+        while self._uncounted and 0 <= self._values < self._uncounted_length:
+            text = self._uncounted.pop()
+            self._uncounted_length -= len(text)
+            self._values -= _values_in_json_text(text)
         if self._values < 0:
             raise OverLimit(f"{self._name} holds more than {MAX_VALUES:,} values")
         if self._characters < 0:
             raise OverLimit(f"{self._name} holds more than {MAX_CHARACTERS:,} characters")
 
 
-def _values_in_json_text(parent: dict[str, Any]) -> int:
-    count = 0
-    for key in _JSON_TEXT_FIELDS.intersection(parent):
-        if isinstance(text := parent[key], str) and _STARTS_AS_JSON(text):
-            count += _count_values(text[:MAX_CHARACTERS].encode(errors="replace"))
-    return count
+def _by_type(values: list[Any]) -> tuple[list[str], list[dict[str, Any]], list[Sequence[Any]]]:
+    texts: list[str] = []
+    objects: list[dict[str, Any]] = []
+    arrays: list[Sequence[Any]] = []
+    for value in values:
+        if isinstance(value, str):
+            texts.append(value)
+        elif isinstance(value, dict):
+            objects.append(value)
+        elif isinstance(value, (list, tuple)):
+            arrays.append(value)
+    return texts, objects, arrays
+
+
+def _values_in_json_text(text: str) -> int:
+    return _count_values(text[:MAX_CHARACTERS].encode(errors="replace")) if _STARTS_AS_JSON(text) else 0
 
 
 def check_size(posted: object, name: str) -> Allowance:
@@ -76,7 +93,7 @@ def check_size(posted: object, name: str) -> Allowance:
 def copied(posted: object, name: str) -> Any:
     """As plain JSON that shares nothing with the post. Check its size first."""
     try:
-        return exact_json.plain(posted)
+        return exact_json.plain(posted, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except TypeError as error:
         raise BadData(f"{name} is not JSON: {error}") from None
 
@@ -94,7 +111,7 @@ def parsed(
     if len(data) > MAX_VALUES and _count_marks(data) > MAX_VALUES and _count_values(data) > MAX_VALUES:
         raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
     try:
-        value, is_suspect = exact_json.loads(data)
+        value, is_suspect = exact_json.loads(data, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except ValueError:
         raise BadData(f"{name} is not valid JSON") from None
     (allowance or Allowance(name)).check(value)
@@ -139,13 +156,19 @@ def required(parent: dict[str, Any], key: str, kind: type) -> Any:
     return value
 
 
-def each(items: list[Any], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of a list, and what to call it in an error."""
+def objects(items: list[Any], name: str) -> list[dict[str, Any]]:
+    """The list, once it is sure to hold only objects, and not too many."""
     if len(items) > MAX_ITEMS:
         raise OverLimit(f"{name} has more than {MAX_ITEMS:,} items")
     for position, item in enumerate(items):
         if type(item) is not dict:
             raise BadData(f"{name}[{position}] must be an object")
+    return items
+
+
+def each(items: list[Any], name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object of a list, and what to call it in an error."""
+    for position, item in enumerate(objects(items, name)):
         yield f"{name}[{position}]", item
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from blockfold import _dialects
 from blockfold._chunks import shapes
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import FINISHED_CALL, as_fragment, is_blank, to_block
+from blockfold._chunks.fragments import FINISHED_CALL, as_fragment, is_blank, is_plain, to_block
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
@@ -27,16 +27,23 @@ Content = tuple[list[Fragment], DialectName | None]
 
 def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Content:
     """`dialect` is tried first, for a block that two providers spell alike."""
+    return read_json(exact_json.mend(content) if isinstance(content, str) else exact_json.plain(content), dialect)
+
+
+def read_json(content: str | list[Any], dialect: str | None) -> Content:
+    """The same for content that is plain JSON already. The blocks share its objects."""
     if isinstance(content, str):
-        return [make.text(exact_json.mend(content))] if content else [], None
+        return [make.text(content)] if content else [], None
+    if all(map(is_plain, content)):  # Most content is, and needs none of the work below.
+        return list(content), None
     blocks: list[Fragment] = []
     origin = None
-    for entry in exact_json.plain(content):
+    for entry in content:
         if isinstance(entry, str):
             blocks.append(make.text(entry))
         elif not isinstance(entry, dict):
             blocks.append(make.non_standard({"value": entry}))
-        elif _is_plain(entry):  # Most entries are, and need none of the work below.
+        elif is_plain(entry):
             blocks.append(as_fragment(entry))
         else:
             made, spelling = _read_block(entry, dialect)
@@ -45,16 +52,6 @@ def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Co
                 origin = origin or spelling
     _link_calls(blocks)
     return [block for block in blocks if not is_blank(block)], origin
-
-
-def _is_plain(entry: JSON) -> bool:
-    """A standard text or call with nothing but its required keys."""
-    match entry:
-        case {"type": "text", "text": str()}:
-            return len(entry) == 2
-        case {"type": "tool_call", "id": str(call_id), "name": str(name), "args": dict()}:
-            return len(entry) == 4 and bool(call_id and name)
-    return False
 
 
 def snapshot(content: Any, copies: dict[int, Any] | None = None, depth: int = 0) -> Any:

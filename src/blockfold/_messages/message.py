@@ -110,7 +110,8 @@ class Message:
     @property
     def content_blocks(self) -> Blocks:
         """The content as a list of standard blocks."""
-        return cast("Blocks", self._blocks_and_spelling()[0])
+        blocks, _ = self._read or self._blocks_and_spelling()
+        return blocks  # type: ignore[return-value]  # `cast` would cost a call, and all history passes through here.
 
     @property
     def text(self) -> str:
@@ -222,7 +223,7 @@ def message_of(fold: Fold) -> Message:
 
 
 def blocks_of(message: Message) -> list[Fragment]:
-    return cast(list[Fragment], message.content_blocks)
+    return message.content_blocks
 
 
 def spelling_of(message: Message) -> DialectName | None:

@@ -19,6 +19,8 @@ def is_model(value: object) -> bool:
 
 def as_json(value: Any, name: str) -> Any:
     """A checked copy, with each Pydantic model's schema in its place."""
+    if value is None:
+        return None
     untrusted.check_size(value, name)
     plain = _with_schemas(value)
     untrusted.check_undamaged({name: plain})

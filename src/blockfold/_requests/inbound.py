@@ -1,6 +1,6 @@
 """`from_request`: the history that a gateway's client has sent. The dialects only take their own format apart."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -13,13 +13,13 @@ from blockfold._data.urls import is_web_url
 from blockfold._dialects import DialectName, TargetName, served_named
 from blockfold._dialects._common.inbound import InboundMessage
 from blockfold._dialects._common.marks import DECLARED
-from blockfold._messages.content import read_content
+from blockfold._messages.content import read_json
 from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of
 from blockfold._messages.stored import Role
 from blockfold._reading.decoder import normalize
 from blockfold._requests.allowlist import allowed_metadata
-from blockfold._requests.pairing import as_user_message, with_results_in_place
+from blockfold._requests.pairing import as_user_message, is_paired, with_results_in_place
 from blockfold._requests.seals import Opener
 
 
@@ -68,7 +68,7 @@ def read_history(request: JSON, allowance: untrusted.Allowance, dialect: str) ->
     for inbound in list(served.read_history(request)):
         with untrusted.within(inbound.place):
             history.add(inbound)
-    return with_results_in_place(history.messages)
+    return history.messages if is_paired(history.messages) else with_results_in_place(history.messages)
 
 
 class _History:
@@ -81,16 +81,17 @@ class _History:
         self._seals = Opener(allowance)
         # The last answer's calls: their ids by the tool's name, in order, and how often each id is still unanswered.
         self._calls_by_name: dict[str | None, deque[str | None]] = {}
-        self._open_ids: Counter[str | None] = Counter()
+        self._open_ids: dict[str | None, int] = {}
 
     def add(self, inbound: InboundMessage) -> None:
         fields: JSON = {"dialect": self._dialect}
         if inbound.body is None:
-            blocks, _ = read_content(inbound.content, self._dialect)
+            blocks, _ = read_json(inbound.content, self._dialect)
         else:
             blocks, fields["metadata"] = self._read_as_response(inbound)
         for block in blocks:
-            self._check_url(block)
+            if "url" in block:
+                self._check_url(block)
         if inbound.seals:
             namespaces = {block.get("id"): extras_of(block).get("namespace") for block in blocks}
             restored = self._seals.restored(inbound.seals, blocks)
@@ -127,10 +128,11 @@ class _History:
             raise BadData("a file's URL must be http, https or data")
 
     def _expect_results(self, blocks: list[Fragment]) -> None:
-        calls = [block for block in blocks if block["type"] in CLIENT_CALLS]
-        self._calls_by_name, self._open_ids = {}, Counter(call["id"] for call in calls)
-        for call in calls:
-            self._calls_by_name.setdefault(call["name"], deque()).append(call["id"])
+        self._calls_by_name, self._open_ids = {}, {}
+        for call in blocks:
+            if call["type"] in CLIENT_CALLS:
+                self._calls_by_name.setdefault(call["name"], deque()).append(call["id"])
+                self._open_ids[call["id"]] = self._open_ids.get(call["id"], 0) + 1
 
     def _call_id_of(self, result: InboundMessage) -> str | None:
         """Where no call has its id, a result goes by the tool's name and by order, as Gemini pairs them."""
@@ -140,7 +142,7 @@ class _History:
             while waiting and not self._open_ids[waiting[0]]:
                 waiting.popleft()
             call_id = waiting[0] if waiting else call_id
-        if self._open_ids[call_id]:
+        if self._open_ids.get(call_id):
             self._open_ids[call_id] -= 1
         return call_id
 

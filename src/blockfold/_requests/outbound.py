@@ -6,7 +6,7 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, streamed_text, without
+from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, is_plain, streamed_text, without
 from blockfold._data import binary, exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects import DialectName
@@ -18,7 +18,13 @@ from blockfold._dialects._common.servers import ServerName
 from blockfold._messages.errors import public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._requests.call_ids import CallIds
-from blockfold._requests.pairing import as_content, native_result, with_open_calls_failed, with_results_in_place
+from blockfold._requests.pairing import (
+    as_content,
+    is_paired,
+    native_result,
+    with_open_calls_failed,
+    with_results_in_place,
+)
 from blockfold._requests.unfinished import finished_blocks, without_loose_ends
 
 _PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
@@ -59,9 +65,10 @@ def to_request(
 def history_fields(messages: Iterable[Message], target: Target) -> JSON:
     api, dialect = _dialects.api_named(target.dialect), _dialects.named(target.dialect)
     conversation = [part for message in messages for part in with_results_apart(message, dialect)]
-    if not api.keeps_history:
-        conversation = with_results_in_place(conversation, may_continue=True)
-    conversation = with_open_calls_failed(conversation)
+    if not is_paired(conversation):
+        if not api.keeps_history:
+            conversation = with_results_in_place(conversation, may_continue=True)
+        conversation = with_open_calls_failed(conversation)
     history = _History(api, target)
     for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
         history.add(message, answered)
@@ -74,8 +81,8 @@ def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Mes
         raise TypeError(
             f"expected a Message, not {type(message).__name__}: use Message(content, role) or from_langchain"
         )
-    source = _dialects.every().get(origin_of(message) or "")
-    if message.role != "user" or source is None or source is target:
+    source = _dialects.every().get(origin_of(message) or "") if message.role == "user" else None
+    if source is None or source is target:
         yield message
         return
     others = []
@@ -124,24 +131,35 @@ class _History:
         origin = origin_of(message)
         native = origin == self._dialect.name and self._is_the_servers_own(message)
         # The request shares nothing with the message.
-        blocks: list[Fragment] = exact_json.plain(message.content_blocks)
-        blocks = [block for block in blocks if _dialects.owner_of_directive(block) in (None, self._dialect)]
-        if message.role == "tool":
-            blocks = [block if self._takes_in_result(block, origin) else as_content(block) for block in blocks]
+        blocks: list[Fragment] = exact_json.plain(blocks_of(message))
         metadata = message.metadata if native else {}
         outbound = OutboundMessage(self._target, self._role(message), blocks, native, metadata, {}, message.is_error)
+        if not _needs_no_clearing(message, blocks):
+            outbound = self._cleared(outbound, message, answered)
+        elif message.role == "assistant":
+            self._expect_results(outbound, message, outbound.of_type("tool_call"), set())
+        if message.role == "tool":
+            if call := self._answered_call(message):
+                self.conversation.append(outbound.answering(call))
+        elif outbound.blocks:
+            self.conversation.append(outbound)
+
+    def _cleared(
+        self, outbound: OutboundMessage, message: Message, answered: set[str | None] | None
+    ) -> OutboundMessage:
+        """Without the blocks and fields that the target must not get. An answer's calls get their ids here."""
+        origin = origin_of(message)
+        blocks = [block for block in outbound.blocks if _dialects.owner_of_directive(block) in (None, self._dialect)]
+        if message.role == "tool":
+            blocks = [block if self._takes_in_result(block, origin) else as_content(block) for block in blocks]
         if message.role == "assistant":
-            blocks = self._assistant_blocks(outbound, message, answered)
+            blocks = self._assistant_blocks(outbound.holding(*blocks), message, answered)
         else:
             for block in blocks:
                 _check_input(outbound, block, origin)
-        if not native:
+        if not outbound.native:
             blocks = [portable for block in blocks if (portable := _portable(outbound, block, origin))]
-        if message.role == "tool":
-            if call := self._answered_call(message):
-                self.conversation.append(outbound._replace(blocks=blocks, call=call))
-        elif blocks:
-            self.conversation.append(outbound._replace(blocks=blocks))
+        return outbound.holding(*blocks)
 
     def _takes_in_result(self, block: Fragment, origin: str | None) -> bool:
         is_own = origin in (None, self._dialect.name) or _dialects.owner_of_directive(block)
@@ -200,7 +218,8 @@ class _History:
         for call in calls:
             own_id = call["id"]
             call["id"] = self._legal_id(own_id or ids.derived(None, 0, call["name"]), outbound, message)
-            self._calls[own_id].append(call if outbound.native else without(call, "extras"))
+            has_foreign_extras = "extras" in call and not outbound.native
+            self._calls[own_id].append(without(call, "extras") if has_foreign_extras else call)
 
     def _legal_id(self, call_id: str, outbound: OutboundMessage, message: Message) -> str:
         """A message that names no model is a client's copy, whose ids may be from anywhere."""
@@ -218,6 +237,13 @@ class _History:
         if len(calls) > 1:  # Some servers give all calls of an answer one id, so these go by order.
             return calls.popleft()
         return calls[0]
+
+
+def _needs_no_clearing(message: Message, blocks: list[Fragment]) -> bool:
+    """Any provider takes plain text, and the plain calls of a complete answer. Most of a history is nothing else."""
+    if not message.complete or not all(map(is_plain, blocks)):
+        return False
+    return message.role == "assistant" or all(block["type"] == "text" for block in blocks)
 
 
 def _as_valid_call(malformed: Fragment) -> Fragment:

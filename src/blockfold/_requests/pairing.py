@@ -20,6 +20,20 @@ _NO_RESULT = "The call gave no result."
 _BY_ORDER = ""  # Gemini's own results may have no id.
 
 
+def is_paired(conversation: list[Message]) -> bool:
+    """Whether the results for each answer's calls follow it at once and in order, so that there is nothing to mend."""
+    awaited: list[str | None] = []  # The next one last.
+    for message in conversation:
+        if message.role == "tool":
+            if not awaited or awaited.pop() != message.tool_call_id:
+                return False
+        elif awaited:
+            return False
+        elif message.role == "assistant":
+            awaited = [block["id"] for block in reversed(blocks_of(message)) if block["type"] == "tool_call"]
+    return not awaited
+
+
 def with_results_in_place(conversation: list[Message], may_continue: bool = False) -> list[Message]:
     """Each result stands after the answer that holds its call. One that answers no call becomes a user message.
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from blockfold._chunks.fragments import is_plain
 from blockfold._data import untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
@@ -35,4 +36,13 @@ def content_of(message: JSON, key: str = "content") -> str | list[JSON]:
         return content or ""
     if not isinstance(content, list):
         raise BadData(f"{key!r} must be a string or a list")
-    return [part for _, part in untrusted.each(content, key)]
+    return untrusted.objects(content, key)
+
+
+def plain_call(call_id: object, name: object, args: object) -> JSON | None:
+    """The standard block of a call that has these three and nothing else, or None if one of them needs any work.
+
+    Most calls in a history are such, and reading them in their own spelling takes several times as long.
+    """
+    call = {"type": "tool_call", "id": call_id, "name": name, "args": args}
+    return call if is_plain(call) else None

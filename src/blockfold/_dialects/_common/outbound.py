@@ -36,21 +36,29 @@ class OutboundMessage(NamedTuple):
         return [block for block in self.blocks if block["type"] in kinds]
 
     def holding(self, *blocks: Fragment) -> "OutboundMessage":
-        return self._replace(blocks=list(blocks))
+        # `_replace` takes several times as long, and each message of a history comes here or to `answering`.
+        return OutboundMessage(self.target, self.role, list(blocks), self.native, self.metadata, self.call, self.failed)
+
+    def answering(self, call: Fragment) -> "OutboundMessage":
+        return OutboundMessage(self.target, self.role, self.blocks, self.native, self.metadata, call, self.failed)
 
     def cache_markers(self, block: Fragment) -> JSON:
         """OpenAI's and OpenRouter's marks on a block, as far as the server takes them."""
+        if "extras" not in block:
+            return {}
         return get.only(extras_of(block), *self.target.server.cache_markers)
 
     def with_text_if_failed(self) -> "OutboundMessage":
         """Anthropic and Bedrock reject a failed result that is empty, now and in every later request."""
+        if self.role != "tool" or not self.failed:
+            return self
         is_blank = all(block["type"] == "text" and not block["text"].strip() for block in self.blocks)
-        if self.role == "tool" and self.failed and is_blank:
-            return self.holding({"type": "text", "text": "Error"})
-        return self
+        return self.holding({"type": "text", "text": "Error"}) if is_blank else self
 
     def extras(self, block: Fragment, *portable: str, without: tuple[str, ...] = ()) -> JSON:
         """All of a block's extras for its own dialect, and for any other only those that the target knows."""
+        if "extras" not in block:
+            return {}
         if self.native:
             return get.rest(extras_of(block), ("block_type", DECLARED, *without))
         return get.only(extras_of(block), *portable)

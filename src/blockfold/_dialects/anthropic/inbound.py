@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blockfold._data import get, untrusted
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.inbound import InboundMessage, content_of, role_of
+from blockfold._dialects._common.inbound import InboundMessage, content_of, plain_call, role_of
 from blockfold._dialects._common.marks import CARRIED, SEAL_MARK, is_made_up
 
 
@@ -19,7 +19,8 @@ def read(body: JSON) -> Iterator[InboundMessage]:
                 yield _answer(place, content)
             else:
                 yield from (_result(place, block) for block in content if block.get("type") == "tool_result")
-                yield InboundMessage(place, role, [block for block in content if block.get("type") != "tool_result"])
+                if others := [block for block in content if block.get("type") != "tool_result"]:
+                    yield InboundMessage(place, role, others)
 
 
 def _result(place: str, block: JSON) -> InboundMessage:
@@ -43,5 +44,11 @@ def _answer(place: str, content: list[JSON]) -> InboundMessage:
         elif CARRIED in block:
             blocks.append(get.obj(block, CARRIED))
         elif not is_made_up(block.get("id")) and not is_made_up(block.get("tool_use_id")):
-            blocks.append(block)
+            blocks.append(_plain_call(block) or block)
     return InboundMessage(place, "assistant", blocks, seals=seals)
+
+
+def _plain_call(block: JSON) -> JSON | None:
+    if len(block) == 4 and block.get("type") == "tool_use":
+        return plain_call(block.get("id"), block.get("name"), block.get("input"))
+    return None

@@ -29,7 +29,7 @@ def camel(value: Any) -> Any:
     for key, item in value.items():
         if item is not None or key == "nullValue":
             name = _SNAKE.sub(lambda match: match[1].upper(), key) if "_" in key else key
-            renamed[name] = item if name in _USER_DATA else camel(item)
+            renamed[name] = item if type(item) is str or name in _USER_DATA else camel(item)
     return renamed
 
 
@@ -112,6 +112,7 @@ _CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
     "toolCall": _tool_call,
     "toolResponse": _tool_response,
 }
+_OWN_KEYS = frozenset({*_CONVERTERS, "functionResponse", "thought", "thoughtSignature", "partMetadata", CARRIED})
 
 
 def fragment(part: JSON) -> Fragment:
@@ -137,12 +138,15 @@ def read_stored(native: JSON) -> list[Fragment] | None:
     if "type" in native or is_bare_text(native):
         return None
     part = camel(native)
-    ours = part.keys() & {*_CONVERTERS, "functionResponse", "thought", "thoughtSignature", "partMetadata", CARRIED}
-    return [fragment(part)] if ours else None
+    return None if _OWN_KEYS.isdisjoint(part) else [fragment(part)]
 
 
 def read_result(native: JSON) -> ToolResult | None:
-    result = get.obj(camel(native), "functionResponse")
+    return result_in(camel(native))
+
+
+def result_in(part: JSON) -> ToolResult | None:
+    result = get.obj(part, "functionResponse")
     if not result:
         return None
     response = get.obj(result, "response")

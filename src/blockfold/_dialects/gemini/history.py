@@ -57,6 +57,8 @@ def _parts(outbound: OutboundMessage) -> list[JSON]:
 
 def with_extras(part: JSON, outbound: OutboundMessage, block: Fragment) -> JSON:
     """Unknown fields go back to where they were: on the part, or inside its main object."""
+    if "extras" not in block:
+        return part
     extras = outbound.extras(block, *_PART_FIELDS, without=_INNER_FIELDS)
     nested = {key: get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
     return part | extras | nested | get.rest({"thoughtSignature": outbound.extras(block).get("signature")})

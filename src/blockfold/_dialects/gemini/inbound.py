@@ -7,12 +7,13 @@ from blockfold._data import binary, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common.google_formats import UNSIGNED
-from blockfold._dialects._common.inbound import InboundMessage, role_of
+from blockfold._dialects._common.inbound import InboundMessage, plain_call, role_of
 from blockfold._dialects._common.marks import SEAL_MARK
 from blockfold._dialects.gemini import blocks
 
 HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")
 _SEAL_START = binary.to_base64(SEAL_MARK.encode())[:6]  # As far as the mark alone decides it.
+_SIGNED_CALL = {"functionCall", "thoughtSignature"}
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
@@ -27,19 +28,20 @@ def read(body: JSON) -> Iterator[InboundMessage]:
     for place, content in untrusted.each(untrusted.required({"contents": contents}, "contents", list), "contents"):
         with untrusted.within(place):
             role = role_of({"role": content.get("role") or "user"}, "user", "model", "function", "tool")
-            parts = [part for _, part in untrusted.each(get.listed(content, "parts"), "parts")]
+            parts = untrusted.objects(get.listed(content, "parts"), "parts")
             if role == "model":
                 answer.add(place, parts)
                 continue
             yield answer.inbound()
             answer = _Answer()
             yield from (_result(place, part) for part in parts if "functionResponse" in part)
-            yield InboundMessage(place, "user", [part for part in parts if "functionResponse" not in part])
+            if others := [part for part in parts if "functionResponse" not in part]:
+                yield InboundMessage(place, "user", others)
     yield answer.inbound()
 
 
 def _result(place: str, part: JSON) -> InboundMessage:
-    result = blocks.read_result(part)
+    result = blocks.result_in(part)
     if result is None:
         raise BadData("a 'functionResponse' is empty")
     name = get.text(part["functionResponse"], "name")
@@ -87,4 +89,18 @@ class _Answer:
     def inbound(self) -> InboundMessage:
         for position, pieces in self._pieces.items():
             self._parts[position]["text"] = "".join(pieces)
-        return InboundMessage(self._place, "assistant", self._parts, seals=self._seals)
+        content = [_plain_block(part) or part for part in self._parts]
+        return InboundMessage(self._place, "assistant", content, seals=self._seals)
+
+
+def _plain_block(part: JSON) -> JSON | None:
+    """The standard block of a part that is a bare text, or a call with at most a signature."""
+    if len(part) == 1 and isinstance(text := part.get("text"), str):
+        return {"type": "text", "text": text}
+    call = get.side_obj(part, "functionCall")
+    if len(call) != 3 or not part.keys() <= _SIGNED_CALL:
+        return None
+    block = plain_call(call.get("id"), call.get("name"), call.get("args"))
+    if block and (signature := get.text(part, "thoughtSignature")):
+        block["extras"] = {"signature": signature}
+    return block

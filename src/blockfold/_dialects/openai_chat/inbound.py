@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blockfold._data import exact_json, get, untrusted
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.inbound import InboundMessage, content_of, role_of
+from blockfold._dialects._common.inbound import InboundMessage, content_of, plain_call, role_of
 from blockfold._dialects._common.marks import SEAL_MARK, unsealed
 from blockfold._dialects._common.servers import CACHE_MARKERS
 
@@ -52,20 +52,20 @@ def _plain_blocks(message: JSON, content: str | list[JSON], calls: list[JSON]) -
 
     Most of an agent's history is such, and the reader of responses would take several times as long to say the same.
     """
-    if not _PLAIN_FIELDS.issuperset(get.rest(message)) or not isinstance(content, str):
+    has_other_fields = not _PLAIN_FIELDS.issuperset(message) and get.rest(message, _PLAIN_FIELDS)
+    if has_other_fields or not isinstance(content, str):
         return None
     if content[:1].isspace() or content.startswith("<"):  # Think tags may follow.
         return None
     blocks = [block for call in calls if (block := _plain_call(call))]
     if len({block["id"] for block in blocks}) < len(calls):
         return None
-    return [{"type": "text", "text": content}, *blocks]
+    return [{"type": "text", "text": content}, *blocks] if content else blocks
 
 
 def _plain_call(call: JSON) -> JSON | None:
-    match call:
-        case {"id": str(call_id), "type": "function", "function": {"name": str(name), "arguments": str(text), **more}}:
-            is_bare = call_id and name and len(call) == 3 and not more
-            if is_bare and (args := exact_json.arguments_or_none(text)) is not None:
-                return {"type": "tool_call", "id": call_id, "name": name, "args": args}
-    return None
+    function = get.side_obj(call, "function")
+    is_bare = len(call) == 3 and call.get("type") == "function" and len(function) == 2
+    if not is_bare or not isinstance(text := function.get("arguments"), str):
+        return None
+    return plain_call(call["id"], function.get("name"), exact_json.arguments_or_none(text))

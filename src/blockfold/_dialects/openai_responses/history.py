@@ -119,7 +119,7 @@ def _item_key(block: Fragment) -> tuple[str, str | None]:
 def _message(outbound: OutboundMessage, item_id: str | None, blocks: list[Fragment]) -> JSON:
     fields = get.only(outbound.extras(blocks[0]), *_ITEM_FIELDS)
     if not item_id:  # Only the provider's own messages can be given as output items.
-        return {"role": "assistant", "content": outbound._replace(blocks=blocks).text(), **get.only(fields, "phase")}
+        return {"role": "assistant", "content": outbound.holding(*blocks).text(), **get.only(fields, "phase")}
     content = [_output_part(block) for block in blocks]
     return {"type": "message", "id": item_id, "role": "assistant", "status": "completed", "content": content, **fields}
 

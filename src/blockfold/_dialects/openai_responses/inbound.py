@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from blockfold._data import get, untrusted
+from blockfold._data import exact_json, get, untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
-from blockfold._dialects._common.inbound import InboundMessage, content_of, role_of
+from blockfold._dialects._common.inbound import InboundMessage, content_of, plain_call, role_of
 from blockfold._dialects._common.marks import CARRIED, SEAL_MARK, is_made_up, unsealed
 from blockfold._dialects.openai_responses import blocks, tools
 
@@ -14,6 +14,8 @@ _STATELESS = "needs state on the server, which keeps none: send the whole histor
 _CLIENT_ITEMS = ("computer_call_output", "local_shell_call_output", "apply_patch_call_output")
 # A client that has run one of these as a function has only text to give, so it stays a function call.
 _NEED_SPECIAL_RESULTS = ("computer_call", "tool_search_call")
+_BARE_TEXT = {"role", "content"}
+_BARE_CALL = {"type", "call_id", "name", "arguments"}
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
@@ -37,7 +39,10 @@ def read(body: JSON) -> Iterator[InboundMessage]:
             if answer is None:
                 answer = InboundMessage(place, "assistant", [], seals=(seals := []))
             assert isinstance(answer.content, list)
-            answer.content.extend(_own_content(item, seals))
+            if block := _plain_block(item):
+                answer.content.append(block)
+            else:
+                answer.content.extend(_own_content(item, seals))
             if tools.is_client_call(get.obj(item, CARRIED) or item):
                 client_calls.add(get.text(item, "call_id"))
     if answer:
@@ -59,6 +64,18 @@ def _from_the_client(place: str, item: JSON, client_calls: set[str]) -> InboundM
     if kind.endswith("_output") and (kind in _CLIENT_ITEMS or call_id in client_calls):
         return InboundMessage(place, "tool", [{"type": "non_standard", "value": item}], call_id)
     return InboundMessage(place, "user", [item]) if blocks.is_directive(item) else None
+
+
+def _plain_block(item: JSON) -> JSON | None:
+    """The standard block of an item that is a bare text or a bare call, with no seal."""
+    if item.keys() == _BARE_TEXT and isinstance(item["content"], str):
+        return {"type": "text", "text": item["content"]}
+    if item.keys() != _BARE_CALL or item["type"] != "function_call":
+        return None
+    call_id, text = item["call_id"], item["arguments"]
+    if isinstance(call_id, str) and SEAL_MARK not in call_id and isinstance(text, str):
+        return plain_call(call_id, item["name"], exact_json.arguments_or_none(text))
+    return None
 
 
 def _own_content(item: JSON, seals: list[str]) -> list[JSON]:
