@@ -167,6 +167,106 @@ def test_claudes_rules_hold_on_its_chat_endpoint():
     assert (sent.body["thinking"]["budget_tokens"], "temperature" in sent.body, len(sent.warnings)) == (2000, False, 2)
 
 
+def own_and_foreign(model, chat_fields, **settings):
+    """One request, as a chat client posts it and as a program builds it."""
+    return posted(CHAT, **chat_fields).replace(model=model), asked(model, **settings)
+
+
+def reasoning_in(sent):
+    return {key: sent.body[key] for key in ("thinking", "reasoning_effort", "enable_thinking") if key in sent.body}
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "fields", "warns"),
+    [
+        ("gemini", "gemini-2.5-flash", {"reasoning_effort": "none"}, False),
+        ("gemini", "gemini-2.5-pro", {"reasoning_effort": "low"}, True),
+        ("gemini", "gemini-3.8-flash", {"reasoning_effort": "low"}, True),
+        ("groq", "qwen/qwen3.8-27b", {"reasoning_effort": "none"}, False),
+        ("groq", "openai/gpt-oss-120b", {"reasoning_effort": "low"}, True),
+        ("kimi", "kimi-k2.6", {"thinking": {"type": "disabled"}}, False),
+        ("kimi", "kimi-k2.7-code", {}, True),
+        ("kimi", "kimi-k3", {"reasoning_effort": "low"}, True),
+        ("anthropic", OLD_CLAUDE, {"thinking": {"type": "disabled"}}, False),
+        ("anthropic", "claude-sonnet-5-5", {}, True),
+    ],
+)
+def test_reasoning_is_off_only_where_the_model_can_stop(server, model, fields, warns):
+    for request in own_and_foreign(model, {"reasoning_effort": "none"}, reasoning=False):
+        sent = request.translate(CHAT, server=server)
+        assert (reasoning_in(sent), warns_of(sent, "cannot turn it off")) == (fields, warns)
+
+
+@pytest.mark.parametrize(
+    ("model", "effort"), [("gemini-3.6-flash", "minimal"), ("gemini-3.8-flash", "low"), ("gemini-4-argon", "low")]
+)
+def test_the_later_geminis_have_no_minimal_effort(model, effort):
+    assert asked(model, reasoning="minimal").translate(CHAT, server="gemini").body["reasoning_effort"] == effort
+
+
+def test_kimi_k3_takes_an_effort_and_no_switch():
+    sent = asked("kimi-k3", reasoning="max", max_tokens=9).translate(CHAT, server="kimi")
+    assert (reasoning_in(sent), sent.body["max_completion_tokens"]) == ({"reasoning_effort": "max"}, 9)
+    assert sent.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "keeps"),
+    [
+        ("kimi", "moonshot-v1-8k", True),
+        ("kimi", "kimi-k2.6", False),
+        ("kimi", "kimi-k3", False),
+        ("anthropic", OLD_CLAUDE, True),
+        ("anthropic", "claude-sonnet-5-5", False),
+    ],
+)
+def test_a_model_with_fixed_sampling_gets_none(server, model, keeps):
+    for request in own_and_foreign(model, {"temperature": 0.5}, temperature=0.5):
+        sent = request.translate(CHAT, server=server)
+        assert ("temperature" in sent.body, warns_of(sent, "temperature")) == (keeps, not keeps)
+
+
+TWO_TOOLS = [{"type": "function", "function": {"name": name, "parameters": CLOSED}} for name in ("tide", "wind")]
+NAMED = {"type": "function", "function": {"name": "tide"}}
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "choice", "tools", "fields"),
+    [
+        ("kimi", "kimi-k2.7-code", "auto", 1, {}),
+        ("kimi", "kimi-k3", "required", 1, {}),
+        ("qwen", "qwen-plus", NAMED, 2, {}),
+        ("qwen", "qwen3.5-plus", NAMED, 2, {"enable_thinking": False}),
+        ("anthropic", "claude-sonnet-5-5", "auto", 1, {}),
+    ],
+)
+def test_a_tool_is_forced_as_far_as_the_model_allows(server, model, choice, tools, fields):
+    sent = posted(CHAT, model=model, tools=TWO_TOOLS, tool_choice=NAMED).translate(CHAT, server=server)
+    assert (sent.body["tool_choice"], sent.body["tools"], reasoning_in(sent)) == (choice, TWO_TOOLS[:tools], fields)
+    assert warns_of(sent, "tool_choice", "cannot be forced") == (choice == "auto")
+
+
+def test_a_claude_that_always_thinks_gets_no_thinking_beside_a_forced_tool():
+    request = asked("claude-fable-5", tools=[TIDE], tool_choice="required", reasoning="high")
+    sent = request.translate(CHAT, server="anthropic")
+    assert (sent.body["tool_choice"], reasoning_in(sent)) == ("required", {})
+    assert warns_of(sent, "reasoning", "forced tool")
+
+
+@pytest.mark.parametrize(
+    ("server", "fields"),
+    [
+        ("groq", {"citation_options": "disabled", "disable_tool_validation": True, "include_domains": ["a.example"]}),
+        ("groq", {"functions": [{"name": "tide"}], "function_call": "auto"}),
+        ("cerebras", {"prompt_cache_key": "k", "logit_bias": {"1": 1}, "min_tokens": 1, "disable_reasoning": True}),
+        ("mistral", {"guardrails": [{"block_on_error": True}], "watermarking": True}),
+    ],
+)
+def test_a_server_gets_the_fields_that_its_sdk_lists(server, fields):
+    sent = posted(CHAT, **fields).translate(CHAT, server=server)
+    assert (sent.body, sent.warnings) == (HISTORIES[CHAT] | fields, [])
+
+
 def test_a_choice_goes_with_the_last_tool():
     sent = posted(RESPONSES, tools=[{"type": "file_search"}], tool_choice="required").translate(CHAT)
     assert sent.body == HISTORIES[CHAT]

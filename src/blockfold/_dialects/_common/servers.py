@@ -59,6 +59,7 @@ SERVERS: dict[ServerName, Server] = {
     # https://www.alibabacloud.com/help/en/model-studio/deep-thinking
     "qwen": Server(models=("qwen", "qwq"), reasoning_field="reasoning_content"),
     # It rejects reasoning_content and reasoning_details: https://github.com/agentjido/req_llm/issues/772
+    # Only its reasoning models take `reasoning`: https://github.com/vercel/ai/pull/8057
     "groq": Server(),
     # It rejects reasoning_content, and takes reasoning: https://github.com/QwenLM/qwen-code/issues/11045
     "cerebras": Server(reasoning_field="reasoning"),

@@ -20,7 +20,7 @@ from blockfold._dialects._common.settings import (
 from blockfold._dialects._common.settings_format import SettingsFormat
 from blockfold._dialects._common.settings_reader import SettingsReader
 from blockfold._dialects._common.settings_writer import SettingsWriter
-from blockfold._dialects.openai_chat.servers import OPENAI_FIELDS, server_of
+from blockfold._dialects.openai_chat.servers import OPENAI_FIELDS, ChatServer, server_of
 
 _FIELDS = shared.FIELDS | {
     "stop": Field("stop", most=4),
@@ -95,18 +95,35 @@ def _read_reasoning(fields: SettingsReader) -> None:
 
 
 def _write(out: SettingsWriter) -> None:
-    server = server_of(out.server_name)
+    server = server_of(out.server_name, out.model)
     out.put(server.max_tokens, out.take("max_tokens"))
     out.put(server.seed, out.take("seed"))
     out.put("top_k", out.take("top_k") if server.takes_top_k else None)
     out.put("cache_control", out.take("cache_control") if server.is_gateway else None)
     if not out.settings.get("logprobs"):
         out.drop("top_logprobs", "it needs 'logprobs'")
-    _write_tools(out)
+    _write_tools(out, server)
     shared.write_answer_format(out, "response_format", "response_format.json_schema")
+    _write_reasoning(out, server)
+    for name in server.fixed_sampling:
+        out.drop(name, "this model takes no sampling settings")
+
+
+def _write_reasoning(out: SettingsWriter, server: ChatServer) -> None:
+    if server.always_thinks and out.settings.get("reasoning") is False:
+        if server.least_effort:
+            out.change("reasoning", "off", server.least_effort, "this model cannot turn it off")
+            out.take("reasoning")
+            server.write_reasoning(out, server.least_effort)
+        else:
+            out.drop("reasoning", "this model cannot turn it off")
+        return
     is_forced = out.fields.get("tool_choice") not in (None, "auto", "none")
     thinks = out.settings.get("reasoning", server.thinks_unasked)
-    if is_forced and thinks and not server.forces_while_thinking:
+    must_stop = is_forced and thinks and not server.forces_while_thinking
+    if must_stop and server.always_thinks:
+        out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
+    elif must_stop:
         out.take("reasoning")
         out.warn(f"{out.label('reasoning')} was turned off: {out.server_name} takes no forced tool beside it.")
         server.write_reasoning(out, False)
@@ -124,8 +141,8 @@ def _write_search(out: SettingsWriter, search: Tool) -> None:
         out.warn(f"{key!r:.100} was dropped from the web search.")
 
 
-def _write_tools(out: SettingsWriter) -> None:
-    is_gateway = server_of(out.server_name).is_gateway
+def _write_tools(out: SettingsWriter, server: ChatServer) -> None:
+    is_gateway = server.is_gateway
     search = next((tool for tool in out.tools if tool.kind == "web_search"), None)
     if search and (is_gateway or "search" in out.model):  # OpenAI's other models refuse it.
         out.tools = [tool for tool in out.tools if tool is not search]
@@ -137,7 +154,9 @@ def _write_tools(out: SettingsWriter) -> None:
         marker = get.rest({"cache_control": options.pop("cache_control", None)}) if is_gateway else {}
         return {"type": "function", "function": shared.function_of(out, tool, options), **marker}
 
-    out.narrow(takes_one=True)
+    if out.settings.get("tool_choice") == "required" and not server.takes_forced_tool:
+        out.override("tool_choice", "auto", "this model cannot be forced to call a tool")
+    out.narrow(takes_one=server.takes_named_tool)
     out.put("tools", out.spell_tools(spell))
     mode, allowed = out.choice()
     if allowed:
@@ -160,7 +179,7 @@ def _finish(body: JSON, out: SettingsWriter) -> JSON:
 
 def _drop_refused(body: JSON, out: SettingsWriter) -> None:
     """Fields and tools that came in this format have passed all other rules untouched."""
-    server = server_of(out.server_name)
+    server = server_of(out.server_name, out.model)
     refused = [key for key in body if server.fields and key not in server.fields]
     for key in refused:
         if body.pop(key) is not None and key not in ("stream_options", "store"):
@@ -177,7 +196,7 @@ SETTINGS = SettingsFormat(
     _read,
     _read_tool,
     history_fields=("messages",),
-    needs_answer_tool=lambda out: not server_of(out.server_name).takes_schema,
+    needs_answer_tool=lambda out: not server_of(out.server_name, out.model).takes_schema,
     finish=_finish,
     has_servers=True,
     is_tool=lambda definition: "function" in definition or "custom" in definition,
