@@ -1,4 +1,4 @@
-"""Real coding agents edit a file through the gateway, on each mock upstream of another format: `make agents`.
+"""Real coding agents edit a file through the gateway, on a mock upstream of each format: `make agents`.
 
 The settings are those of docs/gateways.md. The upstream refuses a step that comes without its earlier signatures.
 """
@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.upstreams import FORMATS, behind_a_gateway
+from tests.agents.upstreams import for_an_agent
+from tests.integration.upstreams import FORMATS
 from tests.made_up.parts import Call
 
 PROGRAMS = Path(__file__).with_name("node_modules") / ".bin"
@@ -19,8 +20,9 @@ TASK = "Change high to low in tide.txt."
 ENDING = "The tide is low now."
 
 
-def all_but(own):
-    return pytest.mark.parametrize("upstream", [dialect for dialect in FORMATS if dialect != own], indirect=True)
+def speaks(own):
+    pairs = [pytest.param((dialect, own), id=dialect) for dialect in FORMATS]
+    return pytest.mark.parametrize("upstream", pairs, indirect=True)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -32,7 +34,7 @@ def only_loopback():
 
 @pytest.fixture
 def upstream(request):
-    with behind_a_gateway(request.param, stderr=None) as upstream:
+    with for_an_agent(*request.param) as upstream:
         yield upstream
 
 
@@ -88,7 +90,7 @@ PATCH = "*** Begin Patch\n*** Update File: tide.txt\n@@\n-The tide is high.\n+Th
 CODEX = "codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write"
 
 
-@all_but("openai-responses")
+@speaks("openai-responses")
 def test_codex_edits_a_file_with_a_script(upstream, home, file):
     """With its default model, Codex takes JavaScript that calls its tools, through a custom tool in a namespace."""
     write(home / ".codex/config.toml", CODEX_CONFIG.format(url=upstream.gateway))
@@ -97,7 +99,7 @@ def test_codex_edits_a_file_with_a_script(upstream, home, file):
     check_edit(upstream, home, file, *CODEX, TASK)
 
 
-@all_but("openai-responses")
+@speaks("openai-responses")
 def test_codex_edits_a_file_with_a_patch(upstream, home, file):
     write(home / ".codex/config.toml", CODEX_CONFIG.format(url=upstream.gateway))
     upstream.plan(Call("exec_command", {"cmd": "cat tide.txt"}), Call("apply_patch", {"input": PATCH}), text=ENDING)
@@ -112,7 +114,7 @@ GEMINI_SETTINGS = {
 }
 
 
-@all_but("gemini")
+@speaks("gemini")
 def test_gemini_cli_edits_a_file(upstream, home, file):
     write(home / ".gemini/settings.json", json.dumps(GEMINI_SETTINGS))
     edit = {"file_path": str(file), "instruction": TASK, "old_string": "high", "new_string": "low"}
@@ -123,7 +125,7 @@ def test_gemini_cli_edits_a_file(upstream, home, file):
 
 
 @pytest.mark.skipif(not (PROGRAMS / "claude").exists(), reason="Claude Code did not install")
-@all_but("anthropic")
+@speaks("anthropic")
 def test_claude_code_edits_a_file(upstream, home, file):
     edit = {"file_path": str(file), "old_string": "high", "new_string": "low"}
     upstream.plan(Call("Read", {"file_path": str(file)}), Call("Edit", edit), text=ENDING)
