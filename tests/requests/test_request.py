@@ -80,7 +80,7 @@ def test_a_change_arrives_in_its_own_format_and_all_else_stays(dialect, change):
         assert getattr(again, name) == getattr(request, name), name
     if request.tools:
         assert (again.tool_choice or "auto") == (request.tool_choice or "auto")
-    off = "minimal" if dialect == GEMINI else False
+    off = "low" if dialect == GEMINI else False
     assert again.reasoning == (off if request.reasoning is False else request.reasoning)
 
 

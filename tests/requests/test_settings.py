@@ -70,6 +70,11 @@ def test_claude_takes_a_budget_or_an_effort_by_its_age(model, thinking):
         ("gemini-2.5-flash", "low", {"thinkingBudget": 2048}),
         ("gemini-2.5-flash", False, {"thinkingBudget": 0}),
         ("gemini-2.5-flash", True, {"thinkingBudget": -1}),
+        ("gemini-2.5-pro", False, {"thinkingBudget": 128}),
+        ("gemini-3-flash-preview", False, {"thinkingLevel": "MINIMAL"}),
+        ("gemini-3.6-flash", "minimal", {"thinkingLevel": "MINIMAL"}),
+        ("gemini-3.1-pro-preview", False, {"thinkingLevel": "LOW"}),
+        ("gemini-3.8-flash", "minimal", {"thinkingLevel": "LOW"}),
         ("gemini-next", 8000, {"thinkingLevel": "MEDIUM"}),
         ("gemini-next", "max", {"thinkingLevel": "HIGH"}),
     ],
@@ -180,13 +185,10 @@ def reasoning_in(sent):
     ("server", "model", "fields", "warns"),
     [
         ("gemini", "gemini-2.5-flash", {"reasoning_effort": "none"}, False),
-        ("gemini", "gemini-2.5-pro", {"reasoning_effort": "low"}, True),
+        ("gemini", "gemini-2.5-pro", {"reasoning_effort": "minimal"}, True),
         ("gemini", "gemini-3.8-flash", {"reasoning_effort": "low"}, True),
         ("groq", "qwen/qwen3.8-27b", {"reasoning_effort": "none"}, False),
-        ("groq", "openai/gpt-oss-120b", {"reasoning_effort": "low"}, True),
         ("kimi", "kimi-k2.6", {"thinking": {"type": "disabled"}}, False),
-        ("kimi", "kimi-k2.7-code", {}, True),
-        ("kimi", "kimi-k3", {"reasoning_effort": "low"}, True),
         ("anthropic", OLD_CLAUDE, {"thinking": {"type": "disabled"}}, False),
         ("anthropic", "claude-sonnet-5-5", {}, True),
     ],
@@ -204,26 +206,35 @@ def test_the_later_geminis_have_no_minimal_effort(model, effort):
     assert asked(model, reasoning="minimal").translate(CHAT, server="gemini").body["reasoning_effort"] == effort
 
 
-def test_kimi_k3_takes_an_effort_and_no_switch():
-    sent = asked("kimi-k3", reasoning="max", max_tokens=9).translate(CHAT, server="kimi")
-    assert (reasoning_in(sent), sent.body["max_completion_tokens"]) == ({"reasoning_effort": "max"}, 9)
-    assert sent.warnings == []
+@pytest.mark.parametrize(("model", "keeps"), [(OLD_CLAUDE, True), ("claude-sonnet-5-5", False)])
+def test_a_claude_with_fixed_sampling_gets_none_on_its_chat_endpoint(model, keeps):
+    for request in own_and_foreign(model, {"temperature": 0.5}, temperature=0.5):
+        sent = request.translate(CHAT, server="anthropic")
+        assert ("temperature" in sent.body, warns_of(sent, "temperature")) == (keeps, not keeps)
 
 
 @pytest.mark.parametrize(
-    ("server", "model", "keeps"),
+    ("server", "tier", "spelled"),
     [
-        ("kimi", "moonshot-v1-8k", True),
-        ("kimi", "kimi-k2.6", False),
-        ("kimi", "kimi-k3", False),
-        ("anthropic", OLD_CLAUDE, True),
-        ("anthropic", "claude-sonnet-5-5", False),
+        ("groq", "default", "on_demand"),
+        ("groq", "priority", "performance"),
+        ("groq", "on_demand", "on_demand"),
+        ("mistral", "default", "standard_only"),
+        ("mistral", "flex", None),
+        ("cerebras", "scale", None),
+        ("openai", "scale", "scale"),
     ],
 )
-def test_a_model_with_fixed_sampling_gets_none(server, model, keeps):
-    for request in own_and_foreign(model, {"temperature": 0.5}, temperature=0.5):
-        sent = request.translate(CHAT, server=server)
-        assert ("temperature" in sent.body, warns_of(sent, "temperature")) == (keeps, not keeps)
+def test_a_server_gets_its_own_word_for_a_service_tier(server, tier, spelled):
+    sent = posted(CHAT, service_tier=tier).translate(CHAT, server=server)
+    assert (sent.body.get("service_tier"), warns_of(sent, "service_tier")) == (spelled, spelled is None)
+
+
+def test_instructions_keep_their_field_until_their_message_changes():
+    request = posted(RESPONSES, instructions="Be brief.")
+    assert request.translate(RESPONSES).body == HISTORIES[RESPONSES] | {"instructions": "Be brief."}
+    assert request.translate(CHAT).warnings == []
+    assert request.replace(messages=request.messages[1:]).translate(RESPONSES).body == HISTORIES[RESPONSES]
 
 
 TWO_TOOLS = [{"type": "function", "function": {"name": name, "parameters": CLOSED}} for name in ("tide", "wind")]
@@ -233,10 +244,8 @@ NAMED = {"type": "function", "function": {"name": "tide"}}
 @pytest.mark.parametrize(
     ("server", "model", "choice", "tools", "fields"),
     [
-        ("kimi", "kimi-k2.7-code", "auto", 1, {}),
-        ("kimi", "kimi-k3", "required", 1, {}),
+        ("kimi", "kimi-k2.6", NAMED, 2, {"thinking": {"type": "disabled"}}),
         ("qwen", "qwen-plus", NAMED, 2, {}),
-        ("qwen", "qwen3.5-plus", NAMED, 2, {"enable_thinking": False}),
         ("anthropic", "claude-sonnet-5-5", "auto", 1, {}),
     ],
 )

@@ -20,7 +20,7 @@ from blockfold._requests.tool_names import ToolNames
 from blockfold._transforms.restoring import Restore
 
 _ABOUT_TOOLS = ("tool_choice", "allowed_tools", "parallel_tool_calls")
-_SERVERS_OWN_SPELLING = ("reasoning", "max_tokens", "seed")
+_SERVERS_OWN_SPELLING = ("reasoning", "max_tokens", "seed", "service_tier")
 _MAX_WARNINGS = 100
 _ANSWER = "Give your final answer by calling this tool."
 

@@ -1,19 +1,23 @@
 """The settings that both of Google's formats spell alike."""
 
-from blockfold._dialects._common.reasoning import Generation, as_effort
+from blockfold._dialects._common.reasoning import NEWEST_GEMINI, Generation, as_effort, generation_of
 from blockfold._dialects._common.settings import Effort
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
-NEWEST = Generation(efforts=("minimal", "low", "medium", "high"))
 TOOL_NAMES = r"[A-Za-z_][A-Za-z0-9_.:-]{0,63}"
 TIERS = {"default": "standard", "flex": "flex", "priority": "priority"}
 
 
+def generation(model: str) -> Generation:
+    return generation_of(model, NEWEST_GEMINI)
+
+
 def thinking_level(out: SettingsWriter, reasoning: Effort | int) -> Effort:
+    levels = generation(out.model).efforts
     if reasoning is False:
-        out.change("reasoning", "off", "minimal", "a model that takes a level cannot turn it off")
-        return "minimal"
-    return "high" if reasoning is True else as_effort(out, reasoning, NEWEST.efforts)  # That is its dynamic level.
+        out.change("reasoning", "off", levels[0], "this model cannot turn it off")
+        return levels[0]
+    return "high" if reasoning is True else as_effort(out, reasoning, levels)  # That is its dynamic level.
 
 
 def calling_mode(out: SettingsWriter) -> tuple[str | None, list[str]]:

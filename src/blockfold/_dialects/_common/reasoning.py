@@ -28,6 +28,7 @@ class Generation(NamedTuple):
 
 
 _NEWEST_CLAUDE = Generation(takes_sampling=False, efforts=EFFORTS[1:])
+NEWEST_GEMINI = Generation(always_thinks=True)
 
 # The only list of models. The first pattern that is found in the name counts, so a new model gets the newest rules.
 # The source is model_prices_and_context_window.json in LiteLLM.
@@ -39,7 +40,9 @@ _GENERATIONS = {
     ),
     r"claude-(fable|mythos)": _NEWEST_CLAUDE._replace(always_thinks=True),
     r"claude": _NEWEST_CLAUDE,
-    r"gemini-[12]\.": Generation(takes_budget=True),
+    r"gemini-2\.5-pro": Generation(takes_budget=True, efforts=EFFORTS[:4], always_thinks=True),
+    r"gemini-[12]\.": Generation(takes_budget=True, efforts=EFFORTS[:4]),
+    r"gemini-3(\.[0-6])?-flash": NEWEST_GEMINI._replace(efforts=EFFORTS[:4]),
 }
 
 

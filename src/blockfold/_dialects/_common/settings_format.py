@@ -24,7 +24,8 @@ class SettingsFormat(NamedTuple):
     # The last word on a whole body, also one of its own format: what a server refuses, and what an SDK wants.
     finish: Callable[[JSON, SettingsWriter], JSON] = lambda body, _: body
     is_tool: Callable[[JSON], bool] = lambda _: False  # Whether a definition from anywhere is in its spelling.
-    read_history_tools: Callable[[SettingsReader, JSON], None] | None = None  # It gets the whole body.
+    # For what the history's fields hold beside messages, such as tools. It gets the whole body.
+    read_beside_messages: Callable[[SettingsReader, JSON], None] | None = None
     has_servers: bool = False  # Named servers spell some settings their own way.
     has_snake_case: bool = False  # It takes each field in that spelling too.
 
@@ -36,6 +37,6 @@ class SettingsFormat(NamedTuple):
         reader.read_fields(self.fields)
         if self.read:
             self.read(reader)
-        if self.read_history_tools:
-            self.read_history_tools(reader, body)
+        if self.read_beside_messages:
+            self.read_beside_messages(reader, body)
         return reader

@@ -38,7 +38,7 @@ _ERRORS: dict[ErrorKind, ErrorSpelling] = {
     "bad_request": ErrorSpelling(_INVALID),
     "server_error": ErrorSpelling("INTERNAL"),
 }
-# gemini-cli waits out every 429 but one that names a daily quota.
+# gemini-cli retries a plain 429, and gives up at once on one that names a daily quota.
 _SPENT_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "UpstreamPerDay"}]}
 _OWN = own_message("gemini")
 

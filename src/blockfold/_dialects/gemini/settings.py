@@ -5,7 +5,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common import google_settings as google
 from blockfold._dialects._common.paths import key_in
-from blockfold._dialects._common.reasoning import as_budget, generation_of
+from blockfold._dialects._common.reasoning import as_budget
 from blockfold._dialects._common.settings import (
     LIST,
     OBJECT,
@@ -48,6 +48,7 @@ _SERVER_TOOLS: dict[ToolKind, str] = {
 }
 _MODES = {"auto": "auto", "validated": "auto", "mode_unspecified": "auto", "any": "required", "none": "none"}
 _DYNAMIC = -1  # The budget that the model chooses itself.
+_LEAST_BUDGET = 128  # Of a model that always thinks.
 _MOST_BUDGET = 24_576
 _NO_KINDS_OF_TOOL = frozenset(
     {"name", "type", "description", "parameters", "function", "custom", "toolSpec", "cachePoint"}
@@ -125,7 +126,7 @@ def _read_answer_format(fields: SettingsReader) -> None:
 
 
 def _takes_budget(out: SettingsWriter) -> bool:
-    return generation_of(out.model, google.NEWEST).takes_budget
+    return google.generation(out.model).takes_budget
 
 
 def _needs_answer_tool(out: SettingsWriter) -> bool:
@@ -145,6 +146,9 @@ def _write(out: SettingsWriter) -> None:
         out.put(f"{_THINKING}.thinkingLevel", google.thinking_level(out, reasoning).upper())
         return
     budget = _DYNAMIC if reasoning is True else int(as_budget(reasoning))
+    if not budget and google.generation(out.model).always_thinks:
+        budget = _LEAST_BUDGET
+        out.change("reasoning", "off", budget, "this model cannot turn it off")
     if budget > _MOST_BUDGET:
         out.change("reasoning", budget, _MOST_BUDGET, "not every model takes a larger budget")
     out.put(f"{_THINKING}.thinkingBudget", min(budget, _MOST_BUDGET))

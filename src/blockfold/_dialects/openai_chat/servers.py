@@ -1,17 +1,16 @@
 """Each named server's own spelling of the settings, and the fields that it takes."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from blockfold._dialects._common import claude_settings as claude
-from blockfold._dialects._common.reasoning import Generation, as_budget, as_effort, generation_of
+from blockfold._dialects._common import google_settings as google
+from blockfold._dialects._common.reasoning import as_budget, as_effort
 from blockfold._dialects._common.settings import EFFORTS, Effort
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 Reasoning = Effort | int  # False is off, and True is on.
 _THREE_EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
-_SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
 _BASIC = frozenset(
     {"model", "messages", "stream", "temperature", "top_p", "stop", "tools", "tool_choice", "parallel_tool_calls"}
     | {"response_format", "n", "frequency_penalty", "presence_penalty", "max_tokens", "reasoning_effort"}
@@ -52,6 +51,11 @@ def _claude(out: SettingsWriter, reasoning: Reasoning) -> None:
     claude.drop_sampling(out, thinks=bool(thinking))
 
 
+def _gemini(out: SettingsWriter, reasoning: Reasoning) -> None:
+    is_off = reasoning is False and not google.generation(out.model).always_thinks
+    out.put("reasoning_effort", "none" if is_off else google.thinking_level(out, reasoning))
+
+
 def _qwen(out: SettingsWriter, reasoning: Reasoning) -> None:
     out.put("enable_thinking", bool(reasoning))
     out.put("thinking_budget", None if type(reasoning) is bool else as_budget(reasoning))
@@ -74,22 +78,16 @@ class ChatServer(NamedTuple):
     thinks_unasked: bool = False
     forces_while_thinking: bool = True  # Many do not: https://github.com/cloudwego/eino/issues/994
     is_gateway: bool = False  # It passes on web search and cache markers.
-    # The rest differ from model to model.
-    always_thinks: bool = False
-    least_effort: Effort | None = None  # What such a model gets in the place of off. None leaves it at its default.
-    takes_forced_tool: bool = True
-    takes_named_tool: bool = True  # If not, one tool is forced by sending no other.
-    fixed_sampling: tuple[str, ...] = ()  # It refuses any value but its own for these.
+    tiers: Mapping[str, str] | None = None  # Its words for OpenAI's service tiers, if it has its own.
+    runs_claude: bool = False  # The rules of the model's generation hold there too.
 
 
 SERVERS = {
     "openai": ChatServer(fields=OPENAI_FIELDS),
     # https://docs.claude.com/en/api/openai-sdk. It refuses adaptive thinking, so the newer models get a budget too.
-    "anthropic": ChatServer(_claude, "max_tokens", takes_schema=False, forces_while_thinking=False),
+    "anthropic": ChatServer(_claude, "max_tokens", takes_schema=False, forces_while_thinking=False, runs_claude=True),
     # https://ai.google.dev/gemini-api/docs/openai
-    "gemini": ChatServer(
-        _efforts("minimal", *_THREE_EFFORTS), fields=_USUAL - {"seed", "frequency_penalty"} | {"extra_body"}
-    ),
+    "gemini": ChatServer(_gemini, fields=_USUAL - {"seed", "frequency_penalty"} | {"extra_body"}),
     # https://api-docs.deepseek.com/api/create-chat-completion
     "deepseek": ChatServer(
         _deepseek, "max_tokens", takes_schema=False, thinks_unasked=True, forces_while_thinking=False
@@ -105,6 +103,7 @@ SERVERS = {
         | {"reasoning_format", "include_reasoning", "search_settings", "compound_custom", "documents"}
         | {"citation_options", "disable_tool_validation", "include_domains", "exclude_domains"}
         | {"functions", "function_call"},
+        tiers={"auto": "auto", "default": "on_demand", "flex": "flex", "priority": "performance"},
     ),
     # cerebras/cloud/sdk/types/chat/completion_create_params.py in Cerebras's SDK.
     "cerebras": ChatServer(
@@ -113,6 +112,7 @@ SERVERS = {
         | {"logprobs", "top_logprobs", "prediction", "reasoning_format", "clear_thinking"}
         | {"disable_reasoning", "logit_bias", "min_tokens", "min_completion_tokens", "model_parameters"}
         | {"prompt_cache_key"},
+        tiers={tier: tier for tier in ("auto", "default", "flex", "priority")},
     ),
     # ChatCompletionStreamRequest in Mistral's SDK. That has more for sampling, such as `top_k`, which models refuse.
     "mistral": ChatServer(
@@ -121,7 +121,8 @@ SERVERS = {
         "random_seed",
         _BASIC
         | {"random_seed", "prediction", "prompt_mode", "safe_prompt", "metadata", "prompt_cache_key"}
-        | {"guardrails", "watermarking"},
+        | {"guardrails", "watermarking", "service_tier"},
+        tiers={"auto": "auto", "default": "standard_only", "priority": "priority"},
     ),
     # https://openrouter.ai/docs/use-cases/reasoning-tokens
     "openrouter": ChatServer(_openrouter, "max_tokens", takes_top_k=True, is_gateway=True),
@@ -131,45 +132,5 @@ SERVERS = {
 }
 
 
-def _never_off(server: str) -> ChatServer:
-    return SERVERS[server]._replace(always_thinks=True, least_effort="low")
-
-
-# The models that depart from their server's row. The first pattern that is found in the name counts.
-_MODELS = {
-    # Google's page says which cannot stop thinking, and LiteLLM's table of models which refuse "minimal".
-    "gemini": {
-        r"gemini-(2\.5-pro|3-|3\.[1-6]\b)": _never_off("gemini"),
-        r"gemini-(?![12]\.)": _never_off("gemini")._replace(write_reasoning=_efforts(*_THREE_EFFORTS)),
-    },
-    # https://platform.kimi.ai/docs/guide/use-reasoning-effort, and litellm/llms/moonshot/chat/transformation.py
-    "kimi": {
-        r"kimi-k2\.[56]": SERVERS["kimi"]._replace(fixed_sampling=_SAMPLING),
-        r"kimi-k2\.7": SERVERS["kimi"]._replace(fixed_sampling=_SAMPLING, always_thinks=True, takes_forced_tool=False),
-        r"kimi-k[3-9]": _never_off("kimi")._replace(
-            write_reasoning=_efforts("high", "low", "max"),
-            max_tokens="max_completion_tokens",
-            fixed_sampling=_SAMPLING,
-            forces_while_thinking=True,
-            takes_named_tool=False,
-        ),
-    },
-    # https://github.com/langgenius/dify-official-plugins/pull/2628
-    "qwen": {r"qwen3\.[5-9]": SERVERS["qwen"]._replace(thinks_unasked=True)},
-    # Groq's SDK lists three efforts for it, and no "none".
-    "groq": {r"gpt-oss": _never_off("groq")},
-}
-
-
-def server_of(name: str | None, model: str) -> ChatServer:
-    """The server's rules, as they hold for this model."""
-    server = SERVERS.get(name or "", ChatServer())
-    if name == "anthropic":
-        generation = generation_of(model, Generation())
-        return server._replace(
-            always_thinks=generation.always_thinks,
-            takes_forced_tool=generation.takes_forced_tool,
-            fixed_sampling=() if generation.takes_sampling else ("temperature", "top_p"),
-        )
-    rows = _MODELS.get(name or "", {})
-    return next((row for pattern, row in rows.items() if re.search(pattern, model.lower())), server)
+def server_of(name: str | None) -> ChatServer:
+    return SERVERS.get(name or "", ChatServer())

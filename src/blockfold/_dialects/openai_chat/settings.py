@@ -4,8 +4,9 @@ from functools import partial
 
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._dialects._common import claude_settings as claude
 from blockfold._dialects._common import openai_settings as shared
-from blockfold._dialects._common.reasoning import take_shown
+from blockfold._dialects._common.reasoning import Generation, generation_of, take_shown
 from blockfold._dialects._common.settings import (
     FLAG,
     OBJECT,
@@ -95,34 +96,35 @@ def _read_reasoning(fields: SettingsReader) -> None:
 
 
 def _write(out: SettingsWriter) -> None:
-    server = server_of(out.server_name, out.model)
+    server = server_of(out.server_name)
     out.put(server.max_tokens, out.take("max_tokens"))
     out.put(server.seed, out.take("seed"))
     out.put("top_k", out.take("top_k") if server.takes_top_k else None)
     out.put("cache_control", out.take("cache_control") if server.is_gateway else None)
     if not out.settings.get("logprobs"):
         out.drop("top_logprobs", "it needs 'logprobs'")
+    if server.tiers:
+        out.write_fields({"service_tier": Field("service_tier", words=server.tiers)})
+    if server.runs_claude:
+        claude.narrow(out)
+    else:
+        out.narrow(takes_one=True)
     _write_tools(out, server)
     shared.write_answer_format(out, "response_format", "response_format.json_schema")
     _write_reasoning(out, server)
-    for name in server.fixed_sampling:
-        out.drop(name, "this model takes no sampling settings")
+    if server.runs_claude:
+        claude.drop_sampling(out, thinks=False)
 
 
 def _write_reasoning(out: SettingsWriter, server: ChatServer) -> None:
-    if server.always_thinks and out.settings.get("reasoning") is False:
-        if server.least_effort:
-            out.change("reasoning", "off", server.least_effort, "this model cannot turn it off")
-            out.take("reasoning")
-            server.write_reasoning(out, server.least_effort)
-        else:
-            out.drop("reasoning", "this model cannot turn it off")
-        return
+    always_thinks = server.runs_claude and generation_of(out.model, Generation()).always_thinks
     is_forced = out.fields.get("tool_choice") not in (None, "auto", "none")
     thinks = out.settings.get("reasoning", server.thinks_unasked)
     must_stop = is_forced and thinks and not server.forces_while_thinking
-    if must_stop and server.always_thinks:
+    if always_thinks and must_stop:
         out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
+    elif always_thinks and not thinks:
+        out.drop("reasoning", "this model cannot turn it off")
     elif must_stop:
         out.take("reasoning")
         out.warn(f"{out.label('reasoning')} was turned off: {out.server_name} takes no forced tool beside it.")
@@ -154,9 +156,6 @@ def _write_tools(out: SettingsWriter, server: ChatServer) -> None:
         marker = get.rest({"cache_control": options.pop("cache_control", None)}) if is_gateway else {}
         return {"type": "function", "function": shared.function_of(out, tool, options), **marker}
 
-    if out.settings.get("tool_choice") == "required" and not server.takes_forced_tool:
-        out.override("tool_choice", "auto", "this model cannot be forced to call a tool")
-    out.narrow(takes_one=server.takes_named_tool)
     out.put("tools", out.spell_tools(spell))
     mode, allowed = out.choice()
     if allowed:
@@ -179,7 +178,7 @@ def _finish(body: JSON, out: SettingsWriter) -> JSON:
 
 def _drop_refused(body: JSON, out: SettingsWriter) -> None:
     """Fields and tools that came in this format have passed all other rules untouched."""
-    server = server_of(out.server_name, out.model)
+    server = server_of(out.server_name)
     refused = [key for key in body if server.fields and key not in server.fields]
     for key in refused:
         if body.pop(key) is not None and key not in ("stream_options", "store"):
@@ -196,7 +195,7 @@ SETTINGS = SettingsFormat(
     _read,
     _read_tool,
     history_fields=("messages",),
-    needs_answer_tool=lambda out: not server_of(out.server_name, out.model).takes_schema,
+    needs_answer_tool=lambda out: not server_of(out.server_name).takes_schema,
     finish=_finish,
     has_servers=True,
     is_tool=lambda definition: "function" in definition or "custom" in definition,

@@ -94,7 +94,10 @@ def _read(fields: SettingsReader) -> None:
         fields.set("show_reasoning", summary != "none", "reasoning.summary")
 
 
-def _read_history_tools(fields: SettingsReader, body: JSON) -> None:
+def _read_beside_messages(fields: SettingsReader, body: JSON) -> None:
+    if instructions := body.get("instructions"):
+        fields.native["instructions"] = instructions
+        fields.pass_over("instructions")
     for position, item in enumerate(get.side_objs(body, "input")):
         if item.get("type") in _ITEMS_WITH_TOOLS:
             fields.add_tools(get.listed(item, "tools"), f"input[{position}].tools", is_declared=False)
@@ -142,12 +145,22 @@ def _write_tools(out: SettingsWriter) -> None:
     out.put("parallel_tool_calls", out.take("parallel_tool_calls") if out.tools else None)
 
 
+def _finish(body: JSON, out: SettingsWriter) -> JSON:
+    # A client's instructions are also its first message. They keep their own field for as long as that is unchanged.
+    if "instructions" in body:
+        if body["input"][:1] == [{"role": "system", "content": body["instructions"]}]:
+            del body["input"][0]
+        else:
+            del body["instructions"]
+    return shared.with_extra_body(body, out, known=_SDK_FIELDS)
+
+
 SETTINGS = SettingsFormat(
     _FIELDS,
     _write,
     _read,
     _read_tool,
     _HISTORY_FIELDS,
-    finish=partial(shared.with_extra_body, known=_SDK_FIELDS),
-    read_history_tools=_read_history_tools,
+    finish=_finish,
+    read_beside_messages=_read_beside_messages,
 )
