@@ -1,5 +1,6 @@
 """The blocks of one output item while it streams, and which item an event speaks of."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
@@ -117,6 +118,26 @@ class Items:
         if labelled is None and (label in self._by_label or (named and named.closed_as == native)):
             return named
         return labelled
+
+    def match(self, output: list[JSON]) -> list[Item | None]:
+        """Pair by id, and then, since Copilot changes ids, by type in order."""
+        matches: list[Item | None] = []
+        taken: set[Item] = set()
+        for native in output:
+            item = self.with_id(native, get.text(native, "type"))
+            if item is None or item in taken:
+                matches.append(None)
+            else:
+                matches.append(item)
+                taken.add(item)
+        unmatched: dict[str, deque[Item]] = {}
+        for item in sorted(self.all, key=lambda item: item.label or 0):
+            if item not in taken:
+                unmatched.setdefault(item.kind, deque()).append(item)
+        for position, native in enumerate(output):
+            if not matches[position] and (waiting := unmatched.get(get.text(native, "type"))):
+                matches[position] = waiting.popleft()
+        return matches
 
 
 def _ids(native: JSON) -> list[str]:
