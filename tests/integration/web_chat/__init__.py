@@ -1,0 +1,1 @@
+"""The example chat page, in headless Chromium."""
