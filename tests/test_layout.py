@@ -108,6 +108,12 @@ def test_every_module_says_what_it_is_for_and_few_reach_into_others():
     assert sum(path.read_text().count("noqa: SLF001") for path in MODULES.values()) <= 10
 
 
+def test_every_class_says_what_it_is_for():
+    trees = [tree for module, tree in TREES.items() if module[-1] != "typing_aids"]
+    classes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+    assert [node.name for node in classes if not ast.get_docstring(node)] == []
+
+
 def test_the_core_loads_no_edge_and_no_event_loop():
     code = "import sys, blockfold; blockfold.Decoder('ollama'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 from blockfold._dialects._common.prose import Prose
+from blockfold._dialects.openai_chat.stream import OpenAIChat
 from blockfold._reading.fast_path import FastPath
 from tests.helpers import SAMPLES, chat, decode, sse
 from tests.integration.corpus import name_of, streams
@@ -115,6 +116,28 @@ def test_code_in_a_sink_runs_for_every_piece(monkeypatch):
     content = Prose.content
     monkeypatch.setattr(Prose, "content", lambda self, piece: content(self, piece.replace("z", "!")))
     assert decode(*compact(chat(content=piece) for piece in "abcdefghz")).message.text == "abcdefgh!"
+
+
+def test_a_new_rule_that_reads_a_constant_field_runs_for_every_event(monkeypatch):
+    read_content = OpenAIChat._read_content
+
+    def with_suffix(self, delta, thought):
+        read_content(self, delta, thought)
+        self._prose.content(delta["suffix"])
+
+    monkeypatch.setattr(OpenAIChat, "_read_content", with_suffix)
+    assert decode(*compact(chat(content=piece, suffix="|") for piece in "abcde")).message.text == "a|b|c|d|e|"
+
+
+@pytest.mark.parametrize(("pieces", "text"), [("<thi", "<thi"), ("<think>", "")])
+def test_a_message_beside_the_deltas_is_not_read_after_content_that_made_no_block(pieces, text):
+    events = [chat(content=piece) for piece in pieces]
+    for length, event in enumerate(events, 1):
+        event["choices"][0]["message"] = {"content": pieces[:length]}
+    reads, options = compact([*events, chat("stop")]), {"think_tags": ("<think>", "</think>")}
+    assert_both_paths_agree(reads, **options)
+    message = decode(*reads, **options).message
+    assert (message.text, message.reasoning) == (text, "")
 
 
 STREAMS = [path for path in (*SAMPLES.glob("*/*/*"), *streams()) if path.suffix in (".sse", ".ndjson")]

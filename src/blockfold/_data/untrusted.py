@@ -31,9 +31,9 @@ class Allowance:
         self._uncounted: list[str] = []
         self._uncounted_length = 0
 
-    def check(self, posted: object) -> None:
+    def check(self, inbound: object) -> None:
         """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
-        level = [posted]
+        level = [inbound]
         for _ in range(MAX_DEPTH + 1):
             texts, objects, arrays = _by_type(level)
             self._spend(sum(map(len, chain(objects, arrays))))  # The next level is paid for before it is built.
@@ -84,16 +84,16 @@ def _values_in_json_text(text: str) -> int:
     return _count_values(text[:MAX_CHARACTERS].encode(errors="replace")) if _STARTS_AS_JSON(text) else 0
 
 
-def check_size(posted: object, name: str) -> Allowance:
+def check_size(inbound: object, name: str) -> Allowance:
     allowance = Allowance(name)
-    allowance.check(posted)
+    allowance.check(inbound)
     return allowance
 
 
-def copied(posted: object, name: str) -> Any:
+def copied(inbound: object, name: str) -> Any:
     """As plain JSON that shares nothing with the post. Check its size first."""
     try:
-        return exact_json.plain(posted, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
+        return exact_json.plain(inbound, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except TypeError as error:
         raise BadData(f"{name} is not JSON: {error}") from None
 

@@ -15,6 +15,12 @@ class Blocks(list[Any]):
 
     def __iter__(self) -> Iterator[ContentBlock]: ...  # type: ignore[empty-body]
 
+    def __reversed__(self) -> Iterator[ContentBlock]: ...  # type: ignore[empty-body]
+
+    def append(self, block: ContentBlock, /) -> None: ...
+
+    def pop(self, at: SupportsIndex = -1, /) -> ContentBlock: ...  # type: ignore[empty-body]
+
     @overload
     def __getitem__(self, at: SupportsIndex, /) -> ContentBlock: ...
     @overload

@@ -175,7 +175,8 @@ class Engine:
                     raise _unreadable(error, start) from None
                 outbox.suspect |= is_suspect
                 self._events.read(event)
-                if outbox.offer and not self._out.ended:
+                # A second piece may be the work of code outside the sink, which the fast path would skip.
+                if outbox.offer and len(outbox.pieces) <= 1 and not self._out.ended:
                     self.fast_path = FastPath(event, outbox.offer, self._out, self.step)
         except Malformed as fault:
             return self.fail(MalformedStreamError(f"event {self._count}: {fault}"))

@@ -5,8 +5,9 @@ a later event that equals the template apart from its piece, it calls the same s
 sink does, it does on both paths.
 
 All else that the dialect did for the template is skipped. That is safe only for fields which do nothing when they come
-again, so a template may hold no others than the shape's labels and those that went to the metadata. Code that reads any
-other field need know nothing of this module: its events just take the general path.
+again, so a template may hold no others than the shape's labels and those that went to the metadata as unread. An event
+that has added more than one piece is no template either. Code that reads another field need know nothing of this
+module: its events just take the general path.
 """
 
 from typing import Any

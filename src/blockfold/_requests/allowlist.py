@@ -41,8 +41,7 @@ _PROVIDERS_OWN: tuple[Literal["args", "output", "value", "extras", "annotations"
     "extras",
     "annotations",
 )
-_FILE_KEYS = ("file_id", "file_ids", "fileId", "fileUri", "file_uri", "video_id")
-_FILE_IS_GONE = "[This file is no longer available.]"
+_FILE_KEYS = {key for each in _LISTS for key in each.file_keys}
 _PRIVATE_URL = re.compile(r"\s*(s3|gs|file)://", re.IGNORECASE)
 
 
@@ -84,18 +83,13 @@ def _without_private_files(value: Any) -> Any:
         return ""
     if not isinstance(value, dict):
         return value
-    if value.get("type") == "document" and "file_id" in get.side_obj(value, "source"):
-        return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": _FILE_IS_GONE}}
-    dropped = () if _only_names_its_file(value) else _FILE_KEYS
+    for each in _LISTS:
+        if stand_in := each.stand_in(value):
+            return stand_in
+    dropped = _FILE_KEYS.intersection(value)
+    if dropped and any(each.only_names_file(value) for each in _LISTS):
+        dropped.clear()
     return {key: _without_private_files(item) for key, item in value.items() if key not in dropped}
-
-
-def _only_names_its_file(value: JSON) -> bool:
-    """A citation, a file that code has written, or a hit of a file search. No provider opens the file for these."""
-    kind = value.get("type")
-    if kind is None:
-        return "filename" in value and "score" in value
-    return isinstance(kind, str) and kind.endswith(("_citation", "_location", "file_path", "code_execution_output"))
 
 
 def checked_block(block: object) -> Fragment:

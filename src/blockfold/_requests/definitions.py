@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._data import get, untrusted
+from blockfold._data import untrusted
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common.settings import Tool, function_tool
@@ -67,17 +67,20 @@ def _tools_of(definition: JSON) -> list[Tool]:
 
 
 def _dialect_of(definition: JSON) -> str | None:
-    """Responses has too many types of tool to list, so it gets those that no other format knows as its own."""
-    for name in _dialects.NAMES:
-        if _dialects.settings_named(name).is_tool(definition):
+    formats = {name: _dialects.settings_named(name) for name in _dialects.NAMES}
+    for name, spelling in formats.items():
+        if spelling.is_tool(definition):
             return name
-    return "openai-responses" if definition.get("type") is not None else None
+    if definition.get("type") is None:
+        return None
+    return next(name for name, spelling in formats.items() if spelling.owns_other_tools)
 
 
 def _bare_function(definition: JSON) -> list[Tool]:
-    """A name, a description and a schema, as Gemini declares a function and MCP lists a tool."""
-    if get.side_obj(definition, "parameters").get("type") == "OBJECT":  # Gemini's own `Schema`.
-        return _dialects.settings_named("gemini").read_tool({"functionDeclarations": [definition]}) or []
+    """A name, a description and a schema, as MCP lists a tool and some formats declare a function."""
+    for name in _dialects.NAMES:
+        if tool := _dialects.settings_named(name).read_bare_function(definition):
+            return [tool]
     key = next((key for key in _SCHEMA_KEYS if key in definition), _SCHEMA_KEYS[0])
     return [function_tool(definition, key)]
 

@@ -140,7 +140,7 @@ class _History:
             self._expect_results(outbound, message, outbound.of_type("tool_call"), set())
         if message.role == "tool":
             if call := self._answered_call(message):
-                self.conversation.append(outbound.answering(call))
+                self.conversation.append(outbound.with_call(call))
         elif outbound.blocks:
             self.conversation.append(outbound)
 
@@ -175,7 +175,7 @@ class _History:
     def _assistant_blocks(
         self, outbound: OutboundMessage, message: Message, answered: set[str | None] | None
     ) -> list[Fragment]:
-        blocks = outbound.blocks if message.complete else finished_blocks(outbound.blocks, answered)
+        blocks = outbound.blocks if message.complete else finished_blocks(outbound.blocks, answered, origin_of(message))
         if answered and message.finish_reason not in CUT_SHORT:
             blocks = [
                 _as_valid_call(block) if is_malformed(block) and block["id"] in answered else block for block in blocks

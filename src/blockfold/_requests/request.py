@@ -108,8 +108,8 @@ class Request:
         api, _ = _dialects.served_named(dialect)
         spelling = _dialects.settings_named(api.name)
 
-        def check_settings(posted: dict[str, Any]) -> None:
-            untrusted.check_undamaged(spelling.settings_of(posted))
+        def check_settings(inbound: dict[str, Any]) -> None:
+            untrusted.check_undamaged(spelling.settings_of(inbound))
 
         with request_errors():
             plain, allowance = opened(body, check_settings)

@@ -1,16 +1,15 @@
 """What a provider takes back of an answer that was stopped, that failed or that hit a limit."""
 
+from blockfold import _dialects
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import extras_of, is_signed, without
-from blockfold._data import get
+from blockfold._chunks.fragments import is_signed
 
 
-def finished_blocks(blocks: list[Fragment], answered: set[str | None] | None) -> list[Fragment]:
+def finished_blocks(blocks: list[Fragment], answered: set[str | None] | None, origin: str | None) -> list[Fragment]:
     """For an answer that is not complete. `answered` are the calls with results, or None if those are yet to come."""
     if blocks and blocks[-1]["type"] == "server_tool_result" and "output" not in blocks[-1]:  # It had only opened.
         blocks = blocks[:-1]
     signed_ids = {block.get("id") for block in blocks if is_signed(block)} - {None}
-
     has_call = any(block["type"] == "tool_call" and (answered is None or block["id"] in answered) for block in blocks)
 
     def is_whole(block: Fragment) -> bool:
@@ -24,24 +23,11 @@ def finished_blocks(blocks: list[Fragment], answered: set[str | None] | None) ->
             return answered is None or block["id"] in answered
         if block["type"] == "non_standard":  # A compaction that had only opened.
             return list(block["value"]) != ["type"]
-        return "partial_image_index" not in extras_of(block)
+        return True
 
-    kept, is_orphan = [], False
-    for block in blocks:
-        if block["type"] == "reasoning":  # OpenAI refuses an item by its id without the reasoning item before it.
-            is_orphan = "id" in block and not is_whole(block)
-        if is_whole(block):
-            kept += _without_item_id(block) if is_orphan else [block]
-    return kept
-
-
-def _without_item_id(block: Fragment) -> list[Fragment]:
-    """The block as one that the client wrote, or nothing if only the provider can write it."""
-    if block["type"] == "tool_call":
-        return [block | {"extras": get.rest(extras_of(block), ("item_id",))}]
-    if block["type"] in ("text", "refusal"):
-        return [without(block, "id")]
-    return []
+    if origin in _dialects.NAMES:
+        return _dialects.api_named(origin).whole_blocks(blocks, is_whole)
+    return list(filter(is_whole, blocks))
 
 
 def without_loose_ends(blocks: list[Fragment]) -> list[Fragment]:

@@ -46,7 +46,7 @@ class ToolTasks:
         self.failure: Exception | None = None  # From the application's own code. It stops the other tools.
         self._is_stopping = False
         self._has_given_up = False  # On the tools that go on although they were stopped.
-        self._unanswered = dict.fromkeys(work)
+        self._unanswered = dict.fromkeys(work)  # Their results go out in this order, which a set would lose.
         self._running = len(work)
         self._waiting: dict[str, deque[RunItem]] = {}  # What each tool has given and the run has not taken.
         self._sources: list[SubRun | Stream] = []

@@ -14,6 +14,8 @@ _REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 
 
 class Reach(NamedTuple):
+    """How far a pattern's match may extend, which tells how much of a stream must be held back."""
+
     first: re.Pattern[str]  # Matches where a match could start.
     run: re.Pattern[str]  # Matches as many characters as could be part of one.
 

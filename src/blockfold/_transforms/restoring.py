@@ -28,6 +28,8 @@ class Restore(Transform):
 
 
 class _RestoringStage(Stage):
+    """Routes each client call through `_Call`, and passes all other blocks on."""
+
     def __init__(self, restore: Restore) -> None:
         super().__init__()
         self._restore = restore
@@ -44,6 +46,8 @@ class _RestoringStage(Stage):
 
 
 class _Call(Route):
+    """Gives a call the name and kind that the client declared, or makes text of it if it holds the answer."""
+
     def __init__(self, outbox: Outbox, index: int, restore: Restore) -> None:
         super().__init__(outbox)
         self._restore = restore

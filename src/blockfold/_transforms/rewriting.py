@@ -86,6 +86,8 @@ class RewritingStage(Stage):
 
 
 class _Rewriting(ProseRoute):
+    """Sends one prose block's text through a rewriter of its own."""
+
     def __init__(self, stage: RewritingStage, index: int, kind: str) -> None:
         super().__init__(stage.outbox)
         self._stage = stage

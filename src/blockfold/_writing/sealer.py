@@ -36,6 +36,7 @@ class Sealer:
         self._calls[index] = call, len(self._calls)
 
     def for_call(self, index: int, is_native: bool) -> Seal:
+        """The seal that goes with this call: what is new since the last one, unless the call itself says all that."""
         news = self._news(list(self._unsettled(index)))
         if not news or not self._is_wanted(is_native):
             return Seal()
@@ -43,7 +44,10 @@ class Sealer:
         return self._packed(news, is_native) if says_more_than_the_call else Seal()
 
     def for_the_end(self) -> Seal:
-        """A signature that was only replaced goes back in its earlier form, which is as good."""
+        """A last seal, for blocks that were first signed after the calls had gone out.
+
+        A block whose signature has only changed since then needs none, since its provider takes the earlier one too.
+        """
         if not self._calls:
             return Seal()
         news = self._news(list(self._fold.drafts))

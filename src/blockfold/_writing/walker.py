@@ -63,7 +63,7 @@ class Walker:
         self._calls: list[int] = []  # A heap of the indexes of client calls. Those that have ended leave it lazily.
         self._part_count = 0
         self._bare: list[int] = []  # Open blocks that have a signature and no text.
-        self._joinable: Part | None = None  # On a page: text whose block has finished, and that the next may continue.
+        self._joinable: Part | None = None  # For a UI: text whose block has finished, and that the next may continue.
         self._growing: tuple[int, str] | None = None  # The block that the last chunk grew, while it can take more.
 
     def add(self, chunk: Chunk) -> None:
@@ -166,7 +166,7 @@ class Walker:
             self._bare.append(index)
 
     def _prose_without_text(self, index: int, draft: Draft, progress: Progress) -> None:
-        """A provider's client needs a block that holds only a signature, and a page does not."""
+        """A provider's client needs a block that holds only a signature, and a UI does not."""
         is_unsent = not progress.length and not progress.has_ended
         if is_unsent and not self._listener.is_ui and not is_blank(draft.block()):
             self._whole_block(index, draft, progress)
@@ -204,7 +204,7 @@ class Walker:
             self._joinable = part
 
     def _make_way(self) -> None:
-        """Something else begins. Some dialects finish reasoning only at the end, but a page folds it away now."""
+        """Something else begins. Some dialects finish reasoning only at the end, but a UI folds it away now."""
         if self._listener.is_ui:
             self._end_parts(filter(None, (self._joinable, self._open_reasoning)))
         else:

@@ -17,7 +17,7 @@ from blockfold._messages.run_items import Discard
 from blockfold._streams.asynchronous import Stream, stream
 from blockfold._streams.loops import close_unread
 from blockfold._streams.run import Run
-from blockfold.langchain._answer import Answer
+from blockfold.langchain._converter import ChunkConverter
 from blockfold.langchain._messages import copied, from_langchain
 
 _MESSAGE_TYPES = ("ai", "AIMessageChunk", "tool", "human", "system", "remove")
@@ -37,17 +37,17 @@ def from_stream(parts: AsyncIterable[lc.BaseMessage], *, idle_timeout: float | N
 
 
 async def _model_chunks(parts: AsyncIterable[lc.BaseMessage]) -> AsyncIterator[Chunk]:
-    answer = Answer()
+    converter = ChunkConverter()
     try:
         async for part in parts:
             if not isinstance(part, lc.AIMessageChunk):  # A model that cannot stream gives its whole message.
                 yield chunk_of(from_langchain(part))
                 return
-            for chunk in answer.add(part):
+            for chunk in converter.add(part):
                 yield chunk
     finally:
         await close_unread(parts)
-    yield answer.end()
+    yield converter.end()
 
 
 def from_graph(events: AsyncIterable[Any]) -> Run:
@@ -94,7 +94,7 @@ class _ModelCall:
     def __init__(self, message_id: str | None, metadata: Any) -> None:
         self.ids = {message_id}
         self.metadata = metadata
-        self.answer = Answer()
+        self.converter = ChunkConverter()
         self.chunks: list[Chunk] = []
         self.has_ended = False
         self.is_given_up = False
@@ -196,9 +196,9 @@ class _Graph:
             return
         call = self._call_of(message, metadata)
         call.ids.add(message.id)
-        call.chunks += call.answer.add(message)
+        call.chunks += call.converter.add(message)
         if message.chunk_position == "last":
-            call.chunks.append(call.answer.end())
+            call.chunks.append(call.converter.end())
             call.has_ended = True
             self._calls.remove(call)
             self._ended_ids |= call.ids - {None}

@@ -20,7 +20,7 @@ from blockfold._messages.transcript import Transcript
 from blockfold._streams import cursors
 from blockfold.redis._log import Outage, Place, error_of, open_entry
 
-_PAGE = 1000
+_BATCH = 1000
 _LONGEST_GRACE = 1.0  # Seconds.
 # A position is an entry's number plus a multiple of this, which stands for the producer. So a reader that resumes
 # from a cursor notices another producer too.
@@ -90,8 +90,8 @@ class Reader:
         place = self._place
         while True:
             try:
-                page, life_ms, self._length = await place.ask(
-                    ("XRANGE", place.log_key, f"{self._number + 1}-0", "+", "COUNT", _PAGE),
+                entries, life_ms, self._length = await place.ask(
+                    ("XRANGE", place.log_key, f"{self._number + 1}-0", "+", "COUNT", _BATCH),
                     ("PTTL", place.alive_key),
                     ("XLEN", place.log_key),
                 )
@@ -101,8 +101,8 @@ class Reader:
                 continue
             self._outage.end()
             self._note_life(life_ms)
-            self._take(page)
-            if len(page) < _PAGE or self._end or self._gap_since is not None:
+            self._take(entries)
+            if len(entries) < _BATCH or self._end or self._gap_since is not None:
                 return
 
     def _note_life(self, life_ms: int) -> None:
@@ -113,8 +113,8 @@ class Reader:
         elif self._give_up_at is None:
             self._give_up_at = now + (grace if self._length else lease)
 
-    def _take(self, page: list[Any]) -> None:
-        for number, producer, record in map(open_entry, page):
+    def _take(self, entries: list[Any]) -> None:
+        for number, producer, record in map(open_entry, entries):
             base = self._base_of(producer)
             if number != self._number + 1:
                 self._gap_since = self._gap_since or anyio.current_time()

@@ -153,7 +153,7 @@ def extend_history(
         return _additions.extended(history, _ending_of(post, history), needs_approval)
 
 
-def _ending_of(post: Any, history: Sequence[Message]) -> _additions.Posted:
+def _ending_of(post: Any, history: Sequence[Message]) -> _additions.InboundEnding:
     if isinstance(post, (bytes, str)):
         post = untrusted.parsed(post, "the post")
     if isinstance(post, list):

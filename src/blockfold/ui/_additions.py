@@ -7,7 +7,7 @@ from blockfold._data.faults import BadData
 from blockfold._messages.message import Message
 from blockfold._messages.transcript import failed_result
 from blockfold.blocks import ToolCall
-from blockfold.ui._inbound import NOT_APPROVED, Part, outcome_of
+from blockfold.ui._inbound import NOT_APPROVED, InboundPart, outcome_of
 from blockfold.ui._last_turn import LastTurn
 
 NeedsApproval = Callable[[ToolCall], bool]
@@ -15,21 +15,21 @@ _NO_RESULT = "The user went on before this call had a result."
 _LOST = "The user approved this call, but it has no result. It may or may not have run."
 
 
-class Posted(NamedTuple):
+class InboundEnding(NamedTuple):
     """The end of what a browser has posted."""
 
     prompt: Message | None  # If the post ends with one.
-    calls: list[Part]  # Those of the last turn before that.
+    calls: list[InboundPart]  # Those of the last turn before that.
     turn_id: str | None  # Of the prompt that began that turn, if the post has it.
 
 
-def extended(history: Sequence[Message], posted: Posted, needs_approval: NeedsApproval | None) -> list[Message]:
-    turn = LastTurn(history, posted.turn_id)
-    parts = [part for part in posted.calls if turn.may_be_meant and not turn.is_from_before(part)]
+def extended(history: Sequence[Message], inbound: InboundEnding, needs_approval: NeedsApproval | None) -> list[Message]:
+    turn = LastTurn(history, inbound.turn_id)
+    parts = [part for part in inbound.calls if turn.may_be_meant and not turn.is_from_before(part)]
     # Without a result, `approved_calls` would have such a call run a second time.
     lost = [failed_result(call.id, _LOST) for call in turn.calls if call.is_unsettled]
-    if posted.prompt:
-        added = [*_results_before_a_prompt(turn, parts, needs_approval), _new_prompt(history, posted.prompt)]
+    if inbound.prompt:
+        added = [*_results_before_a_prompt(turn, parts, needs_approval), _new_prompt(history, inbound.prompt)]
     else:
         added = _replies(turn, parts, needs_approval)
     return [*turn.history(), *lost, *added]
@@ -43,7 +43,7 @@ def _new_prompt(history: Sequence[Message], prompt: Message) -> Message:
     return prompt
 
 
-def _replies(turn: LastTurn, parts: list[Part], needs_approval: NeedsApproval | None) -> list[Message]:
+def _replies(turn: LastTurn, parts: list[InboundPart], needs_approval: NeedsApproval | None) -> list[Message]:
     """Returns the new results, and notes the approvals in the turn."""
     results, has_news = [], False
     for part in parts:
@@ -70,7 +70,9 @@ def _replies(turn: LastTurn, parts: list[Part], needs_approval: NeedsApproval | 
     return results
 
 
-def _results_before_a_prompt(turn: LastTurn, parts: list[Part], needs_approval: NeedsApproval | None) -> list[Message]:
+def _results_before_a_prompt(
+    turn: LastTurn, parts: list[InboundPart], needs_approval: NeedsApproval | None
+) -> list[Message]:
     """The user has gone on, so no call stays open. A result or a denial that the page holds for one still counts."""
     results = []
     for part in parts:

@@ -39,7 +39,7 @@ class AgUi(Adapter):
         self._holder: JSON = {}  # The message or call that the step's record is attached to.
         self._step_facts: JSON = {}
         self._data_numbers = count(1)
-        self._step_messages: dict[str, None] = {}  # The ids of those that the step has made, in order.
+        self._step_messages: list[str] = []  # The ids of those that the step has made. They may repeat.
         self._sub_agent_ids: dict[tuple[str, ...], str] = {}
 
     def key_of(self, number: object) -> str:
@@ -70,7 +70,7 @@ class AgUi(Adapter):
 
     def step_starts(self) -> None:
         self._parent_id = self.key_of("calls" if self.step_count == 1 else f"calls-{self.step_count}")
-        self._holder, self._step_messages = {}, {}
+        self._holder, self._step_messages = {}, []
         self.send({"type": "STEP_STARTED", "stepName": f"step-{self.step_count}"})
 
     def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
@@ -134,7 +134,7 @@ class AgUi(Adapter):
         self._snapshot = None  # Another would now take this call away.
         named = {"toolCallId": call.id, "toolCallName": call.name, "parentMessageId": self._parent_id}
         self.send({"type": "TOOL_CALL_START", **named})
-        self._step_messages[self._parent_id] = None
+        self._step_messages.append(self._parent_id)
         self._holder = {"subtype": "tool-call", "entityId": call.id}
 
     def call_grows(self, call: Call, piece: str) -> None:
@@ -161,7 +161,7 @@ class AgUi(Adapter):
         said = {"content": make.arguments(content), "metadata": {"blockfold": marks}}
         self.send({"type": "TOOL_CALL_RESULT", **named, **said})
         if call.id in self.shown.call_ids:
-            self._step_messages[named["messageId"]] = None
+            self._step_messages.append(named["messageId"])
 
     def show_file(self, index: int, block: Fragment) -> None:
         self.send({"type": "CUSTOM", "name": "file", "value": get.rest(block, ("extras",))})

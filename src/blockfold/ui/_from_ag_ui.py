@@ -12,9 +12,9 @@ from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files, _inbound
-from blockfold.ui._additions import Posted
+from blockfold.ui._additions import InboundEnding
 from blockfold.ui._ag_ui import RECORD_MARK
-from blockfold.ui._inbound import Outcome, Part, Record
+from blockfold.ui._inbound import InboundPart, Outcome, Record
 from blockfold.ui._record import APPROVAL_MARK
 
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
@@ -22,10 +22,10 @@ _PROMPT_ROLES = ("user", "system", "developer")
 _OTHER_ROLES = ("tool", "reasoning", "activity")
 
 
-def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance, resume: list[Any]) -> list[Message]:
+def read(inbound: list[Any], allow_system: bool, allowance: untrusted.Allowance, resume: list[Any]) -> list[Message]:
     messages: list[Message] = []
     turn = _Turn(allowance)
-    for count, (place, message) in enumerate(untrusted.each_copied(posted, "messages"), 1):
+    for count, (place, message) in enumerate(untrusted.each_copied(inbound, "messages"), 1):
         with untrusted.within(place):
             role = _inbound.checked_role(message, _OTHER_ROLES, allow_system)
             if role not in _PROMPT_ROLES:
@@ -33,7 +33,7 @@ def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance, 
                 continue
             blocks = _content(message)
             prompt = _inbound.message_of_blocks(blocks, cast(Role, role), id=get.text(message, "id") or None)
-        if count == len(posted):  # The user has gone on, and the client settles the interrupts of the turn before.
+        if count == len(inbound):  # The user has gone on, and the client settles the interrupts of the turn before.
             turn.resume(resume)
             resume = []
         messages += [*turn.messages(), *([prompt] if blocks else [])]
@@ -42,9 +42,9 @@ def read(posted: list[Any], allow_system: bool, allowance: untrusted.Allowance, 
     return with_results_in_place(messages + turn.messages())
 
 
-def ending(posted: list[Any], allowance: untrusted.Allowance, resume: list[Any], known_ids: set[str]) -> Posted:
+def ending(inbound: list[Any], allowance: untrusted.Allowance, resume: list[Any], known_ids: set[str]) -> InboundEnding:
     """What may be new to a server that keeps the history, whose user messages have the `known_ids`."""
-    placed = list(untrusted.each(posted, "messages"))
+    placed = list(untrusted.each(inbound, "messages"))
     prompt = None
     ends_with_user = placed and _inbound.checked_role(placed[-1][1], _OTHER_ROLES, allow_system=False) == "user"
     # A client that resumes may post the prompt of that turn and nothing after it.
@@ -60,7 +60,7 @@ def ending(posted: list[Any], allowance: untrusted.Allowance, resume: list[Any],
             turn.add(role, untrusted.copied(message, place), place)
     turn.resume(resume, may_lack_calls=True)
     began_with_user = start and roles[start - 1] == "user"
-    return Posted(prompt, turn.replies(), (began_with_user and get.text(placed[start - 1][1], "id")) or None)
+    return InboundEnding(prompt, turn.replies(), (began_with_user and get.text(placed[start - 1][1], "id")) or None)
 
 
 class _Turn:
@@ -68,16 +68,16 @@ class _Turn:
 
     def __init__(self, allowance: untrusted.Allowance) -> None:
         self._allowance = allowance
-        self._parts: list[Part | None] = []
+        self._parts: list[InboundPart | None] = []
         self._records: list[Record] = []
-        self._calls: dict[str, Part] = {}
-        self._strays: list[Part] = []  # Replies whose calls are in an earlier turn, or were trimmed away.
+        self._calls: dict[str, InboundPart] = {}
+        self._strays: list[InboundPart] = []  # Replies whose calls are in an earlier turn, or were trimmed away.
 
     def messages(self) -> list[Message]:
         strays = [part.outcome.as_message(part.key or "with no id") for part in self._strays if part.outcome]
         return _inbound.steps_of(self._parts, _inbound.owners_of(self._records)) + strays
 
-    def replies(self) -> list[Part]:
+    def replies(self) -> list[InboundPart]:
         calls = [part for part in self._parts if part and part.block["type"] == "tool_call"]
         return calls + self._strays
 
@@ -97,8 +97,8 @@ class _Turn:
                     reason = get.text(get.side_obj(entry, "payload"), "reason")
                     call.outcome = None if call.is_approved else _inbound.denial(reason, call_id)
 
-    def _stray(self, call_id: str) -> Part:
-        self._strays.append(Part(call_id, {"type": "tool_call"}))
+    def _stray(self, call_id: str) -> InboundPart:
+        self._strays.append(InboundPart(call_id, {"type": "tool_call"}))
         return self._strays[-1]
 
     def add(self, role: str, message: JSON, place: str) -> None:
@@ -110,7 +110,7 @@ class _Turn:
             self._note_record(message, place)
             if message.get("content") is not None and (text := untrusted.required(message, "content", str)):
                 block = make.reasoning(text) if role == "reasoning" else make.text(text)
-                self._parts.append(Part(get.text(message, "id"), block))
+                self._parts.append(InboundPart(get.text(message, "id"), block))
             for call in get.objs(message, "toolCalls"):
                 self._add_call(call, place)
 
@@ -125,7 +125,7 @@ class _Turn:
         args = exact_json.arguments_or_none(text if text.strip() else "{}")
         untrusted.check_size(args, f"{place}: a call's arguments")
         block = _inbound.call_block(call_id, untrusted.required(function, "name", str), text if args is None else args)
-        self._calls[call_id] = Part(call_id, block, is_done=bool(text.strip()))  # Stop may have come before any.
+        self._calls[call_id] = InboundPart(call_id, block, is_done=bool(text.strip()))  # Stop may have come before any.
         self._parts.append(self._calls[call_id])
 
     def _add_result(self, message: JSON) -> None:

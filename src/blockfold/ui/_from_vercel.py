@@ -12,17 +12,17 @@ from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
 from blockfold.ui import _files, _inbound
-from blockfold.ui._additions import Posted
-from blockfold.ui._inbound import Outcome, Part, Record
+from blockfold.ui._additions import InboundEnding
+from blockfold.ui._inbound import InboundPart, Outcome, Record
 from blockfold.ui._record import APPROVAL_MARK, DISCARDED
 
 _FOR_THE_PAGE_ALONE = ("data-", "source-", "custom", "reasoning-file")
 _OPEN_STATES = ("input-streaming", "input-available")
 
 
-def read(posted: list[Any], allow_system: bool) -> list[Message]:
+def read(inbound: list[Any], allow_system: bool) -> list[Message]:
     messages: list[Message] = []
-    for (place, message), following in zip_longest(untrusted.each_copied(posted, "messages"), posted[1:]):
+    for (place, message), following in zip_longest(untrusted.each_copied(inbound, "messages"), inbound[1:]):
         if _is_continued_in(message, following):
             continue
         with untrusted.within(place):
@@ -80,7 +80,7 @@ def _records(message: JSON, owner: str) -> list[Record]:
 def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Message]:
     messages: list[Message] = []
     owners = _inbound.owners_of(records)
-    shown: list[Part | None] = []
+    shown: list[InboundPart | None] = []
     for place, part in _without_discarded(parts, owner):
         with untrusted.within(place):
             kind = untrusted.required(part, "type", str)
@@ -114,24 +114,24 @@ def _marks(part: JSON, key: str) -> JSON:
     return get.obj(get.obj(part, key), "blockfold")
 
 
-def _answer_part(kind: str, part: JSON) -> Part:
+def _answer_part(kind: str, part: JSON) -> InboundPart:
     if _is_call(kind):
         return _call(kind, part)
     key = get.text(_marks(part, "providerMetadata"), "part")
     if kind == "file":
-        return Part(key, _file(part))
+        return InboundPart(key, _file(part))
     if kind not in ("text", "reasoning"):
         raise BadData(f"{kind!r:.40} is not a known type of part")
     maker = make.text if kind == "text" else make.reasoning
-    return Part(key, maker(untrusted.required(part, "text", str)), is_done=part.get("state") != "streaming")
+    return InboundPart(key, maker(untrusted.required(part, "text", str)), is_done=part.get("state") != "streaming")
 
 
-def _call(kind: str, part: JSON) -> Part:
+def _call(kind: str, part: JSON) -> InboundPart:
     call_id, state = untrusted.required(part, "toolCallId", str), untrusted.required(part, "state", str)
     name = untrusted.required(part, "toolName", str) if kind == "dynamic-tool" else kind.removeprefix("tool-")
     is_done = state != "input-streaming"
     args = part.get("input", part.get("rawInput")) if is_done else None
-    made = Part(call_id, _inbound.call_block(call_id, name, args, part.get("providerExecuted") is True), is_done)
+    made = InboundPart(call_id, _inbound.call_block(call_id, name, args, part.get("providerExecuted") is True), is_done)
     made.is_approved = state == "approval-responded" and get.obj(part, "approval").get("approved") is True
     if state not in _OPEN_STATES and not made.is_approved:
         made.outcome = _outcome(state, part)
@@ -154,9 +154,9 @@ def _outcome(state: str, part: JSON) -> Outcome:
     return denial if order is None else denial._replace(order=order)
 
 
-def ending(posted: list[Any]) -> Posted:
+def ending(inbound: list[Any]) -> InboundEnding:
     """What may be new to a server that keeps the history. That is in the last three messages at most."""
-    last = list(untrusted.each_copied(posted[-3:], "messages"))
+    last = list(untrusted.each_copied(inbound[-3:], "messages"))
     roles = [_inbound.checked_role(message, (), allow_system=place != last[-1][0]) for place, message in last]
     prompt = None
     if roles[-1] == "user":
@@ -164,13 +164,13 @@ def ending(posted: list[Any]) -> Posted:
         if prompt is None:
             raise BadData("the new message is empty")
     if not last or roles[len(last) - 1] != "assistant":
-        return Posted(prompt, [], None)
+        return InboundEnding(prompt, [], None)
     place, answer = last.pop()
     turn_id = get.text(last[-1][1], "id") if last and roles[len(last) - 1] == "user" else ""
-    return Posted(prompt, list(_calls_in(untrusted.required(answer, "parts", list), place)), turn_id or None)
+    return InboundEnding(prompt, list(_calls_in(untrusted.required(answer, "parts", list), place)), turn_id or None)
 
 
-def _calls_in(parts: list[Any], owner: str) -> Iterator[Part]:
+def _calls_in(parts: list[Any], owner: str) -> Iterator[InboundPart]:
     for place, part in _without_discarded(parts, owner):
         with untrusted.within(place):
             kind = untrusted.required(part, "type", str)

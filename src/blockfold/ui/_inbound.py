@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
         return message_of_blocks(self.blocks, "tool", tool_call_id=call_id, is_error=self.failed, metadata=metadata)
 
 
-class Part:
+class InboundPart:
     """One thing that the page shows of an answer: prose, a file or a call."""
 
     def __init__(self, key: str, block: Fragment, is_done: bool = True) -> None:
@@ -71,8 +71,8 @@ def opened_record(text: str, place: str) -> Record:
     return Record(place, fields)
 
 
-def checked_role(posted: JSON, others: tuple[str, ...], allow_system: bool) -> str:
-    role: str = untrusted.required(posted, "role", str).lower()
+def checked_role(inbound: JSON, others: tuple[str, ...], allow_system: bool) -> str:
+    role: str = untrusted.required(inbound, "role", str).lower()
     if role in ("system", "developer") and not allow_system:
         raise BadData(f"a browser may not post a {role} message: pass allow_system=True if it may")
     if role not in ("system", "developer", "user", "assistant", *others):
@@ -126,9 +126,9 @@ def owners_of(records: list[Record]) -> Owners:
     return owners
 
 
-def steps_of(parts: list[Part | None], owners: Owners) -> list[Message]:
+def steps_of(parts: list[InboundPart | None], owners: Owners) -> list[Message]:
     """The answers and results of one turn. None stands where the protocol shows that a step has ended."""
-    steps: list[tuple[Record | None, list[Part]]] = []
+    steps: list[tuple[Record | None, list[InboundPart]]] = []
     record: Record | None = None
     has_ended = True
     for part in parts:
@@ -160,11 +160,11 @@ def _unused_record(owners: Owners, key: str) -> Record | None:
 class _Step:
     """Makes one answer and its results again, from its parts and its record."""
 
-    def __init__(self, parts: list[Part]) -> None:
+    def __init__(self, parts: list[InboundPart]) -> None:
         self._parts = parts
         self._by_key = {part.key: part for part in parts}
         self._blocks: list[Fragment] = []
-        self._calls: list[tuple[Fragment, Part]] = []
+        self._calls: list[tuple[Fragment, InboundPart]] = []
         self._edited: dict[str, bool] = {}  # For each part whose text is not what was sent: whether it is taken yet.
 
     def messages(self, record: Record | None) -> list[Message]:
@@ -186,7 +186,7 @@ class _Step:
         answers = [message_of_blocks(self._blocks, "assistant", **fields)] if self._blocks else []
         return answers + self._results()
 
-    def _add(self, block: Fragment, part: Part) -> None:
+    def _add(self, block: Fragment, part: InboundPart) -> None:
         if block["type"] == "tool_call":
             self._calls.append((block, part))
         if block["type"] not in PROSE_TYPES or streamed_text(block):
@@ -238,17 +238,17 @@ class _Step:
                 self._add(self._by_key[key].block, self._by_key[key])
         return 0
 
-    def _restore_whole(self, block: Fragment, part: Part) -> None:
-        posted = part.block
+    def _restore_whole(self, block: Fragment, part: InboundPart) -> None:
+        inbound = part.block
         if block.get("type") in MEDIA_TYPES:
-            self._blocks.append(checked_block(block | as_fragment(get.only(posted, "base64", "url"))))
+            self._blocks.append(checked_block(block | as_fragment(get.only(inbound, "base64", "url"))))
         elif block.get("type") != "tool_call":
             self._blocks.append(checked_block(block))
-        elif posted["type"] != "tool_call":
-            self._add(posted, part)
+        elif inbound["type"] != "tool_call":
+            self._add(inbound, part)
         else:
-            is_unchanged = "args" in block and rounded(block["args"]) == rounded(posted["args"])
-            call = checked_block(block if is_unchanged else block | {"args": posted["args"]})
+            is_unchanged = "args" in block and rounded(block["args"]) == rounded(inbound["args"])
+            call = checked_block(block if is_unchanged else block | {"args": inbound["args"]})
             # A result that is yet to come must find the call in the browser.
             self._add(call if part.outcome else call | {"id": part.key}, part)
 

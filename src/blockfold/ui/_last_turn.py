@@ -9,7 +9,7 @@ from blockfold._data.faults import BadData
 from blockfold._dialects._common import ids
 from blockfold._messages.message import Message
 from blockfold.blocks import ToolCall
-from blockfold.ui._inbound import Part, rounded
+from blockfold.ui._inbound import InboundPart, rounded
 from blockfold.ui._record import APPROVED, PAGE_IDS
 
 
@@ -31,7 +31,7 @@ class StoredCall:
             return ids.position_in(own) == ids.position_in(page_id)
         return page_id in (own, self.page_id) or page_id.startswith(f"{own}_")
 
-    def is_like(self, part: Part) -> bool:
+    def is_like(self, part: InboundPart) -> bool:
         return self.block["name"] == part.block["name"] and rounded(self.block["args"]) == rounded(part.block["args"])
 
 
@@ -86,13 +86,13 @@ class LastTurn:
             if call.id and call.is_open and (own_id := used.claim(call.id)) != call.id:
                 call.id = call.page_id = own_id
 
-    def is_from_before(self, part: Part) -> bool:
+    def is_from_before(self, part: InboundPart) -> bool:
         """Whether the page has shown an earlier call in just this way. Some servers repeat their ids in each answer."""
         if "name" not in part.block:
             return part.key in self._of_earlier_turns or part.key in self._of_earlier_steps
         return any(call.is_like(part) for call in self._of_earlier_turns.get(part.key, ()))
 
-    def match(self, part: Part) -> StoredCall | None:
+    def match(self, part: InboundPart) -> StoredCall | None:
         """The stored call that this is. They pair in order, so a replay cannot pass for a later call that is alike."""
         if "name" not in part.block:
             return self._match_by_id(part.key)

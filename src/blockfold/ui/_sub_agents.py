@@ -15,7 +15,7 @@ from blockfold._writing.walker import Walker
 from blockfold.blocks import UsageMetadata
 
 
-class Page(Protocol):
+class SubAgentDisplay(Protocol):
     """What an adapter does for a sub-agent."""
 
     def next_key(self) -> str: ...
@@ -40,7 +40,7 @@ class SubAgent(Listener):
 
     is_ui = True
 
-    def __init__(self, adapter: Page, within: tuple[str, ...], name: str) -> None:
+    def __init__(self, adapter: SubAgentDisplay, within: tuple[str, ...], name: str) -> None:
         self.within = within  # The ids of its calls, of which the first is the page's.
         self.name = name
         self.keys: list[str] = []  # Of all the parts that it and its own tools have shown.

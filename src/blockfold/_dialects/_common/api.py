@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from blockfold._chunks.fragment_types import Fragment
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import servers
 from blockfold._dialects._common.encoder import DialectEncoder
@@ -23,6 +24,10 @@ class Allowlist(NamedTuple):
     block_types: str = ""  # A pattern for the provider's own names of blocks, which `extras` may hold.
     opaque_types: tuple[str, ...] = ()  # Of non_standard blocks.
     reasoning_fields: str = ""  # A pattern for the `reasoning_field` in the metadata.
+    file_keys: tuple[str, ...] = ()  # Those that name a file which the provider holds. They are removed at any depth.
+    only_names_file: Callable[[JSON], bool] = lambda _: False  # The provider opens no file for this object.
+    # What takes the place of an object that would be invalid without its file, or None for any other object.
+    stand_in: Callable[[JSON], JSON | None] = lambda _: None
 
 
 class Served(NamedTuple):
@@ -31,6 +36,10 @@ class Served(NamedTuple):
     encoder: type[DialectEncoder]
     read_history: Callable[[JSON], Iterable[InboundMessage]]
     url_prefixes: tuple[str, ...] = ()  # Of files that its requests may name, beside those on the web.
+
+
+def _those_that_pass(blocks: list[Fragment], is_whole: Callable[[Fragment], bool]) -> list[Fragment]:
+    return list(filter(is_whole, blocks))
 
 
 class Api(NamedTuple):
@@ -53,3 +62,5 @@ class Api(NamedTuple):
     takes_answer: Callable[[servers.Server, str | None], bool] = servers.may_have_answered
     # The id of the call that this non_standard value answers, where `Dialect.read_result` cannot read it.
     answered_id: Callable[[JSON], str | None] = lambda _: None
+    # What may go back of its answer that broke off. It also gets the test of a whole block that all dialects share.
+    whole_blocks: Callable[[list[Fragment], Callable[[Fragment], bool]], list[Fragment]] = _those_that_pass

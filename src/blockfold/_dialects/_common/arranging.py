@@ -68,7 +68,7 @@ def in_call_order(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
 def alternating(
     conversation: list[OutboundMessage], convert: Callable[[OutboundMessage], list[JSON]], assistant: str, key: str
 ) -> list[JSON]:
-    """Messages for a dialect whose roles take turns, and where tool results open the user's turn."""
+    """Messages for a dialect whose roles alternate, and where tool results open the user's message."""
     roles = {"assistant": assistant, "system": "system"}
     speaking = [(outbound, parts) for outbound in conversation if (parts := convert(outbound))]
     messages = []

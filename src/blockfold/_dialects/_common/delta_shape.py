@@ -11,7 +11,7 @@ Sink = Block | Callable[[str], None]
 
 
 class DeltaShape(NamedTuple):
-    """An event that only adds a piece to a block. One with any field that is not named here takes the general path."""
+    """An event that only adds a piece to a block. One with another field that is read takes the general path."""
 
     piece: Path
     # Fields beside that path which do nothing more when they come again with the same value, such as an index.

@@ -16,7 +16,7 @@ def derived(response_id: str | None, position: int, name: str | None) -> str:
 
 
 def with_arguments(call_id: str, args: JSON | None) -> str:
-    """Without a response id, every turn's first `weather` call would share one derived id. Its arguments differ."""
+    """Without a response id, every answer's first `weather` call would share one derived id. Its arguments differ."""
     stem, _, position = call_id.rpartition("_")
     return _made_of([stem, args], position)
 
@@ -54,7 +54,8 @@ def is_derived(call_id: str | None) -> bool:
     """Such an id must not go to a provider that gave none."""
     if call_id is None or not call_id.startswith(_PREFIX):
         return False
-    return call_id.startswith("_", len(_PREFIX) + _DIGEST_LENGTH) and SEAL_MARK not in call_id  # A gateway needs that.
+    has_seal = SEAL_MARK in call_id  # The provider is then a gateway, which needs its seal back.
+    return call_id.startswith("_", len(_PREFIX) + _DIGEST_LENGTH) and not has_seal
 
 
 def position_in(derived_id: str) -> str:

@@ -10,7 +10,7 @@ from blockfold._chunks.fragment_types import Fragment, Note
 
 
 class Part:
-    """A stretch of prose as the reader sees it. A block may make several, and several blocks may make one."""
+    """Prose that the client shows as one whole. A block may make several, and several blocks may make one."""
 
     __slots__ = ("index", "kind", "length", "number")
 
@@ -37,7 +37,7 @@ class Call:
 class Listener(ABC):
     """The steps that a written protocol has to spell."""
 
-    # A page shows several parts at once, joins text that a provider split at citations, and shows corrected text again.
+    # A UI shows several parts at once, joins text that a provider split at citations, and shows corrected text again.
     # A provider's client takes one block at a time, as it came.
     is_ui: ClassVar[bool]
 
@@ -69,4 +69,4 @@ class Listener(ABC):
 
     @abstractmethod
     def whole_block(self, index: int, block: Fragment) -> None:
-        """Media, a server tool's result or a `non_standard` block. For all but a page, also prose with no text."""
+        """Media, a server tool's result or a `non_standard` block. For all but a UI, also prose with no text."""

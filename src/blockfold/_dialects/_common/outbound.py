@@ -36,10 +36,10 @@ class OutboundMessage(NamedTuple):
         return [block for block in self.blocks if block["type"] in kinds]
 
     def holding(self, *blocks: Fragment) -> "OutboundMessage":
-        # `_replace` takes several times as long, and each message of a history comes here or to `answering`.
+        # `_replace` takes several times as long, and each message of a history comes here or to `with_call`.
         return OutboundMessage(self.target, self.role, list(blocks), self.native, self.metadata, self.call, self.failed)
 
-    def answering(self, call: Fragment) -> "OutboundMessage":
+    def with_call(self, call: Fragment) -> "OutboundMessage":
         return OutboundMessage(self.target, self.role, self.blocks, self.native, self.metadata, call, self.failed)
 
     def cache_markers(self, block: Fragment) -> JSON:
@@ -127,5 +127,5 @@ class OutboundMessage(NamedTuple):
 
 
 def own_message(dialect: str) -> OutboundMessage:
-    """A turn for spelling single blocks of an answer as they came."""
+    """An empty answer, for spelling single blocks as they came."""
     return OutboundMessage(Target(dialect, ANY_SERVER, False, False), "assistant", [], True, {}, {}, False)

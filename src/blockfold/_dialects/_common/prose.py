@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
+from blockfold._chunks.fragments import SIGNATURE_KEYS
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
@@ -76,25 +77,29 @@ class Prose:
                 self._plain_text = block
 
     def _read_doubtful_start(self, text: str) -> str:
-        """Check that the content does start inside the tags. Returns the rest."""
+        """The caller has said that the content starts inside the tags. Check that, and return the rest.
+
+        It does not if the model writes the opening tag again, or if the server has parsed the reasoning out already.
+        """
         closing = self._inside[1] if self._inside else ""
-        written = closing.replace("/", "", 1)  # Some models write the opening tag although the prompt has.
+        opening = closing.replace("/", "", 1)
         rest = text.lstrip()
-        if len(text) < _LONGEST_LAG and any(tag != rest and tag.startswith(rest) for tag in (written, closing)):
+        may_become_a_tag = any(tag != rest and tag.startswith(rest) for tag in (opening, closing))
+        if may_become_a_tag and len(text) < _LONGEST_LAG:
             self._held = text
             return ""
         self._is_start_in_doubt = False
-        if written != closing and rest.startswith(written):
-            self._offset += len(text) - len(rest) + len(written)
-            return rest.removeprefix(written)
+        if opening != closing and rest.startswith(opening):
+            self._offset += len(text) - len(rest) + len(opening)
+            return rest.removeprefix(opening)
         if apart := self._reasoning_apart():
             repeat, letters = (apart + closing)[:_LONGEST_LAG], "".join(rest.split())
-            if letters.startswith(repeat):
+            if letters.startswith(repeat):  # The content repeats that reasoning, which must not count twice.
                 self._mirror = apart
             elif repeat.startswith(letters) and len(text) < 4 * _LONGEST_LAG:  # It may yet turn out to repeat it.
                 self._held, self._is_start_in_doubt = text, True
                 return ""
-            elif not rest.startswith(closing):
+            elif not rest.startswith(closing):  # The content is the answer alone.
                 self._inside = None
         return text
 
@@ -152,10 +157,9 @@ class Prose:
     def typed_reasoning(self, text: str, extras: JSON) -> None:
         """A part that is typed as reasoning. Once a block is signed, more reasoning is another block."""
         block = self._block("reasoning", is_content=False)
-        signatures = {key: signature for key in ("signature", "encrypted_content") if (signature := block.extra(key))}
-        if signatures and (
-            text or any(extras.get(key, signature) != signature for key, signature in signatures.items())
-        ):
+        signatures = {key: signature for key in SIGNATURE_KEYS if (signature := block.extra(key))}
+        is_signed_anew = any(extras.get(key, signature) != signature for key, signature in signatures.items())
+        if signatures and (text or is_signed_anew):
             self._end_block()
             block = self._block("reasoning", is_content=False)
         self._out.append(block, text)

@@ -24,6 +24,9 @@ class SettingsFormat(NamedTuple):
     # The last word on a whole body, also one of its own format: what a server refuses, and what an SDK wants.
     finish: Callable[[JSON, SettingsWriter], JSON] = lambda body, _: body
     is_tool: Callable[[JSON], bool] = lambda _: False  # Whether a definition from anywhere is in its spelling.
+    owns_other_tools: bool = False  # It has too many types of tool to list, so it gets those that no format claims.
+    # A function that stands by itself, if its schema is in a language of this format's own.
+    read_bare_function: Callable[[JSON], Tool | None] = lambda _: None
     # For what the history's fields hold beside messages, such as tools. It gets the whole body.
     read_beside_messages: Callable[[SettingsReader, JSON], None] | None = None
     has_servers: bool = False  # Named servers spell some settings their own way.

@@ -13,7 +13,7 @@ _ABOUT_THE_SCHEMA = ("schema_name", "strict_schema")  # A format that has no fie
 
 
 class SettingsWriter:
-    """`fields` collects the body's settings by dotted path."""
+    """Hands a dialect the settings and tools to spell, and collects its `fields` by dotted path, and the warnings."""
 
     def __init__(self, settings: Settings, tools: list[Tool], target: Target, server_name: str | None) -> None:
         self.settings = settings

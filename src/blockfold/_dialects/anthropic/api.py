@@ -1,7 +1,25 @@
 """The rules of this provider's requests, and how a gateway serves its API."""
 
+from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.api import Allowlist, Api, Served
 from blockfold._dialects.anthropic import encoder, history, inbound
+
+_FILE_IS_GONE = "[This file is no longer available.]"
+
+
+def _only_names_file(value: JSON) -> bool:
+    """A citation, or a file that code has written."""
+    kind = value.get("type")
+    return isinstance(kind, str) and kind.endswith(("_location", "code_execution_output"))
+
+
+def _stand_in(value: JSON) -> JSON | None:
+    """A document needs a source."""
+    if value.get("type") == "document" and "file_id" in get.side_obj(value, "source"):
+        return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": _FILE_IS_GONE}}
+    return None
+
 
 API = Api(
     "anthropic",
@@ -11,6 +29,9 @@ API = Api(
         other_extras=("caller",),
         block_types=".*_result",
         opaque_types=("compaction", "fallback", "mcp_tool_listing"),
+        file_keys=("file_id",),
+        only_names_file=_only_names_file,
+        stand_in=_stand_in,
     ),
     Served(encoder.AnthropicEncoder, inbound.read),
     has_strict_ids=True,

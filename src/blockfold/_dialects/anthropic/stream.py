@@ -206,7 +206,7 @@ class Anthropic(Reader):
         self.answer.note(parent | fields, _READ)
         self.answer.count(parent, "usage", self._counting)
         if word := get.text(fields, CARRIED) or get.text(fields, "stop_reason"):
-            if word == "pause_turn":  # The model has finished every block of a turn that is only paused.
+            if word == "pause_turn":  # The model has finished every block of an answer that is only paused.
                 self.out.calls.a_later_block_starts()
             if word == "schema_enforcement_failed":
                 self.out.calls.withdraw(list(self.out.calls.for_client), "the answer does not match its schema")

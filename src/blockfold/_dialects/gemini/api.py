@@ -7,7 +7,12 @@ from blockfold._dialects.gemini import encoder, history, inbound
 API = Api(
     "gemini",
     history.build,
-    Allowlist(text_extras=("language", "outcome", "toolType"), other_extras=("args",), block_types=".*Result"),
+    Allowlist(
+        text_extras=("language", "outcome", "toolType"),
+        other_extras=("args",),
+        block_types=".*Result",
+        file_keys=("fileId", "fileUri", "file_uri"),
+    ),
     Served(encoder.GeminiEncoder, inbound.read, OWN_URL_PREFIXES),
     vendor="google",
     checks_own_calls=True,

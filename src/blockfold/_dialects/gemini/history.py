@@ -27,7 +27,7 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
 
 
 def _media_apart(contents: list[JSON]) -> list[JSON]:
-    """Vertex rejects a turn that mixes function responses with other parts."""
+    """Vertex rejects a message that mixes function responses with other parts."""
     split = []
     for content in contents:
         responses = [part for part in content["parts"] if "functionResponse" in part]

@@ -49,7 +49,7 @@ def _result(place: str, part: JSON) -> InboundMessage:
 
 
 class _Answer:
-    """Google's SDK keeps each event of a stream as a turn of its own."""
+    """Joins adjacent messages of the model into one answer. Google's SDK keeps each event of a stream as a message."""
 
     def __init__(self) -> None:
         self._place = ""

@@ -82,6 +82,11 @@ def _read_function(declaration: JSON) -> Tool:
     return tool._replace(schema=json_schema(tool.schema))
 
 
+def _read_bare_function(definition: JSON) -> Tool | None:
+    has_own_schema = get.side_obj(definition, "parameters").get("type") == "OBJECT"
+    return _read_function(definition) if has_own_schema else None
+
+
 def _read(fields: SettingsReader) -> None:
     fields.take("model", "model")
     fields.pass_over_default(f"{_CONFIG}.candidateCount", WHOLE, 1)
@@ -195,5 +200,6 @@ SETTINGS = SettingsFormat(
     _needs_answer_tool,
     _finish,
     _is_tool,
+    read_bare_function=_read_bare_function,
     has_snake_case=True,
 )

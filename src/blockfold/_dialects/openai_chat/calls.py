@@ -55,7 +55,8 @@ class CallSorter:
         self._first_index = first_index
         self._order = Order()
         self._all: list[_Call] = []
-        self._touched: dict[_Call, None] = {}  # Since the last call opened, or the last finish reason.
+        # Since the last call opened, or the last finish reason. They close in this order, which a set would lose.
+        self._touched: dict[_Call, None] = {}
         self._last: _Call | None = None
         self._by_id: dict[str, _Call] = {}
         self._by_label: dict[int, _Call] = {}

@@ -30,7 +30,7 @@ _REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), "context_exceeded"),
     "refusal": "refusal",
 }
-# The fields that are read. Any other goes to the metadata.
+# The fields that are read. Any other goes to the metadata, and the fast path then passes over its repeats.
 _EVENT_FIELDS = {
     "id",
     "object",
@@ -91,6 +91,7 @@ class OpenAIChat(Reader):
         self._executed: dict[int, Block] = {}
         self._sources: JSON = {}
         self._unstreamed: JSON = {}
+        self._had_content = False  # It may all be held back, or have been a tag, so the blocks do not show this.
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -212,6 +213,7 @@ class OpenAIChat(Reader):
         self.answer.note(delta, _DELTA_FIELDS)
 
     def _read_content(self, delta: JSON, thought: str) -> None:
+        self._had_content = True
         if google_field(delta, "thought") is True:  # The flag alone proves nothing: plain answers have it too.
             self._prose.expect(_GEMINI_TAGS)
         if thought:
@@ -276,7 +278,7 @@ class OpenAIChat(Reader):
     def _read_unstreamed(self) -> None:
         """A `message` beside the delta repeats the deltas, unless there were none."""
         message, self._unstreamed = self._unstreamed, {}
-        if message and not self.out.outbox.fold.drafts:
+        if message and not self._had_content and not self.out.outbox.fold.drafts:
             self._read_delta(message, whole=True)
 
     def flush(self) -> None:

@@ -162,5 +162,6 @@ SETTINGS = SettingsFormat(
     _read_tool,
     _HISTORY_FIELDS,
     finish=_finish,
+    owns_other_tools=True,
     read_beside_messages=_read_beside_messages,
 )

@@ -63,6 +63,8 @@ class Literals(Grammar):
 
 
 class _Reader:
+    """Reads Python's or Gemma's literals from the scanner, and emits them as JSON text while they arrive."""
+
     def __init__(self, scanner: Scanner, emit: Emit, quote: str = "") -> None:
         self._scanner = scanner
         self._emit = emit

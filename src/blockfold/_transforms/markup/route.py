@@ -11,7 +11,7 @@ from blockfold._data import exact_json
 from blockfold._data.faults import OverLimit
 from blockfold._dialects._common import ids
 from blockfold._dialects._common.block import Block
-from blockfold._transforms.markup.answer import Answer
+from blockfold._transforms.markup.parser import Parser
 from blockfold._transforms.markup.scanner import Emit, Scanner
 from blockfold._transforms.markup.syntax import Syntax
 from blockfold._transforms.routes import Passage, ProseRoute, Route
@@ -89,6 +89,8 @@ def _with_sorted_keys(value: Any) -> Any:
 
 
 class _ServersCall(Passage):
+    """A call that the server has parsed itself. It is taken back if the text has given the same call first."""
+
     def __init__(self, stage: MarkupStage, index: int) -> None:
         super().__init__(stage.outbox, index, "tool_call_chunk")
         self._stage = stage
@@ -113,7 +115,7 @@ class _MarkupRoute(ProseRoute):
         self._stage = stage
         self._first_index = first_index
         self._scanner = Scanner()
-        self._reading = Answer(self._scanner, stage.syntax, self).read(starts_in_reasoning)
+        self._reading = Parser(self._scanner, stage.syntax, self).read(starts_in_reasoning)
         self._blocks: list[Block] = []
         self._texts: list[Block] = []
         self._text_starts: list[int] = []

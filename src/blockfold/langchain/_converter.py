@@ -22,7 +22,7 @@ from blockfold.langchain._messages import from_langchain
 _ROOM_FOR_HIDDEN = 2  # An item that does not stream makes at most two blocks: a server's call, and its result.
 
 
-class Answer:
+class ChunkConverter:
     """Gives the chunks for each of LangChain's, and last the one that completes the answer."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from typing import Protocol
 from blockfold._data.faults import OverLimit
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.calls import Calls, Rehearsal
-from blockfold._transforms.markup.code import Code
+from blockfold._transforms.markup.code_spans import CodeSpans
 from blockfold._transforms.markup.scanner import Reading, Scanner
 from blockfold._transforms.markup.syntax import CODE_MARKERS, CallSink, Syntax
 from blockfold._transforms.markup.templates import marker_of
@@ -27,12 +27,12 @@ class Sink(CallSink, Protocol):
         """What the server has given as reasoning already, without white space."""
 
 
-class Answer:
-    """Goes from marker to marker, and tries at each what the family may mean by it."""
+class Parser:
+    """Passes prose on up to the next marker, and then reads the reasoning or the call that this marker opens."""
 
     def __init__(self, scanner: Scanner, syntax: Syntax, sink: Sink) -> None:
         self._scanner, self._syntax, self._sink = scanner, syntax, sink
-        self._code = Code(scanner)
+        self._code = CodeSpans(scanner)
         self._kind = "text"
         self._reread = 0
         self._quoted_until = 0  # The end of the last whole calls that were only quoted.

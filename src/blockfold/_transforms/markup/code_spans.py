@@ -10,7 +10,7 @@ _DEEPEST_INDENT = 16
 _LONGEST_RUN = 32  # Longer runs count as equal. Looking for a marker costs the square of its length.
 
 
-class Code:
+class CodeSpans:
     """Whether the cursor is in code, and what will close it."""
 
     def __init__(self, scanner: Scanner) -> None:
