@@ -271,3 +271,11 @@ def test_tools_may_be_none_or_an_sdks_objects():
     assert calls_of(read("glm", text, tools=[tool])) == [OBAN]
     message = read("glm", text, tools=None)
     assert (message.tool_calls[0]["args"]["days"], len(message.warnings)) == ("2", 2)
+
+
+@pytest.mark.parametrize("members", ['"port":"Oban"', '"input":{"port":"Oban"}', '"params":{"port":"Oban"}'])
+def test_a_call_whose_arguments_have_no_known_place_does_not_run_without_them(members):
+    wrong = f'{{"name":"tide",{members}}}'
+    message = read("hermes", f"<tool_call>{wrong}</tool_call>" + WRITERS["hermes"].calls(AYR))
+    assert calls_of(message)[-1:] == [AYR]
+    assert [(block["type"], block["args"]) for block in message.content_blocks[:-1]] == [("invalid_tool_call", wrong)]

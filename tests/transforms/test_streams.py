@@ -252,3 +252,26 @@ def test_a_users_exception_at_stop_still_closes_a_blocking_source():
 def test_a_wrong_argument_gets_advice(make, advice):
     with pytest.raises((ValueError, TypeError), match=advice):
         make()
+
+
+def test_markup_in_a_responses_stream_goes_back_as_items_with_ids_of_their_own():
+    reads = fake_stream(f"<think>Hm.</think>Before. {CALL} After.", "openai-responses")
+    items = blockfold.to_request([stream_sync(reads, transforms=[HERMES]).collect()], "openai-responses")["input"]
+    reasoning, before, _, after = items
+    assert (reasoning["type"], reasoning["id"][:3], before["id"][:4]) == ("reasoning", "rs_", "msg_")
+    assert after == {"role": "assistant", "content": "After."}
+
+
+def test_a_title_and_a_transcript_are_redacted_too():
+    citation = {"type": "citation", "url": "https://example.com", "title": "Ask ann@example.com"}
+    text = {"type": "text", "text": "Here.", "annotations": [citation]}
+    audio = {"type": "audio", "base64": "QUJD", "extras": {"transcript": "Ask ann@example.com"}}
+    chunk = Chunk([text | {"index": 0}, audio | {"index": 1}], complete=True)
+    text, audio = stream_sync([chunk], transforms=[HIDE]).collect().content_blocks
+    assert (text["annotations"][0]["title"], audio["extras"]["transcript"]) == ("Ask [address]", "Ask [address]")
+
+
+@pytest.mark.parametrize(("text", "is_kept"), [("Ask ann@example.com", False), ("Ask Ann.", True)])
+def test_token_ids_go_only_with_the_text_that_they_spell(text, is_kept):
+    message = normalize({"model": "m", "response": text, "done": True, "context": [1, 2]}, transforms=[HIDE])
+    assert ("context" in message.metadata) == is_kept

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, Draft, extras_of, to_block
 from blockfold._data import exact_json
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.outbox import Outbox
@@ -28,16 +29,31 @@ class Restore(Transform):
 
 
 class _RestoringStage(Stage):
-    """Routes each client call through `_Call`, and passes all other blocks on."""
+    """Routes each client call through `_Call`. Where a call holds the answer, no other text may stand beside it."""
 
     def __init__(self, restore: Restore) -> None:
         super().__init__()
-        self._restore = restore
+        self.restore = restore
+        self.has_answer = False
+        self._held: list[_HeldText] = []
 
     def route(self, index: int, kind: str) -> Route:
         if kind in CLIENT_CALLS:
-            return _Call(self.outbox, index, self._restore)
+            return _Call(self, index)
+        if kind == "text" and self.restore.answer_tool:
+            self._held.append(_HeldText(self.outbox, index))
+            return self._held[-1]
         return Passage(self.outbox, index, kind)
+
+    def flush(self) -> None:
+        """Settle the text so far. It goes out unless the answer has come as a call."""
+        held, self._held = self._held, []
+        if not self.has_answer:
+            for text in held:
+                text.release()
+        elif any(not text.is_blank for text in held):
+            self.has_hidden_text = True
+            self.warn("text beside the answer's JSON was dropped")
 
     def finish_reason(self, given: FinishReason) -> FinishReason:
         calls = [route for route in self.routes.values() if isinstance(route, _Call)]
@@ -45,14 +61,58 @@ class _RestoringStage(Stage):
         return "stop" if given == "tool_call" and is_only_the_answer else given
 
 
+class _HeldText(Passage):
+    """Text that waits until it is known whether it leads up to a tool's call, or would spoil the answer's JSON."""
+
+    def __init__(self, outbox: Outbox, index: int) -> None:
+        super().__init__(outbox, index, "text")
+        self._draft: Draft | None = Draft()
+        self._is_finished = False
+
+    @property
+    def is_blank(self) -> bool:
+        return self._draft is None or not str(self._draft.rope("text")).strip()
+
+    def add(self, fragment: Fragment) -> None:
+        if self._draft is None:
+            super().add(fragment)
+        else:
+            self._draft.add(fragment)
+
+    def write(self, piece: str) -> None:
+        if self._draft is None:
+            super().write(piece)
+        else:
+            self._draft.rope("text").append(piece)
+
+    def end(self, is_finished: bool, is_cut: bool) -> None:
+        self._is_finished |= is_finished
+        if self._draft is None:
+            super().end(is_finished, is_cut)
+
+    def take_back(self, blocks: Iterable[Block]) -> None:
+        if self._draft is None:
+            super().take_back(blocks)
+        else:
+            self._draft = Draft()
+
+    def release(self) -> None:
+        draft, self._draft = self._draft, None
+        if draft is not None and draft.fields:
+            self.add(draft.fragment())
+            self.end(self._is_finished, is_cut=False)
+
+
 class _Call(Route):
     """Gives a call the name and kind that the client declared, or makes text of it if it holds the answer."""
 
-    def __init__(self, outbox: Outbox, index: int, restore: Restore) -> None:
-        super().__init__(outbox)
-        self._restore = restore
+    def __init__(self, stage: _RestoringStage, index: int) -> None:
+        super().__init__(stage.outbox)
+        self._stage = stage
+        self._restore = stage.restore
         self._block = self.open(index, "tool_call_chunk")
         self._answer = Draft()
+        self._is_second_answer = False
         self.is_answer = False
 
     def blocks(self) -> Iterable[Block]:
@@ -65,6 +125,8 @@ class _Call(Route):
         if self.is_answer:
             self._answer.add(fragment)
             return
+        if name and not self._stage.has_answer:
+            self._stage.flush()
         if original := self._restore.originals.get(name or ""):
             extras = extras_of(fragment) | extras_of(original)
             fragment = fragment | original | ({"extras": extras} if extras else {})
@@ -72,6 +134,7 @@ class _Call(Route):
 
     def _become_text(self) -> None:
         block, self.is_answer = self._block, True
+        self._is_second_answer, self._stage.has_answer = self._stage.has_answer, True
         if block.fields:  # Its arguments have come before its name.
             self._answer.add(block.fragment())
             self.take_back([block])
@@ -85,6 +148,16 @@ class _Call(Route):
     def end(self, is_finished: bool, is_cut: bool) -> None:
         if self._answer.fields:  # It goes out whole, since a stream and a body space the same arguments differently.
             args, self._answer = to_block(self._answer.fragment())["args"], Draft()
-            self.outbox.send(self._block, make.text(args if isinstance(args, str) else exact_json.dumps(args)))
-        if is_finished:
+            self._send_answer(args)
+        if is_finished and not self._is_second_answer:
             self.outbox.announce(self._block)
+
+    def _send_answer(self, args: JSON | str | None) -> None:
+        if self._is_second_answer:
+            self._stage.has_hidden_text = True
+            self._stage.warn("the model gave its answer again, and only the first was kept")
+        elif isinstance(args, dict):
+            self.outbox.send(self._block, make.text(exact_json.dumps(args)))
+        else:
+            self._stage.warn("the answer is not valid JSON")
+            self.outbox.send(self._block, make.text(args or ""))

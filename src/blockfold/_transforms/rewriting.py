@@ -14,7 +14,7 @@ from blockfold._transforms.routes import Passage, ProseRoute, Route
 from blockfold._transforms.stage import Stage
 
 # Where annotations, extras and metadata may quote the answer.
-_QUOTING_KEYS = frozenset({"cited_text", "text", "output_text", "transcript"})
+_QUOTING_KEYS = frozenset({"cited_text", "title", "text", "output_text", "transcript"})
 
 
 class Edit(NamedTuple):
@@ -69,6 +69,8 @@ class RewritingStage(Stage):
     def route(self, index: int, kind: str) -> Route:
         if kind in self._rewritten:
             return _Rewriting(self, index, kind)
+        if kind == "audio" and "text" in self._rewritten:
+            return _Speech(self, index)
         return Passage(self.outbox, index, kind)
 
     def scrubbed(self, metadata: JSON) -> JSON:
@@ -83,6 +85,17 @@ class RewritingStage(Stage):
             rewriter = self.new_rewriter()
             return rewriter.feed(value) + rewriter.end()
         return value
+
+
+class _Speech(Passage):
+    """Audio, whose transcript is the answer's text."""
+
+    def __init__(self, stage: RewritingStage, index: int) -> None:
+        super().__init__(stage.outbox, index, "audio")
+        self._stage = stage
+
+    def add(self, fragment: Fragment) -> None:
+        super().add(as_fragment(self._stage.scrubbed(dict(fragment))))
 
 
 class _Rewriting(ProseRoute):

@@ -9,7 +9,7 @@ from blockfold._dialects._common.outbox import Outbox
 from blockfold._messages.chunk import Chunk, Delta, chunks_in, finished_in, fragments_of
 from blockfold._transforms.routes import DeadEnd, Passage, Route
 
-_TOKENS = "logprobs"  # In the metadata. They spell out the text as the model wrote it.
+_TOKENS = ("logprobs", "token_ids", "context")  # Lists in the metadata that spell out the text as the model wrote it.
 
 
 class Stage(ABC):
@@ -34,6 +34,9 @@ class Stage(ABC):
     def scrubbed(self, metadata: JSON) -> JSON:
         """Without any copy of text that this transform hides."""
         return metadata
+
+    def flush(self) -> None:  # noqa: B027
+        """The routes have ended. Send whatever the stage itself has held back."""
 
     def feed(self, chunk: Chunk) -> list[Chunk]:
         outbox = self.outbox
@@ -73,8 +76,7 @@ class Stage(ABC):
                 outbox.fold.facts[name] = outbox.facts[name] = value
         self._reason = chunk.finish_reason or self._reason
         metadata = dict(chunk.metadata)
-        if _TOKENS in metadata:
-            self._tokens = {_TOKENS: metadata.pop(_TOKENS)}
+        self._tokens |= {key: metadata.pop(key) for key in _TOKENS if isinstance(metadata.get(key), list)}
         self._note(self.scrubbed(metadata))
         for warning in chunk.warnings:
             self.warn(warning)
@@ -137,6 +139,7 @@ class Stage(ABC):
         last = next(reversed(self.routes), None)
         for index, is_finished in unended.items():
             self.routes[index].end(is_finished, is_cut and index == last)
+        self.flush()
         tokens, self._tokens = self._tokens, {}
         if not self.has_hidden_text:
             self._note(tokens)

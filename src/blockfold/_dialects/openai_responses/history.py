@@ -1,5 +1,6 @@
 """History as the Responses API's `input` items."""
 
+from binascii import crc32
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -102,14 +103,23 @@ def _part_fields(outbound: OutboundMessage, block: Fragment, *portable: str) -> 
 
 def _assistant(outbound: OutboundMessage) -> Iterator[JSON]:
     results = {block["tool_call_id"]: block for block in outbound.of_type("server_tool_result")}
+    message_ids: set[str | None] = set()
     for (kind, item_id), run in groupby(outbound.blocks, _item_key):
         blocks = list(run)
-        if kind == "message":
-            yield _message(outbound, item_id, blocks)
+        if kind == "message":  # Markup may have split one item's text round a call, and an id names only one.
+            yield _message(outbound, None if item_id in message_ids else item_id, blocks)
+            message_ids.add(item_id)
         elif kind == "reasoning":
-            yield from reasoning_items(outbound, item_id, blocks)
+            yield from reasoning_items(outbound, item_id or _id_for_markup(blocks), blocks)
         else:
             yield from (item for block in blocks if (item := item_of(outbound, block, results)))
+
+
+def _id_for_markup(reasoning: list[Fragment]) -> str | None:
+    """Reasoning that was read from a model's text has had no item, and servers require an id of each."""
+    if any(map(extras_of, reasoning)):
+        return None
+    return f"rs_bf_{crc32(exact_json.encode(reasoning)):08x}"
 
 
 def _item_key(block: Fragment) -> tuple[str, str | None]:

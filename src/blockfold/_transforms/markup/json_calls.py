@@ -62,7 +62,7 @@ class Envelope(Grammar):
         yield from _read_end(scanner, call)
 
     def _read_members(self, scanner: Scanner, call: Call) -> Reading[bool]:
-        has_arguments = False
+        has_arguments = has_other_members = False
         while True:
             key = yield from _read_label(scanner)
             yield from scanner.expect(":")
@@ -84,8 +84,12 @@ class Envelope(Grammar):
                 raise Mismatch
             else:
                 yield from _read_value(scanner, call, ignore)
+                has_other_members = True
             if (yield from scanner.expect(",", "}")) == "}":
-                return has_arguments
+                break
+        if has_other_members and not has_arguments:  # Those were its arguments, and it must not run without them.
+            raise Mismatch
+        return has_arguments
 
     def skip_malformed(self, scanner: Scanner, call: Call, ends: list[str]) -> Reading[None]:
         """In a list, no marker stands between two calls. An object counts as the next call only after a brace."""
