@@ -337,3 +337,9 @@ def test_geminis_own_schema_becomes_json_schema():
 @pytest.mark.parametrize("target", [GEMINI, BEDROCK])
 def test_a_format_that_has_the_model_in_its_url_has_none_in_its_body(target):
     assert "the-model" not in json.dumps(Request(QUESTION, model="the-model").translate(target).body)
+
+
+@pytest.mark.parametrize(("stop", "sent_stop"), [(["\n", "END", ""], ["END"]), (["\n\n"], None)])
+def test_anthropic_gets_no_stop_sequence_of_white_space(stop, sent_stop):
+    sent = asked(stop=stop).translate(ANTHROPIC)
+    assert (sent.body.get("stop_sequences"), warns_of(sent, "stop", "white space")) == (sent_stop, True)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from blockfold import Encoder, Message, Request, fake_stream, normalize, stream_sync, to_response
+from blockfold import Encoder, Message, Request, fake_stream, normalize, stream_sync, to_response, ui
 from tests.requests.whole import (
     ANTHROPIC,
     BEDROCK,
@@ -255,3 +255,67 @@ def test_the_answer_tools_call_becomes_the_answers_text():
     assert stream_sync(fake_stream(normalize(answer), ANTHROPIC), transforms=[sent.restore]).collect() == whole
     called = normalize(claudes_answer((own, {})), transforms=[sent.restore])
     assert (called.tool_calls[0]["name"], called.finish_reason) == ("final_answer", "tool_call")
+
+
+def restored_from(target, content, sent):
+    """The same text and warnings must come of the stream and of the whole body."""
+    answer = Message(content, id="m1")
+    streamed = stream_sync(fake_stream(answer, target), transforms=[sent.restore]).collect()
+    whole = normalize(to_response(answer, target), transforms=[sent.restore])
+    assert (streamed.text, streamed.warnings) == (whole.text, whole.warnings)
+    return streamed
+
+
+def call_of(name, call_id="c1", **args):
+    return {"type": "tool_call", "id": call_id, "name": name, "args": args}
+
+
+@pytest.mark.parametrize("target", SERVED)
+@pytest.mark.parametrize(
+    ("content", "text", "warning"),
+    [
+        (["Here it is:", call_of("final_answer", a="x")], '{"a":"x"}', "was dropped"),
+        ([call_of("final_answer", a="x"), call_of("final_answer", "c2", a="y")], '{"a":"x"}', "only the first"),
+        (["Let me look.", call_of("tide")], "Let me look.", None),
+        (['{"a":"x"}'], '{"a":"x"}', None),
+    ],
+)
+def test_an_answer_that_came_as_a_call_is_the_only_text(target, content, text, warning):
+    message = restored_from(target, content, asked(schema=MAP, tools=[TIDE]).translate(ANTHROPIC))
+    assert message.text == text
+    assert [warning in each for each in message.warnings] == ([True] if warning else [])
+
+
+def test_an_answer_that_is_no_json_has_a_warning():
+    call = {"id": "c1", "type": "function", "function": {"name": "final_answer", "arguments": '{"a": "x'}}
+    body = {"choices": [{"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}
+    message = normalize(body, transforms=[asked(schema=MAP).translate(ANTHROPIC).restore])
+    assert (message.text, list(message.warnings)) == ('{"a": "x', ["the answer is not valid JSON"])
+
+
+@pytest.mark.parametrize(("show", "read"), [(ui.to_vercel, ui.from_vercel), (ui.to_ag_ui, ui.from_ag_ui)])
+def test_a_calls_namespace_comes_back_from_a_browser(show, read):
+    request = asked(tools=NAMESPACES)
+    answer = restored_from(ANTHROPIC, [call_of("bay__tide")], request.translate(ANTHROPIC))
+    history = read(show([*QUESTION, answer, Message("Low.", "tool", tool_call_id="c1")]))
+    sent = request.replace(messages=history).translate(ANTHROPIC)
+    assert sent.body["messages"][1]["content"][0]["name"] == "bay__tide"
+
+
+@pytest.mark.parametrize("target", [CHAT, BEDROCK, "ollama", "cohere"])
+def test_tools_that_only_a_dropped_choice_kept_out_are_named(target):
+    tools = [{"type": "web_search_20250305", "name": "web_search"}, {"name": "tide", "input_schema": PORT}]
+    sent = posted(ANTHROPIC, tools=tools, tool_choice={"type": "tool", "name": "web_search"}).translate(target)
+    assert warns_of(sent, "No tool was sent", "'tide'")
+
+
+@pytest.mark.parametrize("target", [ANTHROPIC, BEDROCK])
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf", "allOf"])
+def test_claude_gets_one_object_for_alternatives_at_the_top(target, keyword):
+    parts = [PORT, {"properties": {"port": {"type": "integer"}, "day": {"type": "string"}}}]
+    sent = asked(tools=[{"name": "tide", "parameters": {keyword: parts}}]).translate(target)
+    tool = (sent.body.get("toolConfig") or sent.body)["tools"][0]
+    schema = tool["input_schema"] if target == ANTHROPIC else tool["toolSpec"]["inputSchema"]["json"]
+    assert json.loads(schema.pop("description")) == {keyword: parts}
+    assert schema == {"type": "object", "properties": {"port": {}, "day": {"type": "string"}}}
+    assert warns_of(sent, "'tide'", "description")

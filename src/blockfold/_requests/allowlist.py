@@ -25,6 +25,7 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._data.urls import is_web_url
+from blockfold._dialects._common.marks import DECLARED
 from blockfold.blocks import KNOWN_BLOCK_TYPES
 
 # An answer may have come through a gateway of another dialect, so what any dialect allows is allowed in all.
@@ -41,6 +42,7 @@ _PROVIDERS_OWN: tuple[Literal["args", "output", "value", "extras", "annotations"
     "extras",
     "annotations",
 )
+_DECLARED_TYPES = {"namespace": str, "is_custom": bool}
 _FILE_KEYS = {key for each in _LISTS for key in each.file_keys}
 _PRIVATE_URL = re.compile(r"\s*(s3|gs|file)://", re.IGNORECASE)
 
@@ -70,6 +72,8 @@ def allowed_block(block: Fragment) -> Fragment | None:
 
 
 def _is_allowed_extra(key: str, value: object) -> bool:
+    if key == DECLARED:
+        return isinstance(value, dict) and all(type(value[name]) is _DECLARED_TYPES.get(name) for name in value)
     if key in ("block_type", "type"):
         return isinstance(value, str) and bool(_BLOCK_TYPE.fullmatch(value))
     return isinstance(value, str) if key in _TEXT_EXTRAS else key in _OTHER_EXTRAS

@@ -5,10 +5,11 @@ from itertools import islice
 from blockfold import _dialects
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import CLIENT_CALLS, is_blank, is_signed, with_text
+from blockfold._chunks.fragments import CLIENT_CALLS, extras_of, is_blank, is_signed, with_text
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.api import Api
 from blockfold._dialects._common.encoder import Seal, Stretch
+from blockfold._dialects._common.marks import DECLARED
 from blockfold._requests import seals
 from blockfold._requests.allowlist import allowed_facts
 
@@ -92,7 +93,9 @@ class Sealer:
         draft = self._fold.drafts[index]
         if index in self._calls:
             call, number = self._calls[index]
-            return seals.entry_of(call | {"extras": draft.fields.get("extras") or {}}, call_number=number)
+            extras = dict(extras_of(draft.fields))
+            extras.pop(DECLARED, None)  # A gateway's client echoes its own tool's namespace and kind.
+            return seals.entry_of(call | {"extras": extras}, call_number=number)
         if draft.fields.get("type") in (None, *CLIENT_CALLS):
             return None
         block = draft.block()

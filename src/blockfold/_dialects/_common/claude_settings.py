@@ -3,7 +3,7 @@
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common import schemas
 from blockfold._dialects._common.reasoning import Generation, as_budget, as_effort, generation_of
-from blockfold._dialects._common.settings import EFFORTS
+from blockfold._dialects._common.settings import EFFORTS, Tool
 from blockfold._dialects._common.settings_writer import SettingsWriter
 
 _LEAST_BUDGET = 1024
@@ -37,8 +37,27 @@ def narrow(out: SettingsWriter) -> None:
     out.narrow(takes_one=True)
 
 
+def parameters(out: SettingsWriter, tool: Tool) -> JSON:
+    schema = schemas.as_parameters(tool.schema)
+    if schemas.COMBINATORS.isdisjoint(schema):
+        return schema
+    out.warn(f"The alternatives of the tool {tool.name!r:.100} went into a description: the target takes none there.")
+    return schemas.as_one_object(schema)
+
+
+def drop_blank_stops(out: SettingsWriter) -> None:
+    stops = out.settings.get("stop", [])
+    if (visible := [stop for stop in stops if stop.strip()]) != stops:
+        out.override("stop", visible, "a stop sequence must hold more than white space")
+
+
 def strict_tools(out: SettingsWriter) -> set[str]:
-    names = [tool.name for tool in out.tools if tool.strict and schemas.is_strict_for_claude(tool.schema or {})]
+    wanted = {tool.name: tool.schema or {} for tool in out.tools if tool.strict}
+    names = [
+        name
+        for name, schema in wanted.items()
+        if schemas.COMBINATORS.isdisjoint(schema) and schemas.is_strict_for_claude(schema)
+    ]
     return set(names[:_MOST_STRICT_TOOLS])
 
 

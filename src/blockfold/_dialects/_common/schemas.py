@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from blockfold._data import exact_json
+from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 
+COMBINATORS = frozenset({"anyOf", "oneOf", "allOf"})
 _MAPS = ("properties", "$defs", "definitions", "patternProperties")
 _HOLDERS = frozenset({*_MAPS, "items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties"})
 # https://platform.openai.com/docs/guides/structured-outputs#supported-schemas
@@ -42,6 +43,19 @@ def as_parameters(schema: JSON | None) -> JSON:
     if not schema:
         return {"type": "object", "properties": {}}
     return schema if "type" in schema else {"type": "object", **schema}
+
+
+def as_one_object(schema: JSON) -> JSON:
+    """Claude refuses a combinator at the top of a tool's schema. Its parts' properties take its place."""
+    combined = {key: value for key, value in schema.items() if key in COMBINATORS}
+    properties: JSON = {}
+    for key in combined:
+        for part in get.side_objs(schema, key):
+            for name, inner in get.side_obj(part, "properties").items():
+                properties[name] = inner if properties.get(name, inner) == inner else {}  # The parts may disagree.
+    description = f"{schema.get('description', '')} {exact_json.dumps(combined)}".lstrip()
+    rest = {key: value for key, value in schema.items() if key not in COMBINATORS}
+    return rest | {"properties": properties | get.side_obj(schema, "properties"), "description": description}
 
 
 def is_object(node: JSON) -> bool:

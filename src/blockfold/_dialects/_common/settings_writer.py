@@ -26,6 +26,7 @@ class SettingsWriter:
         self.called: list[str] = []  # The tools that the history has calls of.
         self.labels: Mapping[str, str] = {}  # What the client calls each setting.
         self._untaken = dict(settings)
+        self._not_allowed: list[str] = []  # The tools that `narrow` has left out.
 
     def take(self, name: str) -> Any:
         return self._untaken.pop(name, None)
@@ -102,6 +103,8 @@ class SettingsWriter:
                 unused.setdefault(key, []).append(tool.name)
         for key, names in unused.items():
             self.warn(f"{key!r:.100} was dropped from {_listed(names)}: {self.target.dialect} cannot take it there.")
+        if self._not_allowed and not sent:
+            self.warn(f"No tool was sent, since the choice of tools does not allow {_listed(self._not_allowed)}.")
         self.tools = sent
         return list(natives.values())
 
@@ -132,6 +135,7 @@ class SettingsWriter:
         wanted = set(self.take("allowed_tools"))
         # A definition that also holds an unwanted tool would bring it along, so its tools are spelled anew.
         mixed = {id(tool.native) for tool in self.tools if tool.name not in wanted}
+        self._not_allowed = [tool.name for tool in self.tools if tool.name not in wanted]
         kept = [tool for tool in self.tools if tool.name in wanted]
         self.tools = [tool._replace(origin="") if id(tool.native) in mixed else tool for tool in kept]
 

@@ -8,7 +8,6 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common import claude_settings as claude
 from blockfold._dialects._common.openai_settings import user_location, with_extra_body
-from blockfold._dialects._common.schemas import as_parameters
 from blockfold._dialects._common.settings import (
     FLAG,
     TEXT,
@@ -100,7 +99,7 @@ def _spell(
     marker = get.rest({"cache_control": options.pop("cache_control", None)})
     if tool.is_clients:
         native = {"name": tool.name, **get.rest({"description": tool.description})}
-        native["input_schema"] = as_parameters(tool.schema)
+        native["input_schema"] = claude.parameters(out, tool)
         if out.keeps_strict(tool, options, tool.name in strict):
             native["strict"] = True
         if can_search and options.pop("defer_loading", None):
@@ -117,6 +116,7 @@ def _spell(
 
 
 def _write(out: SettingsWriter) -> None:
+    claude.drop_blank_stops(out)
     claude.narrow(out)
     spell = partial(_spell, out, claude.strict_tools(out), set(out.functions), out.can_search_tools)
     out.put("tools", out.spell_tools(spell))

@@ -56,7 +56,7 @@ def _write_tools(out: SettingsWriter) -> str | None:
         if isinstance(marker := options.pop("cache_control", None), dict):
             cache_points[tool.name] = {"cachePoint": {"type": "default", **get.only(marker, "ttl")}}
         is_strict = out.keeps_strict(tool, options, tool.name in strict)
-        return _specification(tool, is_strict)
+        return _specification(tool._replace(schema=claude.parameters(out, tool)), is_strict)
 
     natives = out.spell_tools(spell)
     tools = [item for native in natives for item in (native, cache_points.get(native["toolSpec"]["name"])) if item]
