@@ -249,3 +249,20 @@ def test_an_ag_ui_client_cancels_its_interrupts_to_send_a_new_message():
         assert "denied" in history[2].text and history[-1].text == "Never mind."
     with pytest.raises(InvalidDataError):
         extend(post, extend(post))
+
+
+@pytest.mark.parametrize("show", [ui.to_vercel, ui.to_ag_ui])
+def test_a_prompt_whose_post_failed_comes_with_the_next(show):
+    prompts = [Message("First.", "user", id="u2"), Message("Second.", "user", id="u3")]
+    history = extend({"messages": show([*HISTORY]) + show(prompts)})
+    assert [message.role for message in history[2:]] == ["tool", "tool", "user", "user"]
+    assert [(message.id, message.text) for message in history[4:]] == [("u2", "First."), ("u3", "Second.")]
+    with pytest.raises(InvalidDataError, match="sent before"):
+        extend({"messages": show(prompts[:1]) * 2})
+
+
+@pytest.mark.parametrize("stored_id", ["u1", None])
+def test_a_prompt_that_was_stored_and_never_answered_is_not_added_again(stored_id):
+    stored = [Message("Pay.", "user", id=stored_id)]
+    history = extend({"messages": [*ui.to_vercel(stored), NEW]}, stored)
+    assert [message.text for message in history] == ["Pay.", "Never mind."]

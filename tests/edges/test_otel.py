@@ -75,3 +75,12 @@ def test_inline_data_is_a_blob(block, modality, mime_type):
 def test_a_run_is_not_one_span():
     with pytest.raises(TypeError, match="each step"):
         otel.attributes(blockfold.Run([]))
+
+
+def test_a_failed_stream_tells_the_kind_of_its_error():
+    error = blockfold.ProviderError("Private words.", status=529)
+    stream = blockfold.stream_sync(blockfold.fake_stream("At noon.", "anthropic", after=1, error=error))
+    with pytest.raises(blockfold.ProviderError):
+        stream.collect()
+    assert otel.attributes(stream)["error.type"] == "overloaded"
+    assert otel.attributes(stream.message)["error.type"] == "_OTHER"

@@ -52,7 +52,7 @@ def use(chunk: blockfold.Chunk, message: Message) -> None:
     message.replace(contents="Noon.")
     print(message.tool_calls[0]["arguments"])
     print([block["txet"] for block in message.content_blocks if block["type"] == "text"])
-    print([block["txet"] for block in reversed(message.content_blocks) if block["type"] == "text"])
+    print(last["txet"] if (last := message.content_blocks.pop())["type"] == "text" else "")
     message.content_blocks.append({"type": "text", "txet": "Noon."})
 """
 

@@ -170,3 +170,12 @@ def test_a_blocking_stream_tells_its_times():
     stream = blockfold.stream_sync(blockfold.fake_stream("Noon.", "anthropic").splitlines(keepends=True))
     stream.collect()
     assert 0 < stream.time_to_first_token < stream.duration
+
+
+async def test_a_run_inside_one_that_is_cancelled_at_its_first_read_is_saved():
+    saved = Saved()
+    outer = Run(Run(waiting_in_a_tool(), on_end=saved))
+    with anyio.move_on_after(0):
+        await outer.collect()
+    await outer.aclose()
+    assert len(saved) == 1

@@ -114,3 +114,8 @@ def request_errors() -> Iterator[None]:
         raise
     except (MalformedStreamError, ProviderError, TruncatedStreamError) as error:
         raise InvalidDataError(cause_of(error)) from None
+
+
+def kind_of(error: BlockfoldError) -> str:
+    """One of a few fixed words, which is safe to show anywhere."""
+    return error.kind if isinstance(error, ProviderError) else type(error).__name__

@@ -15,8 +15,6 @@ class Blocks(list[Any]):
 
     def __iter__(self) -> Iterator[ContentBlock]: ...  # type: ignore[empty-body]
 
-    def __reversed__(self) -> Iterator[ContentBlock]: ...  # type: ignore[empty-body]
-
     def append(self, block: ContentBlock, /) -> None: ...
 
     def pop(self, at: SupportsIndex = -1, /) -> ContentBlock: ...  # type: ignore[empty-body]

@@ -20,6 +20,7 @@ class Loop(ABC):
 
     def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
         self._generator = generator
+        self.has_started = False
 
     @staticmethod
     def start(source: Any) -> "Loop":
@@ -41,6 +42,7 @@ class Loop(ABC):
         return END
 
     async def _advance(self, error: BaseException | None) -> Any:
+        self.has_started = True
         try:
             return await (anext(self._generator) if error is None else self._generator.athrow(error))
         except StopAsyncIteration:

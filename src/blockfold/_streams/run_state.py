@@ -214,6 +214,8 @@ class RunState:
             return
         try:
             await self._loop.close()
+            if not self._loop.has_started:  # A generator that was never started runs no clean-up.
+                await close_unread(self._source)
         finally:  # Whatever it has yielded belongs to the run.
             item = self._loop.unclaimed() if self._held is END else self._take_held()
             if isinstance(item, Stream):

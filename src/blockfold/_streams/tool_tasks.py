@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import anyio
 
 from blockfold._dialects._common import make
-from blockfold._messages.errors import BlockfoldError, ProviderError, cause_of
+from blockfold._messages.errors import BlockfoldError, cause_of, kind_of
 from blockfold._messages.message import Message
 from blockfold._messages.run_items import RunItem, nested_step, nested_total, under
 from blockfold._messages.transcript import FAILED, STOPPED, Transcript, failed_result
@@ -73,7 +73,8 @@ class ToolTasks:
                 self._answer(call_id, result)
         except BlockfoldError as error:  # The model can do something else, so the turn goes on.
             logging.getLogger("blockfold").warning("a tool failed: %r", cause_of(error))
-            self._answer(call_id, failed_result(call_id, f"The tool failed ({_kind_of(error)})."))
+            # A result reaches the page without passing `error_text`, so it holds none of the provider's words.
+            self._answer(call_id, failed_result(call_id, f"The tool failed ({kind_of(error)})."))
         except Exception as failure:
             self._fail(failure)
         finally:
@@ -196,8 +197,3 @@ def _result_of(call_id: str, answer: Message) -> Message:
         return failed_result(call_id, _NO_ANSWER)
     text = answer.text or answer.refusal
     return Message([make.text(text)] if text else [], "tool", tool_call_id=call_id)
-
-
-def _kind_of(error: BlockfoldError) -> str:
-    """A result reaches the page without passing `error_text`, so it holds none of the provider's words."""
-    return error.kind if isinstance(error, ProviderError) else type(error).__name__

@@ -4,9 +4,11 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._data import exact_json, get
+from blockfold._messages.errors import kind_of
 from blockfold._messages.message import Message, blocks_of
 from blockfold._streams.asynchronous import Stream
 from blockfold._streams.blocking import SyncStream
+from blockfold._streams.intake import engine_of
 from blockfold.otel._parts import part_of
 
 __all__ = ["attributes"]
@@ -30,7 +32,9 @@ def attributes(
         raise TypeError(f"expected a Message or a Stream, not {type(message).__name__}: a run has a span for each step")
     if not isinstance(message, Message):
         timing = {"gen_ai.request.stream": True, "gen_ai.response.time_to_first_chunk": message.time_to_first_token}
-        return attributes(message.message, content=content, provider=provider) | get.rest(timing)
+        error = engine_of(message).error
+        failure = {"error.type": kind_of(error) if error else None}
+        return attributes(message.message, content=content, provider=provider) | get.rest(timing | failure)
     if message.role == "tool":
         return _of_result(message, content)
     api = _dialects.api_named(message.dialect) if message.dialect in _dialects.NAMES else None
@@ -40,6 +44,7 @@ def attributes(
         "gen_ai.response.id": None if message.id is None else str(message.id),
         "gen_ai.response.model": message.model,
         "gen_ai.response.finish_reasons": [message.finish_reason] if message.finish_reason else None,
+        "error.type": "_OTHER" if message.finish_reason == "error" else None,
         **_usage(message),
     }
     if content:  # A span's attributes cannot nest, so the conventions take JSON text.

@@ -162,10 +162,12 @@ def _ending_of(post: Any, history: Sequence[Message]) -> _additions.InboundEndin
         raise BadData(f"the post must be a JSON object, not {type(post).__name__}")
     messages = [post["message"]] if "message" in post else post.get("messages", [])  # A page may send the last alone.
     allowance = _check(messages)
-    if messages and isinstance(messages[-1], dict) and "parts" in messages[-1]:
-        return _from_vercel.ending(messages)
     known_ids = {str(message.id) for message in history if message.role == "user"}
-    return _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
+    messages, unsent = _additions.with_unsent_apart(messages, known_ids)
+    if messages and isinstance(messages[-1], dict) and "parts" in messages[-1]:
+        return _from_vercel.ending(messages)._replace(unsent=_from_vercel.read(unsent, allow_system=False))
+    ending = _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
+    return ending._replace(unsent=_from_ag_ui.read(unsent, False, allowance, []))
 
 
 def _check(messages: Any) -> untrusted.Allowance:

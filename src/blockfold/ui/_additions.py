@@ -1,7 +1,8 @@
 """What a browser may add to a history that the server keeps: a new message, an approval, or an open call's result."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 from blockfold._data.faults import BadData
 from blockfold._messages.message import Message
@@ -21,6 +22,20 @@ class InboundEnding(NamedTuple):
     prompt: Message | None  # If the post ends with one.
     calls: list[InboundPart]  # Those of the last turn before that.
     turn_id: str | None  # Of the prompt that began that turn, if the post has it.
+    unsent: Sequence[Message] = ()  # Prompts just before the new one, whose own posts have failed.
+
+
+def with_unsent_apart(messages: list[Any], known_ids: set[str]) -> tuple[list[Any], list[Any]]:
+    """The post without the new prompts that stand directly before its last one, and those prompts."""
+
+    def is_new_prompt(message: Any) -> bool:
+        is_prompt = isinstance(message, dict) and str(message.get("role")).lower() == "user"
+        return is_prompt and str(message.get("id")) not in known_ids
+
+    count = sum(1 for _ in takewhile(is_new_prompt, reversed(messages)))
+    if count < 2:
+        return messages, []
+    return [*messages[:-count], messages[-1]], messages[-count:-1]
 
 
 def extended(history: Sequence[Message], inbound: InboundEnding, needs_approval: NeedsApproval | None) -> list[Message]:
@@ -29,18 +44,29 @@ def extended(history: Sequence[Message], inbound: InboundEnding, needs_approval:
     # Without a result, `approved_calls` would have such a call run a second time.
     lost = [failed_result(call.id, _LOST) for call in turn.calls if call.is_unsettled]
     if inbound.prompt:
-        added = [*_results_before_a_prompt(turn, parts, needs_approval), _new_prompt(history, inbound.prompt)]
+        prompts = [*_not_stored(history, inbound.unsent), inbound.prompt]
+        _check_are_new(history, prompts)
+        added = [*_results_before_a_prompt(turn, parts, needs_approval), *prompts]
     else:
         added = _replies(turn, parts, needs_approval)
     return [*turn.history(), *lost, *added]
 
 
-def _new_prompt(history: Sequence[Message], prompt: Message) -> Message:
-    if not prompt.id:
-        raise BadData("a new message needs an id, by which to tell whether it has been sent before")
-    if any(message.role == "user" and str(message.id) == prompt.id for message in history):
-        raise BadData(f"the message {prompt.id!r:.60} has been sent before")
-    return prompt
+def _not_stored(history: Sequence[Message], unsent: Sequence[Message]) -> list[Message]:
+    """A prompt that was stored with no id has been given one for the page, so only its text shows that it is known."""
+    last_prompts = takewhile(lambda message: message.role == "user", reversed(history))
+    known_texts = {message.text for message in last_prompts if message.id is None}
+    return [prompt for prompt in unsent if prompt.text not in known_texts]
+
+
+def _check_are_new(history: Sequence[Message], prompts: list[Message]) -> None:
+    used_ids = {str(message.id) for message in history if message.role == "user" and message.id is not None}
+    for prompt in prompts:
+        if not prompt.id:
+            raise BadData("a new message needs an id, by which to tell whether it has been sent before")
+        if prompt.id in used_ids:
+            raise BadData(f"the message {prompt.id!r:.60} has been sent before")
+        used_ids.add(prompt.id)
 
 
 def _replies(turn: LastTurn, parts: list[InboundPart], needs_approval: NeedsApproval | None) -> list[Message]:
