@@ -8,6 +8,7 @@ import pytest
 
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects.openai_chat.stream import OpenAIChat
+from blockfold._reading import stencil
 from blockfold._reading.fast_path import FastPath
 from tests.helpers import SAMPLES, chat, decode, sse
 from tests.integration.corpus import name_of, streams
@@ -106,6 +107,19 @@ def test_events_that_are_padded_with_spaces_read_the_same(ending):
 def test_other_bytes_in_the_place_of_the_piece_are_read_in_full(damage):
     reads = compact(chat(content=piece) for piece in "abcdefghz")
     assert_both_paths_agree([*reads, reads[-1].replace(b'"z"', damage), *reads])
+
+
+@pytest.mark.parametrize(
+    "noise", [b'"x"', b"7", b'""', b'"\\u00e9"', b"0", b"007", b'"x', b'"\xff"', b'"x","refusal":"No."']
+)
+@pytest.mark.parametrize(
+    "piece", [b'"z"', b'"\\"\\n"', b'"\\ud83c"', b'"\\x"', b'"\xff"', b"null", b'"z","refusal":"No."']
+)
+def test_a_long_run_reads_the_same_by_its_pattern(monkeypatch, noise, piece):
+    monkeypatch.setattr(stencil, "_LONG_RUN", 2)
+    reads = compact({"p": at + 1} | chat(content="a") | {"obfuscation": "N"} for at in range(12))
+    odd = reads[-1].replace(b'"N"', noise).replace(b'"a"', piece)
+    assert assert_both_paths_agree([*reads, odd, *reads]) > 8
 
 
 def test_a_field_that_is_no_label_keeps_its_events_on_the_general_path():

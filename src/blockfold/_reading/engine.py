@@ -92,7 +92,7 @@ class Engine:
         # A live stream mostly brings one event a read. One that fits the stencil need not go through the framing.
         stencil = self._read_stencil
         fast_path = self.fast_path
-        if fast_path is None or fast_path.stencil is None:
+        if fast_path is None or fast_path.stencil is None or self._wire.has_checksums:
             return self._read_each(self._wire.feed(data))
         if stencil is None or size >= SMALL or type(piece := stencil.piece_of(data)) is not str:
             return self._feed_and_frame_stencil(data, fast_path)

@@ -21,7 +21,7 @@ from blockfold._dialects._common.delta_shape import Path
 from blockfold._dialects._common.outbox import Offer
 from blockfold._dialects._common.usage import Counting
 from blockfold._messages.chunk import Delta
-from blockfold._reading.stencil import CopyingStencil, Stencil
+from blockfold._reading.stencil import CopyingStencil, NoisyStencil, Stencil
 from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
@@ -55,8 +55,8 @@ class FastPath:
         """None if this event needs the general path."""
         if type(payload) is not bytes or len(payload) >= SMALL:
             return None
-        piece = self.stencil and self.stencil.piece_of(payload)
-        if piece is None:
+        stencil = self.stencil
+        if stencil is None or (piece := stencil.piece_of(payload)) is None:
             try:
                 piece = self._parsed_piece(payload)
             except _OTHER_SHAPE:
@@ -191,8 +191,10 @@ class FastPath:
             return None
         after_piece = paths.index(self._shape.piece) + 1
         parts = fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1]
-        if not self._shape.copies:
+        if len(paths) == 1:
             return Stencil(*parts)
+        if not self._shape.copies:
+            return NoisyStencil(*parts)
         stencil = CopyingStencil(*parts)
         stencil.copies = list(map(paths.index, self._shape.copies))
         return stencil

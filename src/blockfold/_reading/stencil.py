@@ -1,23 +1,25 @@
 """The bytes of the fast path's template around its piece. An event that fits them is not even parsed."""
 
+import re
+from collections.abc import Callable
 from typing import Any, Self
 
 from blockfold._data.exact_json import loads_fast
 
 _LF, _CR = b"\n\r"
+_LONG_RUN = 4096  # Events. A pattern costs as much to compile as it saves on a thousand.
+_SIMPLE_NOISE = rb'(?:"[ !#-\[\]-~]*+"|[1-9][0-9]{0,15}+)'  # Plain ASCII or a count, which need no parsing.
+_STRING = rb'("[^"\\\r\n]*+(?:\\[^\r\n][^"\\\r\n]*+)*+")'
 
 
 class Stencil:
-    """For events that differ only in their piece, and perhaps in noise beside it."""
+    """For events that differ only in their piece."""
 
     __slots__ = ("after", "before", "end", "head", "inside", "start", "tail")
 
     def __init__(self, head: bytes, before: list[bytes], after: list[bytes], tail: bytes) -> None:
         # Between the head and the tail, noise may stand around the piece. These bytes part the values, outermost first.
         self.before, self.after = before, after
-        self._set_ends(head, tail)
-
-    def _set_ends(self, head: bytes, tail: bytes) -> None:
         self.head, self.tail = head, tail
         self.start, self.inside, self.end = slice(len(head)), slice(len(head), -len(tail)), slice(-len(tail), None)
 
@@ -26,14 +28,11 @@ class Stencil:
         opening, is_found, closing = read.partition(payload)
         if not is_found:  # Its data stood on several lines.
             return None
-        framed = object.__new__(type(self))
-        framed.before, framed.after = self.before, self.after
-        framed._set_ends(opening + self.head, self.tail + closing)
-        return framed
+        return type(self)(opening + self.head, self.before, self.after, self.tail + closing)
 
     def padded(self) -> "Stencil | None":
         """The same for events with spaces after their piece, if only brackets follow that."""
-        if type(self) is not Stencil or self.before or self.after or self.tail.strip(b"]} "):
+        if type(self) is not Stencil or self.tail.strip(b"]} "):
             return None
         return PaddedStencil(self.head, [], [], self.tail.replace(b" ", b""))
 
@@ -45,17 +44,46 @@ class Stencil:
         if _LF in rest or _CR in rest:  # JSON would take these for spaces, but they end a line of the framing.
             return None
         try:
-            if self.before:
-                for separator in self.before:
-                    noise, _, rest = rest.partition(separator)
-                    loads_fast(noise)
-            if self.after:
-                for separator in self.after:
-                    rest, _, noise = rest.rpartition(separator)
-                    loads_fast(noise)
             return loads_fast(rest)
         except ValueError:
             return None
+
+
+class NoisyStencil(Stencil):
+    """For events with noise beside the piece, such as padding or a count. It need only be valid JSON."""
+
+    __slots__ = ("_fits", "_uses")
+
+    def __init__(self, head: bytes, before: list[bytes], after: list[bytes], tail: bytes) -> None:
+        super().__init__(head, before, after, tail)
+        self._uses = 0
+        self._fits: Callable[[bytes], re.Match[bytes] | None] | None = None
+
+    def piece_of(self, data: bytes) -> object:
+        try:
+            if self._fits is not None and (match := self._fits(data)):
+                return loads_fast(match[1])
+            rest = data[self.inside]
+            if data[self.start] != self.head or data[self.end] != self.tail or _LF in rest or _CR in rest:
+                return None
+            self._uses += 1
+            if self._uses == _LONG_RUN:
+                self._fits = self._pattern().fullmatch
+            for separator in self.before:
+                noise, _, rest = rest.partition(separator)
+                loads_fast(noise)
+            for separator in self.after:
+                rest, _, noise = rest.rpartition(separator)
+                loads_fast(noise)
+            return loads_fast(rest)
+        except ValueError:
+            return None
+
+    def _pattern(self) -> re.Pattern[bytes]:
+        """Matches the usual event in one step."""
+        before = b"".join(_SIMPLE_NOISE + re.escape(separator) for separator in self.before)
+        after = b"".join(re.escape(separator) + _SIMPLE_NOISE for separator in reversed(self.after))
+        return re.compile(re.escape(self.head) + before + _STRING + after + re.escape(self.tail))
 
 
 class PaddedStencil(Stencil):

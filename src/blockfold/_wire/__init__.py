@@ -26,6 +26,7 @@ class AutoFraming(Framing):
     def __init__(self) -> None:
         self._head = b""
         self._framing: Framing | None = None
+        self.has_checksums = False  # Then every read must go through the framing, however like the last it looks.
 
     def feed(self, data: bytes) -> list[Payload]:
         self._head += data
@@ -58,6 +59,7 @@ class AutoFraming(Framing):
         text = head.removeprefix(_BOM).lstrip()
         if starts_frame(head):
             self._framing, text = AwsFrames(), head
+            self.has_checksums = True
         elif more_may_come and len(text) < _TELLING_LENGTH and text[:1] != b"{":
             self._head = head[: min(len(head) - len(text), _TELLING_LENGTH)] + text  # Blank lines need not pile up.
             return []
