@@ -7,6 +7,7 @@ from functools import partial
 from itertools import permutations
 
 from llm_rosetta import ConversionPipeline
+from llm_rosetta.converters.base.helpers.cache import clear_all_caches
 
 from benchmarks.report import Figure, Table
 from benchmarks.timing import race
@@ -73,6 +74,12 @@ async def rosetta(body, source, target):
     )
 
 
+async def rosetta_with_no_cache(body, source, target):
+    """As on the first request that it sees with these tools and messages. This fills the cache again."""
+    clear_all_caches()
+    return await rosetta(body, source, target)
+
+
 def _peak(body, source, target):
     tracemalloc.start()
     try:
@@ -86,11 +93,13 @@ def _row(source, target):
     usual, *larger = sizes = (TOOLS, MESSAGES), (10 * TOOLS, MESSAGES), (TOOLS, 10 * MESSAGES)
     bodies = {size: agents_request(source, *size) for size in sizes}
     runners = {size: (partial(ours, body, source, target), size) for size, body in bodies.items()}
-    times = race(runners | {rosetta: (partial(rosetta, bodies[usual], source, target), usual)}, rounds=7)
+    peers = {peer: (partial(peer, bodies[usual], source, target), usual) for peer in (rosetta_with_no_cache, rosetta)}
+    times = race(runners | peers, rounds=15)
     peaks = {size: _peak(body, source, target) for size, body in bodies.items()}
     yield f"{times[usual] * 1000:.1f} ms"
     yield f"{times[rosetta] * 1000:.1f} ms"
     yield Figure(times[usual] / times[rosetta], at_most=0.5)
+    yield Figure(times[usual] / times[rosetta_with_no_cache], at_most=0.5)
     for size in larger:
         yield Figure(times[size] / times[usual], at_most=12)
         yield Figure(peaks[size] / peaks[usual], at_most=12)
@@ -99,7 +108,8 @@ def _row(source, target):
 def pairs():
     warnings.filterwarnings("ignore", module="llm_rosetta")
     growth = [f"Ten times the {what}: {cost}" for what in ("tools", "messages") for cost in ("time", "memory")]
-    table = Table("Whole requests", "From", "To", "blockfold", "llm-rosetta", "Share of its CPU", *growth)
+    shares = "Share of its CPU", "The same with its cache empty"
+    table = Table("Whole requests", "From", "To", "blockfold", "llm-rosetta", *shares, *growth)
     for source, target in permutations(ROSETTAS_NAMES, 2):
         table.add(source, target, *_row(source, target))
     return table
