@@ -137,13 +137,51 @@ async def test_a_nodes_exception_arrives_unchanged():
         await from_graph(graph_of(node=failing).compile().astream(QUESTION, stream_mode="messages")).collect()
 
 
-async def test_a_retry_streams_without_waiting_for_the_call_that_failed(server, model_for):
+@pytest.fixture
+def retried_events(server, model_for):
+    """The first call fails in mid-answer, and the second never ends."""
     server.answer_in_turn([sse(chat(content="First"), {"error": "Busy"})], [sse(chat(content="Second")), STALL])
     retrying = RetryPolicy(initial_interval=0.01, retry_on=Exception)
     graph = StateGraph(MessagesState).add_node("model", asking(model_for()), retry_policy=retrying)
-    async with from_graph(graph.add_edge(START, "model").compile().astream(QUESTION, stream_mode="messages")) as run:
+    return graph.add_edge(START, "model").compile().astream(QUESTION, stream_mode="messages")
+
+
+async def test_a_retry_streams_without_waiting_and_with_no_discard_unless_asked(retried_events):
+    async with from_graph(retried_events) as run:
+        async for item in run:
+            assert isinstance(item, Chunk)
+            if item.text == "Second":
+                break
+    assert [(message.text, message.complete) for message in run.messages] == [("First", False), ("Second", False)]
+
+
+async def test_a_retried_call_is_discarded_if_asked(retried_events):
+    async with from_graph(retried_events, discard_retried=True) as run:
         first, discard, second = [await anext(run) for _ in range(3)]
         assert (first.text, discard, second.text) == ("First", Discard(step=0), "Second")
+
+
+async def two_calls_of_one_node(*script):
+    """A pair is a call's id and its next text, where a full stop ends the call. A number is a pause."""
+    for step in script:
+        if isinstance(step, float):
+            await asyncio.sleep(step)
+        else:
+            call_id, text = step
+            chunk = AIMessageChunk(text, id=call_id, chunk_position="last" if text.endswith(".") else None)
+            yield chunk, {"langgraph_checkpoint_ns": "model:1"}
+
+
+async def test_a_slow_call_is_waited_for_if_it_has_streamed_beside_the_other():
+    events = two_calls_of_one_node(("a", "At"), ("b", "In"), ("a", " n"), ("b", " Brest."), 1.2, ("a", "oon."))
+    assert [message.text for message in await from_graph(events).collect()] == ["At noon.", "In Brest."]
+
+
+@pytest.mark.parametrize(("discard_retried", "left_behind"), [(False, ["At n"]), (True, [])])
+async def test_a_slow_call_that_was_given_up_goes_out_again_whole(discard_retried, left_behind):
+    events = two_calls_of_one_node(("a", "At n"), ("b", "In Brest."), 1.5, ("a", "oon."))
+    messages = await from_graph(events, discard_retried=discard_retried).collect()
+    assert [message.text for message in messages] == [*left_behind, "In Brest.", "At noon."]
 
 
 @pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])

@@ -50,11 +50,12 @@ async def _model_chunks(parts: AsyncIterable[lc.BaseMessage]) -> AsyncIterator[C
     yield converter.end()
 
 
-def from_graph(events: AsyncIterable[Any]) -> Run:
+def from_graph(events: AsyncIterable[Any], *, discard_retried: bool = False) -> Run:
     """`graph.astream(..., stream_mode="messages")` as a `Run`, with a step for each model call.
 
     Where nodes stream at once, the first goes out live and the others follow it. A `Data` that a node writes to the
     "custom" mode goes out too, and an interrupt in the "updates" mode goes out as `Data` with the name "interrupt".
+    A model call that the graph tries again stays as an incomplete step, or with `discard_retried` gets a `Discard`.
 
     ```python
     async def events():
@@ -64,10 +65,10 @@ def from_graph(events: AsyncIterable[Any]) -> Run:
     assert (await from_graph(events()).collect())[0].text == "At noon."
     ```
     """
-    return Run(_steps(events))
+    return Run(_steps(events, discard_retried))
 
 
-async def _steps(events: AsyncIterable[Any]) -> AsyncIterator[Stream | Message | Data | Discard]:
+async def _steps(events: AsyncIterable[Any], discard_retried: bool) -> AsyncIterator[Stream | Message | Data | Discard]:
     graph = _Graph(aiter(events))
     try:
         while graph.queue or not graph.is_over:
@@ -77,7 +78,7 @@ async def _steps(events: AsyncIterable[Any]) -> AsyncIterator[Stream | Message |
                 try:
                     yield stream(graph.chunks_of(item))
                 except TruncatedStreamError:  # The graph has tried again, or raises its own error below.
-                    if graph.may_have_been_retried(item):
+                    if discard_retried and item.may_have_been_retried:
                         yield Discard()
             else:
                 yield item
@@ -97,6 +98,7 @@ class _ModelCall:
         self.converter = ChunkConverter()
         self.chunks: list[Chunk] = []
         self.has_ended = False
+        self.may_have_been_retried = False  # Its node has begun another call since its last chunk.
         self.is_given_up = False
 
     def owns(self, message_id: str | None, metadata: Any) -> bool:
@@ -132,17 +134,13 @@ class _Graph:
             if sent < len(call.chunks):
                 yield call.chunks[sent]
                 sent, silent_since = sent + 1, anyio.current_time()
-            elif not self.may_have_been_retried(call):
+            elif not call.may_have_been_retried:
                 await self.pull()
             elif (patience := silent_since + _SILENCE - anyio.current_time()) > 0:
                 await self.pull(patience)
             else:
                 call.is_given_up = True
                 return
-
-    def may_have_been_retried(self, call: _ModelCall) -> bool:
-        others = (item for item in self.queue if isinstance(item, _ModelCall))
-        return call.task is not None and any(other.task == call.task for other in others)
 
     async def pull(self, timeout: float | None = None) -> None:
         if timeout is not None:  # Cancelling the wait would end the graph, so it goes on in a task.
@@ -196,6 +194,7 @@ class _Graph:
             return
         call = self._call_of(message, metadata)
         call.ids.add(message.id)
+        call.may_have_been_retried = False
         call.chunks += call.converter.add(message)
         if message.chunk_position == "last":
             call.chunks.append(call.converter.end())
@@ -207,6 +206,9 @@ class _Graph:
         call = next((call for call in self._calls if call.owns(message.id, metadata)), None)
         if call is None:
             call = _ModelCall(message.id, metadata)
+            for earlier in self._calls:
+                if call.task is not None and earlier.task == call.task:
+                    earlier.may_have_been_retried = True
             self._calls.append(call)
             self.queue.append(call)
         elif call.is_given_up:  # It was only slow, so it goes out again, whole.
