@@ -1,4 +1,4 @@
-"""Every public name is a promise. A line in samples/api may be added to, but never removed."""
+"""Every public name is a promise. A line of samples/api goes only with an upgrade step in CHANGELOG.md."""
 
 import inspect
 import pkgutil
@@ -26,7 +26,7 @@ def test_instances_have_the_pinned_attributes():
         return " ".join(sorted(name for name in vars(value) if not name.startswith("_")))
 
     assert attributes(blockfold.Message("")) == (
-        "complete dialect finish_reason id is_error metadata model role tool_call_id usage warnings"
+        "complete dialect finish_reason id is_error metadata model paused role tool_call_id usage warnings"
     )
     assert attributes(blockfold.ProviderError("")) == "body code message request_id retry_after retryable status"
     assert attributes(blockfold.Decoder()) == attributes(blockfold.stream_sync([])) == ""

@@ -23,6 +23,8 @@ CORE = [
     "_requests",
     "_writing",
     "_streams",
+    "_sending",
+    "_request",
     "otel",
 ]
 EDGES = ["ui", "redis", "langchain", "_cli", "__main__"]

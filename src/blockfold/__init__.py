@@ -27,9 +27,9 @@ if _typing.TYPE_CHECKING:
     from blockfold._messages.run_items import Discard, Nested, RunItem
     from blockfold._messages.stored import Role
     from blockfold._reading.decoder import Decoder, normalize
+    from blockfold._request import Request, Translation
     from blockfold._requests.inbound import from_request
     from blockfold._requests.outbound import to_request
-    from blockfold._requests.request import Request, Translation
     from blockfold._streams.asynchronous import Stream, stream
     from blockfold._streams.blocking import SyncStream, stream_sync
     from blockfold._streams.broadcast import Broadcast, Subscription, frames
@@ -65,7 +65,7 @@ else:
         "_reading.decoder": ("Decoder", "normalize"),
         "_requests.inbound": ("from_request",),
         "_requests.outbound": ("to_request",),
-        "_requests.request": ("Request", "Translation"),
+        "_request": ("Request", "Translation"),
         "_streams.asynchronous": ("Stream", "stream"),
         "_streams.blocking": ("SyncStream", "stream_sync"),
         "_streams.broadcast": ("Broadcast", "Subscription", "frames"),

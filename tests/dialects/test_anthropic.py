@@ -99,8 +99,9 @@ def test_server_tools_get_the_standard_names_and_a_status():
 
 def test_a_second_message_leaves_the_first_ones_open_call_invalid():
     first, second = ({"type": "message_start", "message": {"id": name}} for name in "ab")
-    message = whole(first, start(CALL), second, start(CALL | {"id": "u"}), stop(), ending()).message
-    assert [block["type"] for block in message.content_blocks] == ["invalid_tool_call", "tool_call"]
+    outcome = decode(first, start(CALL), second, start(CALL | {"id": "u"}), stop(), ending())
+    assert ([block["type"] for block in outcome.blocks], outcome.message.id) == (["invalid_tool_call"], "a")
+    assert "second response" in str(outcome.error)
 
 
 def test_a_second_signature_on_a_reused_index_is_a_block_of_its_own():

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from blockfold import InvalidDataError, LimitError, Message, Run, to_request, ui
-from tests.edges.test_ui import body_of
+from blockfold import InvalidDataError, LimitError, Message, to_request, ui
 from tests.runs import result
 
 PAY = {"type": "tool_call", "id": "1", "name": "pay", "args": {"sum": 5}}
@@ -57,7 +56,7 @@ def test_an_approval_and_a_result_are_taken_once():
             extend(post, later)
 
 
-async def test_an_approval_of_an_earlier_turn_does_not_fit_a_call_that_is_alike():
+def test_an_approval_of_an_earlier_turn_does_not_fit_a_call_that_is_alike():
     later = [*HISTORY, result("1"), result("2"), Message("Again.", "user", id="u2"), Message([PAY])]
     with pytest.raises(InvalidDataError):
         extend(vercel_post(verdict(True)), later)
@@ -65,8 +64,7 @@ async def test_an_approval_of_an_earlier_turn_does_not_fit_a_call_that_is_alike(
     part = post["messages"][-1]["parts"][1]
     part.update(verdict(True, part["approval"]["id"]))
     history = extend(post, later)
-    assert ui.approved_calls(history) == [PAY]
-    assert part["toolCallId"] in await body_of(ui.vercel(Run([result("1")]), history=history))
+    assert ui.approved_calls(history) == [PAY | {"id": part["toolCallId"]}]
 
 
 def test_a_denial_becomes_a_failed_result():
@@ -178,13 +176,19 @@ def test_an_approval_that_comes_alone_does_not_fit_a_later_turn_with_the_same_id
                 asked(history, post["message"]["parts"][-1]["toolCallId"])
         posts.append(last_alone(history))
         history = extend(posts[-1], history)
-        assert ui.approved_calls(history) == [PAY]
-        history.append(result("1"))
+        (approved,) = ui.approved_calls(history)
+        history.append(result(approved["id"]))
+
+
+def interrupts_of(history):
+    return ui.to_ag_ui(history, needs_approval=is_payment)[-1]["metadata"]["interrupts"]
 
 
 def test_a_resume_that_comes_alone_fits_a_later_step_with_the_same_id():
     history = [*asked([HISTORY[0], Message([PAY])], "1"), result("1"), Message([PAY])]
-    assert ui.approved_calls(asked(history, "1_0badcafe")) == [PAY]
+    (interrupt,) = interrupts_of(history)
+    (approved,) = ui.approved_calls(asked(history, interrupt["id"].removeprefix("approve-")))
+    assert approved == PAY | {"id": interrupt["toolCallId"]}
     with pytest.raises(InvalidDataError, match="sent before"):
         asked(history, "1")
 
@@ -201,14 +205,11 @@ def test_calls_that_share_an_id_each_get_their_own_verdict(approved):
         extend(post, history)
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "shown"),
-    [("call_bf00000000_0", "call_bf11111111_1", "call_bf22222222_1_0badcafe"), ("a", "a_b", "a_b")],
-    ids=["derived", "prefix"],
-)
-def test_a_resume_that_comes_alone_approves_only_the_call_that_it_names(first, second, shown):
-    history = [HISTORY[0], Message([PAY | {"id": first}, PAY | {"id": second}])]
-    assert [call["id"] for call in ui.approved_calls(asked(history, shown))] == [second]
+@pytest.mark.parametrize(("first", "second"), [("call_bf00000000_0", "call_bf11111111_1"), ("a", "a_b"), ("a", "a")])
+def test_a_resume_that_comes_alone_approves_only_the_call_that_it_names(first, second):
+    history = [HISTORY[0], Message([PAY | {"id": first}, PAY | {"id": second, "args": {"sum": 6}}])]
+    shown = interrupts_of(history)[1]["id"].removeprefix("approve-")
+    assert [call["args"] for call in ui.approved_calls(asked(history, shown))] == [{"sum": 6}]
 
 
 def test_an_approved_call_whose_result_was_lost_is_not_run_again():

@@ -84,7 +84,9 @@ def test_tools_that_ran_in_the_browser():
     ],
 )
 def test_only_an_approved_call_stays_open(part, is_approved):
-    history = ui.from_vercel(assistant(part))
+    call = {"type": "tool_call", "id": "1", "name": part["type"].removeprefix("tool-"), "args": part["input"]}
+    asked = ui.to_vercel([Message([call])], needs_approval=bool, secret="s")[0]["parts"][-1]["approval"]
+    history = ui.from_vercel(assistant(part | {"approval": part["approval"] | asked}), secret="s")
     assert (len(ui.approved_calls(history)), history[-1].is_error) == (is_approved, not is_approved)
     assert ui.approved_calls([*history, result("1")]) == ui.approved_calls([*history, QUESTION]) == []
 
@@ -268,10 +270,10 @@ def test_a_large_float_comes_back_as_one():
 
 def test_an_approval_names_its_own_call_where_two_share_an_id():
     calls = [CALL | {"args": {"to": name}} for name in ("Ann", "Bob")]
-    (message,) = ui.to_vercel([Message(calls)])
+    (message,) = ui.to_vercel([Message(calls)], needs_approval=bool, secret="s")
     for part in message["parts"][1:]:
-        part |= {"state": "approval-responded", "approval": {"approved": part["input"]["to"] == "Bob"}}
-    history = ui.from_vercel([message])
+        part["state"], part["approval"]["approved"] = "approval-responded", part["input"]["to"] == "Bob"
+    history = ui.from_vercel([message], secret="s")
     assert [call["args"] for call in ui.approved_calls(history)] == [{"to": "Bob"}]
     assert history[1].tool_call_id == history[0].tool_calls[0]["id"]
 

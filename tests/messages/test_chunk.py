@@ -74,7 +74,8 @@ def test_a_call_is_built_from_its_fragments_and_never_from_the_snapshot():
     pieces = [call('{"a":', id="1", name="f"), call("1}")]
     assert merge([*pieces, FINISH]).tool_calls == [{"type": "tool_call", "id": "1", "name": "f", "args": {"a": 1}}]
     (unfinished,) = merge(pieces).invalid_tool_calls
-    assert (unfinished["args"], "cut off" in unfinished["error"]) == ('{"a":1}', True)
+    assert (unfinished["args"], unfinished["error"]) == ('{"a":1}', "the end of the call has not arrived")
+    assert "cut off" in merge([*pieces, Chunk(finish_reason="length")]).invalid_tool_calls[0]["error"]
 
 
 @pytest.mark.parametrize("args", ['{"a": NaN}', '{"a": 1e999}', '{"a": "b', "[1]", "null", '{"a":1}{'])

@@ -3,10 +3,10 @@ import pickle
 
 import pytest
 
-from blockfold import Chunk, Discard, MalformedStreamError, Message, Run, merge, to_request, ui
+from blockfold import Chunk, Discard, MalformedStreamError, Message, Run, merge, normalize, to_request, ui
 from blockfold._messages.run_items import item_of
 from blockfold._messages.stored import FORMAT_VERSION
-from tests.helpers import DEMO, SAMPLES, whole
+from tests.helpers import DEMO, SAMPLES, chat_body, through_json, whole
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
 
@@ -37,8 +37,46 @@ async def test_the_items_of_a_run_in_version_3_open_whole():
     items = list(map(item_of, records))
     assert [item.to_dict() for item in items] == records
     messages = await Run(items).collect()
-    assert [message.to_dict() for message in messages] == frozen(3)["run_messages"]
+    assert messages == list(map(Message.from_dict, frozen(3)["run_messages"]))
     assert "Low at noon." in str(ui.to_vercel(messages)) and "At n'" not in str(ui.to_vercel(messages))
+
+
+def test_an_approval_and_a_pause_of_version_3_are_migrated():
+    stored, old = frozen("3-turn"), pickle.loads((SAMPLES / "pickles" / "v3.pickle").read_bytes())
+    for history in (list(map(Message.from_dict, stored["approved"])), old["approved"]):
+        assert [call["name"] for call in ui.approved_calls(history)] == ["pay"]
+        assert ui.approved_calls(list(map(through_json, history))) == ui.approved_calls(history)
+    assert Message.from_dict(stored["paused"]).paused and old["paused"].paused
+    assert (old["chunk"].paused, old["data"].transient) == (False, False)
+    assert old["request"].replace(seed=8).translate("openai-chat").body["seed"] == 8
+
+
+@pytest.mark.parametrize("field", [{"approved": ["1"]}, {"blockfold": {"approved": ["1"]}}])
+def test_a_providers_field_is_no_approval_also_after_it_was_stored(field):
+    calls = [{"id": "1", "function": {"name": "pay", "arguments": "{}"}}]
+    answer = normalize(chat_body("tool_calls", tool_calls=calls) | field)
+    for message in (answer, through_json(answer), pickle.loads(pickle.dumps(answer))):
+        assert ui.approved_calls([message]) == [] and next(iter(field.values())) in message.metadata.values()
+
+
+def test_all_that_version_4_adds_opens_whole():
+    stored = frozen(4)
+    assert [item_of(record).to_dict() for record in stored["run"]] == stored["run"]
+    messages = list(map(Message.from_dict, stored["run_messages"]))
+    assert [message.to_dict() for message in messages] == stored["run_messages"]
+    assert (messages[0].paused, messages[-1].ending) == (True, "failed")
+    kinds = [part["type"] for message in ui.to_vercel(messages) for part in message["parts"]]
+    assert [kind for kind in kinds if kind.startswith("data-")] == ["data-chart", "data-answer", "data-sources"]
+    assert [call["id"] for call in ui.approved_calls(list(map(Message.from_dict, stored["approved"])))] == ["1"]
+    assert ui.from_vercel(stored["typed_vercel"])[1] == ui.from_ag_ui(stored["typed_ag_ui"])[1] == messages[-1]
+
+
+def test_the_ui_records_that_a_browser_holds_open_whole():
+    stored = json.loads((SAMPLES / "formats" / "ui-records-v1.json").read_bytes())
+    expected = to_request(map(Message.from_dict, stored["messages"]), "anthropic")
+    assert "signature" in json.dumps(expected)
+    assert to_request(ui.from_vercel(stored["vercel"]), "anthropic") == expected
+    assert to_request(ui.from_ag_ui(stored["ag_ui"]), "anthropic") == expected
 
 
 @pytest.mark.parametrize("damage", [{"within": []}, {"within": [1]}, {"within": "1"}, {"step": "1"}])

@@ -160,12 +160,6 @@ def test_think_tags_warn_where_they_have_no_effect():
     assert whole(DEMO, think_tags=("<t>", "</t>")).message.warnings == ["think_tags has no effect on anthropic"]
 
 
-def test_a_second_response_after_the_end_marker_adds_a_warning():
-    first, second = sse(chat_call("{}", "f", id="1"), chat("tool_calls")), sse(chat(content="a"), chat("stop"))
-    (warning,) = whole(first, DONE, second, DONE).message.warnings
-    assert "second response" in warning
-
-
 def test_a_parsed_event_that_is_no_json_is_malformed():
     message, _, error = decode(chat(content="a"), chat(count=10**5000))
     assert isinstance(error, MalformedStreamError) and message.text == "a"

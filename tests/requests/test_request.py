@@ -1,7 +1,6 @@
 """`Request` as a value, its own format, and damaged settings."""
 
 import copy
-import dataclasses
 import json
 import os
 import pickle
@@ -115,7 +114,7 @@ def test_a_copy_translates_alike(dialect, twin):
 
 def test_a_request_cannot_be_changed():
     request = asked(seed=1)
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         request.seed = 2
     assert (request.replace(seed=2).seed, request.seed) == (2, 1)
     with pytest.raises(TypeError, match="sead"):

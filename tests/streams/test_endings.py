@@ -126,7 +126,7 @@ async def test_a_discarded_step_is_in_no_readers_messages(first):
         items = [item async for item in broadcast.subscribe()]
     assert [message.text for message in run.messages] == ["Hm", "Seen.", "At noon."]
     assert await Run(items).collect() == run.messages
-    assert [item for item in items if isinstance(item, Discard)] == [Discard(step=1)] * bool(first)
+    assert [item for item in items if isinstance(item, Discard)] == [Discard(step=1)]
 
 
 async def test_a_discarded_step_still_costs_its_tokens():
@@ -135,8 +135,8 @@ async def test_a_discarded_step_still_costs_its_tokens():
     assert run.usage["output_tokens"] == 3 * 4
 
 
-async def test_a_discard_takes_the_results_of_its_step_along():
-    assert await Run([*step("Hm", "1", "2"), result("1"), Discard(), result("2")]).collect() == []
+async def test_a_discard_that_names_its_step_takes_the_results_along():
+    assert await Run([*step("Hm", "1", "2"), result("1"), Discard(step=0), result("2")]).collect() == []
 
 
 async def test_a_gateway_sets_a_discarded_step_apart_and_drops_its_calls():

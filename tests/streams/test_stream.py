@@ -37,8 +37,8 @@ async def test_every_kind_of_source_gives_the_message(make):
 def test_what_is_no_source_is_refused_with_advice():
     with pytest.raises(TypeError, match=r"blockfold\.stream\(\)"):
         stream_sync(replay([]))
-    with pytest.raises(TypeError, match="with statement"):
-        stream(nullcontext())
+    with pytest.raises(TypeError, match="cannot stream from a NoneType"):
+        stream_sync(nullcontext()).collect()
     with pytest.raises(TypeError, match="not int"):
         stream_sync([1]).collect()
 
@@ -258,17 +258,17 @@ def test_keep_alives_after_the_end_marker_do_not_hold_a_blocking_stream(monkeypa
 
 
 @on_both_backends
-async def test_a_second_message_lifts_the_wait_for_the_body_to_end():
-    async def two_messages():
-        for name in "ab":
-            yield sse({"type": "message_start", "message": {"id": name}})
-            if name == "b":
-                await anyio.sleep(0.3)
-            yield sse({"type": "message_stop"})
+async def test_an_sdks_next_request_lifts_the_wait_for_the_body_to_end():
+    def completed(status):
+        return {"event_type": "interaction.completed", "interaction": {"id": "a", "status": status}}
+
+    async def two_requests():
+        yield completed("requires_continuation")
+        await anyio.sleep(0.3)
+        yield completed("completed")
 
     with mock.patch("blockfold._streams.asynchronous.GRACE", 0.1):
-        message = await stream(two_messages()).collect()
-    assert (message.id, message.complete) == ("b", True)
+        assert (await stream(two_requests()).collect()).finish_reason == "stop"
 
 
 def test_a_path_is_refused_with_advice(tmp_path):

@@ -9,8 +9,8 @@ import pytest
 from blockfold import (
     Chunk,
     InvalidDataError,
+    MalformedStreamError,
     Message,
-    TruncatedStreamError,
     encode,
     from_request,
     normalize,
@@ -58,7 +58,7 @@ def test_a_malformed_call_goes_out_as_it_is_or_as_an_error(target, arguments):
         seen = normalize(to_response(calling(arguments), target))
         assert (seen.invalid_tool_calls[0]["args"], seen.finish_reason) == (arguments, "tool_call")
     else:
-        with pytest.raises(TruncatedStreamError, match="not a JSON object"):
+        with pytest.raises(MalformedStreamError, match="not a JSON object; what"):
             to_response(calling(arguments), target)
 
 

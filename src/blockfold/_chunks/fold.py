@@ -47,7 +47,8 @@ class Fold:
 
     def blocks(self) -> list[Fragment]:
         """The blocks as a message holds them."""
-        return [block for draft in self.in_order() if not is_blank(block := draft.block())]
+        may_go_on = not (self.facts["complete"] or self.facts.get("finish_reason"))
+        return [block for draft in self.in_order() if not is_blank(block := draft.block(may_go_on))]
 
 
 def one_for_each_index(fragments: list[Fragment]) -> list[Fragment]:

@@ -7,6 +7,8 @@ from blockfold.blocks import UsageMetadata
 
 FinishReason = Literal["stop", "length", "tool_call", "content_filter", "refusal", "context_exceeded", "error", "other"]
 CUT_SHORT = ("length", "content_filter", "context_exceeded", "error")
+# The providers' own finish reasons for an answer that goes on if it is sent back.
+PAUSE_WORDS = ("pause_turn", "compaction")
 
 StreamedKey = Literal["text", "reasoning", "refusal", "args", "base64"]
 OFFSET_KEYS: tuple[Literal["start_index", "end_index"], ...] = ("start_index", "end_index")
@@ -68,4 +70,5 @@ class Facts(TypedDict, total=False):
     dialect: str
     usage: UsageMetadata
     finish_reason: FinishReason
+    paused: bool
     complete: bool

@@ -28,6 +28,8 @@ STREAMED_KEY: dict[str, StreamedKey] = {
 }
 WITHDRAWN = "withdrawn"  # In a call's extras: why it must not be run, whatever its arguments are.
 SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
+CUT_OFF = "the call was cut off before the model had finished it"
+_UNFINISHED = "the end of the call has not arrived"
 _NOT_JSON = "the arguments are not a valid JSON object"
 _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}
 
@@ -168,12 +170,12 @@ class Draft:
             fragment["extras"] = fragment["extras"].copy()
         return fragment
 
-    def block(self) -> Fragment:
-        """The block as a message holds it."""
-        return to_block(self.fragment(), self.finished)
+    def block(self, may_go_on: bool = False) -> Fragment:
+        """The block as a message holds it. `may_go_on` says that the answer has shown no end yet."""
+        return to_block(self.fragment(), self.finished, may_go_on)
 
 
-def to_block(fragment: Fragment, finished: bool = True) -> Fragment:
+def to_block(fragment: Fragment, finished: bool = True, may_go_on: bool = False) -> Fragment:
     """The block that a whole fragment stands for."""
     block = fragment.copy()
     block.pop("index", None)
@@ -186,7 +188,7 @@ def to_block(fragment: Fragment, finished: bool = True) -> Fragment:
     elif kind == "refusal":
         block.setdefault("refusal", "")
     elif kind in FINISHED_CALL:
-        return _to_call(block, finished)
+        return _to_call(block, finished, may_go_on)
     return block
 
 
@@ -195,13 +197,13 @@ def _is_kept(key: str, value: object) -> bool:
     return value is not None and (key in _KEPT_WHEN_EMPTY or value not in get.EMPTY)
 
 
-def _to_call(block: Fragment, finished: bool) -> Fragment:
+def _to_call(block: Fragment, finished: bool, may_go_on: bool) -> Fragment:
     call: Fragment = {"type": "", "id": None, "name": None, **block}
     text = call.get("args", "")
     if reason := extras_of(call).get(WITHDRAWN):
         return _invalid(call, _respaced(text), str(reason))
     if not finished:
-        return _invalid(call, text, "the call was cut off before the model had finished it")
+        return _invalid(call, text, _UNFINISHED if may_go_on else CUT_OFF)
     if not call["name"]:
         return _invalid(call, text, "the call has no name")
     try:

@@ -2,6 +2,7 @@
 
 MAX_LOOSE_PIECES = 16
 _COMPACT_SIZE = 1024
+_RESENT_SHARE = 32
 
 
 class Rope:
@@ -53,3 +54,8 @@ class Rope:
             tail.append(piece[-missing:])
             missing -= len(piece)
         return "".join(reversed(tail))
+
+
+def is_worth_resending(length: int, last_sent: int) -> bool:
+    """For a growing value that can only be sent whole. Waiting for a share of growth keeps all the copies linear."""
+    return (length - last_sent) * _RESENT_SHARE > last_sent

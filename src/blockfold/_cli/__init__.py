@@ -15,6 +15,7 @@ from blockfold._cli.terminal import View, json_line, printable
 from blockfold._dialects import NAMES
 from blockfold._messages.errors import cause_of
 from blockfold._reading.engine import DEFAULT_MAX_BYTES
+from blockfold._writing.encoder import own_words
 
 _DEMO_PAUSE = 0.03
 _C1_CONTROL = re.compile("[\x7f-\x9f]")
@@ -80,7 +81,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     except (OSError, ValueError) as error:
         parser.error(printable(str(error)))
     view = None if is_json else View(sys.stdout, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
-    encoder = Encoder(args.to, verbatim=True) if args.to else None
+    encoder = Encoder(args.to, verbatim=True, error_text=own_words) if args.to else None
     failure = None
     with stream:
         try:

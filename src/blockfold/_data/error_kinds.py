@@ -48,6 +48,7 @@ _OVERFLOW_WORDS = "|".join(
         "prompt token count of .{0,20}exceeds|too many tokens:|range of input length",  # Copilot, Cohere, Qwen
     ]
 )
+_KEY_WORDS = "(incorrect|invalid) (x-)?api.key|api.key (is )?(not valid|invalid|expired)"
 _QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|your specified.{0,20}usage limits|per.day"
 
 # The first kind that shows wins, so the special ones come before those that share their status or code.
@@ -60,7 +61,7 @@ _SPECIAL = (
     ),
     _Signs("rate_limit", "ratelimit toomanyrequests throttling resourceexhausted", (429,)),
     _Signs("context_overflow", "contextlength contextwindow contextsize maxprompttokens", (), _OVERFLOW_WORDS),
-    _Signs("authentication", "apikeyinvalid"),  # Gemini gives it the status 400.
+    _Signs("authentication", "apikeyinvalid", (), _KEY_WORDS),  # Gemini and xAI give it the status 400.
     _Signs("content_filter", "contentfilter contentpolicy", (), "content filtering policy"),
     _Signs(
         "overloaded",

@@ -17,6 +17,8 @@ from blockfold._data.faults import BadData, OverLimit
 JSON = dict[str, Any]
 
 MAX_DEPTH = 400  # Python's own json, == and deepcopy still cope with this many levels.
+MAX_VALUES = 1_000_000  # In one document. Three bytes of JSON can make an object of seventy.
+_COUNTED_AT_ONCE = 1 << 18  # Bytes.
 _ENVELOPE_DEPTH = 16  # An event wraps arguments in a few levels of its own.
 SMALL = 1 << 14  # An event past this size is handled so as to save memory, and not time.
 # orjson sets aside many times its input's size, so larger input goes to the standard library. A stream's peak memory
@@ -25,6 +27,7 @@ _ORJSON_LIMIT = 1 << 17
 ORJSON_LIMIT_FOR_REQUESTS = 1 << 21
 
 _LONGEST_SHOWN = 200
+_WHITE_SPACE = " \t\r\n"
 # Leaves only what the checks below look at: every digit becomes 0, every opening bracket {, and what may stand before a
 # number a colon.
 _OUTLINE = bytes.maketrans(b"123456789[,- \t\r\n", b"000000000{::::::")
@@ -69,6 +72,30 @@ def _starts_a_long_number(outline: bytes | bytearray) -> bool:
     return b":" + _LONG_NUMBER in outline or b"{" + _LONG_NUMBER in outline or outline.startswith(_LONG_NUMBER)
 
 
+def check_values(data: bytes | bytearray, name: str = "the JSON") -> None:
+    """Refuse a document of more than `MAX_VALUES` values before it is parsed."""
+    if len(data) > MAX_VALUES and _count_marks(data) > MAX_VALUES and count_values(data) > MAX_VALUES:
+        raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
+
+
+def _count_marks(data: bytes | bytearray) -> int:
+    """Each value follows a comma or an opening bracket."""
+    return data.count(b",") + data.count(b"[") + data.count(b"{")
+
+
+def count_values(data: bytes | bytearray) -> int:
+    """The commas and opening brackets outside strings, as far as it takes to pass `MAX_VALUES`."""
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    count = quotes = 0
+    for start in range(0, len(unescaped), _COUNTED_AT_ONCE):
+        stretches = unescaped[start : start + _COUNTED_AT_ONCE].split(b'"')
+        count += _count_marks(b"".join(stretches[quotes % 2 :: 2]))
+        quotes += len(stretches) - 1
+        if count > MAX_VALUES or quotes > 4 * MAX_VALUES:  # A key and a value have four quotes between them.
+            return MAX_VALUES + 1
+    return count
+
+
 def loads_or_text(data: bytes) -> Any:
     """An error's body, which need not be JSON."""
     try:
@@ -111,13 +138,27 @@ def parse_arguments(text: str) -> JSON:
         except orjson.JSONDecodeError:
             pass  # The standard library is more lenient, and words the reason.
     try:
-        value = _strict.decode(text)
-        if text.count("[") + text.count("{") > MAX_DEPTH:
-            check_depth(value)
-    except (RecursionError, OverLimit):
-        raise ValueError(str(too_deep())) from None
+        value = parse_strictly(text)
+    except OverLimit as limit:
+        raise ValueError(str(limit)) from None
     if not isinstance(value, dict):
         raise ValueError("the top level is not an object")
+    return value
+
+
+def parse_strictly(text: str, until: tuple[str, ...] = ()) -> Any:
+    """A model's JSON, with every digit kept and no NaN. A mark in `until` may follow it, and then anything."""
+    if len(text) > MAX_VALUES:
+        check_values(text.encode(errors="replace"))
+    try:
+        value, end = _strict.raw_decode(text, len(text) - len(text.lstrip(_WHITE_SPACE)))
+    except RecursionError:
+        raise too_deep() from None
+    rest = text[end:].lstrip(_WHITE_SPACE)
+    if rest and not rest.startswith(until):
+        raise json.JSONDecodeError("Extra data", text, len(text) - len(rest))
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        check_depth(value)
     return clean(value) if "\\ud" in text or "\\uD" in text else value
 
 
@@ -133,10 +174,11 @@ def split_documents(text: str) -> list[str]:
     """The JSON documents that stand one after another in the text, or none if anything else does."""
     documents, position = [], 0
     try:
+        check_values(text.encode(errors="replace"))
         while (start := text.find("{", position)) >= 0 and not text[position:start].strip():
             position = _strict.raw_decode(text, start)[1]
             documents.append(text[start:position])
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, OverLimit):
         return []
     return [] if text[position:].strip() else documents
 

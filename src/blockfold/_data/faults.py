@@ -43,3 +43,8 @@ class Reported(Fault):
         self.retryable = False
         self.retry_after: float | None = None
         self.request_id: str | None = None
+
+
+def second_response() -> Malformed:
+    """The fault for a source that goes on with another response. Joined, the two would be neither answer."""
+    return Malformed("a second response begins here: read each response with a stream of its own")

@@ -1,6 +1,9 @@
 """Finds where the JSON begins in a text that streams: at its start, or inside its first Markdown code fence."""
 
 import re
+from typing import Any
+
+from blockfold._data import exact_json
 
 # Patterns stay text, and `re` compiles them on first use.
 _OPENING = r"(?i)(```+|~~~+)[ \t]*(json[c5]?)?[ \t]*\r?(\n|(?=[\[{]))"
@@ -50,3 +53,15 @@ class Fence:
             position = fence.end()
         self._held = text[-_LONGEST_OPENING:] if self._is_at_start else text[position:][-2:]
         return len(text)
+
+
+def json_in(text: str) -> Any:
+    """The JSON that a whole text is, or else the JSON in its first code fence. Raises ValueError if it has neither."""
+    text = text.lstrip("\ufeff").strip()
+    try:
+        return exact_json.parse_strictly(text)
+    except ValueError:
+        fenced = Fence(may_be_unfenced=False).inside(text + "\n")
+        if not fenced:
+            raise
+    return exact_json.parse_strictly(fenced, until=("```", "~~~"))

@@ -8,10 +8,10 @@ from operator import length_hint
 from typing import Any
 
 from blockfold._data import exact_json, get
+from blockfold._data.exact_json import MAX_VALUES
 from blockfold._data.faults import BadData, Malformed, OverLimit
 
 MAX_CHARACTERS = 64_000_000  # In all keys and strings together.
-MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
 MAX_ITEMS = 100_000  # In one list of messages or parts. Each costs many times its size once it has been read.
 
@@ -81,7 +81,7 @@ def _by_type(values: list[Any]) -> tuple[list[str], list[dict[str, Any]], list[S
 
 
 def _values_in_json_text(text: str) -> int:
-    return _count_values(text[:MAX_CHARACTERS].encode(errors="replace")) if _STARTS_AS_JSON(text) else 0
+    return exact_json.count_values(text[:MAX_CHARACTERS].encode(errors="replace")) if _STARTS_AS_JSON(text) else 0
 
 
 def check_size(inbound: object, name: str) -> Allowance:
@@ -108,8 +108,7 @@ def parsed(
     data = (text.encode(errors="surrogatepass") if isinstance(text, str) else text).removeprefix(BOM_UTF8)
     if len(data) > MAX_CHARACTERS:
         raise OverLimit(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
-    if len(data) > MAX_VALUES and _count_marks(data) > MAX_VALUES and _count_values(data) > MAX_VALUES:
-        raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
+    exact_json.check_values(data, name)
     try:
         value, is_suspect = exact_json.loads(data, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except ValueError:
@@ -134,19 +133,6 @@ def check_undamaged(fields: dict[str, Any]) -> None:
         if exact_json.is_damaged([place, value if isinstance(value, (str, int, float)) else None]):
             name = exact_json.mend(str(place))
             raise BadData(f"{name!r:.300} holds NaN, infinity, a lone surrogate or a number of too many digits")
-
-
-def _count_marks(data: bytes) -> int:
-    """Each value follows a comma or an opening bracket."""
-    return data.count(b",") + data.count(b"[") + data.count(b"{")
-
-
-def _count_values(data: bytes) -> int:
-    """The commas and opening brackets outside strings, as far as it takes to pass the limit."""
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if (quotes := unescaped.count(b'"')) > 4 * MAX_VALUES:
-        return quotes
-    return _count_marks(b"".join(unescaped.split(b'"')[::2]))
 
 
 def required(parent: dict[str, Any], key: str, kind: type) -> Any:

@@ -1,10 +1,10 @@
 """Chunks to a message, and a block's JSON while it streams."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypedDict
 
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragments import FINISHED_CALL
+from blockfold._chunks.fragments import CLIENT_CALLS, FINISHED_CALL, WITHDRAWN, extras_of
 from blockfold._chunks.rope import Rope
 from blockfold._data.fence import Fence
 from blockfold._messages.chunk import Chunk, add_chunk
@@ -13,7 +13,16 @@ from blockfold._messages.message import Message, message_of
 from blockfold._messages.partial_json import PartialJSON
 
 
-class _LiveValue:
+class PartialCall(TypedDict):
+    """A client's call as far as it has arrived. It is for display, and must never be run."""
+
+    index: int
+    id: str | None
+    name: str | None
+    args: dict[str, Any]
+
+
+class LiveValue:
     """The JSON so far in one block's text."""
 
     def __init__(self, text: Rope, may_be_fenced: bool) -> None:
@@ -47,7 +56,7 @@ class LiveValues:
 
     def __init__(self, fold: Fold) -> None:
         self._fold = fold
-        self._values: dict[int, _LiveValue] = {}
+        self._values: dict[int, LiveValue] = {}
 
     def of(self, index: int) -> Any:
         draft = self._fold.drafts.get(index)
@@ -60,10 +69,22 @@ class LiveValues:
             return {}
         return value
 
-    def _live(self, index: int, text: Rope, is_call: bool) -> _LiveValue:
+    def calls(self) -> list[PartialCall]:
+        """The client's calls in their order, without those that the provider has taken back."""
+        calls = []
+        for index, draft in sorted(self._fold.drafts.items()):
+            fields = draft.fields
+            if fields.get("type") not in CLIENT_CALLS or WITHDRAWN in extras_of(fields):
+                continue
+            args = self.of(index) if fields["type"] == "tool_call_chunk" else fields.get("args")
+            shown = args if isinstance(args, dict) else {}
+            calls.append(PartialCall(index=index, id=fields.get("id"), name=fields.get("name"), args=shown))
+        return calls
+
+    def _live(self, index: int, text: Rope, is_call: bool) -> LiveValue:
         live = self._values.get(index)
         if live is None or live.text is not text:  # A `replace` fragment starts the text anew.
-            live = self._values[index] = _LiveValue(text, may_be_fenced=not is_call)
+            live = self._values[index] = LiveValue(text, may_be_fenced=not is_call)
         return live
 
 

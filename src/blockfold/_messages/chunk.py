@@ -16,15 +16,15 @@ from blockfold._chunks.fragments import delta_fragment, streamed_text
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects import DialectName
-from blockfold._messages import stored
+from blockfold._messages import own_metadata, stored
 from blockfold._messages.errors import InvalidDataError, public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._messages.stored import ChunkRecord
+from blockfold._messages.typing_aids import ChunkChanges, IndexedBlock
 from blockfold.blocks import KNOWN_BLOCK_TYPES, UsageMetadata
 
 if TYPE_CHECKING:
     from blockfold._dialects._common.outbox import Outbox
-    from blockfold._messages.typing_aids import ChunkChanges, IndexedBlock
 
 
 class Chunk:
@@ -53,6 +53,7 @@ class Chunk:
         "id",
         "metadata",
         "model",
+        "paused",
         "step",
         "usage",
         "warnings",
@@ -72,6 +73,7 @@ class Chunk:
         metadata: Mapping[str, Any] | None = None,
         warnings: Iterable[str] = (),
         step: int = 0,
+        paused: bool = False,
     ) -> None:
         if type(step) is not int or step < 0:
             raise ValueError("step is a whole number from 0 up")
@@ -86,6 +88,7 @@ class Chunk:
         self.metadata = dict(metadata or {})
         self.warnings = list(warnings)
         self.step = step
+        self.paused = paused
 
     @property
     def text(self) -> str:
@@ -134,16 +137,17 @@ class Chunk:
         return f"Chunk({', '.join(f'{name}={exact_json.shortened(value)!r}' for name, value in _said(self).items())})"
 
     def __setstate__(self, state: tuple[None, JSON]) -> None:
-        """A pickle of version 0.1 has no step."""
-        for name, value in {"step": 0, **state[1]}.items():
+        """Older pickles lack the fields that later releases have added."""
+        for name, value in {"step": 0, "paused": False, **state[1]}.items():
             setattr(self, name, value)
 
     def to_dict(self) -> dict[str, Any]:
         """The chunk as plain JSON data, with a format version. Empty fields are left out."""
+        version = 2 if self.step else 1
+        if self.paused or own_metadata.needs_version_4(self.metadata):
+            version = 4
         with public_errors():
-            return stored.store(
-                "chunk", {"content_blocks": [], **_said(self)}, ChunkRecord, version=2 if self.step else 1
-            )
+            return stored.store("chunk", {"content_blocks": [], **_said(self)}, ChunkRecord, version)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Chunk:
@@ -191,7 +195,7 @@ def trusted_chunk(
     chunk.content_blocks = fragments  # type: ignore[assignment]
     chunk.finished = finished  # type: ignore[assignment]
     chunk.id = chunk.model = chunk.dialect = chunk.usage = chunk.finish_reason = None
-    chunk.complete = False
+    chunk.complete = chunk.paused = False
     for name, value in facts.items():
         setattr(chunk, name, value)
     chunk.metadata = metadata
@@ -210,7 +214,7 @@ class Delta(Chunk):
     if not TYPE_CHECKING:
         __init__ = object.__init__  # Its makers fill the slots themselves, which saves a call.
     id = model = dialect = finish_reason = None
-    complete = False
+    complete = paused = False
     content_blocks = property(lambda self: [delta_fragment(self.place[0], self.place[1], self.piece)])
     finished = warnings = property(lambda self: [])
     metadata = property(lambda self: {})
@@ -306,6 +310,8 @@ def add_chunk(fold: Fold, chunk: Chunk) -> None:
         facts["dialect"] = chunk.dialect
     if chunk.finish_reason is not None:
         facts["finish_reason"] = chunk.finish_reason
+    if chunk.paused:
+        facts["paused"] = True
     facts["complete"] |= chunk.complete
     fold.metadata.update(chunk.metadata)
     fold.warnings += chunk.warnings

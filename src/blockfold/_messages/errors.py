@@ -11,6 +11,7 @@ from blockfold._messages.message import BlockfoldError as BlockfoldError
 from blockfold._messages.message import InvalidDataError as InvalidDataError
 from blockfold._messages.message import LimitError as LimitError
 from blockfold._messages.message import MalformedStreamError as MalformedStreamError
+from blockfold._messages.message import TruncatedStreamError as TruncatedStreamError
 from blockfold._messages.message import data_error
 
 
@@ -23,6 +24,8 @@ class ProviderError(BlockfoldError):
     """
 
     __module__ = "blockfold"
+
+    _kind: ErrorKind | None = None  # Set where the words that showed the kind have been removed.
 
     def __init__(
         self,
@@ -48,21 +51,13 @@ class ProviderError(BlockfoldError):
     def kind(self) -> ErrorKind:
         """What the error means, in the same word for every provider, such as `"context_overflow"` or `"rate_limit"`."""
         status = self.status if isinstance(self.status, int) else None
-        return kind_of_report(self.body, self.code, status, str(self.message))
+        return self._kind or kind_of_report(self.body, self.code, status, str(self.message))
 
     def __str__(self) -> str:
         labels = [f"HTTP {self.status}"] if self.status else []
         if self.code is not None and self.code != self.status:
             labels.append(str(self.code))
         return f"{self.message} ({', '.join(labels)})" if labels else self.message
-
-
-class TruncatedStreamError(BlockfoldError):
-    """The input ended, or the connection broke, before the provider had ended the answer."""
-
-    __module__ = "blockfold"
-
-    retryable = True
 
 
 class IdleTimeoutError(BlockfoldError):
@@ -82,6 +77,13 @@ class UnsupportedContentError(BlockfoldError):
 def cause_of(error: BlockfoldError) -> str:
     """The error's text without its pointer to `.partial`, for a reader who cannot look there."""
     return str(error) if isinstance(error, ProviderError) else Exception.__str__(error)
+
+
+def withhold_words(error: ProviderError, safe_words: str | None) -> None:
+    """Take all that may quote the answer out of an error. Its kind, code and status stay."""
+    vars(error)["_kind"] = error.kind
+    error.message = safe_words or f"the provider reported an error ({error.kind}), whose words may quote hidden text"
+    error.args, error.body, error.__cause__ = (error.message,), None, None
 
 
 def public_error(fault: Fault) -> BlockfoldError:

@@ -7,26 +7,30 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast, get_args
+from copy import copy, deepcopy
+from typing import Any, NamedTuple, TypeVar, Unpack, cast, get_args, overload
 
 from blockfold._chunks import shapes
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragment_types import FinishReason, Fragment
+from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment
 from blockfold._data import exact_json
 from blockfold._data.faults import BadData, Malformed, OverLimit
+from blockfold._data.fence import json_in
 from blockfold._dialects import DialectName
-from blockfold._messages import stored
+from blockfold._messages import own_metadata, stored, tool_output
 from blockfold._messages.content import Content, read_content, snapshot
+from blockfold._messages.own_metadata import Ending, OwnMetadata
 from blockfold._messages.stored import MessageRecord, Role
+from blockfold._messages.typing_aids import Blocks, MessageChanges
 from blockfold.blocks import KNOWN_BLOCK_TYPES, InvalidToolCall, ToolCall, UsageMetadata
 
-if TYPE_CHECKING:
-    from blockfold._messages.typing_aids import Blocks, MessageChanges
-
 _ROLES = get_args(Role)
-_COMPARED = ("role", "tool_call_id", "is_error", "id", "model", "dialect", "usage", "finish_reason", "complete")
+_COMPARED = (
+    *("role", "tool_call_id", "is_error", "id", "model", "dialect"),
+    *("usage", "finish_reason", "complete", "paused"),
+)
+_ModelT = TypeVar("_ModelT")
 
 
 class AlreadyRead(NamedTuple):
@@ -39,9 +43,11 @@ class AlreadyRead(NamedTuple):
 class Message:
     """A message. `content` is a string, or a list of blocks in any provider's or LangChain's spelling.
 
-    A tool result has the role "tool" and the `tool_call_id` that it answers; `is_error` marks it as failed.
-    `complete` is false for an answer that was stopped or that failed. `==` compares `content_blocks` and not
-    `content`, and leaves out `metadata` and `warnings`.
+    A tool result has the role "tool" and the `tool_call_id` that it answers; `is_error` marks it as failed. Its
+    content may also be data, such as a dict or a list of rows, which becomes JSON text.
+    `complete` is false for an answer that was stopped or that failed. `paused` says that the provider goes on with the
+    answer if it is sent back. `==` compares `content_blocks` and not `content`, and leaves out `metadata` and
+    `warnings`.
 
     ```pycon
     >>> question = Message("When is low tide?", "user")
@@ -57,7 +63,7 @@ class Message:
 
     def __init__(
         self,
-        content: str | Sequence[Any],
+        content: str | Sequence[Any] | Mapping[str, Any],
         role: Role = "assistant",
         *,
         tool_call_id: str | None = None,
@@ -70,7 +76,11 @@ class Message:
         complete: bool = True,
         metadata: Mapping[str, Any] | None = None,
         warnings: Iterable[str] = (),
+        paused: bool = False,
     ) -> None:
+        if str(role).lower() == "tool" and _may_be_data(content, dialect):
+            with data_errors():
+                content = tool_output.as_content(content)
         if not isinstance(content, (str, list, tuple)):
             raise TypeError(
                 f"content is a string or a list of blocks, not {type(content).__name__}: use json.dumps for data"
@@ -95,6 +105,17 @@ class Message:
         self.complete = complete
         self.metadata = dict(metadata or {})
         self.warnings = list(warnings)
+        self.paused = paused
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from before format version 4 has no `paused`, and its metadata in the older layout."""
+        vars(self).update(state)
+        if "paused" not in state:
+            self._migrate()
+
+    def _migrate(self) -> None:
+        self.paused = self.metadata.get("finish_reason") in PAUSE_WORDS
+        self.metadata = own_metadata.migrated(self.metadata)
 
     @property
     def content(self) -> str | Sequence[Any]:
@@ -138,6 +159,54 @@ class Message:
         """The calls that must not be run: cut off, taken back, or with arguments that are no JSON object."""
         return [block for block in self.content_blocks if block["type"] == "invalid_tool_call"]
 
+    @property
+    def ending(self) -> Ending | None:
+        """`"stopped"` or `"failed"` on the last message of a run that ended so, and None on any other."""
+        return own_of(self).get("ending")
+
+    @overload
+    def parse(self, cls: None = None) -> Any: ...
+    @overload
+    def parse(self, cls: type[_ModelT]) -> _ModelT: ...
+    def parse(self, cls: Any = None) -> Any:
+        """The answer's JSON, also from a Markdown code fence, validated by a Pydantic class if one is given.
+
+        An answer that was cut off raises `TruncatedStreamError`. One that was refused, is no JSON or does not fit the
+        class raises `InvalidDataError`. Either has this message in `partial`.
+
+        ```pycon
+        >>> Message('{"ports": ["Brest"]}').parse()
+        {'ports': ['Brest']}
+
+        ```
+        """
+        try:
+            return self._parsed(cls)
+        except BlockfoldError as error:
+            error.partial = self
+            raise
+
+    def _parsed(self, cls: Any) -> Any:
+        if self.refusal or self.finish_reason in ("refusal", "content_filter"):
+            raise InvalidDataError("the answer was refused, so it has no JSON")
+        if not self.complete or self.paused or self.finish_reason in CUT_SHORT:
+            cause = "paused" if self.paused else self.finish_reason or "stopped"
+            error = TruncatedStreamError(f"the answer was cut off ({cause}), so its JSON may not be whole")
+            error.retryable = False
+            raise error
+        try:
+            with data_errors():
+                value = json_in(self.text)
+        except ValueError as failure:
+            what = "calls a tool, and is no JSON" if self.tool_calls else f"is no JSON ({failure})"
+            raise InvalidDataError(f"the answer {what}") from None
+        if cls is None:
+            return value
+        try:
+            return cls.model_validate_json(exact_json.dumps(value))  # A strict class takes a date only from JSON.
+        except ValueError as failure:
+            raise InvalidDataError(f"the answer does not fit {cls.__name__}: {failure}") from failure
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Message):
             return NotImplemented
@@ -179,8 +248,16 @@ class Message:
             record["content"] = cast(Any, self._content)
         if spelling:
             record["spelling"] = spelling
+        if self.paused:
+            record["paused"] = True
         with data_errors():
-            return stored.store("message", record, MessageRecord, version=2 if self.role == "developer" else 1)
+            return stored.store("message", record, MessageRecord, self._lowest_version())
+
+    def _lowest_version(self) -> int:
+        would_seem_paused = self.metadata.get("finish_reason") in PAUSE_WORDS
+        if self.paused or would_seem_paused or own_metadata.needs_version_4(self.metadata):
+            return 4
+        return 2 if self.role == "developer" else 1
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
@@ -192,7 +269,10 @@ class Message:
             record.get("content", blocks), (blocks, cast("DialectName | None", record.get("spelling")))
         )
         fields: dict[str, Any] = {key: value for key, value in record.items() if key in _COMPARED}
-        return cls(content, metadata=record["metadata"], warnings=record["warnings"], **fields)
+        message = cls(content, metadata=record["metadata"], warnings=record["warnings"], **fields)
+        if data["version"] < 4:
+            message._migrate()
+        return message
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> dict[str, Any]:
@@ -208,6 +288,15 @@ class Message:
             "json_schema_input_schema": as_stored,
             "serialization": {"type": "function-plain", "function": cls.to_dict, "return_schema": as_stored},
         }
+
+
+def _may_be_data(content: object, dialect: str | None) -> bool:
+    """Whether a result's content needs a closer look. Where a dialect is named, a list is in its spelling."""
+    if isinstance(content, (str, AlreadyRead)):
+        return False
+    if not isinstance(content, (list, tuple)):
+        return True
+    return dialect is None and not all(isinstance(entry, str) for entry in content)
 
 
 def _checked(block: Mapping[str, Any]) -> Fragment:
@@ -234,6 +323,18 @@ def spelling_of(message: Message) -> DialectName | None:
 def origin_of(message: Message) -> DialectName | None:
     """The dialect that may have this message back whole."""
     return message.dialect or spelling_of(message)
+
+
+def own_of(message: Message) -> OwnMetadata:
+    """What blockfold itself has recorded in the message's metadata."""
+    return own_metadata.own_fields(message.metadata)
+
+
+def with_own(message: Message, **fields: Unpack[OwnMetadata]) -> Message:
+    """A copy with these fields of blockfold's own metadata set. It shares the content with the original."""
+    marked = copy(message)
+    marked.metadata = own_metadata.with_own_fields(message.metadata, fields)
+    return marked
 
 
 class BlockfoldError(Exception):
@@ -268,6 +369,14 @@ class BlockfoldError(Exception):
     def __str__(self) -> str:
         cause = super().__str__()
         return cause if self._partial is None else f"{cause}; what arrived is in .partial"
+
+
+class TruncatedStreamError(BlockfoldError):
+    """The input ended, or the connection failed, before the provider had ended the answer."""
+
+    __module__ = "blockfold"
+
+    retryable = True
 
 
 class MalformedStreamError(BlockfoldError):

@@ -1,7 +1,5 @@
 """What a run yields beside chunks, messages and data, and how any of its items is opened again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,9 +15,10 @@ from blockfold._messages.stored import DiscardRecord
 
 @dataclass(frozen=True)
 class Discard:
-    """Yield this in a run to take back its last step, with that step's results. Its tokens still count.
+    """Yield this in a run to take back its last step. That step's tokens still count.
 
-    The run's reader gets one whose `step` says which step that was.
+    It leaves a step whose calls have results, since those tools have run, and a paused one. To take back such a step
+    or an earlier one, with its results, name it in `step`. The run's reader gets one whose `step` says which it was.
 
     ```python
     async def turn():
@@ -41,7 +40,7 @@ class Discard:
             return stored.store("discard", DiscardRecord(step=self.step), DiscardRecord, version=3)
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Discard:
+    def from_dict(cls, data: Mapping[str, Any]) -> "Discard":
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
         with public_errors():
             return cls(**stored.opened(data, "discard", DiscardRecord))
@@ -65,10 +64,11 @@ class Nested:
 
     def to_dict(self) -> dict[str, Any]:
         """The item's own `to_dict()`, with `within` added."""
-        return self.item.to_dict() | {"version": 3, "within": list(self.within)}
+        record = self.item.to_dict()
+        return record | {"version": max(record["version"], 3), "within": list(self.within)}
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Nested:
+    def from_dict(cls, data: Mapping[str, Any]) -> "Nested":
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
         within = data.get("within") if isinstance(data, dict) else None
         with public_errors():
@@ -115,3 +115,24 @@ def nested_total(items: Iterable[Any]) -> Nested:
     """The sum of a tool's chunks of one step."""
     first, *more = items
     return Nested(first.within, total([first.item, *(nested.item for nested in more)]) if more else first.item)
+
+
+class StepNumbers:
+    """Numbers the steps that a run's reader gets, as the run does, so that it knows which one a `Discard` names."""
+
+    def __init__(self) -> None:
+        self.last = -1
+        self._is_in_chunks = False
+
+    def begins_step(self, item: Chunk | Message) -> bool:
+        """Take note of a chunk or a whole answer, and return whether it is the start of another step."""
+        is_chunk = isinstance(item, Chunk)
+        if isinstance(item, Chunk) and self._is_in_chunks and item.step == self.last:
+            return False
+        self.last = item.step if isinstance(item, Chunk) else self.last + 1
+        self._is_in_chunks = is_chunk
+        return True
+
+    def named_by(self, discard: Discard) -> int:
+        """A log of format version 3 has no item for a step that gave nothing, so a number may be ahead of ours."""
+        return self.last if discard.step is None else min(discard.step, self.last)

@@ -4,7 +4,7 @@ The TypedDicts are both what the code is checked against and what a record is ch
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, Required, TypedDict
+from typing import Any, Literal, NotRequired, Required, TypedDict
 
 from blockfold._chunks import shapes
 from blockfold._data import exact_json
@@ -12,7 +12,7 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold.blocks import UsageMetadata
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Id = str | int | None  # An application may use its database's key.
 Role = Literal["system", "developer", "user", "assistant", "tool"]
@@ -32,6 +32,7 @@ class ChunkRecord(TypedDict, total=False):
     metadata: JSON
     warnings: list[str]
     step: int  # From version 2.
+    paused: bool  # From version 4.
 
 
 class MessageRecord(TypedDict, total=False):
@@ -51,6 +52,7 @@ class MessageRecord(TypedDict, total=False):
     content_blocks: Required[list[JSON]]
     content: str | list[Any]  # Only where it differs from the blocks.
     spelling: str  # The dialect whose spelling the content is in.
+    paused: bool  # From version 4, and only if it is true.
 
 
 class DataRecord(TypedDict):
@@ -59,6 +61,7 @@ class DataRecord(TypedDict):
     name: str
     value: Any
     id: str | None
+    transient: NotRequired[bool]  # From version 4, and only if it is true.
 
 
 class DiscardRecord(TypedDict):
@@ -79,6 +82,7 @@ class EndRecord(TypedDict, total=False):
     body: Any
     request_id: str  # From version 2.
     stopped: bool  # From version 2, for a run.
+    kind: str  # From version 4, where the message and the body no longer show it.
 
 
 def store(kind: str, record: Mapping[str, object], shape: Any, version: int = 1) -> JSON:

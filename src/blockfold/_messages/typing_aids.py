@@ -1,4 +1,4 @@
-"""Types that only a type checker sees. Nothing imports this module at run time."""
+"""Types that only annotations use."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NotRequired, SupportsIndex, TypedDict, overload
@@ -41,6 +41,7 @@ class MessageChanges(TypedDict, total=False):
     complete: bool
     metadata: Mapping[str, Any] | None
     warnings: Iterable[str]
+    paused: bool
 
 
 class ChunkChanges(TypedDict, total=False):
@@ -57,6 +58,7 @@ class ChunkChanges(TypedDict, total=False):
     metadata: Mapping[str, Any] | None
     warnings: Iterable[str]
     step: int
+    paused: bool
 
 
 # In a chunk every block has its index, and a fragment may have the mark `replace`.

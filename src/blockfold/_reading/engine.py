@@ -11,7 +11,7 @@ from typing import Any
 from blockfold import _dialects
 from blockfold._chunks.fragments import APPENDED
 from blockfold._data import exact_json
-from blockfold._data.exact_json import SMALL
+from blockfold._data.exact_json import MAX_VALUES, SMALL
 from blockfold._data.faults import Fault, Malformed, OverLimit, Truncated
 from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.reader import Options
@@ -19,6 +19,7 @@ from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.chunk import Chunk, add_chunk, chunks_in, in_step
 from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
+from blockfold._messages.own_metadata import with_own_fields
 from blockfold._reading.events import Events
 from blockfold._reading.fast_path import FastPath
 from blockfold._reading.stencil import Stencil
@@ -45,6 +46,7 @@ class Engine:
         _check_options(choice, think_tags, max_bytes)
         self.is_over = False
         self.step = 0
+        self.quotes_input = True  # In an error. It must not if a transform is to hide some of the text.
         self.error: BlockfoldError | None = None
         self.fast_path: FastPath | None = None  # While there is one, nothing but a block's text has changed.
         self._read_stencil: Stencil | None = None  # The fast path's, for a whole read.
@@ -57,8 +59,10 @@ class Engine:
         self._wire = AutoFraming()
         self._max_bytes = max_bytes
         self._room = _NO_LIMIT if max_bytes is None else max_bytes  # Below zero once the input is over.
+        self._limits_values = max_bytes is not None
         self._count = 0  # Of events, to name one in an error.
         self._was_fed_events = False
+        self._asked_model: str | None = None
 
     @property
     def message(self) -> Message:
@@ -79,6 +83,15 @@ class Engine:
 
     def warn(self, warning: str) -> None:
         self._out.answer.warn(warning)
+
+    def tell_request(self, model: str | None, is_typed: bool, warnings: list[str]) -> None:
+        """Before the first read, take what is known from the request. `model` stands in if the provider names none."""
+        self._asked_model = model
+        if is_typed:
+            self._outbox.metadata |= with_own_fields({}, {"typed": True})
+            self.fold.metadata |= self._outbox.metadata
+        for warning in warnings:
+            self.warn(warning)
 
     def sdk_has_failed(self) -> bool:
         """An SDK's iterator has raised. Returns whether that fails even an answer that has had its finish reason."""
@@ -132,6 +145,7 @@ class Engine:
     def read_whole(self, data: Any) -> list[Chunk]:
         """All the input at once. One JSON object is a body, and anything else a stream that was saved."""
         payloads = self._payloads(data)
+        self._limits_values = not self._was_fed_events  # What the caller has parsed is in memory already.
         self._events.expects_body = len(payloads) == 1 and (self._was_fed_events or self._wire.is_one_object)
         return self._read_each(payloads) + self.end()
 
@@ -169,10 +183,12 @@ class Engine:
                 raise payload
             if (payload and payload[0] == _OPENING_BRACE) or not self._read_marker(payload):
                 start = payload if type(payload) is bytes else payload[:_QUOTED]  # Parsing empties a bytearray.
+                if len(payload) > MAX_VALUES and self._limits_values:
+                    exact_json.check_values(payload)
                 try:
                     event, is_suspect = exact_json.loads(payload)
                 except ValueError as error:
-                    raise _unreadable(error, start) from None
+                    raise _unreadable(error, self._quoted(bytes(start[:_QUOTED]))) from None
                 outbox.suspect |= is_suspect
                 self._events.read(event)
                 # A second piece may be the work of code outside the sink, which the fast path would skip.
@@ -185,6 +201,9 @@ class Engine:
         except Fault as fault:
             return self.fail(public_error(fault))
         return chunks_in(self._outbox, self.step)
+
+    def _quoted(self, data: object) -> str:
+        return f": {data!r}" if self.quotes_input else ""
 
     def _read_marker(self, payload: bytes | bytearray) -> bool:
         """Read data that is no event, and say whether this was such data."""
@@ -212,7 +231,7 @@ class Engine:
         except BlockfoldError as error:
             return self.fail(error)
         self._out.ended |= chunk.complete
-        return [chunk]
+        return [*chunks_in(self._outbox, self.step), chunk] if self._count == 1 else [chunk]
 
     def end(self, broken: BlockfoldError | None = None) -> list[Chunk]:
         """The input is over. `broken` is why it ended early, which is no error if the provider had ended the answer."""
@@ -262,7 +281,7 @@ class Engine:
         if self._count:
             return Truncated(f"the stream ended after event {self._count} with no finish reason")
         if self._wire.stray_text:
-            return Malformed(f"the body is neither an event stream nor JSON: {self._wire.stray_text!r}")
+            return Malformed(f"the body is neither an event stream nor JSON{self._quoted(self._wire.stray_text)}")
         return Truncated("the body is empty: it ended before its first event")
 
     def fail(self, error: BlockfoldError) -> list[Chunk]:
@@ -283,6 +302,8 @@ class Engine:
     def _close(self, complete: bool) -> list[Chunk]:
         self.is_over, self._room = True, -1
         self.fast_path = self._read_stencil = None
+        if self._asked_model and self.fold.drafts and "model" not in self.fold.facts:
+            self._out.answer.set_fact("model", self._asked_model)
         self._out.close(complete)
         return chunks_in(self._outbox, self.step)
 
@@ -296,10 +317,10 @@ def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: i
         raise ValueError("choice and max_bytes are whole numbers from 0 up")
 
 
-def _unreadable(error: ValueError, start: bytes | bytearray) -> Malformed:
+def _unreadable(error: ValueError, quotation: str) -> Malformed:
     if isinstance(error, UnicodeDecodeError):
         return Malformed(f"it is not valid UTF-8 at byte {error.start}")
-    return Malformed(f"it is not valid JSON ({error}): {bytes(start[:_QUOTED])!r}")
+    return Malformed(f"it is not valid JSON ({error}){quotation}")
 
 
 def _event_bytes(event: Any) -> bytes:
@@ -319,6 +340,7 @@ def _is_done(data: bytes | bytearray) -> bool:
 def _is_whole_event(tail: bytes) -> bool:
     """Whether input that ends without a blank line still holds all of its last event."""
     try:
+        exact_json.check_values(tail)
         return _is_done(tail) or is_heartbeat(tail) or isinstance(exact_json.loads(tail)[0], dict)
     except ValueError:
         return False

@@ -1,7 +1,7 @@
 """Picks the engine for a caller's arguments."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from blockfold._dialects import DialectName
 from blockfold._reading.engine import Engine
@@ -9,11 +9,18 @@ from blockfold._reading.plain_text import TextEngine
 
 if TYPE_CHECKING:
     from blockfold._reading.transformed import TransformedEngine
-    from blockfold._transforms.descriptions import Transform
 
 SourceDialect = DialectName | Literal["text"]
 AnyEngine: TypeAlias = "Engine | TransformedEngine"
-Transforms: TypeAlias = Sequence["Transform"]
+
+
+class Transform(Protocol):
+    """A `blockfold.transforms.Transform`, named here so that a stream with none need not load them."""
+
+    def _stage(self) -> Any: ...
+
+
+Transforms = Sequence[Transform]
 
 
 def engine_for(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from blockfold import _dialects
 from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Fault, Malformed, Reported
+from blockfold._data.faults import Fault, Malformed, Reported, second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common.builder import Builder
 from blockfold._dialects._common.dialect import Dialect
@@ -37,6 +37,8 @@ class Events:
         kinds = event.get("type"), event.get("event_type"), event.get("object")
         has_failed = "error" in kinds or ("error" in event and bool(event["error"]))
         if self.reader and not has_failed:
+            if self._out.ended and self._is_second_body(self.reader, event):
+                raise second_response()
             self.reader.read_event(event)
             return
         is_first = self.reader is None
@@ -55,6 +57,11 @@ class Events:
     def _is_body(self, reader: Reader, event: JSON) -> bool:
         """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
         return reader.is_body(event) and (self.expects_body or not reader.is_event(event))
+
+    def _is_second_body(self, reader: Reader, event: JSON) -> bool:
+        """Some gateways follow a stream with its own whole body, which has the same id."""
+        is_own = event.get("id") is not None and event.get("id") == self._out.answer.id
+        return reader.is_body(event) and not reader.is_event(event) and not is_own
 
     def notice(self, fault: Fault) -> None:
         """An error that the framing reported may still tell the dialect."""

@@ -21,7 +21,7 @@ from blockfold._dialects._common.delta_shape import Path
 from blockfold._dialects._common.outbox import Offer
 from blockfold._dialects._common.usage import Counting
 from blockfold._messages.chunk import Delta
-from blockfold._reading.stencil import CopyingStencil, NoisyStencil, Stencil
+from blockfold._reading.stencil import CopyingStencil, NoisyStencil, NumberedStencil, Stencil
 from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
@@ -125,6 +125,10 @@ class FastPath:
         for copy in self._shape.copies:
             if _at(event, copy) != piece:
                 return None
+        if self._shape.number and (sequence := self._out.outbox.sequence):
+            if type(piece) is not str or _at(event, self._shape.number) != sequence.last + 1:
+                return None
+            sequence.last += 1
         return piece
 
     def _learn(self, payload: bytes) -> bool:
@@ -193,6 +197,10 @@ class FastPath:
         parts = fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1]
         if len(paths) == 1:
             return Stencil(*parts)
+        if self._shape.number in paths and (sequence := self._out.outbox.sequence):
+            numbered = NumberedStencil(*parts)
+            numbered.count_in(sequence, paths.index(self._shape.number))
+            return numbered
         if not self._shape.copies:
             return NoisyStencil(*parts)
         stencil = CopyingStencil(*parts)

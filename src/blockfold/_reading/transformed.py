@@ -6,25 +6,28 @@ from typing import Any
 from blockfold._data.faults import Fault
 from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import BlockfoldError, public_error
+from blockfold._messages.errors import BlockfoldError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._reading.engine import Engine
 from blockfold._reading.fast_path import FastPath
-from blockfold._transforms.descriptions import Transform, stages_of
+from blockfold._transforms.descriptions import stages_of
 
 
 class TransformedEngine:
     """It has the interface of `Engine`, so that a stream with no transforms pays nothing for them."""
 
-    def __init__(self, engine: Engine, transforms: Iterable[Transform]) -> None:
+    def __init__(self, engine: Engine, transforms: Iterable[Any]) -> None:
         self._engine = engine
         self._stages = stages_of(transforms)
+        self._hiding = [stage for stage in self._stages if stage.may_hide_text]
+        engine.quotes_input = not self._hiding
         self.fold = self._stages[-1].outbox.fold
         self.live = LiveValues(self.fold)
         self.is_over = False
         self.error: BlockfoldError | None = None
         self.fast_path: FastPath | None = None
         self.warn = engine.warn
+        self.tell_request = engine.tell_request
         self.sdk_has_failed = engine.sdk_has_failed
 
     @property
@@ -82,5 +85,8 @@ class TransformedEngine:
     def _note_the_end(self) -> None:
         self.is_over, self.fast_path = True, None
         if error := self._engine.error:
+            if isinstance(error, ProviderError) and self.error is None:
+                for stage in self._hiding:
+                    stage.hide_text_in(error)
             error.partial = self.message
             self.error = error

@@ -21,6 +21,8 @@ class CallIds:
 
     def legal(self, call_id: str, is_providers_own: bool) -> str:
         """A provider gets its own ids back as they are. Derived ones are unique only within their own message."""
+        if is_providers_own:
+            call_id = ids.without_suffix(call_id)
         if is_providers_own and not ids.is_derived(call_id) and not self._must_be_short:
             self._used.add(call_id)
             return call_id

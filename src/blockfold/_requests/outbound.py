@@ -62,12 +62,13 @@ def to_request(
         return history_fields(messages, Target(api.name, servers.named(server), sdk, system_in_place))
 
 
-def history_fields(messages: Iterable[Message], target: Target) -> JSON:
+def history_fields(messages: Iterable[Message], target: Target, is_whole: bool = False) -> JSON:
+    """`is_whole` says that the provider holds no earlier part of the conversation, so a result needs its call here."""
     api, dialect = _dialects.api_named(target.dialect), _dialects.named(target.dialect)
     conversation = [part for message in messages for part in with_results_apart(message, dialect)]
     if not is_paired(conversation):
-        if not api.keeps_history:
-            conversation = with_results_in_place(conversation, may_continue=True)
+        if is_whole or not api.keeps_history:
+            conversation = with_results_in_place(conversation, may_continue=not is_whole)
         conversation = with_open_calls_failed(conversation)
     history = _History(api, target)
     for message, answered in zip(conversation, _answered_ids(conversation), strict=True):

@@ -99,7 +99,7 @@ def native_result(block: Fragment, source: Dialect) -> ToolResult | None:
 
 
 def with_open_calls_failed(conversation: list[Message]) -> list[Message]:
-    """The calls of the last answer stay open, and those of an incomplete one are left out later."""
+    """The calls of the last answer stay open while none has a result. Those of an incomplete one are left out later."""
     cured: list[Message] = []  # Last first.
     results: list[Message] = []  # The tool messages that follow the message at hand.
     unclaimed: Counter[object] = Counter()  # The ids of all later results whose calls have not been met.
@@ -113,7 +113,7 @@ def with_open_calls_failed(conversation: list[Message]) -> list[Message]:
         open_ids = [call["id"] for call in message.tool_calls if not _claim(unclaimed, call["id"])]
         for call in message.invalid_tool_calls:
             _claim(unclaimed, call["id"])
-        if goes_on and message.complete and message.role == "assistant":
+        if (goes_on or results) and message.complete and message.role == "assistant":
             cured += [failed_result(call_id, _NO_RESULT) for call_id in reversed(open_ids)]
         cured += [*results, message]
         results, goes_on = [], True

@@ -1,7 +1,7 @@
 """Seals: an answer's signatures, carried through a client that speaks another format, with no state on the server.
 
 A seal is a mark with a version, and then compressed JSON in URL-safe base64. Each call's seal has the blocks that are
-new since the last. It proves nothing about its sender, so it holds only what `allowed.py` allows.
+new since the last. It proves nothing about its sender, so it holds only what `allowlist.py` allows.
 """
 
 import zlib
@@ -33,9 +33,9 @@ _LONGEST_SHORTENED = 64  # Characters. OpenAI allows no more in an id, and every
 _SERVER_TOOLS = ("server_tool_call", "server_tool_result")
 
 
-def entry_of(block: Fragment, text_at: int = 0, call_number: int = 0) -> JSON | None:
+def entry_of(block: Fragment, dialect: str | None, text_at: int = 0, call_number: int = 0) -> JSON | None:
     """What a seal holds of a block: all but what the client echoes anyway."""
-    allowed = allowed_block(without(block, "annotations"))
+    allowed = allowed_block(without(block, "annotations"), dialect)
     kind = block["type"]
     if allowed is None or kind == "refusal" or (kind in MEDIA_TYPES and not is_signed(block)):
         return None
@@ -85,7 +85,7 @@ class Opener:
                 record = self._unpacked(seal)
                 entries |= {get.count(entry, "index"): entry for entry in self._entries_of(record)}
             facts = checked_facts(record)
-            return _merged([entries[index] for index in sorted(entries)], blocks), facts
+            return _merged([entries[index] for index in sorted(entries)], blocks, facts["dialect"]), facts
         except (Malformed, ValueError, zlib.error):
             return None
 
@@ -115,7 +115,7 @@ def _without_copies(seals: Sequence[str]) -> list[str]:
     return [seal for seal in distinct if len(seal) > _LONGEST_SHORTENED] or distinct
 
 
-def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
+def _merged(entries: list[JSON], echoed: list[Fragment], dialect: str | None) -> list[Fragment]:
     """The sealed blocks, filled in with the text and the calls that the client has echoed, in their first order."""
     text = "".join(streamed_text(block) for block in echoed if block["type"] == "text")
     calls = [block for block in echoed if block["type"] in CLIENT_CALLS]
@@ -124,7 +124,7 @@ def _merged(entries: list[JSON], echoed: list[Fragment]) -> list[Fragment]:
     used = 0  # How much of the text is in `blocks`.
     claimed = 0  # How much of it entries have named. Each stretch is checked once, which keeps forged ones cheap.
     for entry in entries:
-        block = checked_block(entry.get("block"))
+        block = checked_block(entry.get("block"), dialect)
         if block["type"] == "text":
             start, length = get.count(entry, "at"), get.count(entry, "length")
             if length <= 0:  # A bare signature has no place of its own in the text.

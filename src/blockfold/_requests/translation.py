@@ -17,6 +17,7 @@ from blockfold._dialects._common.settings_writer import SettingsWriter
 from blockfold._messages.message import Message, blocks_of
 from blockfold._requests.outbound import history_fields
 from blockfold._requests.tool_names import ToolNames
+from blockfold._transforms.markup.route import CallLimits
 from blockfold._transforms.restoring import Restore
 
 _ABOUT_TOOLS = ("tool_choice", "allowed_tools", "parallel_tool_calls")
@@ -32,6 +33,8 @@ class Contents(NamedTuple):
     settings: Settings
     tools: list[Tool]
     source: SettingsReader | None
+    is_schema_a_class: bool = False  # A Pydantic class, whose schema may be made stricter.
+    system: str | None = None
 
 
 class Translator:
@@ -45,14 +48,28 @@ class Translator:
         source = contents.source
         is_own = source is not None and source.dialect == target.dialect
         messages = contents.messages if is_own else list(map(self._names.with_calls_renamed, contents.messages))
+        if contents.system:
+            messages = [Message(contents.system, "system"), *messages]
         self._called = _called_tools(messages)
         settings, out = self._in_own_format(source) if source and is_own else self._in_another_format()
-        body = exact_json.plain(settings) | history_fields(messages, target)  # It shares nothing with the request.
+        body = exact_json.plain(settings) | history_fields(messages, target, is_whole=True)  # It is a copy.
         self.body = self._format.finish(body, out)
+        if _lacks_a_question(messages):
+            out.warn('No message is the user\'s. A question needs that role, as in Message(text, "user").')
+        self.tools = [*self._names.tools, *out.tools]  # As they were sent.
+        self.limits = self._call_limits()
         self.warnings = out.warnings[:_MAX_WARNINGS]
         if (more := len(out.warnings) - _MAX_WARNINGS) > 0:
             self.warnings.append(f"{more} more things were dropped or changed.")
         self.restore = Restore(self._names.originals, self._answer_tool)
+
+    def _call_limits(self) -> CallLimits:
+        """By the request itself, since the target may have no field for them."""
+        settings = self._contents.settings
+        names = self._names.allowed(settings.get("allowed_tools", [])) or [tool.name for tool in self._names.tools]
+        allowed = [] if settings.get("tool_choice") == "none" else names
+        answer = [self._answer_tool] if self._answer_tool else []
+        return CallLimits(frozenset([*allowed, *answer]), settings.get("parallel_tool_calls") is False)
 
     def _writer(self, settings: Settings, tools: list[Tool], server_name: str | None) -> SettingsWriter:
         settings = dict(settings)
@@ -62,6 +79,7 @@ class Translator:
             settings = {name: value for name, value in settings.items() if name not in _ABOUT_TOOLS}
         out = SettingsWriter(settings, tools, self._target, server_name)
         out.called = self._called
+        out.is_schema_a_class = self._contents.is_schema_a_class
         if source := self._contents.source:
             out.labels = source.labels()
         return out
@@ -147,6 +165,12 @@ class Translator:
             if "schema" in settings and self._format.needs_answer_tool(self._writer(settings, [], self._server_name)):
                 changed.add("schema")
         return changed
+
+
+def _lacks_a_question(messages: Sequence[Message]) -> bool:
+    """Whether the conversation is only an assistant's text. That is the role of a `Message` that is given none."""
+    said = [message for message in messages if message.role not in ("system", "developer")]
+    return bool(said) and all(message.role == "assistant" and not message.tool_calls for message in said)
 
 
 def _called_tools(messages: Sequence[Message]) -> list[str]:

@@ -1,16 +1,17 @@
-"""Types that only a type checker sees. Nothing imports this module at run time."""
+"""Types that only a type checker needs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from blockfold._dialects._common.settings import Effort
-from blockfold._messages.message import Message
+from blockfold._requests.given_messages import GivenMessages
 
 
 class RequestChanges(TypedDict, total=False):
     """The arguments of `Request`."""
 
-    messages: Iterable[Message]
+    messages: GivenMessages
+    system: str | None
     model: str | None
     tools: Sequence[Any]
     tool_choice: str | None

@@ -14,10 +14,10 @@ from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
 from blockfold._reading.engine import DEFAULT_MAX_BYTES
 from blockfold._reading.engines import SourceDialect, Transforms, engine_for
+from blockfold._streams import unsent
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._streams.closing import Closing, close_generator
-from blockfold._streams.intake import GRACE, Intake, Reading
-from blockfold._streams.sources import open_source
+from blockfold._streams.intake import GRACE, Intake, NewText, Reading
 
 _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let other tasks run.
 
@@ -32,11 +32,15 @@ def stream(
     max_bytes: int | None = DEFAULT_MAX_BYTES,
     idle_timeout: float | None = None,
 ) -> "Stream":
-    """Read a live response as chunks.
+    """Read a model's answer as chunks.
 
-    `source` is an HTTP response, an SDK's stream, a binary file, or an iterable of bytes, text, parsed events or
-    `Chunk`s. If a read waits for `idle_timeout` seconds, `IdleTimeoutError` is raised. The other arguments are those
-    of `Decoder`.
+    `source` is a request that has not been made, such as an SDK's call without its `await`: an awaitable, a context
+    manager or a function with no arguments. The first read makes it, and its failure is a `BlockfoldError` too.
+    `source` may also be a response: an HTTP client's, an SDK's stream, a binary file, or an iterable of bytes, text,
+    parsed events or `Chunk`s. Whatever blocks is read in a thread.
+
+    If nothing arrives for `idle_timeout` seconds, `IdleTimeoutError` is raised. The other arguments are those of
+    `Decoder`.
 
     ```python
     async with stream(response) as answer:
@@ -48,7 +52,7 @@ def stream(
     if idle_timeout is not None and not idle_timeout > 0:
         raise ValueError("idle_timeout is a number of seconds above 0, or None")
     engine = engine_for(dialect, choice, think_tags, max_bytes, transforms)
-    return Stream(_Pump(Intake(open_source(source, is_async=True), engine), idle_timeout or inf))
+    return Stream(_Pump(Intake(source, engine, is_async=True), idle_timeout or inf))
 
 
 class Stream(Reading):
@@ -61,7 +65,7 @@ class Stream(Reading):
 
     def __init__(self, pump: "_Pump") -> None:
         self._pump = pump
-        self._intake = pump.intake
+        self._progress = pump.intake
         # The generator does not refer back to the stream, so a stream that is dropped closes at once.
         self._chunks: Any = pump.chunks()
 
@@ -74,9 +78,17 @@ class Stream(Reading):
             raise RuntimeError("another task is reading this stream: use Broadcast for several readers")
         chunk: Chunk | None = await anext(self._chunks, None)
         if chunk is None:
-            self._intake.raise_error()
+            self._progress.raise_error()
             raise StopAsyncIteration
         return chunk
+
+    async def texts(self) -> AsyncGenerator[str, None]:
+        """The answer's text, piece by piece. It closes the stream."""
+        new_text = NewText()
+        async with self:
+            async for chunk in self:
+                if text := new_text.of(chunk):
+                    yield text
 
     async def collect(self) -> Message:
         """Read the rest, and return the message."""
@@ -88,7 +100,7 @@ class Stream(Reading):
         """Stop reading and close the source, from any task. `message` keeps what has arrived."""
         pump, chunks = self._pump, self._chunks
         try:
-            self._intake.stop()  # A user's transform may raise here.
+            self._progress.stop()  # A user's transform may raise here.
         finally:
             pump.interrupt()
             if await pump.closing.wait_for_reader(lambda: chunks.ag_running):
@@ -115,19 +127,27 @@ class _Pump:
         self.closing_error: BlockfoldError | None = None  # From the application's generator.
         self._idle_timeout = idle_timeout
         self._watchdog: Watchdog | None = None
+        self._exchange: AsyncGenerator[Any, None] | None = None  # It stays inside the request's context managers.
 
-    def _start(self) -> Watchdog:
-        source = self.intake.source
-        watchdog = self._watchdog = Watchdog.start()
-        if self.intake.has_error_status:  # An error's body is not worth a long wait.
-            watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE))
-        else:
+    async def _open(self, watchdog: Watchdog) -> AsyncIterator[Any]:
+        """Make the request if that is still to do, and return the reads."""
+        intake = self.intake
+        watchdog.set_limit(self._idle_timeout)
+        if (request := intake.start()) is not None:
+            self._exchange = unsent.make(request, before_entering=self.closing.prefer_this_task)
+            intake.attach(await anext(watchdog.guard(self._exchange, may_hold_scope=True)))
+            self.closing.generator_has_yielded()
+            if watchdog.fired:  # The client has swallowed the interruption.
+                raise IdleTimeoutError("the response came too late")
             watchdog.set_limit(self._idle_timeout)
+        source = intake.source
+        if intake.has_error_status:  # An error's body is not worth a long wait.
+            watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE))
         if source.progress and self._idle_timeout < inf:
             watchdog.watch(source.progress)
         if source.may_hold_scope:
             self.closing.prefer_this_task()
-        return watchdog
+        return watchdog.guard(source.reads, source.may_hold_scope)
 
     async def chunks(self) -> AsyncGenerator[Chunk, None]:
         """The hot path: flat, with its state in locals.
@@ -136,19 +156,20 @@ class _Pump:
         tells the source's exceptions from those that are thrown in at a `yield`.
         """
         intake = self.intake
-        feed, engine = intake.feed, intake.engine
+        engine = intake.engine
         if self.closing.has_begun:  # It was stopped before its first read.
             return
-        watchdog = self._start()
+        watchdog = self._watchdog = Watchdog.start()
         current, loop = watchdog.current, watchdog.loop
-        is_timed = watchdog.limit < inf
         drained_by = inf  # After the end marker: the time at which to stop waiting for the body to end.
         steps = _STEPS_BETWEEN_CHECKPOINTS
         is_first = awaits_token = True
         failure: Exception | None = None
         try:
             watchdog.reader = current(loop)
-            async for data in watchdog.guard(intake.source.reads, intake.source.may_hold_scope):
+            reads = await self._open(watchdog)
+            is_timed = watchdog.limit < inf
+            async for data in reads:
                 watchdog.reader = None
                 if awaits_token:
                     if is_first:
@@ -217,8 +238,16 @@ class _Pump:
                     except Exception as failure:
                         self.closing_error = self.intake.notice_while_closing(failure)
         finally:
-            if owned:
-                await shielded(self._close_the_rest)
+            try:
+                if owned:
+                    await shielded(self._close_the_rest)
+            finally:
+                await self._leave_request()
+
+    async def _leave_request(self) -> None:
+        if self._exchange:
+            with self.closing.shield(), suppress(Exception):
+                await close_generator(self._exchange)
 
     async def _close_the_rest(self) -> None:
         owned = self.intake.source.owned

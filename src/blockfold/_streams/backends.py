@@ -6,6 +6,7 @@ A stream works under a bare `async for`, so it has no task group, and no cancel 
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 from contextlib import nullcontext
 from contextvars import copy_context
+from functools import partial
 from importlib import import_module
 from math import inf
 from time import monotonic
@@ -49,6 +50,14 @@ def spawn(run: Callable[[], Awaitable[None]]) -> Any:
     _detached.add(task)
     task.add_done_callback(_detached.discard)
     return task
+
+
+def scheduler_for_threads() -> Callable[[Callable[[], object]], object]:
+    """A function with which any thread has a callback run in this event loop. It raises RuntimeError after the loop."""
+    backend = _backend()
+    if backend.__name__ == "trio":
+        return partial(backend.lowlevel.current_trio_token().run_sync_soon)
+    return partial(backend.get_running_loop().call_soon_threadsafe)
 
 
 async def shielded(run: Callable[[], Awaitable[None]], deadline: float = CLOSE_DEADLINE) -> None:

@@ -10,8 +10,8 @@ from blockfold._messages.errors import IdleTimeoutError
 from blockfold._messages.message import Message
 from blockfold._reading.engine import DEFAULT_MAX_BYTES
 from blockfold._reading.engines import SourceDialect, Transforms, engine_for
-from blockfold._streams.intake import GRACE, Intake, Reading
-from blockfold._streams.sources import open_source
+from blockfold._streams import unsent
+from blockfold._streams.intake import GRACE, Intake, NewText, Reading
 
 
 def stream_sync(
@@ -23,7 +23,9 @@ def stream_sync(
     transforms: Transforms = (),
     max_bytes: int | None = DEFAULT_MAX_BYTES,
 ) -> "SyncStream":
-    """The same as `stream`, for a blocking source. Set timeouts on the client.
+    """Read a model's answer as chunks, in blocking code. It takes the arguments of `stream`, but no `idle_timeout`.
+
+    A request that has not been made is a context manager, or a function with no arguments.
 
     ```python
     with stream_sync(body) as answer:
@@ -31,7 +33,7 @@ def stream_sync(
     ```
     """
     engine = engine_for(dialect, choice, think_tags, max_bytes, transforms)
-    return SyncStream(Intake(open_source(source, is_async=False), engine))
+    return SyncStream(Intake(source, engine, is_async=False))
 
 
 class SyncStream(Reading):
@@ -40,7 +42,7 @@ class SyncStream(Reading):
     __module__ = "blockfold"
 
     def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+        self._progress = intake
         self._chunks = _chunks(intake)
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -49,8 +51,16 @@ class SyncStream(Reading):
     def __next__(self) -> Chunk:
         for chunk in self._chunks:
             return chunk
-        self._intake.raise_error()
+        self._progress.raise_error()
         raise StopIteration
+
+    def texts(self) -> Generator[str, None, None]:
+        """The answer's text, piece by piece. It closes the stream."""
+        new_text = NewText()
+        with self:
+            for chunk in self:
+                if text := new_text.of(chunk):
+                    yield text
 
     def collect(self) -> Message:
         """Read the rest, and return the message."""
@@ -61,14 +71,14 @@ class SyncStream(Reading):
     def close(self) -> None:
         """Stop reading and close the source. `message` keeps what has arrived."""
         try:
-            self._intake.stop()  # A user's transform may raise here.
+            self._progress.stop()  # A user's transform may raise here.
         finally:
-            had_failed = self._intake.engine.error is not None
+            had_failed = self._progress.engine.error is not None
             if not self._chunks.gi_running:  # type: ignore[attr-defined]
                 self._chunks.close()
-            _close(self._intake)
-        if not had_failed:
-            self._intake.raise_error()  # From the application's generator, as it was closed.
+            _close(self._progress)
+        if (error := self._progress.engine.error) and not had_failed:
+            raise error  # From the application's generator, as it was closed.
 
     def __enter__(self) -> Self:
         return self
@@ -78,11 +88,13 @@ class SyncStream(Reading):
 
 
 def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
-    feed, engine = intake.feed, intake.engine
+    engine = intake.engine
     failure: Exception | None = None
     reading, drained_by, awaits_token = True, inf, True
     try:
-        for data in intake.source.reads:
+        if (request := intake.start()) is not None:
+            intake.attach(unsent.make_blocking(request))
+        for data in () if engine.is_over else intake.source.reads:  # Another thread may have closed the stream.
             reading = False
             if awaits_token:
                 awaits_token = intake.timing.first_token is None

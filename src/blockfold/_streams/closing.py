@@ -4,8 +4,9 @@ The reader iterates an async generator. Python raises RuntimeError if one task r
 inside its `aclose()`. So the slow work of closing happens outside the generator, once, and other tasks wait for it.
 """
 
+import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import anyio
@@ -32,8 +33,9 @@ class Closing:
 
     def prefer_this_task(self) -> None:
         """The current task is about to run the application's generator, so it should also be the one to close it."""
-        self._reader_task = anyio.get_current_task().id
-        self._scope_at_start = innermost_scope()
+        if self._reader_task is None:
+            self._reader_task = anyio.get_current_task().id
+            self._scope_at_start = innermost_scope()
 
     def generator_has_yielded(self) -> None:
         self.holds_scope = self._scope_at_start is not None and innermost_scope() != self._scope_at_start
@@ -90,3 +92,23 @@ async def close_generator(generator: AsyncGenerator[Any, None]) -> None:
         _, others = group.split(GeneratorExit)
         if others:
             raise others from None
+
+
+def close_when_dropped(closers: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
+    """A guard for the caller to hold. If it is dropped, the event loop awaits whatever is still in the list.
+
+    An object has no async finalizer, but the event loop closes any async generator that was started and then dropped.
+    """
+    guard = _closing(closers)
+    if sys.get_asyncgen_hooks().finalizer:
+        with suppress(StopIteration):
+            guard.asend(None).send(None)
+    return guard
+
+
+async def _closing(closers: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
+    try:
+        yield
+    finally:
+        for close in closers:
+            await close()

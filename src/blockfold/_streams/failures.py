@@ -1,7 +1,7 @@
 """Tells whose fault an exception from a source is: the connection's, the provider's or the application's.
 
 Libraries are known by the names of their packages and classes, so that none is imported. What is not known is the
-application's. Only a provider's own words are ever quoted, because an error's text may go to a browser.
+application's. Only a provider's own words are ever quoted, because an error's text may be stored or shown.
 """
 
 import errno
@@ -17,15 +17,17 @@ SDK_PACKAGES = (
     *("litellm", "groq", "cerebras", "together", "fireworks", "perplexity", "openrouter"),
 )
 _HTTP_PACKAGES = ("httpx", "httpx2", "httpcore", "httpcore2", "aiohttp", "requests", "urllib3", "http", "h11", "h2")
-_TRANSPORT_PACKAGES = (*_HTTP_PACKAGES, *SDK_PACKAGES, "builtins", "ssl", "anyio", "trio", "websockets", "curl_cffi")
+_SOCKET_PACKAGES = ("builtins", "socket", "ssl", "anyio", "trio", "websockets", "curl_cffi")
+_TRANSPORT_PACKAGES = (*_HTTP_PACKAGES, *SDK_PACKAGES, *_SOCKET_PACKAGES)
 _BROKEN = {
     *("ConnectionError", "TimeoutError", "SSLError", "IncompleteRead", "BrokenResourceError", "ConnectionClosed"),
     *("NetworkError", "TimeoutException", "RemoteProtocolError", "ProxyError", "CurlError"),  # httpx and its like
     *("ClientConnectionError", "ClientPayloadError"),  # aiohttp
     *("ChunkedEncodingError", "Timeout", "ProtocolError"),  # requests and urllib3
     *("HTTPClientError", "IncompleteReadError"),  # botocore
-    "APIConnectionError",
+    *("APIConnectionError", "NoResponseError", "gaierror"),
 }
+_BAD_RESPONSE = {"TooManyRedirects", "DecodingError", "APIResponseValidationError", "ResponseParserError"}
 # After the answer has ended, these speak of some other connection, such as the application's to its database.
 _NOT_THIS_CONNECTION = {"ConnectionRefusedError", "ConnectError", "ConnectTimeout", "ClientConnectorError"}
 _NETWORK_ERRNOS = (None, errno.ENETDOWN, errno.ENETUNREACH, errno.ENETRESET, errno.EHOSTUNREACH, errno.ENOTCONN)
@@ -53,13 +55,7 @@ def explain(failure: Exception, is_response: bool, has_ended: bool) -> Blockfold
     if isinstance(failure, BlockfoldError):
         return failure
     name = type(failure).__name__
-    error: BlockfoldError | None = None
-    for link in reversed(list(_unwrapped(failure))):
-        if _is_broken_connection(link, has_ended):
-            error = error or _broken(name)
-        error = error or _reported(link, has_ended)
-    if error is None and name in _UNREADABLE:
-        error = MalformedStreamError(f"the source could not read its own input ({name})")
+    error = _recognised(failure, _broken(name), has_ended)
     if error is None and is_response:
         error = _broken(name)
     if error is None:
@@ -67,6 +63,31 @@ def explain(failure: Exception, is_response: bool, has_ended: bool) -> Blockfold
         error.retryable = False
     error.__cause__ = failure
     return error
+
+
+def explain_request(failure: Exception) -> BlockfoldError | None:
+    """Our error for an exception from making a request, or None if that is a mistake in the caller's own code."""
+    if isinstance(failure, BlockfoldError):
+        return failure
+    failed = TruncatedStreamError(f"the request failed ({type(failure).__name__})")
+    error = _recognised(failure, failed, has_ended=False)
+    if error is None and _class_names(failure, _TRANSPORT_PACKAGES) & _BAD_RESPONSE:
+        error = MalformedStreamError(f"the client could not read the response ({type(failure).__name__})")
+    if error:
+        error.__cause__ = failure
+    return error
+
+
+def _recognised(failure: Exception, broken: BlockfoldError, has_ended: bool) -> BlockfoldError | None:
+    """The provider's error, `broken` if the connection has failed, or None if the exception shows neither."""
+    for link in reversed(list(_unwrapped(failure))):
+        if _is_broken_connection(link, has_ended):
+            return broken
+        if error := _reported(link, has_ended):
+            return error
+    if (name := type(failure).__name__) in _UNREADABLE:
+        return MalformedStreamError(f"the source could not read its own input ({name})")
+    return None
 
 
 def is_break(error: BlockfoldError) -> bool:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from os import urandom
 from typing import Protocol
 
 import anyio
@@ -15,6 +16,7 @@ from blockfold._streams.cursors import Placed, catch_up, split
 class Feed(Protocol):
     """What a `Subscription` reads from. Both methods are safe to cancel."""
 
+    name: str  # The same for all the readers of one broadcast, and for no others.
     may_be_run: bool
     was_stopped: bool  # Known at the end, and only of a run: a stream's last chunk says it.
 
@@ -44,10 +46,12 @@ class Log:
     """A position counts a delta's characters, and one for any other item, so that no delta costs memory of its own."""
 
     def __init__(self, may_be_run: bool) -> None:
+        self.name = urandom(8).hex()
         self.may_be_run = may_be_run
         self.end = 0
         self.is_over = False
         self.was_stopped = False
+        self.unreported: Exception | None = None  # The error, until a reader has had it.
         self._error: Exception | None = None
         self._entries: list[RunItem | _Pieces] = []
         self._starts: list[int] = []
@@ -73,7 +77,8 @@ class Log:
         self._starts.append(self.end)
 
     def close(self, error: Exception | None, was_stopped: bool) -> None:
-        self.is_over, self._error, self.was_stopped = True, error, was_stopped
+        self.is_over, self.was_stopped = True, was_stopped
+        self._error = self.unreported = error
         self._wake()
 
     def _wake(self) -> None:
@@ -98,6 +103,7 @@ class Log:
             self._grown = self._grown or anyio.Event()
             await self._grown.wait()
         if cursor == self.end and self._error:
+            self.unreported = None
             raise self._error.with_traceback(None)
         return cursor != self.end
 

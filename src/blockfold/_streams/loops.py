@@ -9,6 +9,8 @@ import anyio
 
 from blockfold._streams.backends import Watchdog, is_trio, spawn
 from blockfold._streams.closing import close_generator
+from blockfold._streams.enclosing import ENCLOSURE, Enclosure
+from blockfold._streams.hand_over import items_of
 
 END: Any = object()  # The generator has returned, or was interrupted.
 
@@ -18,14 +20,15 @@ class Loop(ABC):
 
     is_in_readers_task = False
 
-    def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
+    def __init__(self, generator: AsyncGenerator[Any, None], enclosure: Enclosure) -> None:
         self._generator = generator
+        self._enclosure = enclosure
         self.has_started = False
 
     @staticmethod
-    def start(source: Any) -> "Loop":
+    def start(source: Any, enclosure: Enclosure) -> "Loop":
         generator = source if isinstance(source, AsyncGeneratorType) else _as_generator(source)
-        return _InOwnTask(generator) if is_trio() else _InReadersTask(generator)
+        return (_InOwnTask if is_trio() else _InReadersTask)(generator, enclosure)
 
     @abstractmethod
     async def next(self, error: BaseException | None) -> Any:
@@ -43,16 +46,20 @@ class Loop(ABC):
 
     async def _advance(self, error: BaseException | None) -> Any:
         self.has_started = True
+        outer = ENCLOSURE.get()
+        ENCLOSURE.set(self._enclosure)
         try:
             return await (anext(self._generator) if error is None else self._generator.athrow(error))
         except StopAsyncIteration:
             return END
+        finally:
+            ENCLOSURE.set(outer)
 
 
 async def _as_generator(source: Any) -> AsyncGenerator[Any, None]:
     try:
         if hasattr(source, "__aiter__"):
-            async for item in source:
+            async for item in items_of(source):
                 yield item
         else:
             for item in source:
@@ -73,8 +80,8 @@ class _InReadersTask(Loop):
 
     is_in_readers_task = True
 
-    def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
-        super().__init__(generator)
+    def __init__(self, generator: AsyncGenerator[Any, None], enclosure: Enclosure) -> None:
+        super().__init__(generator, enclosure)
         self._watchdog = Watchdog.start()
 
     async def next(self, error: BaseException | None) -> Any:
@@ -100,8 +107,8 @@ class _InReadersTask(Loop):
 class _InOwnTask(Loop):
     """trio cancels only through scopes, and a scope for each item would cross the generator's own."""
 
-    def __init__(self, generator: AsyncGenerator[Any, None]) -> None:
-        super().__init__(generator)
+    def __init__(self, generator: AsyncGenerator[Any, None], enclosure: Enclosure) -> None:
+        super().__init__(generator, enclosure)
         self._scope = anyio.CancelScope()
         self._asked, self._answered = anyio.Event(), anyio.Event()
         self._done = anyio.Event()

@@ -1,9 +1,7 @@
 """The body of a server-sent event response."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, ClassVar
 
 import anyio
@@ -13,7 +11,9 @@ from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
 from blockfold._messages.run_items import RunItem
 from blockfold._streams.asynchronous import Stream, stream
-from blockfold._streams.broadcast import Broadcast, Subscription, take_ownership, was_stopped
+from blockfold._streams.broadcast import Broadcast, Subscription, private_broadcast, take_ownership, was_stopped
+from blockfold._streams.closing import close_when_dropped
+from blockfold._streams.hand_over import replay_of
 from blockfold._streams.run import Run
 from blockfold._wire.writing import KEEP_ALIVE
 
@@ -24,6 +24,7 @@ class EventProtocol(ABC):
     """Spells a stream's or a run's items as the bytes of one protocol."""
 
     headers: ClassVar[dict[str, str]] = {}
+    has_cursors: ClassVar[bool] = False  # Its client can go on from the middle of an answer.
 
     @abstractmethod
     def start(self) -> bytes: ...
@@ -36,14 +37,6 @@ class EventProtocol(ABC):
 
     def keep_alive(self) -> bytes:
         return KEEP_ALIVE
-
-
-async def _closing(unread: list[Callable[[], Awaitable[object]]]) -> AsyncGenerator[None, None]:
-    try:
-        yield
-    finally:
-        for close in unread:
-            await close()
 
 
 class EventStream:
@@ -64,16 +57,14 @@ class EventStream:
         }
         if isinstance(source, Message):
             source = Run([source])
+        if not (protocol.has_cursors and isinstance(source, Subscription)):
+            replay_of(source)  # It refuses a source that was read in part.
         self._source = source if isinstance(source, (Subscription, Broadcast, Stream, Run)) else stream(source)
         self._unread: list[Callable[[], Awaitable[object]]] = []
         if not isinstance(self._source, Broadcast):
             self._unread.append(self._source.aclose)
         # If the browser has already left, a framework drops the body unread, and the clean-up in __aiter__ never runs.
-        # But the event loop closes any async generator that was started and then dropped.
-        self._guard = _closing(self._unread)
-        if sys.get_asyncgen_hooks().finalizer:
-            with suppress(StopIteration):
-                self._guard.asend(None).send(None)
+        self._guard = close_when_dropped(self._unread)
         self._protocol = protocol
         self._keepalive = keepalive
         self._error_text = error_text
@@ -92,7 +83,7 @@ class EventStream:
             elif isinstance(source, Broadcast):
                 self._subscription = source.subscribe()
             else:
-                self._owned = Broadcast(source)
+                self._owned = private_broadcast(source)
                 self._subscription = self._owned.subscribe()
             self._unread[:] = [self._owned.stop] if self._owned else []
         return self._subscription

@@ -8,12 +8,12 @@ from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import Discard, Nested, RunItem
+from blockfold._messages.run_items import Discard, Nested, RunItem, StepNumbers
 from blockfold._messages.transcript import Transcript
 from blockfold._streams.broadcast import may_be_run
 from blockfold._streams.response import EventProtocol, EventStream
 from blockfold._writing.answer_writer import AnswerWriter, Options
-from blockfold._writing.encoder import checked_answer, failure_of
+from blockfold._writing.encoder import checked_answer, failure_of, text_for_client
 
 
 def encode(
@@ -40,11 +40,7 @@ def encode(
     if isinstance(source, Message):
         source = [chunk_of(checked_answer(source))]
     writer = AnswerWriter(dialect, Options(model, verbatim, live_arguments), is_run=may_be_run(source))
-    return EventStream(source, _ProviderFormat(writer), keepalive, error_text or _own_words)
-
-
-def _own_words(error: BlockfoldError) -> str:
-    return failure_of(error).message
+    return EventStream(source, _ProviderFormat(writer), keepalive, error_text or text_for_client)
 
 
 class _ProviderFormat(EventProtocol):
@@ -52,15 +48,18 @@ class _ProviderFormat(EventProtocol):
 
     def __init__(self, writer: AnswerWriter) -> None:
         self._writer = writer
+        self._steps = StepNumbers()
         self._sub_agents = Transcript()  # Only their tokens go out.
 
     def start(self) -> bytes:
         return b""
 
     def write(self, item: RunItem, cursor: int) -> bytes:
+        if isinstance(item, Chunk) or (isinstance(item, Message) and item.role == "assistant"):
+            self._steps.begins_step(item)
         if isinstance(item, (Chunk, Message)):
             self._writer.add(item)
-        elif isinstance(item, Discard):
+        elif isinstance(item, Discard) and self._steps.named_by(item) == self._steps.last:  # Others have ended.
             self._writer.end_step(is_discarded=True)
         if isinstance(item, Nested) or (isinstance(item, Message) and item.role == "tool"):
             self._sub_agents.add(item)
@@ -70,7 +69,7 @@ class _ProviderFormat(EventProtocol):
         return self._writer.keep_alive()
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
-        failure = None if error is None else failure_of(error, error_text)
+        failure = None if error is None else failure_of(error, lambda _: error_text)
         if was_stopped:
             failure = Failure("The run was stopped before it was complete.")
         self._writer.add_usage(self._sub_agents.usage)

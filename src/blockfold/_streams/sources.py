@@ -3,10 +3,10 @@
 import io
 import os
 import stat
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
-from threading import Lock
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple
 
@@ -14,9 +14,11 @@ import anyio
 
 from blockfold._streams import sdks
 from blockfold._streams.tap import Tap
+from blockfold._streams.threads import ReadsInThread, WorkerThread
 
 _READ_SIZE = 1 << 16
 _LINE_ITERATORS = ("iter_lines", "aiter_lines")
+_READY_ITERATORS = set(map(type, map(iter, ([0], (0,), deque([0]), "a", "\xe9"))))  # ASCII text has its own.
 
 
 class Source(NamedTuple):
@@ -32,32 +34,52 @@ class Source(NamedTuple):
     may_hold_scope: bool  # A read may return from inside a cancel scope that a generator has entered.
     # The bytes so far under an SDK's iterator, which swallows keep-alives.
     progress: Callable[[], int] | None
+    is_lazy: bool = False  # It is an SDK's generator, which makes its request at the first read.
 
 
-def open_source(source: Any, is_async: bool) -> Source:
+def no_source() -> Source:
+    """What a stream has until its request has been answered."""
+    return Source(None, [], None, {}, False, False, False, False, None)
+
+
+def is_readable(source: Any) -> bool:
+    """Whether this has data to read as it is."""
+    has_reads = any(hasattr(source, name) for name in ("__iter__", "__aiter__", "aiter_bytes", "http_response"))
+    return has_reads or hasattr(source, "model_dump") or hasattr(getattr(source, "content", None), "iter_any")
+
+
+def open_source(
+    source: Any, is_async: bool, thread: WorkerThread | None = None, entered: ExitStack | None = None
+) -> Source:
     """There are three steps: find the object that has the data, iterate it, and fit that iterator to the caller.
 
-    For an SDK's stream, that object is the HTTP response under it wherever `sdks.py` allows.
+    For an SDK's stream, that object is the HTTP response under it wherever `sdks.py` allows. `thread` has made the
+    request, and `entered` holds the blocking context managers that it has entered for that.
     """
     headers = {}
     if isinstance(source, dict) and "ResponseMetadata" in source:  # boto3 returns its stream inside a dict.
         headers = source["ResponseMetadata"].get("HTTPHeaders", {})
         source = source.get("stream") or source.get("body") or source
     under = sdks.response_under(source)
-    if under is not None and not under.is_closed and not hasattr(under.stream, _iter_method(is_async)):
-        raise _wrong_entrance(source, is_async)
+    reads_async = is_async and (under is None or under.is_closed or hasattr(under.stream, "__aiter__"))
+    if under is not None and not under.is_closed and not hasattr(under.stream, _iter_method(reads_async)):
+        raise wrong_entrance(source)
     is_bypassed = under is not None and sdks.can_be_bypassed(source, under)
     is_under_iterator = under is not None and not is_bypassed
     holder = under if is_bypassed else source
 
-    reads, owned = _iterate(holder, source, is_async)
-    if is_under_iterator and sdks.can_be_tapped(source, under, is_async):
-        tap = Tap(under, is_async)
-        reads = tap.async_reads(reads) if is_async else tap.reads(reads)
+    reads, owned = _iterate(holder, source, reads_async)
+    if is_under_iterator and sdks.can_be_tapped(source, under, reads_async):
+        tap = Tap(under, reads_async)
+        reads = tap.async_reads(reads) if reads_async else tap.reads(reads)
         owned = [reads, *owned, tap.body]
     if is_bypassed:
         owned.append(under)  # mistralai's async stream has nothing to close it with.
-    reads, owned = _fitted(reads, owned, source, is_async)
+    if entered:
+        owned.append(entered)
+    reads, owned = _with_line_ends(reads, owned)
+    if is_async and not hasattr(reads, "__anext__"):
+        reads, owned = _as_async(reads, owned, holder if under is None else under, thread)
 
     status = getattr(holder, "status_code", None) or getattr(holder, "status", None)
     is_response = isinstance(status, int) and hasattr(holder, "headers")
@@ -66,6 +88,7 @@ def open_source(source: Any, is_async: bool) -> Source:
     elif is_response:
         headers = holder.headers
     is_sdks = sdks.is_sdks(source)
+    is_generator = isinstance(source, (GeneratorType, AsyncGeneratorType))
     progress = partial(_bytes_so_far, source) if is_under_iterator else None
     return Source(
         reads,
@@ -73,10 +96,11 @@ def open_source(source: Any, is_async: bool) -> Source:
         status if is_response else None,
         headers,
         is_response,
-        is_applications=isinstance(source, (GeneratorType, AsyncGeneratorType)) and not is_sdks,
+        is_applications=is_generator and not is_sdks,
         is_sdks=is_sdks,
         may_hold_scope=isinstance(reads, AsyncGeneratorType) and not is_response and not is_sdks,
         progress=progress,
+        is_lazy=is_generator and is_sdks,
     )
 
 
@@ -95,17 +119,18 @@ def _iterate(holder: Any, source: Any, is_async: bool) -> tuple[Any, list[Any]]:
     return reads, owned
 
 
-def _fitted(reads: Any, owned: list[Any], source: Any, is_async: bool) -> tuple[Any, list[Any]]:
-    """Lines get their ends back, and a blocking iterator becomes an async one if the caller needs that."""
-    if getattr(reads, "__name__", None) in _LINE_ITERATORS:
-        reads = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
-        owned = [reads, *owned]
-    if not is_async or hasattr(reads, "__anext__"):
+def _with_line_ends(reads: Any, owned: list[Any]) -> tuple[Any, list[Any]]:
+    if getattr(reads, "__name__", None) not in _LINE_ITERATORS:
         return reads, owned
-    if _waits(source):
-        in_thread = _InThread(reads, source, owned)
-        return in_thread, [in_thread]
-    return _AsAsync(reads), owned
+    lines = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
+    return lines, [lines, *owned]
+
+
+def _as_async(reads: Any, owned: list[Any], holder: Any, thread: WorkerThread | None) -> tuple[Any, list[Any]]:
+    if not _may_wait(reads, holder):
+        return _AsAsync(reads), owned
+    in_thread = ReadsInThread(reads, holder, owned, thread or WorkerThread())
+    return in_thread, [in_thread]
 
 
 def _bytes_so_far(source: Any) -> int:
@@ -113,12 +138,14 @@ def _bytes_so_far(source: Any) -> int:
     return count
 
 
-def _waits(source: Any) -> bool:
-    """Whether a blocking source waits for the network. An application's own generator may be tied to its thread."""
-    if isinstance(source, io.IOBase):
+def _may_wait(reads: Any, holder: Any) -> bool:
+    """Whether a blocking iterator may wait. Only those of Python's own containers and of files on disk cannot."""
+    if isinstance(holder, (io.BytesIO, io.StringIO)) or type(reads) in _READY_ITERATORS:
+        return False
+    if isinstance(holder, io.IOBase):
         with suppress(OSError, ValueError):  # It has no file descriptor.
-            return not stat.S_ISREG(os.fstat(source.fileno()).st_mode)
-    return sdks.is_sdks(source) and not hasattr(source, "model_dump")
+            return not stat.S_ISREG(os.fstat(holder.fileno()).st_mode)
+    return True
 
 
 def _reads(source: Any, is_async: bool) -> Any:
@@ -130,12 +157,12 @@ def _reads(source: Any, is_async: bool) -> Any:
                 return [source.content]
             except RuntimeError:
                 raise ValueError("this response was closed or read before: pass it while it is still open") from None
-        if not hasattr(source.stream, _iter_method(is_async)):
-            raise _wrong_entrance(source, is_async)
-        return source.aiter_bytes() if is_async else source.iter_bytes()
+        if is_async and hasattr(source.stream, "__aiter__"):
+            return source.aiter_bytes()
+        if not hasattr(source.stream, "__iter__"):
+            raise wrong_entrance(source)
+        return source.iter_bytes()
     if hasattr(source, "iter_content"):  # requests
-        if is_async:
-            raise _wrong_entrance(source, is_async)
         # Unless the body is chunked, iter_content() waits for all of it.
         is_open = not getattr(source.raw, "closed", True) and hasattr(source.raw, "read1")
         if is_open and not getattr(source.raw, "chunked", True):
@@ -151,24 +178,19 @@ def _reads(source: Any, is_async: bool) -> Any:
     if hasattr(source, "__iter__"):
         return source
     if hasattr(source, "__aiter__"):
-        raise _wrong_entrance(source, is_async)
+        raise wrong_entrance(source)
     raise _not_a_source(source)
 
 
-def _wrong_entrance(source: Any, is_async: bool) -> TypeError:
-    nature, entrance = ("blocks", "stream_sync()") if is_async else ("is asynchronous", "stream()")
-    return TypeError(f"this {type(source).__name__} {nature}: pass it to blockfold.{entrance}")
+def wrong_entrance(source: Any) -> TypeError:
+    return TypeError(f"this {type(source).__name__} is asynchronous: pass it to blockfold.stream()")
 
 
 def _not_a_source(source: Any) -> TypeError:
     if hasattr(source, "__fspath__"):
         advice = 'open it with open(path, "rb"), and pass the file'
-    elif hasattr(source, "__await__"):
-        advice = "await it, and pass the result"
-    elif hasattr(source, "__aenter__") or hasattr(source, "__enter__"):
-        advice = "enter it in a with statement, and pass what that gives"
     else:
-        advice = "pass an HTTP response, an SDK's stream, a binary file, or an iterable of bytes, text or events"
+        advice = "pass a request, its response, a binary file, or an iterable of bytes, text or events"
     return TypeError(f"cannot stream from a {type(source).__name__}: {advice}")
 
 
@@ -208,47 +230,3 @@ class _AsAsync:
         for data in self._reads:
             return data
         raise StopAsyncIteration
-
-
-class _InThread:
-    """Reads a blocking SDK's stream, a pipe or a socket in a worker thread, so that the event loop goes on."""
-
-    def __init__(self, reads: Iterator[Any], source: Any, owned: list[Any]) -> None:
-        self._reads = reads
-        self._source = source
-        self._owned = owned
-        self._limiter = anyio.CapacityLimiter(2)  # The shared one would hold up the 41st silent stream.
-        self._lock = Lock()
-        self._is_closed = False
-
-    def __aiter__(self) -> "_InThread":
-        return self
-
-    async def __anext__(self) -> Any:
-        data = await anyio.to_thread.run_sync(self._read, abandon_on_cancel=True, limiter=self._limiter)
-        if data is None:
-            raise StopAsyncIteration
-        return data
-
-    def _read(self) -> Any:
-        try:
-            with self._lock:
-                return next(self._reads, None)
-        finally:
-            if self._is_closed:
-                self._close_unless_reading()
-
-    async def aclose(self) -> None:
-        """A read that still waits cannot be closed under it, so it closes the source itself when it returns."""
-        self._is_closed = True
-        if self._lock.locked():
-            with suppress(Exception):  # Under boto3, urllib3 can wake that read up.
-                getattr(self._source, "_raw_stream", self._source).shutdown()
-        self._close_unless_reading()
-
-    def _close_unless_reading(self) -> None:
-        if self._lock.acquire(blocking=False):
-            while self._owned:
-                with suppress(Exception):
-                    self._owned.pop(0).close()
-            self._lock.release()

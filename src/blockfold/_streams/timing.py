@@ -7,7 +7,7 @@ from blockfold._messages.chunk import Chunk, fragments_of
 
 
 class Timing:
-    """Both count in seconds from when the stream was made."""
+    """Both count in seconds from when this object was made."""
 
     __slots__ = ("_marked_end", "_start", "duration", "first_token")
 

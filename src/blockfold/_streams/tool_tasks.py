@@ -6,23 +6,27 @@ what a group's exit would.
 
 import logging
 from bisect import insort
-from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
+from collections import Counter, deque
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any, Protocol
 
 import anyio
 
 from blockfold._dialects._common import make
-from blockfold._messages.errors import BlockfoldError, cause_of, kind_of
+from blockfold._messages import tool_output
+from blockfold._messages.errors import BlockfoldError, cause_of, kind_of, public_errors
 from blockfold._messages.message import Message
 from blockfold._messages.run_items import RunItem, nested_step, nested_total, under
-from blockfold._messages.transcript import FAILED, STOPPED, Transcript, failed_result
+from blockfold._messages.transcript import FAILED, NEEDS_APPROVAL, STOPPED, Transcript, failed_result
 from blockfold._streams.asynchronous import Stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
-from blockfold._streams.tools import Tools, take_work
+from blockfold._streams.enclosing import ENCLOSURE, Enclosure
+from blockfold._streams.hand_over import items_of
+from blockfold._streams.tools import Tools, Work, calls_of, close_work, take_jobs
 
 _NO_ANSWER = "The tool ended before it had a whole answer."
+_SHARED_ID = "The call was not run, because a later call has the same id."
 
 
 class SubRun(Protocol):
@@ -39,43 +43,40 @@ class SubRun(Protocol):
 class ToolTasks:
     """Collects what the tools give. None of them waits for the run's reader."""
 
-    def __init__(self, tools: Tools, transcript: Transcript, as_run: Callable[[Any], SubRun]) -> None:
-        work = take_work(tools)
-        self._tools, self._transcript, self._as_run = tools, transcript, as_run
+    def __init__(
+        self, tools: Tools, transcript: Transcript, as_run: Callable[[Any], SubRun], enclosure: Enclosure
+    ) -> None:
+        work: dict[str, list[Work]] = {}
+        for job in take_jobs(tools):
+            work.setdefault(job.call_id, []).append(job.work)
+        self._tools, self._transcript, self._as_run, self._enclosure = tools, transcript, as_run, enclosure
+        self._catches_all = calls_of(tools) is not None
         self._order = {call_id: position for position, call_id in enumerate(work)}
-        self.failure: Exception | None = None  # From the application's own code. It stops the other tools.
+        self.failure: BaseException | None = None  # From the application's own code. It stops the other tools.
         self._is_stopping = False
         self._has_given_up = False  # On the tools that go on although they were stopped.
-        self._unanswered = dict.fromkeys(work)  # Their results go out in this order, which a set would lose.
+        self._unanswered = Counter({call_id: len(listed) for call_id, listed in work.items()})
         self._running = len(work)
         self._waiting: dict[str, deque[RunItem]] = {}  # What each tool has given and the run has not taken.
-        self._sources: list[SubRun | Stream] = []
+        self._sources: list[SubRun] = []
         self._scopes: list[anyio.CancelScope] = []
         self._news, self._done = anyio.Event(), anyio.Event()
-        for call_id, tool in work.items():
-            if isinstance(tool, Awaitable):
-                spawn(partial(self._serve, call_id, partial(self._await, call_id, tool)))
-            else:
-                spawn(partial(self._serve, call_id, partial(self._read, call_id, self._run_of(tool))))
+        for call_id, listed in work.items():
+            self._fail_namesakes(call_id)
+            spawn(partial(self._in_task, partial(self._serve_in_turn, call_id, listed)))
 
-    def _run_of(self, tool: AsyncIterable[Any]) -> SubRun:
-        run = self._as_run([tool] if isinstance(tool, Stream) else tool)
-        self._sources.append(run)
-        if isinstance(tool, Stream):  # A run that is stopped before its first read has not seen it.
-            self._sources.append(tool)
-        if self._is_stopping:
-            self._close_sources()
-        return run
+    def _fail_namesakes(self, call_id: str) -> None:
+        """Results pair with calls of one id by their order. Of such calls, a dict keeps only the last one's tool."""
+        for _ in range(self._transcript.open_calls(call_id) - self._unanswered[call_id]):
+            self._put(call_id, failed_result(call_id, _SHARED_ID))
 
-    async def _serve(self, call_id: str, work: Callable[[], Awaitable[Message | None]]) -> None:
+    async def _in_task(self, serve: Callable[[], Awaitable[None]]) -> None:
+        ENCLOSURE.set(self._enclosure)
         try:
-            if result := await work():
-                self._answer(call_id, result)
-        except BlockfoldError as error:  # The model can do something else, so the turn goes on.
-            logging.getLogger("blockfold").warning("a tool failed: %r", cause_of(error))
-            # A result reaches the page without passing `error_text`, so it holds none of the provider's words.
-            self._answer(call_id, failed_result(call_id, f"The tool failed ({kind_of(error)})."))
-        except Exception as failure:
+            await serve()
+        except anyio.get_cancelled_exc_class():
+            raise
+        except BaseException as failure:
             self._fail(failure)
         finally:
             self._running -= 1
@@ -83,45 +84,70 @@ class ToolTasks:
             if not self._running:
                 self._done.set()
 
+    async def _serve_in_turn(self, call_id: str, listed: list[Work]) -> None:
+        for work in listed:
+            if result := await self._result_of(call_id, work):
+                self._answer(call_id, result)
+
+    async def _result_of(self, call_id: str, work: Work) -> Message | None:
+        """None if the tool was stopped. A failed result reaches the page as it is, so it holds no error's words."""
+        try:
+            if self._is_stopping:
+                await close_work(work)
+                return None
+            return await (self._await(call_id, work) if isinstance(work, Awaitable) else self._read(call_id, work))
+        except BlockfoldError as error:  # The model can do something else, so the turn goes on.
+            logging.getLogger("blockfold").warning("a tool failed: %r", cause_of(error))
+            return failed_result(call_id, f"The tool failed ({kind_of(error)}).")
+        except Exception as failure:
+            if not self._catches_all:
+                raise
+            logging.getLogger("blockfold").error("a tool failed", exc_info=failure)
+            return failed_result(call_id, f"The tool failed ({type(failure).__name__}).")
+
     async def _await(self, call_id: str, tool: Awaitable[Any]) -> Message | None:
-        if self._is_stopping and isinstance(tool, Coroutine):
-            tool.close()
-            return None
         with anyio.CancelScope() as scope:
             self._scopes.append(scope)
-            if self._is_stopping:  # A task that runs already.
-                scope.cancel()
             given = await tool
         if scope.cancelled_caught:
             return None
         if isinstance(given, AsyncIterable):  # The coroutine has only sent the request.
-            return await self._read(call_id, self._run_of(given))
+            return await self._read(call_id, given)
         if not isinstance(given, Message):
-            return Message(given, "tool", tool_call_id=call_id)
+            with public_errors():
+                return Message(tool_output.as_content(given), "tool", tool_call_id=call_id)
         if given.role == "tool":
             return given.replace(tool_call_id=call_id)
         if given.role == "assistant":  # A sub-agent's whole answer, whose tokens count.
             self._put(call_id, under(call_id, given))
-        return _result_of(call_id, given)
+        return _as_result(call_id, given)
 
-    async def _read(self, call_id: str, run: SubRun) -> Message | None:
-        async for item in run:
+    async def _read(self, call_id: str, tool: AsyncIterable[Any]) -> Message | None:
+        run = self._as_run([tool] if isinstance(tool, Stream) else tool)
+        if self._is_stopping:
+            await run.aclose()
+            return None
+        self._sources.append(run)
+        async for item in items_of(run):
             self._put(call_id, under(call_id, item))
-        answers = [message for message in run.messages if message.role == "assistant"]
+        messages = run.messages
+        answers = [message for message in messages if message.role == "assistant"]
+        if messages and messages[-1].is_error and messages[-1].text == NEEDS_APPROVAL:
+            return failed_result(call_id, NEEDS_APPROVAL)
         if answers and _is_final(answers[-1]):
-            return _result_of(call_id, answers[-1])
+            return _as_result(call_id, answers[-1])
         return None if self._is_stopping else failed_result(call_id, _NO_ANSWER)
 
     def _put(self, call_id: str, item: RunItem) -> None:
-        if call_id in self._unanswered:
+        if self._unanswered[call_id] > 0:
             self._waiting.setdefault(call_id, deque()).append(item)
             self._news.set()
 
     def _answer(self, call_id: str, result: Message) -> None:
         self._put(call_id, result)
-        self._unanswered.pop(call_id, None)
+        self._unanswered[call_id] -= 1
 
-    def _fail(self, failure: Exception) -> None:
+    def _fail(self, failure: BaseException) -> None:
         self.failure = self.failure or failure
         self.stop()
 
@@ -164,13 +190,10 @@ class ToolTasks:
         self._news.set()
         for scope in self._scopes:
             scope.cancel()
-        self._close_sources()
-
-    def _close_sources(self) -> None:
         sources, self._sources = self._sources, []
         for source in sources:
             self._running += 1
-            spawn(partial(self._serve, "", source.aclose))
+            spawn(partial(self._in_task, source.aclose))
 
     async def aclose(self) -> None:
         """Stop the tools, wait for them, and give each unanswered call a failed result. Any task may call it."""
@@ -182,16 +205,16 @@ class ToolTasks:
         self._fail_the_rest()
 
     def _fail_the_rest(self) -> None:
-        for call_id in list(self._unanswered):
+        for call_id in list(self._unanswered.elements()):
             self._answer(call_id, failed_result(call_id, FAILED if self.failure else STOPPED))
 
 
 def _is_final(answer: Message) -> bool:
     """The text that leads up to a call is not what the sub-agent has found."""
-    return answer.complete and not answer.tool_calls
+    return answer.complete and not answer.tool_calls and not answer.paused
 
 
-def _result_of(call_id: str, answer: Message) -> Message:
+def _as_result(call_id: str, answer: Message) -> Message:
     """A sub-agent's reasoning and calls are for the page alone."""
     if not _is_final(answer):
         return failed_result(call_id, _NO_ANSWER)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from copy import copy
+from functools import partial
 from typing import Any, Literal
 
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES
 from blockfold._transforms.markup.families import family_named
-from blockfold._transforms.markup.route import MarkupStage
+from blockfold._transforms.markup.route import CallLimits, MarkupStage
 from blockfold._transforms.markup.schemas import schemas_of
 from blockfold._transforms.markup.syntax import Syntax
 from blockfold._transforms.reach import reach_of
@@ -48,7 +49,8 @@ class Transform:
 
     def _stage(self) -> Stage:
         own, ending = copy(self), ending_of(self.unit)
-        return RewritingStage(_prose_types(self.kinds), lambda: Units(ending, own.change))
+        has_change = getattr(own.change, "__func__", None) is not Transform.change
+        return RewritingStage(_prose_types(self.kinds), lambda: Units(ending, own.change), may_hide_text=has_change)
 
 
 class Regroup(Transform):
@@ -71,9 +73,10 @@ class Regroup(Transform):
 
 
 class Replace(Transform):
-    """`re.sub` on each block whose type is in `kinds`, for matches of up to `longest` characters.
+    """`re.sub` on the blocks whose type is in `kinds`. Adjacent text is searched as one, as the reader sees it.
 
-    It holds back at most that many. `replacement` is a template or a function of the match, as for `re.sub`.
+    A match must show within `longest` characters, which is the most that is held back. One that is still growing then
+    is replaced to its end. `replacement` is a template or a function of the match, as for `re.sub`.
 
     ```pycon
     >>> hide = Replace(r"\\d{4}", "####", longest=4)
@@ -103,7 +106,7 @@ class Replace(Transform):
         self._arguments = compiled, replacement, longest, reach_of(compiled)
 
     def _stage(self) -> Stage:
-        return RewritingStage(_prose_types(self.kinds), lambda: Substitution(*self._arguments))
+        return RewritingStage(_prose_types(self.kinds), partial(Substitution, *self._arguments), True, is_search=True)
 
 
 class Drop(Transform):
@@ -151,11 +154,23 @@ class Markup(Transform):
     __module__ = "blockfold.transforms"
 
     def __init__(self, family: str, *, tools: Iterable[Any] | None = (), starts_in_reasoning: bool = False) -> None:
-        self._syntax = Syntax(family_named(family), schemas_of(tools or ()))
+        self._family = family_named(family)
+        self._syntax = Syntax(self._family, schemas_of(tools or ()))
+        self._limits = CallLimits()
         self._starts_in_reasoning = starts_in_reasoning
 
     def _stage(self) -> Stage:
-        return MarkupStage(self._syntax, self._starts_in_reasoning)
+        return MarkupStage(self._syntax, self._starts_in_reasoning, self._limits)
+
+
+def for_request(markup: Markup, tools: Iterable[Any], limits: CallLimits) -> Markup:
+    """A copy that knows a request's tools, unless it has its own, and which calls that request allows."""
+    informed = copy(markup)
+    own = vars(informed)
+    own["_limits"] = limits
+    if not own["_syntax"].schemas:
+        own["_syntax"] = Syntax(own["_family"], schemas_of(tools))
+    return informed
 
 
 def _prose_types(kinds: Iterable[ProseType]) -> tuple[ProseType, ...]:

@@ -5,6 +5,7 @@ pattern has a part that is not known here, every character counts as both, which
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ class Reach(NamedTuple):
 
     first: re.Pattern[str]  # Matches where a match could start.
     run: re.Pattern[str]  # Matches as many characters as could be part of one.
+    longest: int = sys.maxsize  # The most characters that a match can have.
+    anchor: str = ""  # A character that every match has, if one is known.
 
 
 _UNKNOWN = Reach(re.compile(""), re.compile(".*", re.DOTALL))
@@ -45,8 +48,11 @@ def _analysed(pattern: re.Pattern[str]) -> Reach:
     if "$" in pattern.pattern:  # It looks past a last newline.
         characters.append((_parser.LITERAL, ord("\n")))
     run = _compiler.compile(sequence((_parser.MAX_REPEAT, (0, _parser.MAXREPEAT, any_of(characters)))))
-    may_be_empty = tree.getwidth()[0] == 0
-    return Reach(_UNKNOWN.first if may_be_empty else _compiler.compile(any_of(list(_first_characters(tree)))), run)
+    shortest, longest = tree.getwidth()
+    first = _compiler.compile(any_of(list(_first_characters(tree)))) if shortest else _UNKNOWN.first
+    literals = (chr(value) for kind, value in tree if kind is _parser.LITERAL)
+    caseless = (character for character in literals if character.lower() == character.upper())
+    return Reach(first, run, longest, next(caseless, ""))
 
 
 def _parts(node: _Node) -> list[Any]:

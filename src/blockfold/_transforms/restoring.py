@@ -24,6 +24,10 @@ class Restore(Transform):
         self.originals = originals
         self.answer_tool = answer_tool
 
+    @property
+    def changes_nothing(self) -> bool:
+        return not self.originals and self.answer_tool is None
+
     def _stage(self) -> Stage:
         return _RestoringStage(self)
 
@@ -32,7 +36,7 @@ class _RestoringStage(Stage):
     """Routes each client call through `_Call`. Where a call holds the answer, no other text may stand beside it."""
 
     def __init__(self, restore: Restore) -> None:
-        super().__init__()
+        super().__init__(may_hide_text=restore.answer_tool is not None)
         self.restore = restore
         self.has_answer = False
         self._held: list[_HeldText] = []

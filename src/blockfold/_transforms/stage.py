@@ -7,16 +7,17 @@ from blockfold._chunks.fragments import CLIENT_CALLS
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.outbox import Outbox
 from blockfold._messages.chunk import Chunk, Delta, chunks_in, finished_in, fragments_of
+from blockfold._messages.errors import ProviderError, withhold_words
+from blockfold._transforms.hiding import split_metadata
 from blockfold._transforms.routes import DeadEnd, Passage, Route
-
-_TOKENS = ("logprobs", "token_ids", "context")  # Lists in the metadata that spell out the text as the model wrote it.
 
 
 class Stage(ABC):
     """Sends each block down a route of its own, and holds the finish reason until the routes have had their say."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_hide_text: bool = False) -> None:
         self.outbox = Outbox()
+        self.may_hide_text = may_hide_text
         self.has_hidden_text = False  # Some was replaced or dropped.
         self.routes: dict[int, Route] = {}
         self._routes_by_place: dict[tuple[int, str], Route] = {}
@@ -24,16 +25,25 @@ class Stage(ABC):
         self._unended: dict[int, bool] = {}  # The blocks that may hold something back, and whether each has finished.
         self._finished: set[int] = set()
         self._reason: FinishReason | None = None
-        self._tokens: JSON = {}
+        self._doubtful_metadata: JSON = {}  # It may quote the text, so it waits until it is known if any was hidden.
         self._step = 0
 
     @abstractmethod
     def route(self, index: int, kind: str) -> Route:
         """The route for a new block."""
 
-    def scrubbed(self, metadata: JSON) -> JSON:
-        """Without any copy of text that this transform hides."""
-        return metadata
+    def would_hide(self, value: object) -> bool:
+        """Whether this data holds text that the transform hides, although the answer's own text may have had none."""
+        return False
+
+    def without_hidden_text(self, words: str) -> str | None:
+        """A provider's words with nothing in them that the transform hides, or None if it cannot tell."""
+        return None
+
+    def hide_text_in(self, error: ProviderError) -> None:
+        """An error's body may be the event that held the text, and its words may quote that."""
+        if self.has_hidden_text or self.would_hide([error.message, error.body]):
+            withhold_words(error, self.without_hidden_text(error.message))
 
     def flush(self) -> None:  # noqa: B027
         """The routes have ended. Send whatever the stage itself has held back."""
@@ -75,9 +85,13 @@ class Stage(ABC):
             if (value := getattr(chunk, name)) is not None:
                 outbox.fold.facts[name] = outbox.facts[name] = value
         self._reason = chunk.finish_reason or self._reason
-        metadata = dict(chunk.metadata)
-        self._tokens |= {key: metadata.pop(key) for key in _TOKENS if isinstance(metadata.get(key), list)}
-        self._note(self.scrubbed(metadata))
+        if chunk.paused:
+            outbox.fold.facts["paused"] = outbox.facts["paused"] = True
+        metadata = chunk.metadata
+        if metadata and self.may_hide_text:
+            metadata, doubtful = split_metadata(metadata)
+            self._doubtful_metadata |= doubtful
+        self._note(metadata)
         for warning in chunk.warnings:
             self.warn(warning)
 
@@ -140,9 +154,9 @@ class Stage(ABC):
         for index, is_finished in unended.items():
             self.routes[index].end(is_finished, is_cut and index == last)
         self.flush()
-        tokens, self._tokens = self._tokens, {}
+        doubtful, self._doubtful_metadata = self._doubtful_metadata, {}
         if not self.has_hidden_text:
-            self._note(tokens)
+            self._note({key: value for key, value in doubtful.items() if not self.would_hide(value)})
         outbox = self.outbox
         if self._reason:
             outbox.fold.facts["finish_reason"] = outbox.facts["finish_reason"] = self.finish_reason(self._reason)
@@ -158,7 +172,7 @@ class DroppingStage(Stage):
     """The work of `Drop`."""
 
     def __init__(self, kinds: frozenset[str]) -> None:
-        super().__init__()
+        super().__init__(may_hide_text=True)
         self._dropped = kinds
 
     def route(self, index: int, kind: str) -> Route:

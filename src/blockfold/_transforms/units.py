@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from blockfold._data import exact_json
+from blockfold._transforms.reach import reach_of
 from blockfold._transforms.rewriting import Rewriter
 
 _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "Prof", "vs", "e.g", "i.e")
@@ -19,6 +21,7 @@ _ENDINGS = {
     ),
 }
 _LONGEST_ENDING = 64
+_reach_of = lru_cache(maxsize=64)(reach_of)  # Each block asks.
 
 Unit = str | re.Pattern[str]
 
@@ -37,7 +40,8 @@ class Units(Rewriter):
     def __init__(self, ending: re.Pattern[str], change: Callable[[str], str]) -> None:
         super().__init__()
         self._ending = ending
-        self._may_grow = ending not in _ENDINGS.values()  # A user's pattern may match more once more has come.
+        # A user's pattern may match more, or less, once more has come.
+        self._reach = None if ending in _ENDINGS.values() else _reach_of(ending)
         self._change = change
         self._early: list[str] = []  # The part of a long unit that need not be searched again.
         self._text = ""  # What a pattern may look back at, and then the rest of the unit.
@@ -54,9 +58,10 @@ class Units(Rewriter):
 
     def _read(self, text: str, is_last: bool) -> str:
         changed, start = [], self._start
+        doubt = None if is_last else self._start_of_doubt(text)
         for match in self._ending.finditer(text, start):
             end = match.end()
-            if end == len(text) and self._may_grow and not is_last:
+            if doubt is not None and (end == len(text) or match.start() >= doubt):
                 break
             if end > start:
                 changed.append(self._changed(text[start:end]))
@@ -67,6 +72,13 @@ class Units(Rewriter):
         kept = max(start - _LONGEST_ENDING, 0)
         self._text, self._start = text[kept:], start - kept
         return "".join(changed)
+
+    def _start_of_doubt(self, text: str) -> int | None:
+        """From where on a match of a user's pattern may depend on text that has not come. None for a named unit."""
+        if self._reach is None:
+            return None
+        run = self._reach.run.match(text[: -_LONGEST_ENDING - 1 : -1])
+        return len(text) - (run.end() if run else 0)
 
     def _changed(self, rest: str) -> str:
         unit, self._early = "".join([*self._early, rest]), []

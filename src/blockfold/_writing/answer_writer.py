@@ -11,10 +11,9 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed
 from blockfold._data.braces import is_left_open
 from blockfold._dialects import served_named
-from blockfold._dialects._common import make
+from blockfold._dialects._common import ids, make
 from blockfold._dialects._common.encoder import DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._dialects._common.failure import Failure
-from blockfold._dialects._common.ids import UniqueIds
 from blockfold._dialects._common.listener import Call, Listener, Part
 from blockfold._dialects._common.openai_formats import is_custom
 from blockfold._dialects._common.usage import summed
@@ -56,7 +55,7 @@ class AnswerWriter(Listener):
         self._streams_arguments = options.live_arguments and served.encoder.streams_arguments and not is_run
         self._encoder: DialectEncoder | None = None
         self._text_length = 0
-        self._used_ids = UniqueIds()
+        self._used_ids = ids.UniqueIds()
         self._has_begun_blind = False  # A keep-alive has opened the answer before anything was known of it.
         self._earlier_usage: UsageMetadata | None = None
         self._was_whole = False  # The last step came as a message.
@@ -253,10 +252,21 @@ class AnswerWriter(Listener):
         call_id = block.get("id") or encoder.made_up_id("call")
         if encoder.illegal_in_id and not encoder.is_verbatim:
             call_id = re.sub(encoder.illegal_in_id, "_", call_id)
+        if encoder.needs_unique_ids and self._may_repeat(call_id):
+            call_id = ids.with_suffix(call_id, self._fold.facts.get("id") or encoder.made_up_id("answer"))
         call = self._sent_call = block | {"id": self._used_ids.claim(call_id)}
         self._sealer.call_begins(index, call)
         encoder.open_call(call, self._sealer.for_call(index, encoder.is_native) if self._seals() else Seal())
         return call
+
+    def _may_repeat(self, call_id: str) -> bool:
+        """Whether another answer may hold a call with this id. An answer in its own dialect stays as it came."""
+        facts = self._fold.facts
+        if facts.get("dialect") == self.dialect:
+            return False
+        if ids.is_derived(call_id):
+            return "id" not in facts
+        return "dialect" in facts and ids.is_counted(call_id)
 
     def _seals(self) -> bool:
         return self._options.has_seals and self.encoder.needs_seal(self._has_split_block)

@@ -1,5 +1,7 @@
 """`Encoder`, `to_response` and `to_error`: an answer in a provider's format, with no I/O."""
 
+import logging
+from collections.abc import Callable
 from typing import Any
 
 from blockfold._data import exact_json
@@ -7,11 +9,13 @@ from blockfold._data.error_kinds import ErrorKind
 from blockfold._dialects import TargetName, served_named
 from blockfold._dialects._common.failure import Failure
 from blockfold._messages.chunk import Chunk, Delta, chunk_of
+from blockfold._messages.error_texts import fixed_sentence
 from blockfold._messages.errors import (
     BlockfoldError,
     IdleTimeoutError,
     InvalidDataError,
     LimitError,
+    MalformedStreamError,
     ProviderError,
     TruncatedStreamError,
     UnsupportedContentError,
@@ -29,6 +33,9 @@ _STATUSES: dict[ErrorKind, int] = {
     "too_large": 413,
     "timeout": 504,
 }
+_CLIENTS_FAULTS: tuple[ErrorKind, ...] = ("bad_request", "context_overflow", "too_large", "content_filter")
+
+ErrorText = Callable[[BlockfoldError], str]
 
 
 class Encoder:
@@ -39,6 +46,7 @@ class Encoder:
 
     What it writes fits the format's plain schema. `verbatim=True` lets an answer that came in this same dialect keep
     what only some clients take: beta blocks, custom and built-in tool calls, and stop reasons such as `pause_turn`.
+    `error_text` words a failure for the client, as in `to_error`.
 
     ```python
     encoder = Encoder("anthropic")
@@ -56,7 +64,9 @@ class Encoder:
         model: str | None = None,
         verbatim: bool = False,
         live_arguments: bool = False,
+        error_text: ErrorText | None = None,
     ) -> None:
+        self._error_text = error_text or text_for_client
         self._writer = AnswerWriter(dialect, Options(model, verbatim, live_arguments))
         self._has_ended = False
 
@@ -80,7 +90,7 @@ class Encoder:
         if self._has_ended:
             return b""
         self._has_ended = True
-        self._writer.end(None if error is None else failure_of(error))
+        self._writer.end(None if error is None else failure_of(error, self._error_text))
         return self._writer.take()
 
 
@@ -89,7 +99,8 @@ def to_response(
 ) -> dict[str, Any]:
     """The non-streamed body, as plain JSON. It is the inverse of `normalize`.
 
-    An incomplete message raises `TruncatedStreamError`. The other arguments are those of `Encoder`.
+    An incomplete message raises `TruncatedStreamError`, and one with a call that the format cannot carry
+    `MalformedStreamError`. The other arguments are those of `Encoder`.
 
     ```pycon
     >>> to_response(Message("At noon."), "gemini")["candidates"][0]["content"]
@@ -100,7 +111,9 @@ def to_response(
     writer = AnswerWriter(dialect, Options(model, verbatim))
     writer.walker.add(chunk_of(checked_answer(message)))
     if failure := writer.end(None):
-        error = TruncatedStreamError(failure.message)
+        is_whole = message.complete and message.finish_reason != "error"
+        cause = failure.message[0].lower() + failure.message[1:].removesuffix(".")
+        error = MalformedStreamError(cause) if is_whole else TruncatedStreamError(cause)
         error.partial = message
         raise error
     with public_errors():
@@ -116,37 +129,57 @@ def checked_answer(message: Message) -> Message:
     return message
 
 
-def to_error(error: Exception, dialect: TargetName) -> tuple[int, dict[str, Any]]:
+def to_error(
+    error: Exception, dialect: TargetName, *, error_text: ErrorText | None = None
+) -> tuple[int, dict[str, Any]]:
     """The HTTP status and the body for a failure that comes before the first byte.
 
     A provider's error goes out as that format writes its `kind`. A bad request gives 400, one that is too large 413, an
     idle timeout 504, and any other error of blockfold's 502. Any other exception gives 500, without its text.
 
+    The client gets an error's own words only if its request was at fault. Otherwise it gets a fixed sentence, and the
+    words go to the logger `blockfold`. `error_text` words the error instead, and `error_text=str` hides nothing.
+
     ```pycon
-    >>> to_error(ProviderError("Slow down", status=429), "anthropic")
-    (429, {'type': 'error', 'error': {'type': 'rate_limit_error', 'message': 'Slow down'}})
+    >>> to_error(ProviderError("max_tokens is too high", status=400), "anthropic")
+    (400, {'type': 'error', 'error': {'type': 'invalid_request_error', 'message': 'max_tokens is too high'}})
 
     ```
     """
     _, served = served_named(dialect)
-    return served.encoder.error_response(failure_of(error))
+    return served.encoder.error_response(failure_of(error, error_text or text_for_client))
 
 
-def failure_of(error: Exception, text: str | None = None) -> Failure:
+def own_words(error: BlockfoldError) -> str:
+    return error.message if isinstance(error, ProviderError) else cause_of(error)
+
+
+def text_for_client(error: BlockfoldError) -> str:
+    """The error's own words if the client's request was at fault. Any others are about the gateway's account."""
+    if _kind_of(error) in _CLIENTS_FAULTS:
+        return own_words(error)
+    logging.getLogger("blockfold").warning("the upstream failed: %r", cause_of(error))
+    wait = error.retry_after if isinstance(error, ProviderError) else None
+    # Codex reads the wait from these words.
+    return fixed_sentence(error) + (f" Please try again in {wait:g}s." if wait else "")
+
+
+def failure_of(error: Exception, error_text: ErrorText) -> Failure:
     if not isinstance(error, BlockfoldError):
         return Failure("The server has failed.", status=500)
+    kind, text = _kind_of(error), exact_json.mend(error_text(error))
     if not isinstance(error, ProviderError):
-        kind = _kind_of(error)
-        return Failure(exact_json.mend(text or cause_of(error)), kind, _STATUSES.get(kind, 502))
-    kind = error.kind
+        return Failure(text, kind, _STATUSES.get(kind, 502))
     status = _STATUSES.get(kind, 502)  # An error inside a stream has no status of its own.
     if isinstance(error.status, int) and 400 <= error.status < 600 and kind != "authentication":
         status = error.status
     code = error.code if isinstance(error.code, str) else None
-    return Failure(exact_json.mend(text or error.message), kind, status, code)
+    return Failure(text, kind, status, code)
 
 
 def _kind_of(error: BlockfoldError) -> ErrorKind:
+    if isinstance(error, ProviderError):
+        return error.kind
     if isinstance(error, (InvalidDataError, UnsupportedContentError)):
         return "bad_request"
     if isinstance(error, LimitError) and error.is_about_request:

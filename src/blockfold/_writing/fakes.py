@@ -9,7 +9,7 @@ from blockfold._dialects._common import make
 from blockfold._messages.chunk import Chunk
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._writing.answer_writer import AnswerWriter, Options
-from blockfold._writing.encoder import checked_answer, failure_of
+from blockfold._writing.encoder import checked_answer, failure_of, own_words
 
 
 def fake_stream(
@@ -33,7 +33,8 @@ def fake_stream(
     answer = checked_answer(Message(message) if isinstance(message, str) else message)
     writer = AnswerWriter(dialect, Options(verbatim=True, live_arguments=True, has_seals=False))
     add = writer.walker.add
-    add(Chunk(id=answer.id, model=answer.model, dialect=origin_of(answer) or writer.dialect, metadata=answer.metadata))
+    metadata = ({"finish_reason": "pause_turn"} if answer.paused else {}) | answer.metadata
+    add(Chunk(id=answer.id, model=answer.model, dialect=origin_of(answer) or writer.dialect, metadata=metadata))
     deltas = 0
     for chunk, is_delta in _chunks(answer, size):
         if deltas == after:
@@ -41,9 +42,9 @@ def fake_stream(
         add(chunk)
         deltas += is_delta
     if error:
-        writer.end(failure_of(error))
+        writer.end(failure_of(error, own_words))
     elif after is None and answer.complete:
-        add(Chunk(usage=answer.usage, finish_reason=answer.finish_reason, complete=True))
+        add(Chunk(usage=answer.usage, finish_reason=answer.finish_reason, paused=answer.paused, complete=True))
         writer.end(None)
     return writer.take()
 

@@ -90,12 +90,12 @@ class Sealer:
         return news
 
     def _entry(self, index: int) -> JSON | None:
-        draft = self._fold.drafts[index]
+        draft, dialect = self._fold.drafts[index], self._fold.facts.get("dialect")
         if index in self._calls:
             call, number = self._calls[index]
             extras = dict(extras_of(draft.fields))
             extras.pop(DECLARED, None)  # A gateway's client echoes its own tool's namespace and kind.
-            return seals.entry_of(call | {"extras": extras}, call_number=number)
+            return seals.entry_of(call | {"extras": extras}, dialect, call_number=number)
         if draft.fields.get("type") in (None, *CLIENT_CALLS):
             return None
         block = draft.block()
@@ -103,9 +103,9 @@ class Sealer:
             return None
         stretch = self._stretches.get(index)
         if stretch is None or block["type"] != "text":
-            return seals.entry_of(block)
+            return seals.entry_of(block, dialect)
         # The client has a block that was split as several, of which the first takes the signature.
-        return seals.entry_of(with_text(block, "".join(stretch.pieces)), stretch.at)
+        return seals.entry_of(with_text(block, "".join(stretch.pieces)), dialect, stretch.at)
 
     def _packed(self, news: dict[int, JSON], is_native: bool) -> Seal:
         self._sealed |= news

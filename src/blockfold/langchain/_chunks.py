@@ -12,6 +12,7 @@ from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._messages.chunk import Chunk, add_chunk, finished_in, fragments_of
 from blockfold._messages.message import message_of
+from blockfold._streams.hand_over import items_of, replay_of
 from blockfold.langchain._messages import call_fields, copied, response_metadata
 
 
@@ -96,7 +97,7 @@ async def to_chunks(chunks: AsyncIterable[Chunk]) -> AsyncIterator[lc.AIMessageC
     ```
     """
     bridge = _Bridge()
-    async for chunk in chunks:
+    async for chunk in items_of(chunks):
         for made in bridge.step(chunk):
             yield made
     yield bridge.last()
@@ -110,6 +111,6 @@ def to_chunks_sync(chunks: Iterable[Chunk]) -> Iterator[lc.AIMessageChunk]:
     ```
     """
     bridge = _Bridge()
-    for chunk in chunks:
+    for chunk in replay_of(chunks) or chunks:
         yield from bridge.step(chunk)
     yield bridge.last()

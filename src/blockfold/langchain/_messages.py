@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 
 from langchain_core import messages as lc
 
-from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason
+from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects import DialectName
@@ -34,7 +34,7 @@ _FINISH_WORDS = {
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), "context_exceeded"),
 }
 _OPENAI_ROLE = "__openai_role__"
-_OWN_FIELDS = ("id", "dialect", "complete", "metadata", "warnings")
+_OWN_FIELDS = ("id", "dialect", "complete", "paused", "metadata", "warnings")
 
 
 def to_langchain(message: Message) -> lc.BaseMessage:
@@ -78,6 +78,8 @@ def response_metadata(message: Message) -> JSON:
     # LangChain's models send reasoning back only if the message names them as its provider.
     provider = _PROVIDER_OF_DIALECT.get(message.dialect or own["spelling"] or "")
     named = get.rest({"model_provider": provider, "model_name": message.model, "finish_reason": message.finish_reason})
+    if message.paused:
+        named["finish_state"] = "suspended"
     return {"output_version": "v1", **named, "blockfold": copied(own)}
 
 
@@ -135,6 +137,7 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
         [*content, *(call for call in calls if call["id"] not in known)],
         id=message.id,
         complete=complete,
+        paused=metadata.get("finish_state") == "suspended" or metadata.get("stop_reason") in PAUSE_WORDS,
         finish_reason="tool_call" if calls and reason == "stop" else reason,
         model=metadata.get("model_name"),
         dialect=dialect,

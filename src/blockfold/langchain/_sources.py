@@ -50,12 +50,12 @@ async def _model_chunks(parts: AsyncIterable[lc.BaseMessage]) -> AsyncIterator[C
     yield converter.end()
 
 
-def from_graph(events: AsyncIterable[Any], *, discard_retried: bool = False) -> Run:
+def from_graph(events: AsyncIterable[Any]) -> Run:
     """`graph.astream(..., stream_mode="messages")` as a `Run`, with a step for each model call.
 
     Where nodes stream at once, the first goes out live and the others follow it. A `Data` that a node writes to the
     "custom" mode goes out too, and an interrupt in the "updates" mode goes out as `Data` with the name "interrupt".
-    A model call that the graph tries again stays as an incomplete step, or with `discard_retried` gets a `Discard`.
+    A model call that the graph tries again is taken back with a `Discard`.
 
     ```python
     async def events():
@@ -65,10 +65,10 @@ def from_graph(events: AsyncIterable[Any], *, discard_retried: bool = False) -> 
     assert (await from_graph(events()).collect())[0].text == "At noon."
     ```
     """
-    return Run(_steps(events, discard_retried))
+    return Run(_steps(events))
 
 
-async def _steps(events: AsyncIterable[Any], discard_retried: bool) -> AsyncIterator[Stream | Message | Data | Discard]:
+async def _steps(events: AsyncIterable[Any]) -> AsyncIterator[Stream | Message | Data | Discard]:
     graph = _Graph(aiter(events))
     try:
         while graph.queue or not graph.is_over:
@@ -78,7 +78,7 @@ async def _steps(events: AsyncIterable[Any], discard_retried: bool) -> AsyncIter
                 try:
                     yield stream(graph.chunks_of(item))
                 except TruncatedStreamError:  # The graph has tried again, or raises its own error below.
-                    if discard_retried and item.may_have_been_retried:
+                    if item.may_have_been_retried:
                         yield Discard()
             else:
                 yield item

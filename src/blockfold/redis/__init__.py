@@ -8,7 +8,10 @@ from typing import Any
 from redis.asyncio import Redis
 
 from blockfold._messages.message import Message
-from blockfold._streams.broadcast import Broadcast, Subscription
+from blockfold._streams.asynchronous import Stream, stream
+from blockfold._streams.broadcast import Subscription, private_broadcast
+from blockfold._streams.hand_over import replay_of
+from blockfold._streams.run import Run
 from blockfold.redis._log import Place
 from blockfold.redis._producer import Producer, ask_to_stop
 from blockfold.redis._reader import Reader
@@ -37,10 +40,19 @@ class RedisBroadcast:
     async def publish(self, source: Any, *, interval: float = 0.02) -> Message:
         """Write a stream or a run to Redis, once in `interval` seconds at most, and return its last message.
 
-        A failed stream raises its error here too. A name can be published once: a second time raises `ValueError`.
+        A failed stream raises its error here too. A name can be published once: a second time closes the source
+        unread, and raises `ValueError`.
         """
-        async with Broadcast(source) as broadcast:
-            await Producer(self._place, broadcast).publish(interval)
+        source = source if isinstance(source, (Stream, Run)) else stream(source)
+        replay_of(source)  # It refuses a source that was read in part.
+        producer = Producer(self._place)
+        try:
+            await producer.claim_name()  # Before the source is read, since reading a run runs its tools.
+        except BaseException:
+            await source.aclose()
+            raise
+        async with private_broadcast(source) as broadcast:
+            await producer.publish(broadcast, interval)
         return broadcast.message
 
     def subscribe(self, cursor: int | str | None = None, *, interval: float = 0) -> Subscription[Any]:

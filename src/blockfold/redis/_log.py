@@ -20,6 +20,7 @@ from blockfold._messages.errors import (
     public_error,
     public_errors,
 )
+from blockfold._messages.own_metadata import Ending
 from blockfold._messages.stored import EndRecord
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
@@ -122,8 +123,19 @@ def end_record(error: BaseException | None, was_stopped: bool = False) -> JSON:
         record |= {"code": error.code, "status": error.status, "retry_after": error.retry_after, "body": error.body}
         if error.request_id:
             record["request_id"] = error.request_id
+        if error.kind != ProviderError(error.message, code=error.code, status=error.status, body=error.body).kind:
+            record["kind"] = error.kind
+    if was_stopped:
+        record["stopped"] = True
+    version = 2 if "request_id" in record or was_stopped else 1
     with public_errors():
-        return stored.store("end", record, EndRecord, version=2 if "request_id" in record else 1)
+        return stored.store("end", record, EndRecord, 4 if "kind" in record else version)
+
+
+def ending_of(end: JSON) -> Ending:
+    if end.get("stopped"):
+        return "stopped"
+    return "failed" if end.get("error") else "finished"
 
 
 def error_of(data: JSON) -> BlockfoldError | None:
@@ -136,5 +148,9 @@ def error_of(data: JSON) -> BlockfoldError | None:
     if not (isinstance(kind, type) and issubclass(kind, BlockfoldError)):
         kind = BlockfoldError
     error = kind(record.get("message", ""))
-    vars(error).update({key: value for key, value in record.items() if key not in ("error", "message")})
+    vars(error).update(
+        {key: value for key, value in record.items() if key not in ("error", "message", "kind", "stopped")}
+    )
+    if "kind" in record:
+        vars(error)["_kind"] = record["kind"]
     return error

@@ -5,6 +5,7 @@ and a log that Redis has lost, in whole or in part, is written again under the s
 """
 
 from contextlib import suppress
+from functools import partial
 from os import urandom
 from typing import Any
 
@@ -16,10 +17,13 @@ from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._messages.run_items import RunItem
-from blockfold._streams.backends import shielded
+from blockfold._streams import on_end
+from blockfold._streams.backends import CLOSE_DEADLINE, shielded
 from blockfold._streams.broadcast import Broadcast, Subscription, was_stopped
 from blockfold.redis._exchange import PIPELINE_SIZE, Command, size_of
 from blockfold.redis._log import Outage, Place, RedisAwayError, end_record, open_entry
+
+_SIGN_OFF_DEADLINE = 2 * CLOSE_DEADLINE + on_end.DEADLINE
 
 
 async def ask_to_stop(place: Place) -> None:
@@ -33,19 +37,19 @@ class NameTakenError(TruncatedStreamError):
 class Producer:
     """Publishes one broadcast under its name."""
 
-    def __init__(self, place: Place, broadcast: Broadcast[Any]) -> None:
+    def __init__(self, place: Place) -> None:
         self._place = place
-        self._broadcast = broadcast
         self._token = urandom(8).hex()
         self._entries: list[Command] = []
+        self._has_end = False
         self._written = 0
         self._sent = 0  # Entries past this number have never been sent, so any that Redis has are another producer's.
         self._writing = anyio.Lock()
         self._renew_at = 0.0
 
-    async def publish(self, interval: float) -> None:
+    async def publish(self, broadcast: Broadcast[Any], interval: float) -> None:
+        self._broadcast = broadcast
         try:
-            await self._claim_name()
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._stay_alive, tasks)
                 failure = await self._copy(interval)
@@ -56,7 +60,7 @@ class Producer:
             error.partial = self._broadcast.message
             raise
 
-    async def _claim_name(self) -> None:
+    async def claim_name(self) -> None:
         place = self._place
         (has_log,) = await place.insist(("EXISTS", place.log_key))
         if not has_log:
@@ -68,15 +72,15 @@ class Producer:
 
     async def _copy(self, interval: float) -> Exception | None:
         """Write the items and the end, and return what went wrong."""
+        items = self._broadcast.subscribe(interval=interval)
         try:
-            items = self._broadcast.subscribe(interval=interval)
             failure = await self._copy_items(items)
             self._add(end_record(failure, was_stopped(items)))
             await self._write_patiently()
         except (RedisAwayError, NameTakenError) as error:
             return error
         except anyio.get_cancelled_exc_class():
-            await shielded(self._sign_off_cancelled)
+            await shielded(partial(self._sign_off_cancelled, items.cursor), _SIGN_OFF_DEADLINE)
             raise
         self._renew_at = float("inf")
         with suppress(RedisError):  # They expire anyway.
@@ -94,14 +98,21 @@ class Producer:
                 return failure
             await self._write_patiently()
 
-    async def _sign_off_cancelled(self) -> None:
+    async def _sign_off_cancelled(self, cursor: int) -> None:
+        """Stop the source, and write the rest of it, such as the failed results of a run's open calls."""
         with suppress(RedisError, BlockfoldError):  # Readers then find out when the lease runs out.
-            self._add(end_record(TruncatedStreamError("the producer was cancelled")))
+            if not self._has_end:
+                await self._stop()
+                with suppress(Exception), anyio.move_on_after(self._place.pause):
+                    async for item in self._broadcast.subscribe(cursor):
+                        self._add(item.to_dict())
+                self._add(end_record(TruncatedStreamError("the producer was cancelled"), was_stopped=True))
             await self._write()
             await self._place.ask(("DEL", self._place.alive_key))
 
     def _add(self, record: JSON) -> None:
         number = len(self._entries) + 1
+        self._has_end = record["type"] == "end"
         fields = "producer", self._token, record["type"], exact_json.encode(record)
         self._entries.append(("XADD", self._place.log_key, f"{number}-0", *fields))
 

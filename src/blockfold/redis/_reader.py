@@ -18,7 +18,7 @@ from blockfold._messages.message import Message
 from blockfold._messages.run_items import item_of
 from blockfold._messages.transcript import Transcript
 from blockfold._streams import cursors
-from blockfold.redis._log import Outage, Place, error_of, open_entry
+from blockfold.redis._log import Outage, Place, ending_of, error_of, open_entry
 
 _BATCH = 1000
 _LONGEST_GRACE = 1.0  # Seconds.
@@ -32,6 +32,7 @@ class Reader:
     """Fetches one log for one subscription."""
 
     def __init__(self, place: Place, base: int | None = None) -> None:
+        self.name = place.name
         self.may_be_run = True  # A log does not say.
         self.was_stopped = False
         self._place = place
@@ -122,6 +123,7 @@ class Reader:
             self._gap_since = None
             if record.get("type") == "end":
                 self._end, self.was_stopped = record, record.get("stopped") is True
+                self._transcript.ending = ending_of(record)
                 return
             item = item_of(record)
             self._transcript.add(item)

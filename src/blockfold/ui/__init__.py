@@ -2,26 +2,31 @@
 
 `vercel`, `ag_ui` and `chunks` take a `Run`, a `Subscription`, a `Broadcast`, a `Stream`, or anything that `stream`
 takes. When the browser leaves, a broadcast goes on, and any other source is closed. A comment goes out after
-`keepalive` seconds of silence. `error_text` words a failure for the browser.
+`keepalive` seconds of silence. For a failure the browser gets a fixed sentence, and the error's own words go to the
+logger `blockfold`. `error_text` words it instead.
 """
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from os import urandom
 from typing import Any, Literal
 
 from blockfold._data import get, untrusted
 from blockfold._data.faults import BadData, Unsupported
-from blockfold._messages.errors import BlockfoldError, cause_of, public_errors, request_errors
-from blockfold._messages.message import Message
-from blockfold._streams.broadcast import Broadcast, Subscription
+from blockfold._messages.error_texts import fixed_sentence
+from blockfold._messages.errors import BlockfoldError, InvalidDataError, cause_of, public_errors, request_errors
+from blockfold._messages.message import Message, own_of
+from blockfold._streams.broadcast import join_audience, run_behind
 from blockfold._streams.response import EventStream
 from blockfold.blocks import ToolCall
 from blockfold.ui import _additions, _from_ag_ui, _from_vercel, _old_chats
+from blockfold.ui._adapter import Asking
 from blockfold.ui._ag_ui import AgUi
+from blockfold.ui._approvals import checked_secret
 from blockfold.ui._chunk_events import ChunkEvents
-from blockfold.ui._earlier import Earlier
-from blockfold.ui._record import APPROVED
-from blockfold.ui._vercel import Vercel
+from blockfold.ui._earlier import Earlier, open_calls, undecided_calls, with_prompt_ids
+from blockfold.ui._vercel import Vercel, opening_for
 
 __all__ = [
     "EventStream",
@@ -45,20 +50,25 @@ def vercel(
     error_text: Callable[[BlockfoldError], str] | None = None,
     needs_approval: Callable[[ToolCall], bool] | None = None,
     history: Iterable[Message] = (),
-    sdk_version: Literal[6, 7] = 6,
+    sdk_version: Literal[6, 7] = 7,
+    secret: str | bytes | None = None,
 ) -> EventStream:
-    """The Vercel AI SDK's UI message stream, which `useChat` reads in versions 6 and 7.
+    """The Vercel AI SDK's UI message stream, which `useChat` reads. For version 6, pass `sdk_version=6`.
 
-    `needs_approval` is asked about each call that is open at the end. If it says yes, the page asks the user.
-    `history` has the messages so far. With it, a call never takes an earlier one's id, and a denied call ends as such.
-    With `sdk_version=7`, a discarded step leaves the page by itself. Version 6 fails on the event for that.
+    `needs_approval` is asked about each call that is open at the end. If it says yes, the page asks the user. `secret`
+    signs that question, for a server that keeps no history. `history` has the messages from before the run. With it,
+    the answer keeps its id after a reload, and a page can resume a turn that goes on after an approval.
+
     ```python
     events = ui.vercel(response)
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    protocol = Vercel(message_id, Earlier(history), needs_approval, can_reset_step=sdk_version >= 7)
-    return EventStream(source, protocol, keepalive, error_text or cause_of)
+    earlier, audience = Earlier(history), join_audience(source)
+    asking = _asking_for(source, earlier, needs_approval, secret)
+    opening, earlier = opening_for(earlier, message_id, audience)
+    protocol = Vercel(audience.name or urandom(8).hex(), earlier, asking, opening, can_reset_step=sdk_version >= 7)
+    return EventStream(source, protocol, keepalive, error_text or _text_for_reader)
 
 
 def ag_ui(
@@ -70,23 +80,43 @@ def ag_ui(
     error_text: Callable[[BlockfoldError], str] | None = None,
     history: Iterable[Message] = (),
     needs_approval: Callable[[ToolCall], bool] | None = None,
+    secret: str | bytes | None = None,
 ) -> EventStream:
     """One AG-UI run, under the ids of the request's `threadId` and `runId`.
 
-    `history` has the messages from before the run. With it, a call never takes an earlier one's id, and a client that
-    reads a broadcast again from its start shows it once. `needs_approval` is asked about each call that is open at the
-    end. If it says yes, the run ends with an interrupt.
+    `history` has the messages from before the run. With it, a client that reads a broadcast again from its start shows
+    it once. `needs_approval` is asked about each call that is open at the end. If it says yes, the run ends with an
+    interrupt. `secret` signs that interrupt, for a server that keeps no history.
+
     ```python
     events = ui.ag_ui(response, thread_id="thread-1", run_id="run-1")
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    earlier, snapshot = Earlier(history), None
-    if earlier.messages and isinstance(source, (Broadcast, Subscription)):
+    earlier, audience, snapshot = Earlier(history), join_audience(source), None
+    if earlier.messages and audience.name:
         with suppress(Unsupported):  # The client then keeps what it has.
-            snapshot = _old_chats.to_ag_ui(earlier.messages)
-    protocol = AgUi(thread_id, run_id, earlier, snapshot, needs_approval)
-    return EventStream(source, protocol, keepalive, error_text or cause_of)
+            snapshot = _old_chats.to_ag_ui(earlier.messages, Asking())
+    asking = _asking_for(source, earlier, needs_approval, secret)
+    protocol = AgUi(thread_id, run_id, audience.name or urandom(8).hex(), earlier, asking, snapshot)
+    return EventStream(source, protocol, keepalive, error_text or _text_for_reader)
+
+
+def _asking_for(
+    source: Any, earlier: Earlier, needs_approval: Callable[[ToolCall], bool] | None, secret: str | bytes | None
+) -> Asking:
+    """A run and its response share one rule on approvals, whichever of them was given it."""
+    if run := run_behind(source):
+        needs_approval = needs_approval or run.needs_approval
+        run.needs_approval = run.needs_approval or needs_approval
+        if needs_approval and not run.has_been_read:
+            run.awaited_calls = {call["id"] for call in undecided_calls(earlier.messages) if needs_approval(call)}
+    return Asking(needs_approval, checked_secret(secret))
+
+
+def _text_for_reader(error: BlockfoldError) -> str:
+    logging.getLogger("blockfold").warning("an answer failed: %r", cause_of(error))
+    return fixed_sentence(error)
 
 
 def chunks(
@@ -99,14 +129,15 @@ def chunks(
     reply = StreamingResponse(events, headers=events.headers)
     ```
     """
-    return EventStream(source, ChunkEvents(), keepalive, error_text or cause_of)
+    return EventStream(source, ChunkEvents(), keepalive, error_text or _text_for_reader)
 
 
-def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:
+def from_vercel(messages: Any, *, allow_system: bool = False, secret: str | bytes | None = None) -> list[Message]:
     """The `messages` that `useChat` posts, as `Message`s.
 
     They are untrusted. A damaged part, a system message, or a file whose URL is not `http`, `https` or `data` raises
-    `InvalidDataError`. A post past a limit of size or nesting raises `LimitError`.
+    `InvalidDataError`. A post past a limit of size or nesting raises `LimitError`. An approval counts only with the
+    `secret` that signed it, and one with a wrong signature raises too.
 
     ```python
     posted = [{"id": "1", "role": "user", "parts": [{"type": "text", "text": "When?"}]}]
@@ -115,19 +146,24 @@ def from_vercel(messages: Any, *, allow_system: bool = False) -> list[Message]:
     """
     with request_errors():
         _check(messages)
-        return _from_vercel.read(messages, allow_system)
+        return _from_vercel.read(messages, allow_system, checked_secret(secret))
 
 
-def from_ag_ui(messages: Any, *, allow_system: bool = False, resume: Any = None) -> list[Message]:
+def from_ag_ui(
+    messages: Any, *, allow_system: bool = False, resume: Any = None, secret: str | bytes | None = None
+) -> list[Message]:
     """The `messages` that an AG-UI client posts, as `Message`s. It raises as `from_vercel` does.
 
     `resume` is the field of that name in the post, which has the user's approvals.
+
     ```python
     assert ui.from_ag_ui([{"id": "1", "role": "user", "content": "When?"}])[0].text == "When?"
     ```
     """
     with request_errors():
-        return _from_ag_ui.read(messages, allow_system, _check(messages), _resume_entries(resume))
+        return _from_ag_ui.read(
+            messages, allow_system, _check(messages), _resume_entries(resume), checked_secret(secret)
+        )
 
 
 def _resume_entries(resume: Any) -> list[Any]:
@@ -140,9 +176,10 @@ def extend_history(
 ) -> list[Message]:
     """A stored history with what a browser may add to it: a new message, approvals, or results of open calls.
 
-    `post` is the body that `useChat` or an AG-UI client has sent, parsed or as bytes. Nothing else is taken from it.
-    With `needs_approval`, such a call takes only an approval, and any other only a result. A post that is forged or
-    has nothing new raises `InvalidDataError`. Store the result before you run a tool, so that a replay is refused.
+    `post` is the body that `useChat` or an AG-UI client has sent, parsed or as bytes. If it regenerates an answer or
+    edits a message, the history ends at that message. Nothing else is taken from it. With `needs_approval`, such a call
+    takes only an approval, and any other only a result. A post that is forged or has nothing new raises
+    `InvalidDataError`. Store the result before you run a tool, so that a replay is refused.
 
     ```python
     post = {"messages": [{"id": "1", "role": "user", "parts": [{"type": "text", "text": "When?"}]}]}
@@ -162,12 +199,19 @@ def _ending_of(post: Any, history: Sequence[Message]) -> _additions.InboundEndin
         raise BadData(f"the post must be a JSON object, not {type(post).__name__}")
     messages = [post["message"]] if "message" in post else post.get("messages", [])  # A page may send the last alone.
     allowance = _check(messages)
-    known_ids = {str(message.id) for message in history if message.role == "user"}
+    known_ids = {str(message.id) for message in with_prompt_ids(history) if message.role == "user"}
+    prompt_count = sum(isinstance(each, dict) and str(each.get("role")).lower() == "user" for each in messages)
     messages, unsent = _additions.with_unsent_apart(messages, known_ids)
     if messages and isinstance(messages[-1], dict) and "parts" in messages[-1]:
-        return _from_vercel.ending(messages)._replace(unsent=_from_vercel.read(unsent, allow_system=False))
-    ending = _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
-    return ending._replace(unsent=_from_ag_ui.read(unsent, False, allowance, []))
+        ending = _from_vercel.ending(messages)
+        is_edit = ending.prompt is not None and post.get("messageId", False) == ending.prompt.id
+        asks_again = is_edit or post.get("trigger") == "regenerate-message"
+        ending = ending._replace(unsent=_from_vercel.read(unsent, allow_system=False), asks_again=asks_again)
+    else:
+        ending = _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
+        run_id = f"{get.text(post, 'runId'):.200}" or None
+        ending = ending._replace(unsent=_from_ag_ui.read(unsent, False, allowance, []), run_id=run_id)
+    return ending._replace(position=None if "message" in post else prompt_count - 1)
 
 
 def _check(messages: Any) -> untrusted.Allowance:
@@ -179,21 +223,28 @@ def _check(messages: Any) -> untrusted.Allowance:
 def approved_calls(history: Sequence[Message]) -> list[ToolCall]:
     """The calls that the user has just approved, in a history from a post. Run them before asking the model again.
 
+    The history is from `extend_history`, or was read with a `secret`. Otherwise an approval raises `InvalidDataError`.
+
     ```python
     assert ui.approved_calls([Message("When?", "user")]) == []
     ```
     """
-    answered: set[str | None] = set()
-    for message in reversed(history):
-        if message.role != "tool":
-            approved = set(message.metadata.get(APPROVED, ())) - answered
-            return [call for call in message.tool_calls if call["id"] in approved]
-        answered.add(message.tool_call_id)
-    return []
+    answer, calls = open_calls(history)
+    own = own_of(answer) if answer else {}
+    approved, unproven = set(own.get("approved", ())), set(own.get("unproven", ()))
+    if any(call["id"] in unproven for call in calls):
+        raise InvalidDataError(
+            "nothing proves that the server has asked for this approval: keep the history and use extend_history, or "
+            "pass one secret= both when you answer (vercel, ag_ui) and when you read the post (from_vercel, from_ag_ui)"
+        )
+    return [call for call in calls if call["id"] in approved]
 
 
 def to_vercel(
-    messages: Iterable[Message], *, needs_approval: Callable[[ToolCall], bool] | None = None
+    messages: Iterable[Message],
+    *,
+    needs_approval: Callable[[ToolCall], bool] | None = None,
+    secret: str | bytes | None = None,
 ) -> list[dict[str, Any]]:
     """Stored messages as the AI SDK's own, for opening an old chat. System messages stay on the server.
 
@@ -203,11 +254,14 @@ def to_vercel(
     ```
     """
     with public_errors():
-        return _old_chats.to_vercel(messages, needs_approval)
+        return _old_chats.to_vercel(messages, Asking(needs_approval, checked_secret(secret)))
 
 
 def to_ag_ui(
-    messages: Iterable[Message], *, needs_approval: Callable[[ToolCall], bool] | None = None
+    messages: Iterable[Message],
+    *,
+    needs_approval: Callable[[ToolCall], bool] | None = None,
+    secret: str | bytes | None = None,
 ) -> list[dict[str, Any]]:
     """Stored messages as AG-UI's own, for opening an old chat. System messages stay on the server.
 
@@ -217,4 +271,4 @@ def to_ag_ui(
     ```
     """
     with public_errors():
-        return _old_chats.to_ag_ui(messages, needs_approval)
+        return _old_chats.to_ag_ui(messages, Asking(needs_approval, checked_secret(secret)))

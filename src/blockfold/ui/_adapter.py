@@ -1,11 +1,10 @@
 """What the AI SDK's protocol and AG-UI share: they walk one step after another, and name each part and call once."""
 
 from abc import abstractmethod
-from binascii import crc32
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from itertools import count
-from os import urandom
-from typing import NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
@@ -16,16 +15,20 @@ from blockfold._dialects._common.usage import summed
 from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold._messages.message import Message, blocks_of
-from blockfold._messages.run_items import Discard, Nested, RunItem, one_level_up
+from blockfold._messages.message import Message, blocks_of, own_of
+from blockfold._messages.own_metadata import own_fields
+from blockfold._messages.run_items import Discard, Nested, RunItem, StepNumbers, one_level_up
+from blockfold._messages.transcript import stored_data
 from blockfold._streams.response import EventProtocol
 from blockfold._wire.writing import frame
 from blockfold._writing.walker import Walker
 from blockfold.blocks import ToolCall, UsageMetadata
 from blockfold.ui import _files
-from blockfold.ui._earlier import Earlier
+from blockfold.ui._approvals import ApprovalId, Secret, Tags, signature_of
+from blockfold.ui._earlier import Earlier, undecided_calls
 from blockfold.ui._record import Shown
 from blockfold.ui._sub_agents import SubAgent, replayed
+from blockfold.ui._typed import TypedText
 
 
 class Result(NamedTuple):
@@ -33,38 +36,59 @@ class Result(NamedTuple):
 
     output: object
     failed: bool
-    marks: JSON  # What the way back needs to know of it.
+    marks: JSON  # Metadata that the browser posts back, from which the result is rebuilt.
+
+
+class Asking(NamedTuple):
+    """Which calls the page asks the user about, and the secret that signs each question."""
+
+    needs_approval: Callable[[ToolCall], bool] | None = None
+    secret: Secret | None = None
+
+
+class ShownStep:
+    """What one step has put on the page."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count  # From 1, among the steps of this response.
+        self.keys: list[str] = []  # Of all that goes if the step is taken back, but for its calls.
+        self.call_ids: list[str] = []
+        self.calls: dict[Call, Fragment] = {}  # The finished ones.
+        self.answer_id: object = None
+        self.approved: set[str | None] = set()  # For a stored step.
+        self.is_discarded = False
 
 
 class Adapter(EventProtocol, Listener):
     """Turns a run's items into one UI protocol's events. A subclass spells each event."""
 
     is_ui = True
+    nests_text_as_reasoning: ClassVar[bool] = False
 
-    def __init__(self, run_id: str | None, earlier: Earlier, needs_approval: Callable[[ToolCall], bool] | None) -> None:
+    def __init__(self, seed: str, earlier: Earlier, asking: Asking) -> None:
+        """`seed` is the same for each reader of one response, and another for each response."""
         self.events: list[JSON] = []
         self.facts: Facts = {"complete": False}  # Of the last step, with the usage of all.
-        self.step_count = 0
         self.shown = Shown()
         self.earlier = earlier
-        # The same for each reader of one response, and another for the next response to the same message.
-        seed = run_id.encode(errors="replace") if run_id else urandom(4)
-        self._unique = f"{crc32(seed, len(earlier.messages)):08x}"
-        self.step_has_calls = False
+        self.step = ShownStep(0)
+        self._seed = seed
+        self._asking = asking
+        self._steps: list[ShownStep] = []
+        self._numbers = StepNumbers()
+        self._by_number: dict[int, ShownStep] = {}
         self._walker: Walker | None = None
-        self._step: int | None = None
         self._is_step_open = False
         self._is_empty = True
         self._part_numbers = count(1)
         self._parts: dict[Part, tuple[str, int]] = {}  # Each open part's key, and the block that it showed last.
+        self._typed: dict[Part, TypedText] = {}
         self._used_ids = ids.UniqueIds()
-        self._waiting: dict[str | None, list[Call]] = {}  # Calls with no result, by the id that it will have.
-        self._step_of: dict[Call, int] = {}
+        self._waiting: dict[str | None, deque[Call]] = {}  # Calls with no result, by the id that it will have.
+        self._step_of: dict[Call, ShownStep] = {}
+        self._answered_earlier: set[str | None] = set()  # The calls of the history to which the run has given results.
         self._result_numbers = count()
-        self._needs_approval = needs_approval
-        self._blocks: dict[Call, Fragment] = {}  # Of the finished calls.
         self._sub_agents: dict[str | None, SubAgent] = {}  # By the id that their results will have.
-        self._nested_keys: list[str] = []  # Of the parts that they have shown in this step.
 
     def send(self, *events: JSON) -> None:
         self.events += events
@@ -81,29 +105,45 @@ class Adapter(EventProtocol, Listener):
     def add(self, item: RunItem) -> None:
         self._is_empty = False
         if isinstance(item, Chunk):
-            self._add_chunk(item, item.step)
+            self._add_chunk(item, item)
         elif isinstance(item, Data):
             self.show_data(item)
         elif isinstance(item, Nested):
             self._sub_agent(item.within[0]).add(one_level_up(item))
         elif isinstance(item, Discard):
-            self._discard_step()
-        elif item.role == "tool":
-            for earlier in replayed(item):
-                self.add(earlier)
-            self._end_sub_agent(item.tool_call_id, item.is_error)
-            self._add_result(item)
-        elif item.role == "assistant":
-            self._add_chunk(chunk_of(item), None)
-            self._settle()
+            self._discard(self._by_number.get(self._numbers.named_by(item), self.step))
+        else:
+            self._add_message(item)
 
-    def _add_chunk(self, chunk: Chunk, step: int | None) -> None:
-        if step is None or step != self._step:
+    def replay(self, turn: Sequence[Message]) -> None:
+        """Show the stored start of the turn. The run that follows numbers its own steps from 0."""
+        for message in turn:
+            self.add(message)
+        self._numbers, self._by_number = StepNumbers(), {}
+
+    def _add_message(self, message: Message) -> None:
+        before, after = stored_data(message, is_before=True), stored_data(message, is_before=False)
+        for data in before:
+            self.show_data(data)
+        if message.role == "tool":
+            for earlier in replayed(message):
+                self.add(earlier)
+            self._end_sub_agent(message.tool_call_id, message.is_error)
+            self._add_result(message)
+        elif message.role == "assistant" and (message.content_blocks or message.usage or not (before or after)):
+            self._add_chunk(chunk_of(message), message)
+            self.step.approved = set(own_of(message).get("approved", ()))
+            self._settle()
+        for data in after:
+            self.show_data(data)
+
+    def _add_chunk(self, chunk: Chunk, item: Chunk | Message) -> None:
+        if self._numbers.begins_step(item):
             self.close_step()
-            self._walker, self._step, self.shown = Walker(self), step, Shown()
-            self._is_step_open, self.step_has_calls = True, False
-            self.step_count += 1
-            self._nested_keys = []
+            self._walker, self.shown, self._is_step_open = Walker(self), Shown(), True
+            self.step = self._by_number[self._numbers.last] = ShownStep(len(self._steps) + 1)
+            self.step.call_ids = self.shown.call_ids
+            self._steps.append(self.step)
             self.step_starts()
         if self._walker:
             self._walker.add(chunk)
@@ -118,6 +158,7 @@ class Adapter(EventProtocol, Listener):
         fold, self._walker = self._walker.fold, None
         earlier, self.facts = self.facts.get("usage"), fold.facts.copy()
         self._add_usage(earlier)
+        self.step.answer_id = fold.facts.get("id")
         self.answer_ends(fold.facts, *self.shown.summary(fold))
 
     def close_step(self) -> None:
@@ -126,26 +167,34 @@ class Adapter(EventProtocol, Listener):
             self._is_step_open = False
             self.step_ends()
 
-    def _discard_step(self) -> None:
-        self._settle()
-        for waiting in self._waiting.values():
-            for call in [call for call in waiting if self._step_of[call] == self.step_count]:
-                waiting.remove(call)
+    def _discard(self, step: ShownStep) -> None:
+        if step is self.step:
+            self._settle()
+            self.facts["complete"] = False  # Unless another step follows, the turn has no answer.
+        step.is_discarded = True
+        for call in step.calls:
+            if self._stop_waiting(call):
                 self.show_result(call, Result("The step was taken back.", True, {}))
-        self.facts["complete"] = False  # Unless another step follows, the turn has no answer.
-        self.take_back([*self.shown.texts, *self._nested_keys], self.shown.call_ids)
+        self.take_back_step(step)
+
+    def _stop_waiting(self, call: Call) -> bool:
+        """Returns whether the call was still without a result."""
+        step = self._step_of.pop(call, None)
+        if step:
+            self._waiting[step.calls[call].get("id")].remove(call)
+        return step is not None
 
     def _sub_agent(self, call_id: str) -> SubAgent:
         if call_id not in self._sub_agents:
             waiting = self._waiting.get(call_id)
-            page_id, name = (waiting[-1].id, waiting[-1].name) if waiting else (self.earlier.page_id(call_id), "tool")
+            page_id, name = (waiting[-1].id, waiting[-1].name) if waiting else (call_id, "tool")
             self._sub_agents[call_id] = SubAgent(self, (page_id,), name)
         return self._sub_agents[call_id]
 
     def _end_sub_agent(self, call_id: str | None, has_failed: bool) -> None:
         if sub_agent := self._sub_agents.pop(call_id, None):
             self._add_usage(sub_agent.end(has_failed))
-            self._nested_keys += sub_agent.keys
+            self.step.keys += sub_agent.keys
 
     def _add_usage(self, more: UsageMetadata | None) -> None:
         if usage := summed(self.facts.get("usage"), more):
@@ -153,10 +202,12 @@ class Adapter(EventProtocol, Listener):
 
     def _add_result(self, message: Message) -> None:
         waiting = self._waiting.get(message.tool_call_id)
-        if waiting == []:  # The page shows an end for this call already.
+        if waiting is not None and not waiting:  # The page shows an end for this call already.
             return
+        if waiting is None:
+            self._answered_earlier.add(message.tool_call_id)
         # A call that this page has not shown is of an earlier response, such as one that the user has approved.
-        call = self._latest(waiting) if waiting else Call(0, self.earlier.page_id(message.tool_call_id), "", False)
+        call = self._latest(waiting) if waiting else Call(0, message.tool_call_id or "", "", False)
         blocks = [_files.as_inbound(block) for block in blocks_of(message)]
         marks: JSON = {"order": next(self._result_numbers)}
         if [block["type"] for block in blocks] in ([], ["text"]):
@@ -166,10 +217,12 @@ class Adapter(EventProtocol, Listener):
         else:
             self.show_result(call, Result(blocks, False, marks | {"blocks": True}))
 
-    def _latest(self, waiting: list[Call]) -> Call:
+    def _latest(self, waiting: deque[Call]) -> Call:
         """Take the first of the last step's. An earlier step with this id may have failed and been tried again."""
         last_step = self._step_of[waiting[-1]]
-        return waiting.pop(next(at for at, call in enumerate(waiting) if self._step_of[call] == last_step))
+        call = next(call for call in waiting if self._step_of[call] is last_step)
+        self._stop_waiting(call)
+        return call
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
         self.close(error, error_text, was_stopped)
@@ -179,18 +232,55 @@ class Adapter(EventProtocol, Listener):
         for call_id in list(self._sub_agents):
             self._end_sub_agent(call_id, has_failed=True)
         self._settle()
-        is_cut = was_stopped or self._is_empty or (self.step_count > 0 and not self.facts["complete"])
         if error:
             self.fail(error, error_text)
-        else:
-            self.finish(is_cut, was_stopped)
+            return
+        lacks_answer = self._is_empty or (bool(self._steps) and not self.facts["complete"])
+        may_ask = not was_stopped and (not lacks_answer or self.step.is_discarded or self._is_empty)
+        approvals = self._approvals() if may_ask else []
+        self.finish(was_stopped or (lacks_answer and not approvals), was_stopped, approvals)
 
-    def calls_to_approve(self) -> list[Call]:
-        """Only the last step's open calls can still be answered."""
-        needs_approval = self._needs_approval
-        open_calls = (call for calls in self._waiting.values() for call in calls if not call.on_server)
-        last = [call for call in open_calls if self._step_of[call] == self.step_count]
-        return [call for call in last if needs_approval and needs_approval(cast(ToolCall, self._blocks[call]))]
+    def _approvals(self) -> list[ApprovalId]:
+        """One for each call that waits for the user. Only those of the turn's last answer can still be answered."""
+        needs_approval, secret = self._asking
+        if needs_approval is None:
+            return []
+        waiting = [(page_id, call) for page_id, call in self._undecided_calls() if needs_approval(call)]
+        tags = self._tags() if any(self._needs_tag(*each) for each in waiting) else {}
+        return [
+            ApprovalId(
+                page_id,
+                tags[id(call)] if self._needs_tag(page_id, call) else None,
+                signature_of(page_id, call, secret) if secret else None,
+            )
+            for page_id, call in waiting
+        ]
+
+    def _undecided_calls(self) -> list[tuple[str, ToolCall]]:
+        """The last answer's calls that have neither a result nor an approval, each with the page's id."""
+        step = next((step for step in reversed(self._steps) if not step.is_discarded), None)
+        if step is None:
+            undecided = undecided_calls(self.earlier.messages)
+            return [(call["id"] or "", call) for call in undecided if call["id"] not in self._answered_earlier]
+        still_open = ((call, block) for call, block in step.calls.items() if call in self._step_of)
+        return [
+            (call.id, cast(ToolCall, block))
+            for call, block in still_open
+            if not call.on_server and block["id"] not in step.approved
+        ]
+
+    def _needs_tag(self, page_id: str, call: ToolCall) -> bool:
+        return page_id != call["id"] or page_id in self.earlier.call_ids
+
+    def _tags(self) -> dict[int, str]:
+        """The tag of each call so far, by its block's identity."""
+        tags = Tags()
+        stored = [(call, message.id) for message in self.earlier.messages for call in message.tool_calls]
+        kept = (step for step in self._steps if not step.is_discarded)
+        own = [
+            (block, step.answer_id) for step in kept for block in step.calls.values() if block["type"] == "tool_call"
+        ]
+        return {id(call): tags.next(call, answer_id) for call, answer_id in [*stored, *own]}
 
     # What the walker tells
 
@@ -200,14 +290,21 @@ class Adapter(EventProtocol, Listener):
     def new_key(self) -> str:
         key = self.next_key()
         self.shown.texts[key] = []
+        self.step.keys.append(key)
         return key
 
     def part_starts(self, part: Part) -> None:
         key = self.new_key()
+        if part.kind == "text" and self._walker and own_fields(self._walker.fold.metadata).get("typed"):
+            self._typed[part] = TypedText(key)
+            return
         self._parts[part] = key, -1
         self.show_part(part.kind == "reasoning", key)
 
     def part_grows(self, part: Part, piece: str) -> None:
+        if self._typed and part in self._typed:
+            self._show_answer(self._typed[part].add(part.index, piece))
+            return
         key, index = self._parts[part]
         if index != part.index:
             self._parts[part] = key, part.index
@@ -216,31 +313,58 @@ class Adapter(EventProtocol, Listener):
         self.show_piece(part.kind == "reasoning", key, piece)
 
     def part_ends(self, part: Part) -> None:
+        if typed := self._typed.pop(part, None):
+            self._end_typed(typed)
+            return
         key, _ = self._parts.pop(part)
         self.end_part(part.kind == "reasoning", key)
 
+    def _show_answer(self, answer: Data | None) -> None:
+        if answer:
+            self.show_answer(answer)
+
+    def _end_typed(self, typed: TypedText) -> None:
+        self._show_answer(typed.end())
+        if typed.is_json:
+            self.end_answer(typed.key)
+            return
+        for index, position in typed.block_starts.items():
+            self.shown.block_begins(typed.key, index, position)
+        self.shown.texts[typed.key].append(str(typed.text))
+        self.show_part(False, typed.key)
+        self.show_piece(False, typed.key, str(typed.text))
+        self.end_part(False, typed.key)
+
     def call_starts(self, call: Call) -> None:
-        has_response_id = self._walker is not None and "id" in self._walker.fold.facts
-        may_repeat = ids.is_derived(call.id) and not has_response_id  # An equal call in another turn has it too.
-        if may_repeat or call.id in self.earlier.call_ids:  # AG-UI finds a call by its id in the whole thread.
-            call.id = f"{call.id}_{self._unique}"
+        if self._may_repeat(call):  # AG-UI finds a call by its id in the whole thread.
+            call.id = ids.with_suffix(call.id, self._seed)
         call.id = self._used_ids.claim(call.id)
-        self.step_has_calls = True
         self.shown.call_ids.append(call.id)
         self.shown.keys[call.index] = call.id
         self.show_call(call)
 
+    def _may_repeat(self, call: Call) -> bool:
+        """Whether the page may hold another call with this id. Without the history, only the id itself can tell."""
+        facts = self._walker.fold.facts if self._walker else {}
+        if call.id in self.earlier.call_ids:
+            return True
+        if ids.without_suffix(call.id) != call.id:  # A stored call that has the page's id already.
+            return False
+        if ids.is_derived(call.id):
+            return "id" not in facts  # An equal call in another turn has it too.
+        is_the_applications = call.id.isdecimal() and "dialect" not in facts  # Such as its database's key.
+        return not self.earlier.is_known and ids.is_counted(call.id) and not is_the_applications
+
     def call_ends(self, call: Call, block: Fragment) -> None:
-        waiting = self._waiting.setdefault(block.get("id"), [])  # Its result knows it by its final id.
+        waiting = self._waiting.setdefault(block.get("id"), deque())  # Its result knows it by its final id.
         if "error" not in block:
             waiting.append(call)
-            self._step_of[call], self._blocks[call] = self.step_count, block
+            self._step_of[call], self.step.calls[call] = self.step, block
         self.show_arguments(call, block)
 
     def call_is_withdrawn(self, call: Call, reason: str) -> None:
-        for waiting in self._waiting.values():
-            if call in waiting:
-                waiting.remove(call)
+        self._stop_waiting(call)
+        self.step.calls.pop(call, None)
         self.show_result(call, Result(reason, True, {}))
 
     def annotation(self, index: int, annotation: Note) -> None:
@@ -252,7 +376,8 @@ class Adapter(EventProtocol, Listener):
         elif block["type"] == "server_tool_result" and (waiting := self._waiting.get(block.get("tool_call_id"))):
             failed = block.get("status") == "error"
             output = (block.get("output") or extras_of(block).get("error")) if failed else block.get("output")
-            self.show_result(waiting.pop(0), Result(output, failed, {}))
+            self._stop_waiting(call := waiting[0])
+            self.show_result(call, Result(output, failed, {}))
 
     # What each protocol spells in its own way
 
@@ -302,11 +427,21 @@ class Adapter(EventProtocol, Listener):
     def sub_agent_ends(self, sub_agent: SubAgent, has_failed: bool) -> None: ...
 
     @abstractmethod
-    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None:
-        """These parts and calls are those of a discarded step. A sub-agent's step has None for its calls."""
+    def take_back_step(self, step: ShownStep) -> None: ...
+
+    @abstractmethod
+    def take_back_parts(self, keys: list[str]) -> None:
+        """These parts are those of a sub-agent's discarded step."""
+
+    @abstractmethod
+    def show_answer(self, answer: Data) -> None:
+        """Show a typed answer's value so far."""
+
+    def end_answer(self, key: str) -> None:
+        """A typed answer has had its last value."""
 
     @abstractmethod
     def fail(self, error: BlockfoldError, error_text: str) -> None: ...
 
     @abstractmethod
-    def finish(self, is_cut: bool, was_stopped: bool) -> None: ...
+    def finish(self, is_cut: bool, was_stopped: bool, approvals: list[ApprovalId]) -> None: ...

@@ -5,10 +5,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from blockfold._data.faults import BadData
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, own_of, with_own
 from blockfold._messages.transcript import failed_result
 from blockfold.blocks import ToolCall
-from blockfold.ui._inbound import NOT_APPROVED, InboundPart, outcome_of
+from blockfold.ui._earlier import with_prompt_ids
+from blockfold.ui._inbound import InboundPart
 from blockfold.ui._last_turn import LastTurn
 
 NeedsApproval = Callable[[ToolCall], bool]
@@ -23,6 +24,9 @@ class InboundEnding(NamedTuple):
     calls: list[InboundPart]  # Those of the last turn before that.
     turn_id: str | None  # Of the prompt that began that turn, if the post has it.
     unsent: Sequence[Message] = ()  # Prompts just before the new one, whose own posts have failed.
+    asks_again: bool = False  # useChat says that it regenerates the answer to that prompt, or has edited the prompt.
+    run_id: str | None = None  # AG-UI's.
+    position: int | None = None  # Of the prompt among the user's messages, if the post has them all.
 
 
 def with_unsent_apart(messages: list[Any], known_ids: set[str]) -> tuple[list[Any], list[Any]]:
@@ -39,17 +43,55 @@ def with_unsent_apart(messages: list[Any], known_ids: set[str]) -> tuple[list[An
 
 
 def extended(history: Sequence[Message], inbound: InboundEnding, needs_approval: NeedsApproval | None) -> list[Message]:
-    turn = LastTurn(history, inbound.turn_id)
+    shown = with_prompt_ids(history)
+    if inbound.prompt and (at := _place_of(inbound.prompt, inbound.position, history, shown)) is not None:
+        return _asked_again(history, at, inbound.prompt, inbound)
+    turn = LastTurn(history, shown, inbound.turn_id)
     parts = [part for part in inbound.calls if turn.may_be_meant and not turn.is_from_before(part)]
     # Without a result, `approved_calls` would have such a call run a second time.
     lost = [failed_result(call.id, _LOST) for call in turn.calls if call.is_unsettled]
     if inbound.prompt:
-        prompts = [*_not_stored(history, inbound.unsent), inbound.prompt]
+        prompts = [*_not_stored(history, inbound.unsent), _with_run_id(inbound.prompt, inbound.run_id)]
         _check_are_new(history, prompts)
         added = [*_results_before_a_prompt(turn, parts, needs_approval), *prompts]
     else:
         added = _replies(turn, parts, needs_approval)
     return [*turn.history(), *lost, *added]
+
+
+def _place_of(prompt: Message, position: int | None, history: Sequence[Message], shown: list[Message]) -> int | None:
+    """Where the history has this prompt already. One that was stored with no id shows by its place and its content."""
+    places = [at for at, message in enumerate(history) if message.role == "user"]
+    for at in places:
+        if str(shown[at].id) == prompt.id:
+            return at
+    candidates = places[-1:] if position is None else places[position : position + 1]
+    alike = (at for at in candidates if history[at].id is None and history[at].content_blocks == prompt.content_blocks)
+    return next(alike, None)
+
+
+def _asked_again(history: Sequence[Message], at: int, posted: Message, inbound: InboundEnding) -> list[Message]:
+    """The history up to the prompt whose answer the user regenerates, or which they have edited."""
+    stored, own = history[at], own_of(history[at])
+    is_edited = posted.content_blocks != stored.content_blocks
+    if inbound.run_id:
+        is_meant = inbound.run_id not in own.get("run_ids", ())
+    else:  # After an edit, other content may be the first post over again.
+        is_meant = inbound.asks_again or (is_edited and not own.get("retries"))
+    if not is_meant:
+        raise BadData(f"the message {posted.id!r:.60} has been sent before")
+    removed = dict(own.get("removed_calls", {}))
+    for message in history[at + 1 :]:
+        approved = set(own_of(message).get("approved", ()))
+        removed |= {call["id"]: call["id"] in approved for call in message.tool_calls if call["id"]}
+    prompt = stored.replace(content=posted.content_blocks) if is_edited else stored
+    prompt = with_own(prompt, retries=own.get("retries", 0) + 1, removed_calls=removed, mid_turn=False)
+    return [*history[:at], _with_run_id(prompt, inbound.run_id)]
+
+
+def _with_run_id(prompt: Message, run_id: str | None) -> Message:
+    """AG-UI has no word for regenerating. Only a new run's id tells that from a post that comes twice."""
+    return with_own(prompt, run_ids=[*own_of(prompt).get("run_ids", ()), run_id]) if run_id else prompt
 
 
 def _not_stored(history: Sequence[Message], unsent: Sequence[Message]) -> list[Message]:
@@ -70,7 +112,7 @@ def _check_are_new(history: Sequence[Message], prompts: list[Message]) -> None:
 
 
 def _replies(turn: LastTurn, parts: list[InboundPart], needs_approval: NeedsApproval | None) -> list[Message]:
-    """Returns the new results, and notes the approvals in the turn."""
+    """Returns the new results, and notes the approvals in the turn. A call that the post does not answer stays open."""
     results, has_news = [], False
     for part in parts:
         call, outcome = turn.match(part), part.outcome
@@ -88,11 +130,6 @@ def _replies(turn: LastTurn, parts: list[InboundPart], needs_approval: NeedsAppr
             results.append(outcome.as_message(call.id))
     if not has_news:
         raise BadData("the post has no new message, approval or result: it may have been sent before")
-    for call in turn.calls:  # The model is asked next, and needs a result for each.
-        if call.is_open and needs_approval and needs_approval(call.block):
-            is_shown = any(part.key == call.page_id for part in parts)
-            refusal = outcome_of(NOT_APPROVED, True, {})._replace(denied_call=call.page_id if is_shown else "")
-            results.append(refusal.as_message(call.id))
     return results
 
 

@@ -1,6 +1,5 @@
 """The AG-UI protocol."""
 
-from collections.abc import Callable
 from itertools import count
 
 from blockfold._chunks.fragment_types import Facts, Fragment
@@ -10,10 +9,10 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
-from blockfold.blocks import ToolCall
-from blockfold.ui._adapter import Adapter, Result
+from blockfold.ui._adapter import Adapter, Asking, Result, ShownStep
+from blockfold.ui._approvals import ApprovalId
 from blockfold.ui._earlier import Earlier
-from blockfold.ui._record import APPROVAL_MARK, DISCARDED
+from blockfold.ui._record import DISCARDED
 from blockfold.ui._sub_agents import SubAgent
 
 RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedValue`.
@@ -27,19 +26,20 @@ class AgUi(Adapter):
         self,
         thread_id: str,
         run_id: str,
+        seed: str,
         earlier: Earlier,
+        asking: Asking,
         snapshot: list[JSON] | None = None,
-        needs_approval: Callable[[ToolCall], bool] | None = None,
     ) -> None:
         """`snapshot` has the client's messages from before this run, if it may have read the run already."""
-        super().__init__(run_id, earlier, needs_approval)
+        super().__init__(seed, earlier, asking)
         self._snapshot = snapshot
         self._run = {"threadId": thread_id, "runId": run_id}
         self._parent_id = ""  # Providers want the calls of one answer in one message, with the text that leads to them.
         self._holder: JSON = {}  # The message or call that the step's record is attached to.
         self._step_facts: JSON = {}
         self._data_numbers = count(1)
-        self._step_messages: list[str] = []  # The ids of those that the step has made. They may repeat.
+        self._results: set[str] = set()  # The ids of their messages.
         self._sub_agent_ids: dict[tuple[str, ...], str] = {}
 
     def key_of(self, number: object) -> str:
@@ -69,9 +69,9 @@ class AgUi(Adapter):
             self._send_snapshot([*snapshot, blank])
 
     def step_starts(self) -> None:
-        self._parent_id = self.key_of("calls" if self.step_count == 1 else f"calls-{self.step_count}")
-        self._holder, self._step_messages = {}, []
-        self.send({"type": "STEP_STARTED", "stepName": f"step-{self.step_count}"})
+        self._parent_id = self.key_of("calls" if self.step.count == 1 else f"calls-{self.step.count}")
+        self._holder = {}
+        self.send({"type": "STEP_STARTED", "stepName": f"step-{self.step.count}"})
 
     def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
         self.send(*({"type": "CUSTOM", "name": "citation", "value": citation} for citation in citations))
@@ -80,14 +80,21 @@ class AgUi(Adapter):
         self._step_facts = get.only(facts, "model", "usage", "finish_reason", "complete")
 
     def step_ends(self) -> None:
-        self.send({"type": "STEP_FINISHED", "stepName": f"step-{self.step_count}", "metadata": self._step_facts})
+        self.send({"type": "STEP_FINISHED", "stepName": f"step-{self.step.count}", "metadata": self._step_facts})
 
-    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None:
-        """An activity takes the place of any message with its id, and the client never posts one."""
-        if call_ids is not None:
+    def take_back_step(self, step: ShownStep) -> None:
+        if step is self.step:
             self._step_facts["discarded"] = True
-            keys = list(dict.fromkeys([*keys, *self._step_messages]))
-        named = {"activityType": DISCARDED, "content": {"step": f"step-{self.step_count}"}, "replace": True}
+        results = [self.key_of(f"{call_id}-result") for call_id in step.call_ids]
+        shown = [key for key in results if key in self._results]
+        self._replace_with_notices(list(dict.fromkeys([*step.keys, *shown])), step)
+
+    def take_back_parts(self, keys: list[str]) -> None:
+        self._replace_with_notices(keys, self.step)
+
+    def _replace_with_notices(self, keys: list[str], step: ShownStep) -> None:
+        """An activity takes the place of any message with its id, and the client never posts one."""
+        named = {"activityType": DISCARDED, "content": {"step": f"step-{step.count}"}, "replace": True}
         self.send(*({"type": "ACTIVITY_SNAPSHOT", "messageId": key, **named} for key in keys))
 
     def sub_agent_starts(self, sub_agent: SubAgent) -> None:
@@ -134,7 +141,7 @@ class AgUi(Adapter):
         self._snapshot = None  # Another would now take this call away.
         named = {"toolCallId": call.id, "toolCallName": call.name, "parentMessageId": self._parent_id}
         self.send({"type": "TOOL_CALL_START", **named})
-        self._step_messages.append(self._parent_id)
+        self.step.keys.append(self._parent_id)
         self._holder = {"subtype": "tool-call", "entityId": call.id}
 
     def call_grows(self, call: Call, piece: str) -> None:
@@ -160,31 +167,42 @@ class AgUi(Adapter):
         named = {"messageId": self.key_of(f"{call.id}-result"), "toolCallId": call.id, "role": "tool"}
         said = {"content": make.arguments(content), "metadata": {"blockfold": marks}}
         self.send({"type": "TOOL_CALL_RESULT", **named, **said})
-        if call.id in self.shown.call_ids:
-            self._step_messages.append(named["messageId"])
+        self._results.add(named["messageId"])
 
     def show_file(self, index: int, block: Fragment) -> None:
         self.send({"type": "CUSTOM", "name": "file", "value": get.rest(block, ("extras",))})
 
     def show_data(self, data: Data) -> None:
+        self._send_activity(data)
+
+    def show_answer(self, answer: Data) -> None:
+        self.step.keys.append(self._send_activity(answer))
+
+    def end_answer(self, key: str) -> None:
+        """The client posts no activity, so a message with no text carries the step's record."""
+        self.show_part(False, key)
+        self.end_part(False, key)
+
+    def _send_activity(self, data: Data) -> str:
         own_id = next(self._data_numbers) if data.id is None else f"{data.name}-{data.id}"
+        key = self.key_of(f"data-{own_id}")
         content = data.value if isinstance(data.value, dict) else {"value": data.value}  # It must be an object.
-        named = {"messageId": self.key_of(f"data-{own_id}"), "activityType": data.name}
-        self.send({"type": "ACTIVITY_SNAPSHOT", **named, "content": content})
+        self.send({"type": "ACTIVITY_SNAPSHOT", "messageId": key, "activityType": data.name, "content": content})
+        return key
 
     def fail(self, error: BlockfoldError, error_text: str) -> None:
         self.send({"type": "RUN_ERROR", "message": error_text, "code": type(error).__name__})
 
-    def finish(self, is_cut: bool, was_stopped: bool) -> None:
+    def finish(self, is_cut: bool, was_stopped: bool, approvals: list[ApprovalId]) -> None:
         self.close_step()
         outcome: JSON = {}
         if is_cut:
             outcome = {"outcome": {"type": "cancelled"}}
-        elif interrupts := list(map(_interrupt, self.calls_to_approve())):
+        elif interrupts := list(map(_interrupt, approvals)):
             outcome = {"outcome": {"type": "interrupt", "interrupts": interrupts}}
         result = get.only(self.facts, "model", "usage", "finish_reason") | {"complete": not is_cut}
         self.send({"type": "RUN_FINISHED", **self._run, "result": result, **outcome})
 
 
-def _interrupt(call: Call) -> JSON:
-    return {"id": APPROVAL_MARK + call.id, "reason": "tool_call", "toolCallId": call.id, "responseSchema": _VERDICT}
+def _interrupt(approval: ApprovalId) -> JSON:
+    return {"id": str(approval), "reason": "tool_call", "toolCallId": approval.page_id, "responseSchema": _VERDICT}

@@ -9,6 +9,8 @@ from blockfold._wire.writing import frame
 class ChunkEvents(EventProtocol):
     """Writes each item in the stored format, with its cursor as the event's id."""
 
+    has_cursors = True
+
     def start(self) -> bytes:
         return b": open\n\n"
 

@@ -11,18 +11,24 @@ from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
 from blockfold._requests.pairing import with_results_in_place
-from blockfold.ui import _files, _inbound
+from blockfold.ui import _approvals, _files, _inbound
 from blockfold.ui._additions import InboundEnding
 from blockfold.ui._ag_ui import RECORD_MARK
+from blockfold.ui._approvals import Secret
 from blockfold.ui._inbound import InboundPart, Outcome, Record
-from blockfold.ui._record import APPROVAL_MARK
 
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "document": "file"}
 _PROMPT_ROLES = ("user", "system", "developer")
 _OTHER_ROLES = ("tool", "reasoning", "activity")
 
 
-def read(inbound: list[Any], allow_system: bool, allowance: untrusted.Allowance, resume: list[Any]) -> list[Message]:
+def read(
+    inbound: list[Any],
+    allow_system: bool,
+    allowance: untrusted.Allowance,
+    resume: list[Any],
+    secret: Secret | None = None,
+) -> list[Message]:
     messages: list[Message] = []
     turn = _Turn(allowance)
     for count, (place, message) in enumerate(untrusted.each_copied(inbound, "messages"), 1):
@@ -36,10 +42,10 @@ def read(inbound: list[Any], allow_system: bool, allowance: untrusted.Allowance,
         if count == len(inbound):  # The user has gone on, and the client settles the interrupts of the turn before.
             turn.resume(resume)
             resume = []
-        messages += [*turn.messages(), *([prompt] if blocks else [])]
+        messages += [*turn.messages(secret), *([prompt] if blocks else [])]
         turn = _Turn(allowance)
     turn.resume(resume)
-    return with_results_in_place(messages + turn.messages())
+    return with_results_in_place(messages + turn.messages(secret))
 
 
 def ending(inbound: list[Any], allowance: untrusted.Allowance, resume: list[Any], known_ids: set[str]) -> InboundEnding:
@@ -73,9 +79,9 @@ class _Turn:
         self._calls: dict[str, InboundPart] = {}
         self._strays: list[InboundPart] = []  # Replies whose calls are in an earlier turn, or were trimmed away.
 
-    def messages(self) -> list[Message]:
+    def messages(self, secret: Secret | None) -> list[Message]:
         strays = [part.outcome.as_message(part.key or "with no id") for part in self._strays if part.outcome]
-        return _inbound.steps_of(self._parts, _inbound.owners_of(self._records)) + strays
+        return _inbound.steps_of(self._parts, _inbound.owners_of(self._records), secret) + strays
 
     def replies(self) -> list[InboundPart]:
         calls = [part for part in self._parts if part and part.block["type"] == "tool_call"]
@@ -85,15 +91,15 @@ class _Turn:
         """The user's answers to the interrupts that asked for approval. Any other interrupt is the application's."""
         for place, entry in untrusted.each(entries, "resume"):
             with untrusted.within(place):
-                interrupt_id = untrusted.required(entry, "interruptId", str)
-                if not interrupt_id.startswith(APPROVAL_MARK):
+                approval = _approvals.parsed(untrusted.required(entry, "interruptId", str))
+                if approval is None:
                     continue
-                call_id = interrupt_id.removeprefix(APPROVAL_MARK)
+                call_id = approval.page_id
                 if call_id not in self._calls and not may_lack_calls:
                     raise BadData(f"the last turn has no call {call_id!r:.60}")
                 call = self._calls.get(call_id) or self._stray(call_id)
                 if call.outcome is None:
-                    call.is_approved = _is_approval(entry)
+                    call.is_approved, call.approval = _is_approval(entry), approval
                     reason = get.text(get.side_obj(entry, "payload"), "reason")
                     call.outcome = None if call.is_approved else _inbound.denial(reason, call_id)
 
@@ -107,16 +113,20 @@ class _Turn:
         if role == "tool":
             self._add_result(message)
         elif role != "activity":
-            self._note_record(message, place)
-            if message.get("content") is not None and (text := untrusted.required(message, "content", str)):
+            has_record = self._note_record(message, place)
+            text = "" if message.get("content") is None else untrusted.required(message, "content", str)
+            if text or has_record:  # A typed answer's message has only its record.
                 block = make.reasoning(text) if role == "reasoning" else make.text(text)
                 self._parts.append(InboundPart(get.text(message, "id"), block))
             for call in get.objs(message, "toolCalls"):
                 self._add_call(call, place)
 
-    def _note_record(self, holder: JSON, place: str) -> None:
-        if (value := get.text(holder, "encryptedValue")).startswith(RECORD_MARK):
+    def _note_record(self, holder: JSON, place: str) -> bool:
+        """Returns whether it has one."""
+        value = get.text(holder, "encryptedValue")
+        if value.startswith(RECORD_MARK):
             self._records.append(_inbound.opened_record(value.removeprefix(RECORD_MARK), place))
+        return value.startswith(RECORD_MARK)
 
     def _add_call(self, call: JSON, place: str) -> None:
         self._note_record(call, place)

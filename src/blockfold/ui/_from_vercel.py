@@ -11,16 +11,18 @@ from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
 from blockfold._messages.message import Message
 from blockfold._messages.stored import Role
-from blockfold.ui import _files, _inbound
+from blockfold.ui import _approvals, _files, _inbound, _typed
 from blockfold.ui._additions import InboundEnding
+from blockfold.ui._approvals import ApprovalId, Secret
 from blockfold.ui._inbound import InboundPart, Outcome, Record
-from blockfold.ui._record import APPROVAL_MARK, DISCARDED
+from blockfold.ui._record import DISCARDED
 
 _FOR_THE_PAGE_ALONE = ("data-", "source-", "custom", "reasoning-file")
+_TYPED_ANSWER = f"data-{_typed.NAME}"
 _OPEN_STATES = ("input-streaming", "input-available")
 
 
-def read(inbound: list[Any], allow_system: bool) -> list[Message]:
+def read(inbound: list[Any], allow_system: bool, secret: Secret | None = None) -> list[Message]:
     messages: list[Message] = []
     for (place, message), following in zip_longest(untrusted.each_copied(inbound, "messages"), inbound[1:]):
         if _is_continued_in(message, following):
@@ -29,7 +31,7 @@ def read(inbound: list[Any], allow_system: bool) -> list[Message]:
             role = _inbound.checked_role(message, (), allow_system)
             parts = untrusted.required(message, "parts", list)
         if role == "assistant":
-            messages += _answers(parts, _records(message, place), place)
+            messages += _answers(parts, _records(message, place), place, secret)
         elif blocks := _prompt_blocks(parts, place):
             message_id = message.get("id") if isinstance(message.get("id"), str) else None
             messages.append(_inbound.message_of_blocks(blocks, cast(Role, role), id=message_id))
@@ -77,7 +79,7 @@ def _records(message: JSON, owner: str) -> list[Record]:
     return records
 
 
-def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Message]:
+def _answers(parts: list[Any], records: list[Record], owner: str, secret: Secret | None) -> list[Message]:
     messages: list[Message] = []
     owners = _inbound.owners_of(records)
     shown: list[InboundPart | None] = []
@@ -88,11 +90,13 @@ def _answers(parts: list[Any], records: list[Record], owner: str) -> list[Messag
                 shown.append(None)
             elif kind == "steering-message":  # What the user said between two steps.
                 blocks = _prompt_blocks(untrusted.required(part, "parts", list), "its")
-                messages += [*_inbound.steps_of(shown, owners), _inbound.message_of_blocks(blocks, "user")]
+                messages += [*_inbound.steps_of(shown, owners, secret), _inbound.message_of_blocks(blocks, "user")]
                 shown = []
+            elif kind == _TYPED_ANSWER and str(part.get("id")) in owners:  # Its record has its text.
+                shown.append(InboundPart(part["id"], make.text()))
             elif not kind.startswith(_FOR_THE_PAGE_ALONE):
                 shown.append(_answer_part(kind, part))
-    return messages + _inbound.steps_of(shown, owners)
+    return messages + _inbound.steps_of(shown, owners, secret)
 
 
 def _without_discarded(parts: list[Any], owner: str) -> Iterator[tuple[str, JSON]]:
@@ -102,7 +106,8 @@ def _without_discarded(parts: list[Any], owner: str) -> Iterator[tuple[str, JSON
     discarded = {str(key) for notice in notices for key in get.listed(notice, "parts")}
     for place, part in placed:
         marks = get.side_obj(get.side_obj(part, "providerMetadata"), "blockfold")
-        if "within" not in marks and str(part.get("toolCallId") or marks.get("part")) not in discarded:
+        key = part.get("id") if part.get("type") == _TYPED_ANSWER else part.get("toolCallId") or marks.get("part")
+        if "within" not in marks and str(key) not in discarded:
             yield place, part
 
 
@@ -133,6 +138,8 @@ def _call(kind: str, part: JSON) -> InboundPart:
     args = part.get("input", part.get("rawInput")) if is_done else None
     made = InboundPart(call_id, _inbound.call_block(call_id, name, args, part.get("providerExecuted") is True), is_done)
     made.is_approved = state == "approval-responded" and get.obj(part, "approval").get("approved") is True
+    if state == "approval-responded":
+        made.approval = _approvals.parsed(get.obj(part, "approval").get("id")) or ApprovalId("")
     if state not in _OPEN_STATES and not made.is_approved:
         made.outcome = _outcome(state, part)
     return made
@@ -179,9 +186,6 @@ def _calls_in(parts: list[Any], owner: str) -> Iterator[InboundPart]:
             call = _call(kind, part)
             if part["state"] in ("approval-requested", "output-denied"):  # The page has not answered, or not anew.
                 call.outcome = None
-            elif (
-                part["state"] == "approval-responded"
-                and get.obj(part, "approval").get("id") != APPROVAL_MARK + call.key
-            ):
+            elif call.approval.page_id != call.key:
                 raise BadData("this approval was not asked for")
         yield call

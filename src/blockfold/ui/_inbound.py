@@ -12,11 +12,13 @@ from blockfold._data.exact_json import JSON
 from blockfold._data.faults import BadData
 from blockfold._dialects._common import make
 from blockfold._messages.message import AlreadyRead, Message
+from blockfold._messages.own_metadata import OwnMetadata, with_own_fields
 from blockfold._messages.stored import Role
 from blockfold._requests.allowlist import checked_block, checked_facts, checksum
 from blockfold.blocks import UsageMetadata
 from blockfold.ui import _files
-from blockfold.ui._record import APPROVED, DENIED, VERSION
+from blockfold.ui._approvals import ApprovalId, Secret, is_signed, rounded
+from blockfold.ui._record import DENIED, VERSION
 
 NOT_APPROVED = "The user has not approved this call."
 _DENIAL = "The user denied this call."
@@ -44,6 +46,7 @@ class InboundPart:
         self.is_done = is_done
         self.outcome: Outcome | None = None
         self.is_approved = False
+        self.approval = ApprovalId(key)  # As it was posted with the user's answer.
 
     @property
     def is_cut(self) -> bool:
@@ -126,7 +129,7 @@ def owners_of(records: list[Record]) -> Owners:
     return owners
 
 
-def steps_of(parts: list[InboundPart | None], owners: Owners) -> list[Message]:
+def steps_of(parts: list[InboundPart | None], owners: Owners, secret: Secret | None) -> list[Message]:
     """The answers and results of one turn. None stands where the protocol shows that a step has ended."""
     steps: list[tuple[Record | None, list[InboundPart]]] = []
     record: Record | None = None
@@ -145,7 +148,7 @@ def steps_of(parts: list[InboundPart | None], owners: Owners) -> list[Message]:
             record.awaited.discard(part.key)
         steps[-1][1].append(part)
         has_ended = False
-    return [message for record, own_parts in steps for message in _Step(own_parts).messages(record)]
+    return [message for record, own_parts in steps for message in _Step(own_parts, secret).messages(record)]
 
 
 def _unused_record(owners: Owners, key: str) -> Record | None:
@@ -160,8 +163,10 @@ def _unused_record(owners: Owners, key: str) -> Record | None:
 class _Step:
     """Makes one answer and its results again, from its parts and its record."""
 
-    def __init__(self, parts: list[InboundPart]) -> None:
+    def __init__(self, parts: list[InboundPart], secret: Secret | None) -> None:
         self._parts = parts
+        self._secret = secret
+        self._dialect: str | None = None
         self._by_key = {part.key: part for part in parts}
         self._blocks: list[Fragment] = []
         self._calls: list[tuple[Fragment, InboundPart]] = []
@@ -174,6 +179,7 @@ class _Step:
             with untrusted.within(record.place):
                 shown = record.fields["shown"]
                 fields = _facts(record.fields)
+                self._dialect = fields["dialect"]
                 self._restore(record.fields)
         for part in self._parts:
             if part.key in shown:
@@ -181,10 +187,26 @@ class _Step:
             is_cut_call = part.is_cut and part.block["type"] == "tool_call"
             self._add(call_block(part.key, part.block["name"] or "", None) if is_cut_call else part.block, part)
         self._tell_calls_apart()
-        if approved := [call["id"] for call, part in self._calls if part.is_approved]:
-            fields["metadata"][APPROVED] = approved
+        own = self._approvals() | OwnMetadata(typed=record is not None and record.fields.get("typed") is True)
+        fields["metadata"] = with_own_fields(fields["metadata"], own)
         answers = [message_of_blocks(self._blocks, "assistant", **fields)] if self._blocks else []
         return answers + self._results()
+
+    def _approvals(self) -> OwnMetadata:
+        """A signature is checked against the call as it would be run, with the numbers that the record has restored."""
+        claims = [(call, part) for call, part in self._calls if part.is_approved]
+        call_ids = [call["id"] or "" for call, _ in claims]
+        if self._secret is None:
+            return {"unproven": call_ids}
+        for call, part in claims:
+            if part.approval.page_id != part.key or not is_signed(part.approval, call, self._secret):
+                raise BadData(f"the server has not asked for the approval of {part.key!r:.60} with these arguments")
+        if len({part.key for _, part in claims}) < len(claims):
+            raise BadData("a call is approved twice")
+        return {"approved": call_ids}
+
+    def _checked(self, block: Fragment) -> Fragment:
+        return checked_block(block, self._dialect)
 
     def _add(self, block: Fragment, part: InboundPart) -> None:
         if block["type"] == "tool_call":
@@ -217,7 +239,7 @@ class _Step:
             if "spans" in entry:
                 room -= self._restore_prose(block, untrusted.required(entry, "spans", list), room)
             elif "key" not in entry:
-                self._blocks.append(checked_block(block))
+                self._blocks.append(self._checked(block))
             elif (key := untrusted.required(entry, "key", str)) in self._by_key:
                 self._restore_whole(block, self._by_key.pop(key))
 
@@ -230,7 +252,7 @@ class _Step:
             if length > room:
                 raise BadData("an echoed block is longer than its part")
             text = "".join(streamed_text(self._by_key[key].block)[start:end] for key, start, end in spans)
-            self._blocks.append(checked_block(with_text(block, text)))
+            self._blocks.append(self._checked(with_text(block, text)))
             return length
         for key, _, _ in spans:  # A signature or a citation no longer fits, so only the text goes on.
             if key in self._by_key and not self._edited.get(key):
@@ -241,31 +263,20 @@ class _Step:
     def _restore_whole(self, block: Fragment, part: InboundPart) -> None:
         inbound = part.block
         if block.get("type") in MEDIA_TYPES:
-            self._blocks.append(checked_block(block | as_fragment(get.only(inbound, "base64", "url"))))
+            self._blocks.append(self._checked(block | as_fragment(get.only(inbound, "base64", "url"))))
         elif block.get("type") != "tool_call":
-            self._blocks.append(checked_block(block))
+            self._blocks.append(self._checked(block))
         elif inbound["type"] != "tool_call":
             self._add(inbound, part)
         else:
             is_unchanged = "args" in block and rounded(block["args"]) == rounded(inbound["args"])
-            call = checked_block(block if is_unchanged else block | {"args": inbound["args"]})
+            call = self._checked(block if is_unchanged else block | {"args": inbound["args"]})
             # A result that is yet to come must find the call in the browser.
             self._add(call if part.outcome else call | {"id": part.key}, part)
 
 
 def _is_span(span: object) -> bool:
     return isinstance(span, list) and list(map(type, span)) == [str, int, int] and 0 <= span[1] <= span[2]
-
-
-def rounded(value: Any) -> Any:
-    """The value as JavaScript holds it."""
-    if isinstance(value, dict):
-        return {key: rounded(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(rounded, value))
-    if type(value) is int:
-        return float(value) if value.bit_length() < 1024 else None
-    return value
 
 
 def _facts(record: JSON) -> JSON:

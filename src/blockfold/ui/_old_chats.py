@@ -2,23 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from os import urandom
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Unsupported
-from blockfold._messages.message import Message, blocks_of
+from blockfold._messages.message import Message, blocks_of, own_of, with_own
 from blockfold._requests.outbound import with_results_apart
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files
-from blockfold.ui._adapter import Adapter
-from blockfold.ui._additions import NeedsApproval
+from blockfold.ui._adapter import Adapter, Asking
 from blockfold.ui._ag_ui import AgUi
-from blockfold.ui._earlier import Earlier
+from blockfold.ui._approvals import ApprovalId
+from blockfold.ui._earlier import Earlier, answer_id, digest, with_prompt_ids
 from blockfold.ui._inbound import reason_of_denial
-from blockfold.ui._record import APPROVAL_MARK, APPROVED
 from blockfold.ui._vercel import Vercel
 
 _TOOL_STATES = {
@@ -31,14 +29,32 @@ _TOOL_STATES = {
 
 def _turns(messages: Iterable[Message]) -> Iterator[tuple[str, list[Message]]]:
     """Each user message alone, and all that answers it together, under an id. The system prompt stays on the server."""
-    apart = with_results_in_place([part for message in messages for part in with_results_apart(message, None)], True)
-    shown = (message for message in apart if message.role in ("assistant", "tool") or _is_prompt(message))
-    prefix = urandom(4).hex()
-    for number, (is_prompt, group) in enumerate(groupby(shown, _is_prompt)):
-        if is_prompt:
-            yield from ((message.id or f"{prefix}-{number}-{at}", [message]) for at, message in enumerate(group))
-        else:
-            yield f"{prefix}-{number}", list(group)
+    apart = [part for message in with_prompt_ids(messages) for part in _parts_of(message)]
+    in_place = with_results_in_place(apart, may_continue=True)
+    shown = (message for message in in_place if message.role in ("assistant", "tool") or _is_prompt(message))
+    prompt = None
+    for is_prompt, group in groupby(shown, _is_prompt):
+        turn = list(group)
+        if not is_prompt:
+            yield answer_id(prompt) if prompt else f"answer-{digest(turn[0].id, turn[0].content_blocks)}", turn
+            continue
+        for prompt in turn:
+            if prompt.id is None:  # It stands for a result whose call is missing.
+                prompt.id = f"result-{digest(prompt.text)}"
+            yield str(prompt.id), [prompt]
+
+
+def _parts_of(message: Message) -> Iterator[Message]:
+    """The message with its results apart. Data that a user or system message holds gets an answer to hold it."""
+    *results, rest = with_results_apart(message, None)
+    yield from results
+    if rest is not message:
+        rest.id = message.id
+    own = own_of(message)
+    has_data = message.role not in ("assistant", "tool") and ("data_before" in own or "data_after" in own)
+    yield rest
+    if has_data:
+        yield with_own(Message([]), data_after=[*own.get("data_before", ()), *own.get("data_after", ())])
 
 
 def _is_prompt(message: Message) -> bool:
@@ -49,7 +65,6 @@ def _events(adapter: Adapter, turn: list[Message]) -> list[JSON]:
     for message in turn:
         adapter.add(message)
     adapter.close(None, "", False)
-    adapter.earlier.extend(turn)
     events: list[JSON] = exact_json.plain(adapter.events)
     return events
 
@@ -62,22 +77,28 @@ def _upload(block: Fragment) -> tuple[str, JSON]:
     return url, get.only(extras_of(block), "filename")
 
 
-def _still_to_approve(turn: list[Message], is_last: bool, needs_approval: NeedsApproval | None) -> NeedsApproval | None:
-    if not (is_last and needs_approval):
-        return None
-    approved = {call_id for message in turn for call_id in message.metadata.get(APPROVED, ())}
-    return lambda call: call["id"] not in approved and needs_approval(call)
+def _nothing_earlier() -> Earlier:
+    earlier = Earlier()
+    earlier.is_known = True
+    return earlier
 
 
-def to_vercel(messages: Iterable[Message], needs_approval: NeedsApproval | None = None) -> list[JSON]:
+def _ending_of(turn: list[Message]) -> JSON:
+    return get.rest({"ending": turn[-1].ending})
+
+
+def to_vercel(messages: Iterable[Message], asking: Asking) -> list[JSON]:
     made: list[JSON] = []
-    earlier, turns = Earlier(), list(_turns(messages))
+    earlier, turns = _nothing_earlier(), list(_turns(messages))
     for message_id, turn in turns:
         if turn[0].role == "user":
             made.append({"id": message_id, "role": "user", "parts": list(map(_vercel_part, blocks_of(turn[0])))})
         else:
-            adapter = Vercel(None, earlier, _still_to_approve(turn, turn is turns[-1][1], needs_approval))
-            made.append({"id": message_id, "role": "assistant", **_vercel_answer(_events(adapter, turn))})
+            adapter = Vercel(message_id, earlier, asking if turn is turns[-1][1] else Asking())
+            answer = _vercel_answer(_events(adapter, turn))
+            answer["metadata"] |= _ending_of(turn)
+            made.append({"id": message_id, "role": "assistant", **answer})
+        earlier.extend(turn)
     return made
 
 
@@ -91,6 +112,7 @@ def _vercel_part(block: Fragment) -> JSON:
 def _vercel_answer(events: list[JSON]) -> JSON:
     parts: list[JSON] = []
     by_id: dict[str, JSON] = {}
+    data_parts: dict[tuple[str, str], JSON] = {}
     metadata: JSON = {"steps": {}}
     for event in events:
         kind = event["type"]
@@ -112,10 +134,19 @@ def _vercel_answer(events: list[JSON]) -> JSON:
             _call_of(by_id, event).update(state="approval-requested", approval={"id": event["approvalId"]})
         elif kind in ("file", "source-url", "source-document"):
             parts.append(event)
+        elif kind.startswith("data-"):
+            _add_data_part(event, parts, data_parts)
         elif news := event.get("messageMetadata"):
             metadata["steps"].update(news.pop("steps", {}))
             metadata.update(news)
     return {"metadata": metadata, "parts": parts}
+
+
+def _add_data_part(event: JSON, parts: list[JSON], by_id: dict[tuple[str, str], JSON]) -> None:
+    part = by_id.setdefault((event["type"], event["id"]), event) if "id" in event else event
+    if part is event:
+        parts.append(part)
+    part["data"] = event["data"]
 
 
 def _call_of(calls: dict[str, JSON], event: JSON) -> JSON:
@@ -133,21 +164,25 @@ def _tool_fields(event: JSON) -> JSON:
     reason = reason_of_denial(event["errorText"]) if event["type"] == "tool-output-error" else None
     if reason is None:
         return fields
-    approval = {"id": APPROVAL_MARK + event["toolCallId"], "approved": False, **get.rest({"reason": reason or None})}
+    approval = {"id": str(ApprovalId(event["toolCallId"])), "approved": False, **get.rest({"reason": reason or None})}
     return get.rest(fields, ("errorText",)) | {"state": "output-denied", "approval": approval}
 
 
-def to_ag_ui(messages: Iterable[Message], needs_approval: NeedsApproval | None = None) -> list[JSON]:
+def to_ag_ui(messages: Iterable[Message], asking: Asking) -> list[JSON]:
     made: list[JSON] = []
-    earlier, turns = Earlier(), list(_turns(messages))
+    earlier, turns = _nothing_earlier(), list(_turns(messages))
     for message_id, turn in turns:
-        if turn[0].role != "user":
-            adapter = AgUi("", message_id, earlier, None, _still_to_approve(turn, turn is turns[-1][1], needs_approval))
-            made += _ag_ui_answer(_events(adapter, turn))
-            continue
-        parts = list(map(_ag_ui_part, blocks_of(turn[0])))
-        is_plain = [part["type"] for part in parts] == ["text"]
-        made.append({"id": message_id, "role": "user", "content": parts[0]["text"] if is_plain else parts})
+        if turn[0].role == "user":
+            parts = list(map(_ag_ui_part, blocks_of(turn[0])))
+            is_plain = [part["type"] for part in parts] == ["text"]
+            made.append({"id": message_id, "role": "user", "content": parts[0]["text"] if is_plain else parts})
+        else:
+            adapter = AgUi("", message_id, message_id, earlier, asking if turn is turns[-1][1] else Asking())
+            answer = _ag_ui_answer(_events(adapter, turn))
+            if answer and turn[-1].ending:
+                answer[-1]["metadata"] = answer[-1].get("metadata", {}) | _ending_of(turn)
+            made += answer
+        earlier.extend(turn)
     return made
 
 
@@ -185,13 +220,16 @@ def _ag_ui_answer(events: list[JSON]) -> list[JSON]:
             _call_of(calls, event)
             said = {key: event[key] for key in ("role", "toolCallId", "content", "metadata")}
             messages[event["messageId"]] = {"id": event["messageId"], **said}
+        elif kind == "ACTIVITY_SNAPSHOT":
+            said = {key: event[key] for key in ("activityType", "content")}
+            messages[event["messageId"]] = {"id": event["messageId"], "role": "activity", **said}
         elif kind == "REASONING_ENCRYPTED_VALUE":
-            holders = messages if event["subtype"] == "message" else calls
-            holders[event["entityId"]]["encryptedValue"] = event["encryptedValue"]
+            entities = messages if event["subtype"] == "message" else calls
+            entities[event["entityId"]]["encryptedValue"] = event["encryptedValue"]
         elif event.get("name") == "citation" and "part" in event["value"]:
             metadata = messages[event["value"]["part"]].setdefault("metadata", {"citations": []})
             metadata["citations"].append(event["value"])
         elif interrupts := event.get("outcome", {}).get("interrupts"):
-            holder = next(message for message in reversed(messages.values()) if "toolCalls" in message)
-            holder.setdefault("metadata", {})["interrupts"] = interrupts
+            holders = (message for message in reversed(messages.values()) if "toolCalls" in message)
+            next(holders, {}).setdefault("metadata", {})["interrupts"] = interrupts
     return list(messages.values())

@@ -15,13 +15,11 @@ from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, STREAMED_KEY, is_blank, streamed_text, without
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._messages.own_metadata import own_fields
 from blockfold._requests.allowlist import allowed_block, allowed_facts, checksum
 
 VERSION = 1
 DENIED = "denied_call"  # In the metadata of a result that stands for a denial: the id that the page knows the call by.
-APPROVED = "approved"  # In the metadata of an answer: the ids of the calls that the user has approved.
-PAGE_IDS = "page_ids"  # Beside them: the page's id of each call that it has answered, where that is not the call's own.
-APPROVAL_MARK = "approve-"  # An approval's id is this, and then the page's id of its call.
 DISCARDED = "blockfold-discarded"  # The name of the data that tells the page which parts were taken back.
 _LONG_NUMBER = re.compile(r"\d{16}|\de\+")  # JavaScript is exact up to 15 digits, and writes 1e+16 as an integer.
 
@@ -58,12 +56,13 @@ class Shown:
                 continue
             own = _showing(spans.get(index, []), streamed_text(block), texts) if block["type"] in PROSE_TYPES else []
             citations += _placed_citations(index, block, own, units)
-            if allowed := allowed_block(block):
+            if allowed := allowed_block(block, fold.facts.get("dialect")):
                 entries.append(_entry(allowed, own, self.keys.get(index)))
         record = {
             "version": VERSION,
             **allowed_facts(fold),
             **get.only(fold.facts, "id", "usage", "finish_reason", "complete"),
+            **get.only(own_fields(fold.metadata), "typed"),
             "shown": {key: checksum(text) for key, text in texts.items()} | dict.fromkeys(self.call_ids, 0),
             "blocks": entries,
         }

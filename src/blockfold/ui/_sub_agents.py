@@ -1,7 +1,7 @@
 """What a tool that is a stream or a run shows on the page: its text and its reasoning, under its call."""
 
 from functools import reduce
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._dialects._common.listener import Call, Listener, Part
@@ -9,14 +9,16 @@ from blockfold._dialects._common.usage import summed
 from blockfold._messages.chunk import Chunk, chunk_of
 from blockfold._messages.data import Data
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import Discard, Nested, RunItem, one_level_up, under
-from blockfold._messages.transcript import nested_messages
+from blockfold._messages.run_items import Discard, Nested, RunItem, StepNumbers, one_level_up, under
+from blockfold._messages.transcript import nested_messages, stored_data
 from blockfold._writing.walker import Walker
 from blockfold.blocks import UsageMetadata
 
 
 class SubAgentDisplay(Protocol):
     """What an adapter does for a sub-agent."""
+
+    nests_text_as_reasoning: ClassVar[bool]
 
     def next_key(self) -> str: ...
 
@@ -32,7 +34,7 @@ class SubAgentDisplay(Protocol):
 
     def show_data(self, data: Data) -> None: ...
 
-    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None: ...
+    def take_back_parts(self, keys: list[str]) -> None: ...
 
 
 class SubAgent(Listener):
@@ -43,11 +45,10 @@ class SubAgent(Listener):
     def __init__(self, adapter: SubAgentDisplay, within: tuple[str, ...], name: str) -> None:
         self.within = within  # The ids of its calls, of which the first is the page's.
         self.name = name
-        self.keys: list[str] = []  # Of all the parts that it and its own tools have shown.
         self._adapter = adapter
         self._walker: Walker | None = None
-        self._step: int | None = None
-        self._keys_before_step = 0
+        self._numbers = StepNumbers()
+        self._keys_by_step: dict[int, list[str]] = {}
         self._parts: dict[Part, str] = {}
         self._call_names: dict[str | None, str] = {}
         self._tools: dict[str | None, SubAgent] = {}
@@ -56,26 +57,43 @@ class SubAgent(Listener):
 
     def add(self, item: RunItem) -> None:
         if isinstance(item, Chunk):
-            self._add_chunk(item, item.step)
+            self._add_chunk(item, item)
         elif isinstance(item, Nested):
             self._tool(item.within[0]).add(one_level_up(item))
         elif isinstance(item, Data):
             self._adapter.show_data(item)
         elif isinstance(item, Discard):
-            self._settle()
-            self._adapter.take_back(self.keys[self._keys_before_step :], None)
-            del self.keys[self._keys_before_step :]
-        elif item.role == "assistant":
-            self._add_chunk(chunk_of(item), None)
-        elif item.role == "tool":
-            for earlier in replayed(item):
-                self.add(earlier)
-            self._end_tool(item.tool_call_id, item.is_error)
+            number = self._numbers.named_by(item)
+            if number == self._numbers.last:
+                self._settle()
+            self._adapter.take_back_parts(self._keys_by_step.pop(number, []))
+        else:
+            self._add_message(item)
 
-    def _add_chunk(self, chunk: Chunk, step: int | None) -> None:
-        if step is None or step != self._step:
+    def _add_message(self, message: Message) -> None:
+        for data in stored_data(message, is_before=True):
+            self._adapter.show_data(data)
+        if message.role == "assistant":
+            self._add_chunk(chunk_of(message), message)
+        elif message.role == "tool":
+            for earlier in replayed(message):
+                self.add(earlier)
+            self._end_tool(message.tool_call_id, message.is_error)
+        for data in stored_data(message, is_before=False):
+            self._adapter.show_data(data)
+
+    @property
+    def keys(self) -> list[str]:
+        """Of all the parts that it and its own tools have shown."""
+        return [key for keys in self._keys_by_step.values() for key in keys]
+
+    def _keys_of_step(self) -> list[str]:
+        return self._keys_by_step.setdefault(self._numbers.last, [])
+
+    def _add_chunk(self, chunk: Chunk, item: Chunk | Message) -> None:
+        if self._numbers.begins_step(item):
             self._settle()
-            self._walker, self._step, self._keys_before_step = Walker(self), step, len(self.keys)
+            self._walker = Walker(self)
         if self._walker:
             self._walker.add(chunk)
 
@@ -94,7 +112,7 @@ class SubAgent(Listener):
     def _end_tool(self, call_id: str | None, has_failed: bool) -> None:
         if tool := self._tools.pop(call_id, None):
             self._usage.append(tool.end(has_failed))
-            self.keys += tool.keys
+            self._keys_of_step().extend(tool.keys)
 
     def end(self, has_failed: bool) -> UsageMetadata | None:
         """Returns all that it has used."""
@@ -106,14 +124,17 @@ class SubAgent(Listener):
 
     def part_starts(self, part: Part) -> None:
         key = self._parts[part] = self._adapter.next_key()
-        self.keys.append(key)
+        self._keys_of_step().append(key)
         self._adapter.show_nested_part(part.kind == "reasoning", key, self)
 
     def part_grows(self, part: Part, piece: str) -> None:
-        self._adapter.show_piece(part.kind == "reasoning", self._parts[part], piece)
+        self._adapter.show_piece(self._is_reasoning(part), self._parts[part], piece)
 
     def part_ends(self, part: Part) -> None:
-        self._adapter.end_part(part.kind == "reasoning", self._parts.pop(part))
+        self._adapter.end_part(self._is_reasoning(part), self._parts.pop(part))
+
+    def _is_reasoning(self, part: Part) -> bool:
+        return part.kind == "reasoning" or self._adapter.nests_text_as_reasoning
 
     def call_starts(self, call: Call) -> None:
         pass

@@ -1,9 +1,8 @@
 """The Vercel AI SDK's UI message stream."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from itertools import count
-from os import urandom
-from typing import ClassVar, cast
+from typing import ClassVar, NamedTuple, cast
 
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._data import get
@@ -13,12 +12,15 @@ from blockfold._dialects._common import make
 from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
+from blockfold._messages.message import Message
+from blockfold._streams.broadcast import Audience
 from blockfold._wire.writing import DONE
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
-from blockfold.ui._adapter import Adapter, Result
-from blockfold.ui._earlier import Earlier
-from blockfold.ui._record import APPROVAL_MARK, DISCARDED
+from blockfold.ui._adapter import Adapter, Asking, Result, ShownStep
+from blockfold.ui._approvals import ApprovalId
+from blockfold.ui._earlier import Earlier, digest, open_calls, undecided_calls
+from blockfold.ui._record import DISCARDED
 from blockfold.ui._sub_agents import SubAgent
 
 _REASONS = {
@@ -44,67 +46,112 @@ def _reason(facts: Facts) -> str:
     return _REASONS.get(facts.get("finish_reason", ""), "other")
 
 
+def _data_event(data: Data) -> JSON:
+    optional = get.rest({"id": data.id, "transient": data.transient or None})
+    return {"type": f"data-{data.name}", **optional, "data": data.value}
+
+
+class Opening(NamedTuple):
+    """What a response tells the page before its run's first item."""
+
+    message_id: str | None = None
+    turn: Sequence[Message] = ()  # The stored start of the turn, for a page that builds the message anew.
+    calls: Sequence[ToolCall] = ()  # The least of it without which the results that follow would fail there.
+    denied: Sequence[str] = ()
+
+
+def opening_for(earlier: Earlier, message_id: str | None, audience: Audience) -> tuple[Opening, Earlier]:
+    """The opening, and what the page then holds from before it.
+
+    After an approval, the page that has posted goes on with its last message. One that resumes starts that message
+    from nothing. A broadcast's first response is to the post. Which one a Redis reader is, nothing tells.
+    """
+    turn = earlier.unfinished_turn()
+    denied = [call_id for call_id, _ in earlier.denials()]
+    if not turn:
+        return Opening(message_id or earlier.answer_id()), earlier
+    if audience.has_been_served:
+        before = Earlier(earlier.messages[: -len(turn)])
+        return Opening(message_id or earlier.answer_id(), turn, denied=denied), before
+    if audience.name is None:  # Given a new id, useChat would keep its last message twice.
+        return Opening(denied=denied), earlier
+    answer, still_open = open_calls(turn)
+    undecided = {call["id"] for call in undecided_calls(turn)}
+    decided = {*denied, *(call["id"] for call in still_open if call["id"] not in undecided)}
+    calls = [call for call in answer.tool_calls if call["id"] in decided] if answer else []
+    return Opening(calls=calls, denied=denied), earlier
+
+
 class Vercel(Adapter):
     """Writes one assistant message, with a part for each stretch of text and each call."""
 
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
+    # A page that knows nothing of sub-agents must not show their text as the answer.
+    nests_text_as_reasoning = True
+
     def __init__(
-        self,
-        message_id: str | None,
-        earlier: Earlier,
-        needs_approval: Callable[[ToolCall], bool] | None = None,
-        can_reset_step: bool = False,
+        self, seed: str, earlier: Earlier, asking: Asking, opening: Opening | None = None, can_reset_step: bool = False
     ) -> None:
-        super().__init__(message_id, earlier, needs_approval)
-        self._message_id = message_id
+        super().__init__(seed, earlier, asking)
+        self._opening = opening or Opening()
         self._can_reset_step = can_reset_step  # Version 6 fails on that event.
         # After a tool that ran in the browser, a second response adds to the same message. Its keys must differ.
-        self._prefix = urandom(4).hex()
+        self._prefix = digest(seed)[:8]
         self._source_ids: dict[str, str] = {}
         self._source_numbers = count(1)
+        self._step_data: dict[object, JSON] = {}  # The application's data since the step began.
 
     def key_of(self, number: int) -> str:
         return f"{self._prefix}-{number}"
 
     def start(self) -> bytes:
-        # In mid-turn, useChat goes on with its last message. Given a new id, it would keep that message twice.
-        message_id = None if self.earlier.ends_in_mid_turn else self._message_id
-        self.send(get.rest({"type": "start", "messageId": message_id}))
-        self.send(*({"type": "tool-output-denied", "toolCallId": call_id} for call_id, _ in self.earlier.denials()))
+        opening = self._opening
+        self.send(get.rest({"type": "start", "messageId": opening.message_id}))
+        self.replay(opening.turn)
+        for call in opening.calls:
+            self.send(
+                {
+                    "type": "tool-input-available",
+                    "toolCallId": call["id"],
+                    "toolName": call["name"],
+                    "input": call["args"],
+                }
+            )
+        self.send(*({"type": "tool-output-denied", "toolCallId": call_id} for call_id in opening.denied))
         return self.take()
 
     def step_starts(self) -> None:
+        self._step_data = {}
         self.send({"type": "start-step"})
 
     def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
-        step = get.only(facts, "model", "usage") | {"finishReason": _reason(facts), "record": record}
+        about = get.only(facts, "model", "usage") | {"finishReason": _reason(facts), "record": record}
         if citations:
-            step["citations"] = [citation | {"sourceId": self._source_id(citation)} for citation in citations]
-        self._describe_step(step)
+            about["citations"] = [citation | {"sourceId": self._source_id(citation)} for citation in citations]
+        self._describe(self.step, about)
 
-    @property
-    def _step_key(self) -> str:
-        return f"{self._prefix}-step-{self.step_count}"
+    def _key_of_step(self, step: ShownStep) -> str:
+        return f"{self._prefix}-step-{step.count}"
 
-    def _describe_step(self, step: JSON) -> None:
+    def _describe(self, step: ShownStep, about: JSON) -> None:
         """The client merges objects deeply, and would replace a list."""
-        self.send({"type": "message-metadata", "messageMetadata": {"steps": {self._step_key: step}}})
+        self.send({"type": "message-metadata", "messageMetadata": {"steps": {self._key_of_step(step): about}}})
 
-    def take_back(self, keys: list[str], call_ids: list[str] | None) -> None:
-        is_own_step = call_ids is not None
-        if is_own_step:
-            self._describe_step({"discarded": True})
-        if is_own_step and self._can_reset_step:
-            self.send({"type": "reset-step"})
+    def take_back_step(self, step: ShownStep) -> None:
+        self._describe(step, {"discarded": True})
+        if self._can_reset_step and step is self.step:
+            self.send({"type": "reset-step"}, *self._step_data.values())  # That data belongs to the turn.
             self._source_ids.clear()  # The page may have lost them, so they are shown again when they are cited.
         else:
-            step = {"step": self._step_key} if is_own_step else {}
-            self.show_data(Data(DISCARDED, step | {"parts": keys + (call_ids or [])}))
+            self.show_data(Data(DISCARDED, {"step": self._key_of_step(step), "parts": step.keys + step.call_ids}))
+
+    def take_back_parts(self, keys: list[str]) -> None:
+        self.show_data(Data(DISCARDED, {"parts": keys}))
 
     def show_nested_part(self, is_reasoning: bool, key: str, sub_agent: SubAgent) -> None:
-        marks = _marked({"part": key, "within": list(sub_agent.within)})
-        self.send({"type": "reasoning-start" if is_reasoning else "text-start", "id": key, **marks})
+        marks = {"part": key, "within": list(sub_agent.within), "kind": "reasoning" if is_reasoning else "text"}
+        self.send({"type": "reasoning-start", "id": key, **_marked(marks)})
 
     def sub_agent_starts(self, sub_agent: SubAgent) -> None:
         """Its call's part shows that."""
@@ -165,7 +212,13 @@ class Vercel(Adapter):
             self.send({"type": "file", "mediaType": _files.mime_type_of(block), "url": url, **_marked({"part": key})})
 
     def show_data(self, data: Data) -> None:
-        self.send({"type": f"data-{data.name}", **get.rest({"id": data.id}), "data": data.value})
+        event = _data_event(data)
+        if not data.transient:
+            self._step_data[len(self._step_data) if data.id is None else (data.name, data.id)] = event
+        self.send(event)
+
+    def show_answer(self, answer: Data) -> None:
+        self.send(_data_event(answer))
 
     def fail(self, error: BlockfoldError, error_text: str) -> None:
         self.send({"type": "error", "errorText": error_text})
@@ -178,14 +231,14 @@ class Vercel(Adapter):
         self.close_step()
         self.send({"type": "start-step"}, {"type": "message-metadata", "messageMetadata": {"steps": {}}})
 
-    def finish(self, is_cut: bool, was_stopped: bool) -> None:
+    def finish(self, is_cut: bool, was_stopped: bool, approvals: list[ApprovalId]) -> None:
         if is_cut:
-            if self.step_has_calls or (was_stopped and not self.step_count):
+            if self.step.call_ids or (was_stopped and not self.step.count):
                 self._keep_from_posting_again()
             self.send({"type": "abort"})
             return
-        for call in self.calls_to_approve():
-            self.send({"type": "tool-approval-request", "approvalId": APPROVAL_MARK + call.id, "toolCallId": call.id})
+        for approval in approvals if self.step.count else ():  # The page still asks about an earlier response's.
+            self.send({"type": "tool-approval-request", "approvalId": str(approval), "toolCallId": approval.page_id})
         self.close_step()
         metadata = get.only(self.facts, "model", "usage")
         self.send(get.rest({"type": "finish", "finishReason": _reason(self.facts), "messageMetadata": metadata}))

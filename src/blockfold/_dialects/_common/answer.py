@@ -8,7 +8,7 @@ from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
-from blockfold._dialects._common.marks import CARRIED
+from blockfold._dialects._common.marks import CARRIED, OWN_KEY, UPSTREAMS_KEY
 from blockfold._dialects._common.outbox import Outbox
 from blockfold._dialects._common.usage import Counting, UsageTracker
 from blockfold.blocks import UsageMetadata
@@ -40,6 +40,9 @@ class Answer:
         if reason != self._fold.facts.get("finish_reason"):
             self._fold.facts["finish_reason"] = self._outbox.facts["finish_reason"] = reason
 
+    def pause(self) -> None:
+        self._fold.facts["paused"] = self._outbox.facts["paused"] = True
+
     def name(self, answer_id: object = None, model: object = None) -> None:
         """Take the id and the model as the provider gave them. An odd one must not cost the answer."""
         facts = self._fold.facts
@@ -64,6 +67,8 @@ class Answer:
             if key not in read and value != noted.get(key) and (value or value not in get.EMPTY):
                 if self._outbox.suspect:
                     key, value = exact_json.clean([key, value])
+                if key == OWN_KEY:
+                    key = UPSTREAMS_KEY
                 if value is not None and value != noted.get(key):
                     noted[key] = self._outbox.metadata[key] = value
 

@@ -13,14 +13,13 @@ from blockfold._dialects._common.outbound import OutboundMessage, Target
 
 
 class Allowlist(NamedTuple):
-    """What the provider needs back of an answer, beside its text, calls and signatures.
+    """What an answer of this provider may hold when it comes back through a browser or a gateway's client.
 
-    Only this travels through a browser or a gateway's client. It comes back untrusted and goes into a request as it
-    is, so name nothing that could make a block a message, or make the provider open a file.
+    It comes back untrusted and goes into a request as it is. So name no type that could make a block a message, and
+    name every key that would make the provider open a file.
     """
 
-    text_extras: tuple[str, ...] = ()  # Keys of `extras` whose values are strings.
-    other_extras: tuple[str, ...] = ()
+    text_extras: tuple[str, ...] = ()  # Keys of `extras` whose values must be strings.
     block_types: str = ""  # A pattern for the provider's own names of blocks, which `extras` may hold.
     opaque_types: tuple[str, ...] = ()  # Of non_standard blocks.
     reasoning_fields: str = ""  # A pattern for the `reasoning_field` in the metadata.

@@ -11,6 +11,7 @@ from blockfold._chunks.fragments import as_fragment, delta_fragment, extras_of, 
 from blockfold._chunks.rope import MAX_LOOSE_PIECES
 from blockfold._data import binary, exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._dialects._common import make
 from blockfold._dialects._common.answer import Answer
 from blockfold._dialects._common.block import Block
@@ -32,9 +33,7 @@ class Builder:
 
     def open(self, index: int, fragment: Fragment) -> Block:
         if self.ended:
-            self.answer.warn(
-                "content came after the end marker, perhaps from a second response, and was joined to the first"
-            )
+            raise second_response()
         if index > self._last_index:
             self._last_index = index
             self.calls.a_later_block_starts()

@@ -5,6 +5,7 @@
   the finish reason, so that they all finish in their order.
 - A call with no arguments looks like one that was cut off. It finishes as `{}` when a later block starts after its
   close, or when the message ends cleanly.
+- A client answers a call by its id, so one that repeats an id of the same answer gets a number as it finishes.
 - A call that the provider takes back is withdrawn: it becomes invalid, even if it had finished.
 """
 
@@ -29,6 +30,7 @@ class Calls:
         self._closed_without_arguments: list[Block] = []
         self._closed_too_early: Block | None = None  # The first call that was closed in the middle of its arguments.
         self._displaced: list[Block] = []
+        self._used_ids = ids.UniqueIds()
 
     def add(self, call: Block) -> None:
         self._unfinished[call] = None
@@ -126,8 +128,13 @@ class Calls:
 
     def _finish(self, call: Block) -> None:
         del self._unfinished[call]
-        call_id = call.fields.get("id") or ""
-        if call in self.for_client and not self._answer.id and ids.is_derived(call_id):
-            self._outbox.send(call, call.blank() | {"id": ids.with_arguments(call_id, call.whole_arguments)})
+        if call in self.for_client and (call_id := call.fields.get("id")):
+            self._settle_id(call, call_id)
         call.drop_parsed_arguments()
         self._outbox.announce(call)
+
+    def _settle_id(self, call: Block, given: str) -> None:
+        is_alike_in_all_answers = not self._answer.id and ids.is_derived(given)
+        wanted = ids.with_arguments(given, call.whole_arguments) if is_alike_in_all_answers else given
+        if (final := self._used_ids.claim(wanted)) != given:
+            self._outbox.send(call, call.blank() | {"id": final})

@@ -18,6 +18,7 @@ class DeltaShape(NamedTuple):
     labels: frozenset[str] = frozenset()
     noise: tuple[Path, ...] = ()  # Fields that change in every event and that the dialect does not read.
     copies: tuple[Path, ...] = ()  # Where the event repeats the piece.
+    number: Path | None = None  # The one among them that numbers the events.
     may_be_object: bool = False  # Some servers send arguments as an object, which stands for its JSON text.
 
 

@@ -80,6 +80,7 @@ class DialectEncoder(ABC):
     """Spells one answer. It appends each event to `frames`, from where its caller takes them."""
 
     keep_alive: ClassVar[bytes | None] = KEEP_ALIVE  # None where `send_progress` has to write one.
+    needs_unique_ids: ClassVar[bool] = False  # Its clients need each call of a conversation to have an id of its own.
     illegal_in_id: ClassVar[str] = ""  # A pattern for the characters that a call's id must not have.
     streams_arguments: ClassVar[bool] = True
     has_text_arguments: ClassVar[bool] = False  # So it can carry arguments that are no JSON.

@@ -1,5 +1,6 @@
 """Ids for calls that come with none. They are made of what a stream and its whole body share, and never random."""
 
+import re
 from binascii import crc32
 from collections.abc import Callable
 
@@ -9,6 +10,8 @@ from blockfold._dialects._common.marks import SEAL_MARK
 
 _PREFIX = "call_bf"
 _DIGEST_LENGTH = 8
+_SUFFIX = re.compile(r"_bf[0-9a-f]{8}\Z")
+_COUNTED = re.compile(r"(?:\A|[_:.-])\d{1,4}\Z")  # Such as `call_0`, or Kimi's `functions.tide:0`.
 
 
 def derived(response_id: str | None, position: int, name: str | None) -> str:
@@ -44,6 +47,21 @@ class UniqueIds:
             claimed = variant(number) if variant else f"{call_id}_{number}"
         self._used.add(claimed)
         return claimed
+
+
+def is_counted(call_id: str) -> bool:
+    """Whether the id only counts the calls, as from a server that begins its ids anew in each answer."""
+    return _COUNTED.search(call_id) is not None and not is_derived(call_id)
+
+
+def with_suffix(call_id: str, seed: object) -> str:
+    """An id that may repeat, made unique for a client. `seed` is what sets its answer apart from the others."""
+    return f"{call_id}_bf{crc32(exact_json.encode(seed)):08x}"
+
+
+def without_suffix(call_id: str) -> str:
+    """The id as its provider gave it."""
+    return _SUFFIX.sub("", call_id) if "_bf" in call_id else call_id
 
 
 def _made_of(parts: list[object], position: str) -> str:

@@ -1,6 +1,8 @@
 """The marks that blockfold puts into what it writes, and looks for in what it reads."""
 
 CARRIED = "blockfold"  # The field in which a block rides that the format's plain schema has no place for.
+OWN_KEY = "blockfold"  # In a message's metadata: all that blockfold itself records there.
+UPSTREAMS_KEY = "upstream_blockfold"  # Where a provider's own field of that name goes.
 DECLARED = "declared_as"  # In a call's extras: the namespace and the kind that the client's request gave its tool.
 MADE_UP = "_bf_"  # In an id that an encoder had to make up.
 SEAL_MARK = "__bf1"  # A seal starts with it. The digit is the seal's version.

@@ -90,6 +90,8 @@ def write_answer_format(out: SettingsWriter, path: str, schema_path: str) -> Non
         out.put(f"{path}.type", "json_object")
     if schema is None:
         return
+    if out.is_schema_a_class and schemas.is_strict_for_openai(closed := schemas.closed_for_openai(schema)):
+        schema = closed
     wants_strict, can_be_strict = out.take("strict_schema"), schemas.is_strict_for_openai(schema)
     if wants_strict and not can_be_strict:
         out.warn("'strict' was dropped from the answer's schema: it does not meet the target's rules for that.")

@@ -70,6 +70,16 @@ class Labelled:
         """A whole block, after all those so far."""
         return self._out.put(self._first_index + self._order.place(None), fragment)
 
+    def put_last(self, fragment: Fragment, hit_limit: bool) -> None:
+        """The last block of a whole body. If it is a call and a token limit ended the answer, it never finishes.
+
+        Such a body has the arguments as an object, which the provider has closed for the model.
+        """
+        if hit_limit and fragment["type"] == "tool_call_chunk":
+            self._out.abandon(self._out.open(self._first_index + self._order.place(None), fragment))
+        else:
+            self.put(fragment)
+
     def of_kind(self, label: int | None, kind: str) -> Block:
         """The open block for a delta. The opening event may be missing, as from llama.cpp."""
         block = self._current.get(label)

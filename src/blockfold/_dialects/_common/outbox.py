@@ -11,6 +11,7 @@ from blockfold._data import exact_json
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.delta_shape import DeltaShape, Sink
+from blockfold._dialects._common.sequence import Sequence
 from blockfold._dialects._common.usage import Counting
 
 # A chunk's fragments, finished blocks, facts, metadata and warnings.
@@ -33,6 +34,7 @@ class Outbox:
         "offer",
         "opened",
         "pieces",
+        "sequence",
         "suspect",
         "warnings",
     )
@@ -51,6 +53,7 @@ class Outbox:
         # For the fast path.
         self.offer: Offer | None = None
         self.counted: tuple[str, Counting] | None = None  # Under which key the usage was, and how it is read.
+        self.sequence: Sequence | None = None  # While the events are numbered reliably.
 
     def take(self) -> News:
         if self.pieces:

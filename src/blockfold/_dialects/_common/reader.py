@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from blockfold._chunks.fragment_types import FinishReason, Fragment
+from blockfold._chunks.fragment_types import PAUSE_WORDS, FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL
 from blockfold._data.exact_json import JSON
 from blockfold._data.faults import Malformed
@@ -92,6 +92,10 @@ class Reader(ABC):
             fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
         return fragment
 
+    def is_token_limit(self, word: str) -> bool:
+        """Whether this finish reason, in the provider's own word, says that the model ran out of tokens."""
+        return self.reasons.get(word.lower()) in ("length", "context_exceeded")
+
     @property
     def is_clean(self) -> bool:
         """Nothing says that the model was cut short."""
@@ -103,11 +107,13 @@ class Reader(ABC):
         if word.lower() in FAILURES:
             raise reported({"code": word, "message": f"the answer ended with the finish reason {word!r}"})
         self.reason = reason or self.reasons.get(word.lower(), "other")
+        if word in PAUSE_WORDS or self.answer.noted("native_finish_reason") in PAUSE_WORDS:  # OpenRouter's field.
+            self.answer.pause()
         self.out.calls.a_finish_reason_comes()
         self._set_finish_reason()
 
     def restart(self) -> None:
-        """Another response begins in the same stream. The calls that the last one left open stay unfinished."""
+        """An SDK goes on with the answer in another response. The calls that the last one left open stay unfinished."""
         self.flush()
         self.out.finish_all_but_calls()
         self.out.calls.abandon_all()

@@ -75,6 +75,23 @@ def is_strict_for_openai(schema: JSON) -> bool:
     return True
 
 
+def closed_for_openai(schema: JSON) -> JSON:
+    """A copy of a class's schema in which each object is closed and requires all its properties.
+
+    The class's other values stay valid, since a field with a default also takes a value. A map cannot be closed.
+    """
+    closed: JSON = exact_json.plain(schema)
+    for node in subschemas(closed):
+        if isinstance(node.get("properties"), dict):
+            node.setdefault("additionalProperties", False)
+            node["required"] = list(node["properties"])
+        if node.get("default", ...) is None:
+            del node["default"]
+        if "$ref" in node and len(node) > 1:  # OpenAI takes nothing beside a reference.
+            node["anyOf"] = [{"$ref": node.pop("$ref")}]
+    return closed
+
+
 def _has_optional(node: JSON) -> bool:
     properties, required = node.get("properties"), node.get("required")
     names = set(map(str, required)) if isinstance(required, list) else set()

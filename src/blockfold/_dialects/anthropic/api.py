@@ -26,7 +26,6 @@ API = Api(
     history.build,
     Allowlist(
         text_extras=("name", "server_name", "tool_name", "toolset_name"),
-        other_extras=("caller",),
         block_types=".*_result",
         opaque_types=("compaction", "fallback", "mcp_tool_listing"),
         file_keys=("file_id",),

@@ -68,6 +68,7 @@ class AnthropicEncoder(DialectEncoder):
     """Writes one content block after another, and keeps the message that they add up to."""
 
     keep_alive = named_frame({"type": "ping"})
+    needs_unique_ids = True  # Claude Code does.
     illegal_in_id = r"[^A-Za-z0-9_-]"
     has_refusals = False
 
@@ -117,7 +118,8 @@ class AnthropicEncoder(DialectEncoder):
             self.expect_no_pieces()
             return
         if "redacted_content" in extras:
-            self._start({"type": "redacted_thinking", "data": extras["redacted_content"]})
+            unknown = get.rest(extras, ("redacted_content",)) if self.is_native else {}
+            self._start({"type": "redacted_thinking", "data": extras["redacted_content"]} | unknown)
             self.expect_no_pieces()
             return
         self._prose[len(self._content)] = entry
@@ -240,6 +242,11 @@ class AnthropicEncoder(DialectEncoder):
         self.frames.append(named_frame(self.error_response(failure)[1]))
 
     def body(self) -> JSON:
+        """Each call here is whole. A reader would take the last before a token limit for cut off, so it is told."""
+        content, word = self._message["content"], self._message["stop_reason"]
+        is_limit = word in (_STOP_REASONS["length"], _STOP_REASONS["context_exceeded"])
+        if is_limit and content and content[-1]["type"] == "tool_use":
+            return self._message | {CARRIED: word}
         return self._message
 
     @staticmethod

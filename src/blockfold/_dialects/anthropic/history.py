@@ -87,7 +87,11 @@ def block_of(outbound: OutboundMessage, block: Fragment) -> JSON | None:
 def _thinking(outbound: OutboundMessage, block: Fragment) -> JSON | None:
     extras = extras_of(block)
     if "redacted_content" in extras:
-        return {"type": "redacted_thinking", "data": extras["redacted_content"]}
+        return {
+            "type": "redacted_thinking",
+            "data": extras["redacted_content"],
+            **outbound.extras(block, without=("redacted_content",)),
+        }
     if "signature" not in extras:  # The API rejects unsigned thinking.
         return None
     return {"type": "thinking", "thinking": block.get("reasoning", ""), **outbound.extras(block)}

@@ -6,6 +6,7 @@ A whole body is read as a `message_start` that holds everything, which is also h
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
@@ -81,6 +82,8 @@ class Anthropic(Reader):
         # The strings that came for each block of a type that has no standard form, by field.
         self._opaque_pieces: dict[Block, dict[str, list[str]]] = {}
         self._counting = Counting(_Usage().read, ("input_tokens",), ("output_tokens",))
+        self._has_started = False
+        self._may_start_over = False
         self._refused = False
         self._is_resumable = False  # The request asked for the resumption beta.
 
@@ -106,16 +109,24 @@ class Anthropic(Reader):
     def on_message_start(self, event: JSON) -> None:
         message = get.obj(event, "message")
         message_id, earlier_id = get.text(message, "id"), self.answer.id
-        if earlier_id and message_id == earlier_id:
-            return  # A relay has repeated the event.
-        if earlier_id:
-            self.answer.warn("a second message began in the same stream, and was joined to the first")
-            self.restart()
+        if self._has_started:
+            if message_id != (earlier_id or "") or self.out.ended:
+                raise second_response()
+            self._may_start_over = True  # A relay has repeated this event, or begins the whole answer again.
+            return
+        self._has_started = True
         self.name_after(message)
         self._is_resumable = isinstance(message.get("incomplete_content"), list)
-        for native in get.objs(message, "content"):
-            self._blocks.put(self._fragment(native))
+        if content := get.objs(message, "content"):
+            # A gateway that is built on blockfold says so if the limit came after its last call.
+            hit_limit = self.is_token_limit(get.text(message, "stop_reason")) and CARRIED not in message
+            self._read_content(content, hit_limit)
         self._outcome(message, message)
+
+    def _read_content(self, content: list[JSON], hit_limit: bool) -> None:
+        for native in content[:-1]:
+            self._blocks.put(self._fragment(native))
+        self._blocks.put_last(self._fragment(content[-1]), hit_limit)
 
     def _fragment(self, native: JSON) -> Fragment:
         fragment = self.with_id(blocks.fragment(native))
@@ -133,6 +144,8 @@ class Anthropic(Reader):
 
     def on_block_start(self, event: JSON) -> None:
         label, native = get.integer(event, "index"), get.obj(event, "content_block")
+        if self._may_start_over and (earlier := self._blocks.get(label)) and len(earlier.streamed):
+            raise second_response()
         if native.get("id") and self._blocks.has_call(label, native["id"]):
             return  # A relay has repeated the event.
         if native.get("type") == "fallback" and (interrupted := self._blocks.get(label)):

@@ -7,6 +7,7 @@ from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
@@ -62,6 +63,7 @@ class BedrockConverse(Reader):
     def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
         self._blocks = Labelled(out)
+        self._has_started = False
         # A result's output and redacted reasoning come in pieces, and go out whole at their block's stop.
         self._outputs: dict[Block, list[JSON]] = {}
         self._redacted: dict[Block, list[str]] = {}
@@ -83,13 +85,20 @@ class BedrockConverse(Reader):
             self.dispatch(_EVENTS, (), kind, payload)
 
     def read_body(self, body: JSON) -> None:
-        for native in get.objs(get.obj(get.obj(body, "output"), "message"), "content"):
+        content = get.objs(get.obj(get.obj(body, "output"), "message"), "content")
+        for native in content[:-1]:
             self._blocks.put(self.with_id(blocks.fragment(native)))
+        if content:
+            hit_limit = self.is_token_limit(get.text(body, "stopReason"))
+            self._blocks.put_last(self.with_id(blocks.fragment(content[-1])), hit_limit)
         self.on_metadata(body)
         self.on_message_stop(body)
 
     def on_message_start(self, payload: JSON) -> None:
         """It holds only the role."""
+        if self._has_started and (self.reason or self.out.outbox.fold.drafts):
+            raise second_response()
+        self._has_started = True
 
     def on_block_start(self, payload: JSON) -> None:
         label, start = get.integer(payload, "contentBlockIndex"), get.obj(payload, "start")

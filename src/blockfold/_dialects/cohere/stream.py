@@ -6,6 +6,7 @@ Each handler gets the event and its `delta.message`. A whole body is read by han
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
@@ -90,6 +91,8 @@ class Cohere(Reader):
         self.on_message_end({"delta": body}, message)
 
     def on_message_start(self, event: JSON, message: JSON) -> None:
+        if self.answer.id and (self.reason or self.out.outbox.fold.drafts):
+            raise second_response()
         self.answer.set_fact("id", get.text(event, "id"))
 
     def on_plan_delta(self, event: JSON, message: JSON) -> None:

@@ -9,7 +9,6 @@ API = Api(
     history.build,
     Allowlist(
         text_extras=("language", "outcome", "toolType"),
-        other_extras=("args",),
         block_types=".*Result",
         file_keys=("fileId", "fileUri", "file_uri"),
     ),

@@ -8,6 +8,7 @@ from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
@@ -143,7 +144,7 @@ class Gemini(Reader):
             self.answer.warn("the SDK has run the calls of an earlier response itself, so they were left out")
             self.out.discard(calls)
         elif self.reason != "length":  # After a token limit, the next response is a continuation.
-            self.answer.warn("a second response began in the same stream, and was joined to the first")
+            raise second_response()
         self.reason = None
         self.answer.count_anew(adds_up=False)
 

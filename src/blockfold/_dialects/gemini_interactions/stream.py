@@ -3,7 +3,7 @@
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Truncated
+from blockfold._data.faults import Truncated, second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common import make
 from blockfold._dialects._common.builder import Builder
@@ -62,7 +62,12 @@ class GeminiInteractions(Reader):
         kind = get.text(event, "event_type")
         if self.more_is_due and kind in _EVENTS:
             self._next_request()
+        elif _EVENTS.get(kind) is GeminiInteractions.on_created and (self.out.ended or self._is_renamed(event)):
+            raise second_response()
         self.dispatch(_EVENTS, (), kind, event)
+
+    def _is_renamed(self, opening: JSON) -> bool:
+        return bool(self._steps) and get.obj(opening, "interaction").get("id") != self.answer.id
 
     def _next_request(self) -> None:
         """google-genai goes on with a long answer in further requests, and yields them all as one stream."""

@@ -3,6 +3,7 @@
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._dialects._common import make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
@@ -57,8 +58,10 @@ class Ollama(Reader):
         if "type" in event and not self.is_event(event):
             self.answer.unknown("event type", get.text(event, "type"))
             return
-        self.name_after(event)
         message = get.obj(event, "message")
+        if self.out.ended and get.only(message or event, "content", "response", "thinking", "tool_calls"):
+            raise second_response()
+        self.name_after(event)
         self._read_prose(message or event, *(_CHAT if message else _GENERATE))
         for data in filter(None, [*get.texts(message, "images"), get.text(event, "image")]):
             self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))

@@ -15,7 +15,6 @@ API = Api(
     history.build,
     Allowlist(
         text_extras=("field", "format", "name", "transcript"),
-        other_extras=("index",),
         block_types=r"reasoning\.\w+|custom",
         reasoning_fields=r"reasoning\w*|thinking|content",
     ),

@@ -8,10 +8,12 @@ from typing import Any
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
+from blockfold._data.faults import second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common import closing, ids, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.captions import Captions
 from blockfold._dialects._common.order import BAND
 from blockfold._dialects._common.prose import Prose
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
@@ -19,6 +21,7 @@ from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects.openai_chat import blocks, deltas, reasoning
 from blockfold._dialects.openai_chat.calls import CallSorter, google_field
 from blockfold._dialects.openai_chat.choices import OtherChoices
+from blockfold._dialects.openai_chat.response_ids import ResponseIds, has_content
 from blockfold.blocks import UsageMetadata
 
 _SERVER_TOOLS, _CONTENT, _REFUSAL, _AUDIO, _IMAGES, _CALLS = range(BAND, 7 * BAND, BAND)  # Reasoning comes first.
@@ -84,9 +87,10 @@ class OpenAIChat(Reader):
         self._others = OtherChoices()
         self._has_own_choice = False
         self._is_body = False
+        self._ids = ResponseIds()
         self._refusal: Block | None = None
         self._audio: Block | None = None
-        self._transcript: list[str] = []
+        self._captions = Captions(out)
         self._images = 0
         self._executed: dict[int, Block] = {}
         self._sources: JSON = {}
@@ -128,6 +132,10 @@ class OpenAIChat(Reader):
 
     def _read(self, event: JSON) -> None:
         answer = self.answer
+        if self.out.ended or event.get("id") != answer.id:
+            self._refuse_second_response(event)
+        else:
+            self._ids.has_repeated = True
         if not (answer.id and answer.model):  # The first id names the response: some servers give every chunk another.
             answer.name(answer.id or event.get("id"), answer.model or event.get("model"))
         answer.note(event, _EVENT_FIELDS)
@@ -145,6 +153,16 @@ class OpenAIChat(Reader):
             answer.count(event, "usage", _COUNTING)
         if failure and not event.get("error"):
             raise reported(failure)
+
+    def _refuse_second_response(self, event: JSON) -> None:
+        """Raise if this event, which follows the end marker or has another id, is no part of the answer so far."""
+        if self.out.ended:
+            is_another = has_content(event)
+        else:
+            is_renamed = self.answer.id and event.get("id") and self.out.outbox.fold.drafts
+            is_another = bool(is_renamed) and self._ids.begins_another(event, self.reason is not None)
+        if is_another:
+            raise second_response()
 
     def _sort_choice(self, choice: JSON, has_failed: bool) -> None:
         index = get.count(choice, "index")
@@ -255,7 +273,7 @@ class OpenAIChat(Reader):
             return
         self._audio = self._audio or self.out.open(_AUDIO, make.block("audio"))
         self.out.update(self._audio, id=get.text(audio, "id"), extras=get.rest(audio, ("id", "data", "transcript")))
-        self._transcript.append(get.text(audio, "transcript"))
+        self._captions.add(self._audio, get.text(audio, "transcript"))
         if whole:
             self.out.append(self._audio, get.text(audio, "data"))
         else:
@@ -287,7 +305,7 @@ class OpenAIChat(Reader):
             self.answer.aside(self._cite_sources)
         self._prose.flush()
         if self._audio:
-            self.out.update(self._audio, extras=get.rest({"transcript": "".join(self._transcript)}))
+            self._captions.send(self._audio)
 
     def _cite_sources(self) -> None:
         """Perplexity repeats and revises its sources in every chunk, so only the last ones count."""

@@ -51,7 +51,6 @@ API = Api(
             *("approval_request_id", "container_id", "execution", "fingerprint", "item_id", "name", "namespace"),
             *("phase", "server_label", "status", "tool_name", "transcript"),
         ),
-        other_extras=("action", "caller", "environment", "error", "pending_safety_checks", "sources"),
         block_types=r".*(call|_output)|reasoning_\w+|results|program|mcp_list_tools",
         opaque_types=("compaction", "mcp_approval_request"),
         file_keys=("file_id", "file_ids", "video_id"),

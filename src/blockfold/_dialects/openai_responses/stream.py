@@ -6,14 +6,16 @@ from functools import partial
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._data import exact_json, get
 from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Truncated
+from blockfold._data.faults import Truncated, second_response
 from blockfold._data.reports import reported
 from blockfold._dialects._common import closing, make
 from blockfold._dialects._common.block import Block
 from blockfold._dialects._common.builder import Builder
+from blockfold._dialects._common.captions import Captions
 from blockfold._dialects._common.delta_shape import DeltaShape, labels
 from blockfold._dialects._common.marks import CARRIED
 from blockfold._dialects._common.reader import FAILURES, Options, Reader
+from blockfold._dialects._common.sequence import Sequence
 from blockfold._dialects._common.usage import Counting, openai_usage
 from blockfold._dialects.openai_responses import blocks, event_types, tools
 from blockfold._dialects.openai_responses.blocks import CONTENT, FIRST, SUMMARY
@@ -42,7 +44,8 @@ _COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
 
 _LABELS = labels("type item_id output_index content_index summary_index command_index")
 _NOISE = (("sequence_number",), ("obfuscation",))
-_DELTA = DeltaShape(("delta",), _LABELS | {"logprobs"}, _NOISE)  # Its log probabilities are read from the item.
+# A delta's log probabilities are read from the item.
+_DELTA = DeltaShape(("delta",), _LABELS | {"logprobs"}, _NOISE, number=("sequence_number",))
 _COPILOTS_DELTA = _DELTA._replace(noise=(*_NOISE, ("item_id",)))
 
 
@@ -56,7 +59,9 @@ class OpenAIResponses(Reader):
         self._items = Items()
         self._item_reader = ItemReader(out, self._items)
         self._audio: Block | None = None
-        self._transcript: list[str] = []
+        self._captions = Captions(out)
+        self._was_created = False
+        out.outbox.sequence = Sequence()
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -72,10 +77,27 @@ class OpenAIResponses(Reader):
 
     def read_event(self, event: JSON) -> None:
         kind = get.text(event, "type")
+        if self._is_repeat(kind, event):
+            return
         if handler := _EVENTS.get(kind):
             handler(self, event)
         elif not event_types.is_silent(kind):
             self.answer.unknown("event type", kind)
+
+    def _is_repeat(self, kind: str, event: JSON) -> bool:
+        """A client that resumes a background response may get some events again."""
+        outbox = self.out.outbox
+        if outbox.sequence is None:
+            return False
+        if "response" in event:
+            subject: object = kind, get.side_obj(event, "response").get("id")
+        else:
+            subject = kind, event.get("output_index"), event.get("content_index"), event.get("summary_index")
+        if outbox.sequence.is_repeat(event.get("sequence_number"), subject):
+            return True
+        if not outbox.sequence.is_reliable:
+            outbox.sequence = None
+        return False
 
     def read_body(self, body: JSON) -> None:
         status = get.text(body, "status") or "completed"
@@ -86,12 +108,21 @@ class OpenAIResponses(Reader):
 
     # The response
 
+    def on_created(self, event: JSON) -> None:
+        is_renamed = get.obj(event, "response").get("id") != self.answer.id
+        if self.out.ended or (self._was_created and (is_renamed or self.out.outbox.fold.drafts)):
+            raise second_response()
+        self._was_created = True
+        self.on_begin(event)
+
     def on_begin(self, event: JSON) -> None:
         self.name_after(get.obj(event, "response"))
 
     def on_terminal(self, event: JSON, status: str) -> None:
-        self.on_begin(event)
         response = get.obj(event, "response")
+        if self.out.ended and response.get("output") and response.get("id") != self.answer.id:
+            raise second_response()
+        self.on_begin(event)
         self.name_after(get.side_obj(response, CARRIED))
         stated = get.text(response, "status").lower()
         if stated == "incomplete" or stated in FAILURES:
@@ -219,13 +250,16 @@ class OpenAIResponses(Reader):
     def on_audio_delta(self, event: JSON) -> None:
         self._audio = self._audio or self.out.open(_AUDIO_INDEX, make.block("audio"))
         if "transcript" in event["type"]:
-            self._transcript.append(get.text(event, "delta"))
+            self._captions.add(self._audio, get.text(event, "delta"))
         else:
             self.out.append_bytes(self._audio, get.text(event, "delta"))
 
     def flush(self) -> None:
         if self._audio:
-            self.out.update(self._audio, extras=get.rest({"transcript": "".join(self._transcript)}))
+            self._captions.send(self._audio)
+        sequence = self.out.outbox.sequence
+        if sequence and sequence.last >= 0 and self.reason is None:  # From where the response can be resumed.
+            self.answer.note({"sequence_number": sequence.last})
 
 
 def _continues(item: Item, slot: blocks.Slot, part: Block, event: JSON) -> bool:
@@ -243,7 +277,8 @@ def _continues(item: Item, slot: blocks.Slot, part: Block, event: JSON) -> bool:
 def _handlers() -> Iterator[tuple[str, Callable[[OpenAIResponses, JSON], None]]]:
     """Each event's name, without its `response.`, and the method that takes it."""
     reader = OpenAIResponses
-    for name in ("created", "queued", "in_progress"):
+    yield "created", reader.on_created
+    for name in ("queued", "in_progress"):
         yield name, reader.on_begin
     for name, status in event_types.TERMINAL_EVENTS.items():
         yield name, partial(reader.on_terminal, status=status)

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from blockfold._chunks.fragment_types import OFFSET_KEYS, FinishReason, Fragment, Note
 from blockfold._chunks.fragments import WITHDRAWN, Draft, delta_fragment, without
@@ -23,11 +23,27 @@ _MAX_WARNINGS = 20
 _MAX_COMPARISONS = 64  # With the server's reasoning. Each reads all of it.
 
 
+class CallLimits(NamedTuple):
+    """Which calls a request allows. A model that writes markup is held to that by nobody else."""
+
+    names: frozenset[str] | None = None  # None allows any.
+    is_single: bool = False
+
+    def objection(self, name: str | None, calls_so_far: int) -> str | None:
+        if self.names is not None and name not in self.names:
+            return "the request does not allow a call of this tool"
+        if self.is_single and calls_so_far:
+            return "the request allows only one call at a time"
+        return None
+
+
 class MarkupStage(Stage):
     """The work of `Markup`, and what its routes share."""
 
-    def __init__(self, syntax: Syntax, starts_in_reasoning: bool) -> None:
+    def __init__(self, syntax: Syntax, starts_in_reasoning: bool, limits: CallLimits) -> None:
         super().__init__()
+        self.limits = limits
+        self.runnable_count = 0
         self.syntax = syntax
         self.call_ids: dict[Block, str] = {}  # Of the calls that were read from the text.
         self.unique_ids = ids.UniqueIds()
@@ -248,6 +264,10 @@ class _MarkupRoute(ProseRoute):
             self.outbox.send(call, call.blank() | {"id": final_id, "name": name})
         if stage.is_double(call, is_from_text=True):
             self.take_back([call])
+        elif objection := stage.limits.objection(name, stage.runnable_count):
+            self.outbox.send(call, call.blank() | {"extras": {WITHDRAWN: objection}})
+        elif stage.limits.is_single:
+            stage.runnable_count += call.whole_arguments is not None
         call.drop_parsed_arguments()
         self.outbox.announce(call)
 

@@ -1,9 +1,13 @@
 """`Request` and `Translation`: all of a request, from any client to any provider."""
 
-from collections.abc import Mapping, Sequence
+# A request works on copies of itself.
+# ruff: noqa: SLF001
+
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self, Unpack
 
 from blockfold import _dialects
 from blockfold._data import untrusted
@@ -12,16 +16,19 @@ from blockfold._dialects import DialectName, TargetName
 from blockfold._dialects._common import servers
 from blockfold._dialects._common.outbound import Target
 from blockfold._dialects._common.servers import ServerName
-from blockfold._dialects._common.settings import CHECKS, MODES, Effort, Settings, checked
+from blockfold._dialects._common.settings import CHECKS, MODES, TEXT, Effort, Settings, checked
 from blockfold._messages.errors import public_errors, request_errors
 from blockfold._messages.message import Message
+from blockfold._reading.engine import DEFAULT_MAX_BYTES
 from blockfold._requests.definitions import as_json, definitions_of, is_model, tools_in
+from blockfold._requests.given_messages import GivenMessages, messages_in
 from blockfold._requests.inbound import opened, read_history
 from blockfold._requests.translation import Contents, Translator
+from blockfold._requests.typing_aids import RequestChanges
+from blockfold._sending import send, server_of
+from blockfold._streams.asynchronous import Stream, stream
+from blockfold._streams.blocking import SyncStream, stream_sync
 from blockfold._transforms.descriptions import Transform
-
-if TYPE_CHECKING:
-    from blockfold._requests.typing_aids import RequestChanges
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,10 @@ class Translation:
     restore: Transform = field(compare=False, repr=False)
 
 
-@dataclass(frozen=True)
 class Request:
     """A whole request, in no provider's format. A setting that is None is left to the provider.
 
+    A message is a `Message`, a string, which is the user's, or a dict with `role` and `content`. `system` goes first.
     `tools` are definitions in any format's spelling, or Pydantic models. `tool_choice` is `"auto"`, `"none"`,
     `"required"` or the name of the tool to call, and `allowed_tools` narrows it. `schema` is the answer's JSON
     Schema or Pydantic model. `reasoning` is False, True, an effort or a budget of tokens. A bad value raises
@@ -65,38 +72,78 @@ class Request:
 
     __module__ = "blockfold"
     messages: Sequence[Message]
-    _: KW_ONLY
-    model: str | None = None
-    tools: Sequence[Any] = ()
-    tool_choice: str | None = None
-    allowed_tools: Sequence[str] = ()
-    parallel_tool_calls: bool | None = None
-    schema: Mapping[str, Any] | type | None = None
-    json_mode: bool | None = None
-    reasoning: Effort | int | None = None
-    show_reasoning: bool | None = None
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    frequency_penalty: float | None = None
-    presence_penalty: float | None = None
-    stop: Sequence[str] = ()
-    seed: int | None = None
-    stream: bool | None = None
-    _contents: Contents = field(init=False, repr=False, compare=False)
+    system: str | None
+    model: str | None
+    tools: Sequence[Any]
+    tool_choice: str | None
+    allowed_tools: Sequence[str]
+    parallel_tool_calls: bool | None
+    schema: Mapping[str, Any] | None
+    json_mode: bool | None
+    reasoning: Effort | int | None
+    show_reasoning: bool | None
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    top_k: int | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
+    stop: Sequence[str]
+    seed: int | None
+    stream: bool | None
+    _contents: Contents
 
-    def __post_init__(self) -> None:
-        self._hold(Contents((), {}, [], None), {name: getattr(self, name) for name in _ARGUMENTS})
+    def __init__(
+        self,
+        messages: GivenMessages,
+        *,
+        system: str | None = None,
+        model: str | None = None,
+        tools: Sequence[Any] = (),
+        tool_choice: str | None = None,
+        allowed_tools: Sequence[str] = (),
+        parallel_tool_calls: bool | None = None,
+        schema: Mapping[str, Any] | type | None = None,
+        json_mode: bool | None = None,
+        reasoning: Effort | int | None = None,
+        show_reasoning: bool | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        top_k: int | None = None,
+        frequency_penalty: float | None = None,
+        presence_penalty: float | None = None,
+        stop: Sequence[str] = (),
+        seed: int | None = None,
+        stream: bool | None = None,
+    ) -> None:
+        arguments = locals()
+        self._hold(Contents((), {}, [], None), {name: arguments[name] for name in _ARGUMENTS})
 
     def _hold(self, contents: Contents, changes: dict[str, Any]) -> None:
         with public_errors():
             contents = _changed(contents, changes)
             _check_choice(contents)
-        shown = {name: contents.settings.get(name) for name in _ARGUMENTS} | {"messages": contents.messages}
+        shown = {name: contents.settings.get(name) for name in _ARGUMENTS}
         shown |= {name: tuple(contents.settings.get(name, ())) for name in ("stop", "allowed_tools")}
-        shown["tools"] = tuple(changes.get("tools", self.tools))
+        shown |= {"messages": contents.messages, "system": contents.system}
+        shown["tools"] = tuple(changes.get("tools", vars(self).get("tools", ())))
         vars(self).update(shown, _contents=contents)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a Request cannot be changed: use replace({name}=...)")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"system": None, **state})  # Older pickles lack it.
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Request):
+            return NotImplemented
+        return all(getattr(self, name) == getattr(other, name) for name in _ARGUMENTS)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name in _ARGUMENTS if (value := getattr(self, name)) not in (None, ()))
+        return f"Request({', '.join(given)})"
 
     @classmethod
     def from_body(cls, body: Any, dialect: TargetName) -> Self:
@@ -120,12 +167,12 @@ class Request:
             request._hold(Contents(tuple(messages), source.settings, source.tools, source), {})
         return request
 
-    def replace(self, **changes: Unpack["RequestChanges"]) -> Self:
+    def replace(self, **changes: Unpack[RequestChanges]) -> Self:
         """A copy in which the named arguments have new values. All else that a client has sent stays."""
         if unknown := changes.keys() - _ARGUMENTS:
             raise TypeError(f"Request has no argument {min(unknown)!r}")
         request = copy(self)
-        request._hold(self._contents, dict(changes))  # noqa: SLF001
+        request._hold(self._contents, dict(changes))
         return request
 
     __replace__ = replace  # For copy.replace, from Python 3.13.
@@ -139,13 +186,67 @@ class Request:
         system_in_place: bool = False,
     ) -> Translation:
         """The request in that format. The options are those of `to_request`, and cover the settings too."""
-        target = Target(_dialects.api_named(dialect).name, servers.named(server), sdk, system_in_place)
-        with public_errors():
-            translator = Translator(self._contents, target, server and server.strip().lower())
+        translator = self._translator(dialect, server, sdk, system_in_place)
         return Translation(translator.body, translator.warnings, translator.restore)
 
+    def _translator(self, dialect: DialectName, server: ServerName | None, sdk: bool, in_place: bool) -> Translator:
+        target = Target(_dialects.api_named(dialect).name, servers.named(server), sdk, in_place)
+        with public_errors():
+            return Translator(self._contents, target, server and server.strip().lower())
 
-_ARGUMENTS = tuple(argument.name for argument in fields(Request) if argument.init)
+    def send(
+        self,
+        create: Callable[..., Any],
+        dialect: DialectName,
+        *,
+        server: ServerName | None = None,
+        sdk: bool = True,
+        transforms: Sequence[Transform] = (),
+        system_in_place: bool = False,
+        think_tags: tuple[str, str] | None = None,
+        max_bytes: int | None = DEFAULT_MAX_BYTES,
+        idle_timeout: float | None = None,
+    ) -> Stream:
+        """The stream of `create(**body)`, where `body` is this request as a streaming one in that format.
+
+        `create` is an SDK's method, or any function that gives a source. The stream's first read calls it. Pass
+        `sdk=False` if it posts the body itself. The answer's calls have the names that the request declared, a `Markup`
+        in `transforms` knows the tools, and the translation's warnings are the message's. In a run, an answer with a
+        `schema` goes to the page as data. The other arguments are those of `translate` and `stream`.
+
+        ```python
+        request = Request(["When is low tide?"], model="m")
+        answer = request.send(lambda **body: fake_stream("At noon.", "anthropic"), "anthropic")
+        assert (await answer.collect()).text == "At noon."
+        ```
+        """
+        sent = self.replace(stream=True)._translator(dialect, server or server_of(create), sdk, system_in_place)
+        open_stream = partial(stream, think_tags=think_tags, max_bytes=max_bytes, idle_timeout=idle_timeout)
+        return send(sent, create, open_stream, transforms, self.model, self._is_typed)
+
+    def send_sync(
+        self,
+        create: Callable[..., Any],
+        dialect: DialectName,
+        *,
+        server: ServerName | None = None,
+        sdk: bool = True,
+        transforms: Sequence[Transform] = (),
+        system_in_place: bool = False,
+        think_tags: tuple[str, str] | None = None,
+        max_bytes: int | None = DEFAULT_MAX_BYTES,
+    ) -> SyncStream:
+        """The blocking stream of `create(**body)`. It takes the arguments of `send`, but no `idle_timeout`."""
+        sent = self.replace(stream=True)._translator(dialect, server or server_of(create), sdk, system_in_place)
+        open_stream = partial(stream_sync, think_tags=think_tags, max_bytes=max_bytes)
+        return send(sent, create, open_stream, transforms, self.model, self._is_typed)
+
+    @property
+    def _is_typed(self) -> bool:
+        return self.schema is not None or bool(self.json_mode)
+
+
+_ARGUMENTS = tuple(name for name in Request.__annotations__ if not name.startswith("_"))
 
 
 def _changed(contents: Contents, changes: dict[str, Any]) -> Contents:
@@ -153,19 +254,16 @@ def _changed(contents: Contents, changes: dict[str, Any]) -> Contents:
     settings = contents.settings | _settings_in(changes)
     contents = contents._replace(settings={name: value for name, value in settings.items() if value not in (None, [])})
     if "messages" in changes:
-        contents = contents._replace(messages=_messages_in(changes["messages"]))
+        contents = contents._replace(messages=messages_in(changes["messages"]))
+    if "system" in changes:
+        contents = contents._replace(system=checked(changes["system"], TEXT, "system") or None)
+    if "schema" in changes:
+        contents = contents._replace(is_schema_a_class=is_model(changes["schema"]))
     if "tools" in changes:
         changes["tools"] = definitions_of(changes["tools"] or ())
         in_the_history = [tool for tool in contents.tools if tool.origin and tool.native is None]
         contents = contents._replace(tools=[*tools_in(changes["tools"]), *in_the_history])
     return contents
-
-
-def _messages_in(given: Any) -> tuple[Message, ...]:
-    messages = tuple(given)
-    if strangers := [message for message in messages if not isinstance(message, Message)]:
-        raise TypeError(f"expected a Message, not {type(strangers[0]).__name__}: use Message(content, role)")
-    return messages
 
 
 def _settings_in(changes: dict[str, Any]) -> Settings:

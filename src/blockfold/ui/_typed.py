@@ -1,0 +1,53 @@
+"""An answer whose text is JSON, as data that grows."""
+
+from contextlib import suppress
+from typing import Any
+
+from blockfold._chunks.rope import Rope, is_worth_resending
+from blockfold._data.faults import OverLimit
+from blockfold._data.fence import json_in
+from blockfold._messages.accumulator import LiveValue
+from blockfold._messages.data import Data
+
+NAME = "answer"
+
+
+class TypedText:
+    """The text of one part. It may turn out to be prose, such as the words before a call."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.text = Rope()
+        self.block_starts: dict[int, int] = {}  # Where in the text each of its blocks begins.
+        self._live = LiveValue(self.text, may_be_fenced=True)
+        self._parsed_length = 0
+        self._shown: Data | None = None
+
+    def add(self, index: int, piece: str) -> Data | None:
+        """Returns the value so far, if it is time to show that again."""
+        self.block_starts.setdefault(index, len(self.text))
+        self.text.append(piece)
+        if not is_worth_resending(len(self.text), self._parsed_length):
+            return None
+        self._parsed_length = len(self.text)
+        return self._so_far()
+
+    def end(self) -> Data | None:
+        """Returns the last value, unless that has been shown."""
+        with suppress(ValueError, OverLimit):
+            return self._if_new(json_in(str(self.text)))
+        return self._so_far()
+
+    @property
+    def is_json(self) -> bool:
+        return self._shown is not None
+
+    def _so_far(self) -> Data | None:
+        value = self._live.catch_up()
+        return self._if_new(value) if isinstance(value, (dict, list)) else None  # Prose may begin with a number.
+
+    def _if_new(self, value: Any) -> Data | None:
+        if self._shown and self._shown.value == value:
+            return None
+        self._shown = Data(NAME, value, id=self.key)
+        return self._shown
