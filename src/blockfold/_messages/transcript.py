@@ -11,7 +11,7 @@ from blockfold._messages.chunk import Chunk, add_chunk
 from blockfold._messages.data import Data
 from blockfold._messages.message import Message, message_of, own_of, with_own
 from blockfold._messages.own_metadata import Ending
-from blockfold._messages.run_items import Discard, Nested, RunItem, one_level_up
+from blockfold._messages.run_items import Discard, Nested, RunItem
 from blockfold.blocks import UsageMetadata
 
 STOPPED = "The call was stopped before it gave a result."
@@ -91,13 +91,22 @@ class Transcript:
         elif isinstance(item, Message):
             self.add_follower(item)
         elif isinstance(item, Nested):
-            if item.within[0] not in self._tools:
-                self._tools[item.within[0]] = Transcript()
-            self._tools[item.within[0]].add(one_level_up(item))
+            reduce(Transcript._of_tool, item.within, self).add(item.item)
         elif isinstance(item, Data):
             self._add_data(item)
         elif isinstance(item, Discard) and self._steps:
             self._step_numbered(item.step).is_discarded = True
+
+    def _of_tool(self, call_id: str) -> "Transcript":
+        if call_id not in self._tools:
+            self._tools[call_id] = Transcript()
+        return self._tools[call_id]
+
+    def follow_tool(self, call_id: str, tool: "Transcript") -> None:
+        """A sub-agent that keeps its own transcript, so that its items need not be added here."""
+        if earlier := self._tools.get(call_id):
+            _add_up(self._ended_tools_usage, earlier.usage_by_step())
+        self._tools[call_id] = tool
 
     def _step_numbered(self, number: int | None) -> _Step:
         """The last step, unless an earlier one has that number. A log of format version 3 may skip numbers."""

@@ -17,6 +17,8 @@ class EnclosingRun(Protocol):
     """What the code inside a run needs of it."""
 
     unyielded: set[Any]
+    needs_approval: NeedsApproval | None
+    askers: list["EnclosingRun"]
 
     def forbids_sub_agents(self, call: ToolCall) -> bool:
         """Whether the call needs an approval, for which only the outermost run can ask."""

@@ -8,10 +8,12 @@ from weakref import ref
 from blockfold._messages.message import Message
 from blockfold._messages.own_metadata import Ending
 from blockfold._messages.run_items import RunItem
+from blockfold._messages.transcript import Transcript
 from blockfold._streams.asynchronous import Stream
 from blockfold._streams.hand_over import Readable, replay_of
 from blockfold._streams.on_end import OnEnd
 from blockfold._streams.run_state import RunState
+from blockfold._streams.tool_tasks import Route
 from blockfold._streams.tools import Tools
 from blockfold.blocks import ToolCall, UsageMetadata
 
@@ -51,7 +53,7 @@ class Run(Readable):
         if on_end is not None and not callable(on_end):
             raise TypeError("on_end is an async function that takes the run")
         replay_of(source)  # It refuses a run that was read in part.
-        self._progress = RunState(source, _as_run)
+        self._progress = RunState(source, _start_sub_agent)
         self._progress.needs_approval = needs_approval
         if on_end is not None:
             self._progress.on_end = OnEnd(partial(_tell_the_end, on_end, ref(self), ref(self._progress)))
@@ -123,8 +125,10 @@ async def _tell_the_end(on_end: Callable[[Run], Awaitable[object]], run: ref[Run
     await on_end(shown)
 
 
-def _as_run(source: Any) -> Run:
-    return source if isinstance(source, Run) else Run(source)
+def _start_sub_agent(source: Any, route: Route) -> tuple[Run, Transcript]:
+    run = source if isinstance(source, Run) else Run(source)
+    state_of(run).route = route
+    return run, state_of(run).transcript
 
 
 def state_of(run: Run) -> RunState:

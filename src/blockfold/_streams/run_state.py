@@ -23,7 +23,7 @@ from blockfold._streams.hand_over import Progress, replay_of
 from blockfold._streams.intake import engine_of
 from blockfold._streams.loops import END, Loop, close_unread
 from blockfold._streams.on_end import OnEnd
-from blockfold._streams.tool_tasks import SubRun, ToolTasks
+from blockfold._streams.tool_tasks import Route, StartSubAgent, ToolTasks
 from blockfold._streams.tools import Tools, adopt, calls_of, close_unyielded
 from blockfold.blocks import ToolCall
 
@@ -33,17 +33,19 @@ _ITEMS_BETWEEN_CHECKPOINTS = 128  # A generator that never waits must still let 
 class RunState(Progress):
     """What a `Run` and its generator share: the transcript, the stream that is being read, and how it ended."""
 
-    def __init__(self, source: Any, as_run: Callable[[Any], SubRun]) -> None:
+    def __init__(self, source: Any, start_sub_agent: StartSubAgent) -> None:
         self.transcript = Transcript()
         self.was_stopped = False
         self.closing = Closing()
         self.failure: Exception | None = None
         self.on_end: OnEnd | None = None
         self.needs_approval: NeedsApproval | None = None
+        self.askers: list[EnclosingRun] = [self]  # Those runs, of it and the ones around it, that may have such a rule.
         self.awaited_calls: set[str | None] = set()  # Of the history. No step begins while the user has to decide them.
+        self.route: Route | None = None  # If it is a sub-agent.
         self.unyielded: set[Tools] = set()
         self._source = source
-        self._as_run = as_run  # For a tool that is a stream or a generator.
+        self._start_sub_agent = start_sub_agent
         self._parent: EnclosingRun | None = None  # The run of which this is a sub-agent.
         self._outer: Enclosure | None = None
         self._is_vetoed = False  # It is a sub-agent, and has made a call that needs approval.
@@ -74,14 +76,14 @@ class RunState(Progress):
             raise self.failure
 
     def forbids_sub_agents(self, call: ToolCall) -> bool:
-        if self.needs_approval and self.needs_approval(call):
-            return True
-        return self._parent is not None and self._parent.forbids_sub_agents(call)
+        return any(run.needs_approval and run.needs_approval(call) for run in self.askers)
 
     async def items(self) -> AsyncGenerator[RunItem, None]:
         if self.closing.has_begun:  # It was stopped before its first read.
             return
         self._parent, self._outer = parent_run(), ENCLOSURE.get()
+        if self._parent:
+            self.askers = [*self._parent.askers, *([self] if self.needs_approval else [])]
         loop = self._loop = Loop.start(self._source, Enclosure(self, False, self._outer))
         if loop.is_in_readers_task:
             self.closing.prefer_this_task()
@@ -193,7 +195,8 @@ class RunState(Progress):
         return replay
 
     def _start_tools(self, tools: Tools) -> ToolTasks:
-        self._tools = ToolTasks(tools, self.transcript, self._as_run, Enclosure(self, True, self._outer))
+        enclosure = Enclosure(self, True, self._outer)
+        self._tools = ToolTasks(tools, self.transcript, self._start_sub_agent, enclosure, self.route)
         if self.was_stopped:  # The generator has swallowed the interruption.
             self._tools.stop()
         return self._tools

@@ -9,7 +9,7 @@ from bisect import insort
 from collections import Counter, deque
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import anyio
 
@@ -17,7 +17,7 @@ from blockfold._dialects._common import make
 from blockfold._messages import tool_output
 from blockfold._messages.errors import BlockfoldError, cause_of, kind_of, public_errors
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import RunItem, nested_step, nested_total, under
+from blockfold._messages.run_items import Nested, RunItem, nested_step, nested_total, under
 from blockfold._messages.transcript import FAILED, NEEDS_APPROVAL, STOPPED, Transcript, failed_result
 from blockfold._streams.asynchronous import Stream
 from blockfold._streams.backends import CLOSE_DEADLINE, spawn
@@ -29,27 +29,40 @@ _NO_ANSWER = "The tool ended before it had a whole answer."
 _SHARED_ID = "The call was not run, because a later call has the same id."
 
 
-class SubRun(Protocol):
-    """A `Run` that is a tool."""
-
-    @property
-    def messages(self) -> list[Message]: ...
+class Closable(Protocol):
+    """A `Run`, as far as its parent needs it."""
 
     def __aiter__(self) -> AsyncIterator[RunItem]: ...
 
     async def aclose(self) -> None: ...
 
 
+class Route(NamedTuple):
+    """The way from a sub-agent to the outermost run's reader. Its items skip the runs between, however deep it is."""
+
+    outermost: "ToolTasks"
+    within: tuple[str, ...]  # The ids of the calls that it stands under.
+
+    def send(self, item: RunItem) -> None:
+        inner, own = (item.within, item.item) if isinstance(item, Nested) else ((), item)
+        self.outermost.put(self.within[0], Nested((*self.within, *inner), own))
+
+
+# Makes a run of a tool and tells it its route. Returns the run and its transcript.
+StartSubAgent = Callable[[Any, Route], tuple[Closable, Transcript]]
+
+
 class ToolTasks:
-    """Collects what the tools give. None of them waits for the run's reader."""
+    """Collects what the tools give. None of them waits for the run's reader. `route` is for those of a sub-agent."""
 
     def __init__(
-        self, tools: Tools, transcript: Transcript, as_run: Callable[[Any], SubRun], enclosure: Enclosure
+        self, tools: Tools, transcript: Transcript, start: StartSubAgent, enclosure: Enclosure, route: Route | None
     ) -> None:
         work: dict[str, list[Work]] = {}
         for job in take_jobs(tools):
             work.setdefault(job.call_id, []).append(job.work)
-        self._tools, self._transcript, self._as_run, self._enclosure = tools, transcript, as_run, enclosure
+        self._tools, self._transcript, self._start, self._enclosure = tools, transcript, start, enclosure
+        self._route = route
         self._catches_all = calls_of(tools) is not None
         self._order = {call_id: position for position, call_id in enumerate(work)}
         self.failure: BaseException | None = None  # From the application's own code. It stops the other tools.
@@ -58,7 +71,7 @@ class ToolTasks:
         self._unanswered = Counter({call_id: len(listed) for call_id, listed in work.items()})
         self._running = len(work)
         self._waiting: dict[str, deque[RunItem]] = {}  # What each tool has given and the run has not taken.
-        self._sources: list[SubRun] = []
+        self._sources: list[Closable] = []
         self._scopes: list[anyio.CancelScope] = []
         self._news, self._done = anyio.Event(), anyio.Event()
         for call_id, listed in work.items():
@@ -68,7 +81,7 @@ class ToolTasks:
     def _fail_namesakes(self, call_id: str) -> None:
         """Results pair with calls of one id by their order. Of such calls, a dict keeps only the last one's tool."""
         for _ in range(self._transcript.open_calls(call_id) - self._unanswered[call_id]):
-            self._put(call_id, failed_result(call_id, _SHARED_ID))
+            self.put(call_id, failed_result(call_id, _SHARED_ID))
 
     async def _in_task(self, serve: Callable[[], Awaitable[None]]) -> None:
         ENCLOSURE.set(self._enclosure)
@@ -119,18 +132,21 @@ class ToolTasks:
         if given.role == "tool":
             return given.replace(tool_call_id=call_id)
         if given.role == "assistant":  # A sub-agent's whole answer, whose tokens count.
-            self._put(call_id, under(call_id, given))
+            self._transcript.add(under(call_id, given))
+            self._route_of(call_id).send(given)
         return _as_result(call_id, given)
 
     async def _read(self, call_id: str, tool: AsyncIterable[Any]) -> Message | None:
-        run = self._as_run([tool] if isinstance(tool, Stream) else tool)
+        route = self._route_of(call_id)
+        run, transcript = self._start([tool] if isinstance(tool, Stream) else tool, route)
         if self._is_stopping:
             await run.aclose()
             return None
         self._sources.append(run)
+        self._transcript.follow_tool(call_id, transcript)
         async for item in items_of(run):
-            self._put(call_id, under(call_id, item))
-        messages = run.messages
+            route.send(item)
+        messages = transcript.messages
         answers = [message for message in messages if message.role == "assistant"]
         if messages and messages[-1].is_error and messages[-1].text == NEEDS_APPROVAL:
             return failed_result(call_id, NEEDS_APPROVAL)
@@ -138,13 +154,18 @@ class ToolTasks:
             return _as_result(call_id, answers[-1])
         return None if self._is_stopping else failed_result(call_id, _NO_ANSWER)
 
-    def _put(self, call_id: str, item: RunItem) -> None:
+    def _route_of(self, call_id: str) -> Route:
+        if self._route is None:
+            return Route(self, (call_id,))
+        return Route(self._route.outermost, (*self._route.within, call_id))
+
+    def put(self, call_id: str, item: RunItem) -> None:
         if self._unanswered[call_id] > 0:
             self._waiting.setdefault(call_id, deque()).append(item)
             self._news.set()
 
     def _answer(self, call_id: str, result: Message) -> None:
-        self._put(call_id, result)
+        self.put(call_id, result)
         self._unanswered[call_id] -= 1
 
     def _fail(self, failure: BaseException) -> None:
@@ -152,7 +173,7 @@ class ToolTasks:
         self.stop()
 
     def take(self) -> RunItem | None:
-        """The next waiting item, which joins the transcript. The tools take turns, and chunks go as their sum."""
+        """The next waiting item, of which a result joins the transcript. Tools take turns, and chunks go as their sum."""
         if not self._waiting:
             return None
         call_id = next(iter(self._waiting))
@@ -167,8 +188,6 @@ class ToolTasks:
         if isinstance(item, Message):
             result = self._transcript.add_follower(item)
             insort(self._tools.results, result, key=lambda each: self._order[each.tool_call_id or ""])
-        else:
-            self._transcript.add(item)
         return item
 
     async def next(self) -> RunItem | None:
@@ -207,6 +226,7 @@ class ToolTasks:
     def _fail_the_rest(self) -> None:
         for call_id in list(self._unanswered.elements()):
             self._answer(call_id, failed_result(call_id, FAILED if self.failure else STOPPED))
+        self._unanswered.clear()
 
 
 def _is_final(answer: Message) -> bool:

@@ -5,7 +5,8 @@
 
 import inspect
 import logging
-from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -65,11 +66,14 @@ class Tools:
         self._jobs = [Job(call_id, tool) for call_id, tool in work.items()]  # Until a run takes them.
         self._was_yielded = False
         self._calls: list[ToolCall] | None = None  # If it was made for them.
-        self._guard = close_when_dropped([partial(_close_jobs, self._jobs)]) if self._jobs else None
+        self._guard: AsyncGenerator[None, None] | None = None  # Until a run is there to close them.
         enclosure = ENCLOSURE.get()
         self._owner: set[Tools] = set()
         if enclosure:
             adopt(self, enclosure.run.unyielded)
+        elif self._jobs:
+            self._closers: list[Callable[[], Awaitable[object]]] = [partial(_close_jobs, self._jobs)]
+            self._guard = close_when_dropped(self._closers)
 
     @classmethod
     def for_calls(
@@ -152,16 +156,26 @@ def calls_of(tools: Tools) -> list[ToolCall] | None:
 
 def adopt(tools: Tools, owner: set[Tools]) -> None:
     """From now on, the run with this set closes the tools if they are never yielded."""
-    tools._owner.discard(tools)
+    _release(tools)
     tools._owner = owner
     owner.add(tools)
+
+
+def _release(tools: Tools) -> None:
+    """Whoever was to close the tools no longer has to."""
+    tools._owner.discard(tools)
+    guard, tools._guard = tools._guard, None
+    if guard:
+        tools._closers.clear()
+        with suppress(StopIteration):  # With nothing to await, it closes in one step.
+            guard.aclose().send(None)
 
 
 def take_jobs(tools: Tools) -> list[Job]:
     if tools._was_yielded:
         raise ValueError("these tools have been yielded before")
     tools._was_yielded = True
-    tools._owner.discard(tools)
+    _release(tools)
     jobs, tools._jobs[:] = list(tools._jobs), []
     return jobs
 

@@ -8,7 +8,7 @@ from blockfold._transforms.reach import Reach
 from blockfold._transforms.rewriting import Rewriter
 
 Replacement = str | Callable[[re.Match[str]], str]
-_PART = 256  # A search can take the square of its text's length, so a long piece is read in parts.
+_PART = 128  # A search can take the square of its text's length, so a long piece is read in parts.
 _LONGEST_UNIT = 16  # Of a repeated group. A match that ends so near the end of what was searched may go on.
 
 
