@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import typing
 
 import pytest
 
@@ -35,3 +36,11 @@ def test_instances_have_the_pinned_attributes():
 def test_public_classes_show_under_their_public_names():
     classes = [value for name in blockfold.__all__ if inspect.isclass(value := getattr(blockfold, name))]
     assert {kind.__module__ for kind in classes} == {"blockfold"}
+
+
+def test_the_type_hints_of_public_names_and_their_methods_resolve():
+    values = [getattr(blockfold, name) for name in blockfold.__all__]
+    classes = [value for value in values if inspect.isclass(value)]
+    methods = [getattr(kind, name) for kind in classes for name in ("__init__", *api.members(kind))]
+    functions = [value for value in (*values, *methods) if inspect.isfunction(value) or inspect.ismethod(value)]
+    assert len(list(map(typing.get_type_hints, [*classes, *functions]))) > 100
