@@ -19,9 +19,12 @@ SECTIONS = {
     "profile": "peers.profile",
     "recordings": "recordings.against_parsing",
     "recordings-peers": "recordings.against_peers",
+    "release": "release.long_streams",
+    "release-recordings": "release.recorded_streams",
     "run": "runs.overhead",
     "run-peers": "runs.against_pydantic_ai",
     "run-scaling": "runs.ten_times",
+    "turn-scaling": "turns.ten_times",
     "sub-answers": "runs.sub_answers",
     "translation": "translation.pairs",
     "transforms": "transforms.overhead",
@@ -44,7 +47,7 @@ def main():
     misses = 0
     for name in options.sections or SECTIONS:
         module, function = SECTIONS[name].split(".")
-        arguments = [options.folder] if module == "recordings" else []
+        arguments = [options.folder] if "recordings" in name else []
         table = getattr(import_module(f"benchmarks.{module}"), function)(*arguments)
         misses += table.misses
         if name == "peers":

@@ -17,13 +17,13 @@ from benchmarks.workloads import MAIN_DIALECTS, Workload
 EVENTS_A_ROUND = 100
 
 
-def _load(folder):
+def load(folder):
     """Every whole answer in server-sent events below the folder, by dialect."""
     by_dialect = {}
     for path in sorted(folder.rglob("*.sse")):
         events = re.findall(rb".*?(?:\r\n\r\n|\n\n)|.+", path.read_bytes(), re.DOTALL)
         try:
-            message = _decoded(events)
+            message = decoded(events)
         except blockfold.BlockfoldError:
             continue
         by_dialect.setdefault(message.dialect, []).append(Workload(message.dialect, "text", events, message.text))
@@ -32,8 +32,8 @@ def _load(folder):
     return by_dialect
 
 
-def _decoded(events):
-    decoder = blockfold.Decoder()
+def decoded(events, package=blockfold):
+    decoder = package.Decoder()
     for data in events:
         for _ in decoder.feed(data):
             pass
@@ -43,7 +43,7 @@ def _decoded(events):
 
 
 async def _ours(recording):
-    return _decoded(recording.events).text
+    return decoded(recording.events).text
 
 
 async def _bare(recording):
@@ -63,9 +63,14 @@ async def _again(read, recording, times):
     return [await read(recording) for _ in range(times)][-1]
 
 
+def times_for(recording):
+    """A short stream is read often enough for the clock to tell."""
+    return max(1, EVENTS_A_ROUND // len(recording.events))
+
+
 def _times(recording, rights, rounds):
-    """The CPU for one reading by each reader. A short stream is read often enough for the clock to tell."""
-    times = max(1, EVENTS_A_ROUND // len(recording.events))
+    """The CPU for one reading by each reader."""
+    times = times_for(recording)
     runners = {read: (partial(_again, read, recording, times), right) for read, right in rights.items()}
     return [seconds / times for seconds in race(runners, rounds=rounds).values()]
 
@@ -73,7 +78,7 @@ def _times(recording, rights, rounds):
 def against_parsing(folder):
     """Each figure is the median over the streams, so that a few long ones do not decide it."""
     table = Table("Recordings", "Dialect", "Streams", "Events", "CPU an event", "Over a bare parse")
-    for dialect, recordings in _load(folder).items():
+    for dialect, recordings in load(folder).items():
         lengths = [len(each.events) for each in recordings]
         times = [_times(each, {_ours: each.answer, _bare: True}, rounds=5) for each in recordings]
         an_event = median(ours / length for (ours, _), length in zip(times, lengths, strict=True))
@@ -103,7 +108,7 @@ def against_peers(folder):
     """Each peer races on the recordings that it reads correctly. A lead is that on the median stream."""
     table = Table("Recordings against peers", "Dialect", "Streams", *(f"Lead over {peer}" for peer in PEERS))
     warnings.simplefilter("ignore")
-    for dialect, recordings in _load(folder).items():
+    for dialect, recordings in load(folder).items():
         if dialect not in MAIN_DIALECTS:
             continue
         each, leads = Contestants(recordings[0], None), []

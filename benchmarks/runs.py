@@ -148,7 +148,7 @@ def _posting(there, back, count):
     return read, 3 * (count // len(there(turn)))
 
 
-def _peak(runner):
+def peak(runner):
     tracemalloc.start()
     try:
         asyncio.run(runner())
@@ -158,16 +158,21 @@ def _peak(runner):
 
 
 def ten_times():
-    table = Table("Ten times the steps or the messages", "Input", "All", "Time", "Memory")
     cases = [
         ("1,000 steps to `ui.vercel`", partial(_serving, ui.vercel), 1000),
         ("1,000 steps to `ui.ag_ui`", partial(_serving, partial(ui.ag_ui, thread_id="t", run_id="r")), 1000),
         ("10,000 messages to `ui.from_vercel`", partial(_posting, ui.to_vercel, ui.from_vercel), 10_000),
         ("10,000 messages to `ui.from_ag_ui`", partial(_posting, ui.to_ag_ui, ui.from_ag_ui), 10_000),
     ]
+    return growth("Ten times the steps or the messages", cases)
+
+
+def growth(title, cases):
+    """Each case is a label, a function that makes a runner and its answer for a size, and the full size."""
+    table = Table(title, "Input", "All", "Time", "Memory")
     for label, make, size in cases:
         runners = {count: make(count) for count in (size // 10, size)}
         small, large = race(runners, rounds=5).values()
-        less, more = (_peak(runner) for runner, _ in runners.values())
+        less, more = (peak(runner) for runner, _ in runners.values())
         table.add(label, milliseconds(large), Figure(large / small, at_most=12), Figure(more / less, at_most=12))
     return table

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import time
+from contextlib import nullcontext
 
 import blockfold
 
@@ -26,10 +27,11 @@ async def with_blockfold(source, kind, **options):
     return answer_of(stream.message, kind)
 
 
-def race(runners, rounds=ROUNDS, run=lambda main: asyncio.run(main())):
+def race(runners, rounds=ROUNDS, run=lambda main: asyncio.run(main()), around=nullcontext):
     """The least CPU seconds of each runner, given as {name: (coroutine function, right answer)}.
 
-    Each round runs them all in turn, so that a change in the machine's speed meets them alike.
+    Each round runs them all in turn, so that a change in the machine's speed meets them alike. `around(name)` is
+    entered for each, outside the time.
     """
     best = dict.fromkeys(runners, float("inf"))
 
@@ -38,9 +40,10 @@ def race(runners, rounds=ROUNDS, run=lambda main: asyncio.run(main())):
         for _ in range(rounds):
             for name, (runner, expected) in runners.items():
                 gc.collect()
-                start = time.process_time()
-                answer = await runner()
-                best[name] = min(best[name], time.process_time() - start)
+                with around(name):
+                    start = time.process_time()
+                    answer = await runner()
+                    best[name] = min(best[name], time.process_time() - start)
                 if answer != expected:
                     raise AssertionError(f"{name} got the wrong answer")
                 del answer
