@@ -18,7 +18,7 @@ import blockfold
 from tests.helpers import DEMO, DEMO_BODY, ROOT, cut, replay
 from tests.integration.processes import free_port, listening
 
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")))}
 CODE = {name: re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
 WHOLE_PROGRAMS = ("README.md", "tutorial.md", "recipes.md")
 
@@ -114,9 +114,10 @@ def test_a_page_runs_and_its_assertions_hold(page, redis_port, server):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_links_lead_somewhere(page):
-    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^) ]+)\)", PAGES[page].read_text())):
+    prose = re.sub(r"`[^`\n]+`", "", PAGES[page].read_text())
+    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^) ]+)\)", prose)):
         path = PAGES[page].parent / (target or page)
         assert path.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-            assert anchor in [heading.replace(" ", "-") for heading in headings]
+            assert anchor in [heading.replace(",", "").replace(" ", "-") for heading in headings]
