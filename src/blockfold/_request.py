@@ -220,9 +220,10 @@ class Request:
         assert (await answer.collect()).text == "At noon."
         ```
         """
-        sent = self.replace(stream=True)._translator(dialect, server or server_of(create), sdk, system_in_place)
+        streaming = self.replace(stream=True)
+        translate = partial(streaming._translator, dialect, server or server_of(create), sdk, system_in_place)
         open_stream = partial(stream, think_tags=think_tags, max_bytes=max_bytes, idle_timeout=idle_timeout)
-        return send(sent, create, open_stream, transforms, self.model, self._is_typed)
+        return send(translate, create, open_stream, transforms, self.model, self._is_typed)
 
     def send_sync(
         self,
@@ -237,9 +238,10 @@ class Request:
         max_bytes: int | None = DEFAULT_MAX_BYTES,
     ) -> SyncStream:
         """The blocking stream of `create(**body)`. It takes the arguments of `send`, but no `idle_timeout`."""
-        sent = self.replace(stream=True)._translator(dialect, server or server_of(create), sdk, system_in_place)
+        streaming = self.replace(stream=True)
+        translate = partial(streaming._translator, dialect, server or server_of(create), sdk, system_in_place)
         open_stream = partial(stream_sync, think_tags=think_tags, max_bytes=max_bytes)
-        return send(sent, create, open_stream, transforms, self.model, self._is_typed)
+        return send(translate, create, open_stream, transforms, self.model, self._is_typed)
 
     @property
     def _is_typed(self) -> bool:

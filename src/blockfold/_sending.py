@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.servers import ServerName
+from blockfold._messages.errors import BlockfoldError
 from blockfold._requests.translation import Translator
 from blockfold._streams.intake import Reading, engine_of
 from blockfold._transforms.descriptions import Markup, Transform, for_request
@@ -30,7 +31,7 @@ def server_of(create: Callable[..., Any]) -> ServerName | None:
 
 
 def send(
-    sent: Translator,
+    translate: Callable[[], Translator],
     create: Callable[..., Any],
     open_stream: Callable[..., _ReadingT],
     transforms: Sequence[Transform],
@@ -39,20 +40,31 @@ def send(
 ) -> _ReadingT:
     if not callable(create):
         raise TypeError(f"expected the function that sends a request, not {type(create).__name__}: do not call it")
+    try:
+        sent = translate()
+    except BlockfoldError as error:  # As the stream's own error it is in a step, which is all that a `Discard` takes.
+        return open_stream(partial(_fail, error))
     request = partial(create, **_as_arguments(sent.body, create))
     reading = open_stream(request, transforms=_in_order(sent, transforms))
     engine_of(reading).tell_request(model, is_typed, sent.warnings)
     return reading
 
 
+def _fail(error: BlockfoldError) -> NoReturn:
+    raise error
+
+
 def _as_arguments(body: JSON, create: Callable[..., Any]) -> JSON:
-    """A method that always streams, such as Anthropic's `messages.stream`, has no parameter for that."""
+    """The body as the keyword arguments that this function takes."""
     try:
         parameters = inspect.signature(create).parameters
     except ValueError:
         return body
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return body
+    if "extra_body" in body and "extra_body" not in parameters:  # mistralai names its server's own fields itself.
+        body = {key: value for key, value in body.items() if key != "extra_body"} | body["extra_body"]
+    # A method that always streams, such as Anthropic's `messages.stream`, has no parameter for that.
     return {key: value for key, value in body.items() if key in parameters or key not in _STREAM_FIELDS}
 
 

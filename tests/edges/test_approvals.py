@@ -10,6 +10,7 @@ from blockfold import (
     InvalidDataError,
     Message,
     Run,
+    Tools,
     normalize,
     stream,
     to_request,
@@ -162,3 +163,16 @@ def test_a_prompt_that_was_stored_with_no_id_cannot_be_replayed(own_id):
     with pytest.raises(InvalidDataError, match="sent before"):
         ui.extend_history(stored, [posted])
     assert len(ui.extend_history(stored, [*ui.to_vercel(stored), posted | {"id": "m2"}])) == 3
+
+
+async def test_the_obvious_loop_runs_no_call_that_needs_approval_and_asks_the_user():
+    functions = {"pay": lambda: pytest.fail("it has run"), "locate": lambda: "Brest"}
+
+    async def turn():
+        yield (answer := Message([call("1"), call("2", "locate")]))
+        yield Tools.for_calls(answer.tool_calls, functions)
+        yield stream(lambda: pytest.fail("the model was asked"))
+
+    run = Run(turn(), needs_approval=is_payment)
+    assert '"approvalId":"approve-1"' in await body_of(ui.vercel(run))
+    assert (run.ending, run.messages[1:]) == ("finished", [result("2", "Brest")])

@@ -5,7 +5,18 @@ import pickle
 
 import pytest
 
-from blockfold import InvalidDataError, Message, Request, Run, TruncatedStreamError, fake_stream, to_request, ui
+from blockfold import (
+    Discard,
+    InvalidDataError,
+    Message,
+    Request,
+    Run,
+    TruncatedStreamError,
+    UnsupportedContentError,
+    fake_stream,
+    to_request,
+    ui,
+)
 from blockfold.transforms import Markup
 from tests.edges.test_ui import events_of
 from tests.helpers import replay, through_json
@@ -123,3 +134,15 @@ def test_parse_says_why_an_answer_has_no_json(message, kind, words):
 def test_parse_reads_json_as_models_write_it():
     assert Message('\ufeff\r\n{"n": 123456789012345678901, "code": "```"}\r\n').parse()["n"] == 123456789012345678901
     assert Message('Sure.\r\n```JSON\r\n{"code": "```"}\r\n```\r\nDone.').parse() == {"code": "```"}
+
+
+async def test_a_request_that_cannot_be_translated_fails_in_a_step_of_its_own():
+    film = Message([{"type": "video", "mime_type": "video/mp4", "base64": "QUJD"}], "user")
+
+    async def turn():
+        yield Message("Let me see.")
+        with pytest.raises(UnsupportedContentError):
+            yield Request([film], model="m").send(answering("-"), "openai-chat")
+        yield Discard()
+
+    assert await Run(turn()).collect() == [Message("Let me see.")]

@@ -6,6 +6,7 @@ from functools import reduce
 
 from blockfold._chunks.fold import Fold
 from blockfold._data import get
+from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.usage import summed
 from blockfold._messages.chunk import Chunk, add_chunk
 from blockfold._messages.data import Data
@@ -151,7 +152,7 @@ class Transcript:
         tool = self._tools.get(result.tool_call_id) if result.role == "tool" else None
         if tool is None:
             return result
-        return result.replace(metadata=result.metadata | {_NESTED: [message.to_dict() for message in tool.messages]})
+        return result.replace(metadata=result.metadata | {_NESTED: list(map(_record_of, tool.messages))})
 
     def follow(self, fold: Fold) -> None:
         """A step whose chunks its own stream adds up."""
@@ -251,6 +252,15 @@ class Transcript:
                     step.add(failed)
                     results.append(failed)
         return results
+
+
+def _record_of(message: Message) -> JSON:
+    """The message's `to_dict()`. It shares the records nested in it, which each level would otherwise copy again."""
+    if _NESTED not in message.metadata:
+        return message.to_dict()
+    record = message.replace(metadata=get.rest(message.metadata, (_NESTED,))).to_dict()
+    record["metadata"][_NESTED] = message.metadata[_NESTED]
+    return record
 
 
 def _add_up(

@@ -26,7 +26,8 @@ class Run(Readable):
     yields each step's chunks, and the rest as it came. A stream's error is raised at its `yield`.
 
     `on_end(run)` is awaited once, however the run ends. No cancellation reaches it for 10 seconds.
-    `needs_approval` says which calls wait for the user. A sub-agent that makes one ends before it can run it.
+    `needs_approval` says which calls wait for the user. `Tools.for_calls` leaves them open, and a sub-agent that
+    makes one ends before it can run it.
 
     ```python
     async def turn():

@@ -24,7 +24,7 @@ from blockfold._streams.intake import engine_of
 from blockfold._streams.loops import END, Loop, close_unread
 from blockfold._streams.on_end import OnEnd
 from blockfold._streams.tool_tasks import Route, StartSubAgent, ToolTasks
-from blockfold._streams.tools import Tools, adopt, calls_of, close_unyielded
+from blockfold._streams.tools import Tools, adopt, calls_of, close_unyielded, leave_open
 from blockfold.blocks import ToolCall
 
 _ITEMS_BETWEEN_CHECKPOINTS = 128  # A generator that never waits must still let Stop in.
@@ -48,6 +48,7 @@ class RunState(Progress):
         self._start_sub_agent = start_sub_agent
         self._parent: EnclosingRun | None = None  # The run of which this is a sub-agent.
         self._outer: Enclosure | None = None
+        self._is_asking = False  # A call of its own waits for approval.
         self._is_vetoed = False  # It is a sub-agent, and has made a call that needs approval.
         self._loop: Loop | None = None
         self._stream: Stream | None = None  # While one is read.
@@ -101,7 +102,7 @@ class RunState(Progress):
                         yield self._last_items.popleft()
                     if self._take_held() is END:  # The run has been closed meanwhile.
                         break
-                if self.awaited_calls and self._must_wait_before(item):
+                if (self.awaited_calls or self._is_asking) and self._must_wait_before(item):
                     await close_unread(item)
                     break
                 if isinstance(item, Stream):
@@ -124,6 +125,7 @@ class RunState(Progress):
                 elif isinstance(item, Tools):
                     if self._parent and self._veto(calls_of(item) or ()):
                         break
+                    self._is_asking |= leave_open(item, self._waits_for_approval)
                     tasks = self._start_tools(item)
                     try:
                         while given := await tasks.next():
@@ -153,11 +155,16 @@ class RunState(Progress):
             raise self.failure
 
     def _must_wait_before(self, item: object) -> bool:
-        """Whether this would begin a step, while a call of the history still waits for the user."""
+        """Whether this would begin a step, while a call still waits for the user."""
         begins_step = isinstance(item, (Stream, Chunk)) or (isinstance(item, Message) and item.role == "assistant")
         if begins_step:
             self.awaited_calls -= {message.tool_call_id for message in self.transcript.messages}
-        return begins_step and bool(self.awaited_calls)
+        return begins_step and (self._is_asking or bool(self.awaited_calls))
+
+    def _waits_for_approval(self, call: ToolCall) -> bool:
+        """A call that this run has made cannot have been approved yet. One from the history may have been."""
+        is_own = self.transcript.open_calls(call["id"] or "") > 0
+        return is_own and self.needs_approval is not None and self.needs_approval(call)
 
     def _veto(self, blocks: Iterable[Mapping[str, Any]]) -> bool:
         """A sub-agent ends at a call that needs approval, before its generator can go on and run it."""

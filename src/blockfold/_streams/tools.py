@@ -84,6 +84,9 @@ class Tools:
         A blocking function runs in a thread, and an async generator is a sub-agent. An unknown name, wrong arguments
         or an exception is that call's failed result, and goes to the logger `blockfold`.
 
+        A call that the run has just made and that needs approval is left open. The run then ends before its next step,
+        so that the user can be asked.
+
         ```python
         call = {"type": "tool_call", "id": "1", "name": "tide", "args": {"port": "Brest"}}
         tools = Tools.for_calls([call], {"tide": lambda port: {"port": port, "low": "14:20"}})
@@ -152,6 +155,13 @@ def _run_to_its_end(function: Callable[[], Any]) -> Any:
 def calls_of(tools: Tools) -> list[ToolCall] | None:
     """The calls, for tools from `for_calls`. Those make a failed result of any exception."""
     return tools._calls
+
+
+def leave_open(tools: Tools, waits: Callable[[ToolCall], bool]) -> bool:
+    """Take the calls that have to wait out of tools from `for_calls`. Returns whether there were any."""
+    waiting = {call["id"] for call in tools._calls or () if waits(call)}
+    tools._jobs[:] = [job for job in tools._jobs if job.call_id not in waiting]
+    return bool(waiting)
 
 
 def adopt(tools: Tools, owner: set[Tools]) -> None:
