@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import ClassVar, NamedTuple, cast
 
+from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._data.exact_json import JSON
@@ -90,6 +91,11 @@ class Adapter(EventProtocol, Listener):
         self._result_numbers = count()
         self._sub_agents: dict[str | None, SubAgent] = {}  # By the id that their results will have.
 
+    @property
+    def open_answer(self) -> Fold | None:
+        """The sum of the step's chunks, while more may come."""
+        return self._walker.fold if self._walker else None
+
     def send(self, *events: JSON) -> None:
         self.events += events
 
@@ -159,7 +165,7 @@ class Adapter(EventProtocol, Listener):
         earlier, self.facts = self.facts.get("usage"), fold.facts.copy()
         self._add_usage(earlier)
         self.step.answer_id = fold.facts.get("id")
-        self.answer_ends(fold.facts, *self.shown.summary(fold))
+        self.answer_ends(fold.facts, self.shown.record(fold), self.shown.citations(fold))
 
     def close_step(self) -> None:
         self._settle()
@@ -368,7 +374,7 @@ class Adapter(EventProtocol, Listener):
         self.show_result(call, Result(reason, True, {}))
 
     def annotation(self, index: int, annotation: Note) -> None:
-        """A citation's place is known only when the step has ended."""
+        """`answer_ends` gets each citation again, with its final place."""
 
     def whole_block(self, index: int, block: Fragment) -> None:
         if block["type"] in MEDIA_TYPES:

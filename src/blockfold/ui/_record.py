@@ -44,18 +44,29 @@ class Shown:
     def block_begins(self, key: str, index: int, position: int) -> None:
         self._starts.setdefault(key, {})[index] = position
 
-    def summary(self, fold: Fold) -> tuple[str, list[JSON]]:
-        """The record, and the citations with their places."""
-        texts = {key: "".join(pieces) for key, pieces in self.texts.items()}
+    def citations(self, fold: Fold) -> list[JSON]:
+        """The step's citations so far, with their places."""
+        cited = sorted(index for index, draft in fold.drafts.items() if draft.fields.get("annotations"))
+        if not cited:
+            return []
+        texts = self._joined_texts()
         spans = self._spans(texts)
         units = cache(lambda key: _Utf16(texts[key]))
-        entries: list[JSON] = []
         citations: list[JSON] = []
+        for index in cited:
+            block = fold.drafts[index].block()
+            own = _showing(spans.get(index, []), streamed_text(block), texts) if block["type"] in PROSE_TYPES else []
+            citations += _placed_citations(index, block, own, units)
+        return citations
+
+    def record(self, fold: Fold) -> str:
+        texts = self._joined_texts()
+        spans = self._spans(texts)
+        entries: list[JSON] = []
         for index, draft in sorted(fold.drafts.items()):
             if not draft.fields or is_blank(block := draft.block()):
                 continue
             own = _showing(spans.get(index, []), streamed_text(block), texts) if block["type"] in PROSE_TYPES else []
-            citations += _placed_citations(index, block, own, units)
             if allowed := allowed_block(block, fold.facts.get("dialect")):
                 entries.append(_entry(allowed, own, self.keys.get(index)))
         record = {
@@ -66,7 +77,10 @@ class Shown:
             "shown": {key: checksum(text) for key, text in texts.items()} | dict.fromkeys(self.call_ids, 0),
             "blocks": entries,
         }
-        return exact_json.dumps(record), citations
+        return exact_json.dumps(record)
+
+    def _joined_texts(self) -> dict[str, str]:
+        return {key: "".join(pieces) for key, pieces in self.texts.items()}
 
     def _spans(self, texts: dict[str, str]) -> dict[int, list[Span]]:
         spans: dict[int, list[Span]] = {}

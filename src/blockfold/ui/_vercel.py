@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import ClassVar, NamedTuple, cast
 
+from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._data import get
 from blockfold._data.exact_json import JSON
@@ -13,6 +14,7 @@ from blockfold._dialects._common.listener import Call
 from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
+from blockfold._messages.run_items import RunItem
 from blockfold._streams.broadcast import Audience
 from blockfold._wire.writing import DONE
 from blockfold.blocks import ToolCall
@@ -32,6 +34,24 @@ _REASONS = {
     "refusal": "content-filter",
     "error": "error",
 }
+
+# The client replaces a list, so each new citation sends all of its step's again. Past this many, only when they double.
+_MOST_PROMPT_CITATIONS = 32
+
+
+class _Citing:
+    """How far the page is behind with the places of one step's citations."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.sent = 0
+        self.block = 0  # Of the latest citation.
+        self.has_offsets = False  # Without them it covers its whole block, whose end has to be waited for.
+
+    def is_due(self, answer: Fold) -> bool:
+        if self.count > _MOST_PROMPT_CITATIONS and self.count < 2 * self.sent:
+            return False
+        return self.has_offsets or answer.drafts[self.block].finished
 
 
 def _about(call: Call) -> JSON:
@@ -100,6 +120,7 @@ class Vercel(Adapter):
         self._prefix = digest(seed)[:8]
         self._source_ids: dict[str, str] = {}
         self._source_numbers = count(1)
+        self._citing = _Citing()
         self._step_data: dict[object, JSON] = {}  # The application's data since the step began.
 
     def key_of(self, number: int) -> str:
@@ -121,15 +142,26 @@ class Vercel(Adapter):
         self.send(*({"type": "tool-output-denied", "toolCallId": call_id} for call_id in opening.denied))
         return self.take()
 
+    def write(self, item: RunItem, cursor: int) -> bytes:
+        self.add(item)
+        citing = self._citing
+        if citing.count > citing.sent and (answer := self.open_answer) and citing.is_due(answer):
+            citing.sent = citing.count
+            self._describe(self.step, {"citations": self._with_sources(self.shown.citations(answer))})
+        return self.take()
+
     def step_starts(self) -> None:
-        self._step_data = {}
+        self._step_data, self._citing = {}, _Citing()
         self.send({"type": "start-step"})
 
     def answer_ends(self, facts: Facts, record: str, citations: list[JSON]) -> None:
         about = get.only(facts, "model", "usage") | {"finishReason": _reason(facts), "record": record}
         if citations:
-            about["citations"] = [citation | {"sourceId": self._source_id(citation)} for citation in citations]
+            about["citations"] = self._with_sources(citations)
         self._describe(self.step, about)
+
+    def _with_sources(self, citations: list[JSON]) -> list[JSON]:
+        return [citation | {"sourceId": self._source_id(citation)} for citation in citations]
 
     def _key_of_step(self, step: ShownStep) -> str:
         return f"{self._prefix}-step-{step.count}"
@@ -192,6 +224,8 @@ class Vercel(Adapter):
     def annotation(self, index: int, annotation: Note) -> None:
         if annotation.get("type") == "citation":
             self._source_id(cast(JSON, annotation))
+            self._citing.count += 1
+            self._citing.block, self._citing.has_offsets = index, "end_index" in annotation
 
     def _source_id(self, citation: JSON) -> str:
         """Shows the source, if it is new."""
