@@ -50,7 +50,7 @@ async def turn(client, options, history, settings):
     for _ in range(MAX_STEPS):
         running = []
         try:
-            async with await provider.ask(client, options, messages, [WEATHER], **settings) as stream:
+            async with provider.ask(client, options, messages, [WEATHER], **settings) as stream:
                 async for chunk in stream:
                     yield chunk
                     calls = [block for block in chunk.finished if block["type"] == "tool_call"]
@@ -109,7 +109,7 @@ async def main():
     async with httpx.AsyncClient(transport=transport, timeout=120) as client:
         try:
             await converse(client, options, [Message(options.question, "user")])
-        except (blockfold.BlockfoldError, httpx.HTTPError) as error:
+        except blockfold.BlockfoldError as error:
             raise SystemExit(f"failed: {str(error)!r}") from None
 
 

@@ -3,14 +3,14 @@
 import logging
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, get_args
 
 import httpx
 
 import blockfold
-from blockfold import Message, Request, Stream, Translation
-from blockfold.transforms import Markup, Transform
+from blockfold import Message, Request, Stream
+from blockfold.transforms import Markup
 
 log = logging.getLogger("provider")
 
@@ -41,6 +41,8 @@ def parse(parser: ArgumentParser) -> Namespace:
     options = parser.parse_args()
     if options.base_url and not options.model:
         parser.error("--base-url needs --model")
+    if options.base_url and not options.base_url.lower().startswith(("http://", "https://")):
+        parser.error("--base-url begins with http:// or https://")
     if options.markup:
         try:
             Markup(options.markup)
@@ -49,35 +51,43 @@ def parse(parser: ArgumentParser) -> Namespace:
     return options
 
 
-async def ask(
+def ask(
     client: httpx.AsyncClient, options: Namespace, history: Sequence[Message], tools: Sequence[Any], /, **settings: Any
 ) -> Stream:
-    """Start an answer. The tools and the settings are those of `Request`, and so the same for every provider."""
-    return await send(client, options, Request(history, tools=tools, **{"stream": True, **settings}))
+    """The model's answer. The tools and the settings are those of `Request`, and so the same for every provider."""
+    return send(client, options, Request(history, tools=tools, **settings))
 
 
-async def send(
+def send(
     client: httpx.AsyncClient, options: Namespace, request: Request, headers: Mapping[str, str] | None = None
 ) -> Stream:
-    """Start an answer, and return it as a stream that owns the response. httpx's own errors pass through."""
-    sent = request.replace(model=options.model).translate(options.dialect, server=options.server)
-    for warning in sent.warnings:
+    """The answer to a request, which the stream's first read sends. A failed connection is a `BlockfoldError`."""
+    post = poster(client, options, options.model, headers)
+    answer = request.replace(model=options.model).send(post, options.dialect, **send_options(options))
+    for warning in answer.message.warnings:  # So far, those about the request.
         log.warning("%s", warning)
-    if options.server is None and "max_completion_tokens" in sent.body:  # Local servers know only the older name.
-        sent.body["max_tokens"] = sent.body.pop("max_completion_tokens")
-    transforms = transforms_for(sent, options.markup)
-    url = options.base_url.rstrip("/") + PATHS[options.dialect].format(model=options.model)
-    post = client.build_request(
-        "POST", url, json=sent.body, headers={**(headers or {}), **headers_for(options.dialect)}
-    )
-    return blockfold.stream(await client.send(post, stream=True), transforms=transforms, idle_timeout=120)
+    return answer
 
 
-def transforms_for(sent: Translation, markup: str | None) -> list[Transform]:
-    """The model knows the tools as they were sent, so its markup is read before they get their own names back."""
-    if markup:
-        return [Markup(markup, tools=sent.body.get("tools") or ()), sent.restore]
-    return [sent.restore]
+def poster(
+    client: httpx.AsyncClient, options: Namespace, model: str, headers: Mapping[str, str] | None = None
+) -> Callable[..., Awaitable[httpx.Response]]:
+    """The function that `Request.send` calls with the body, in the place of an SDK's method."""
+    url = options.base_url.rstrip("/") + PATHS[options.dialect].format(model=model)
+    all_headers = {**(headers or {}), **headers_for(options.dialect)}
+
+    async def post(**body: Any) -> httpx.Response:
+        if options.server is None and "max_completion_tokens" in body:  # Local servers know only the older name.
+            body["max_tokens"] = body.pop("max_completion_tokens")
+        return await client.send(client.build_request("POST", url, json=body, headers=all_headers), stream=True)
+
+    return post
+
+
+def send_options(options: Namespace) -> dict[str, Any]:
+    """The keyword arguments of `Request.send` that go with a function from `poster`."""
+    transforms = [Markup(options.markup)] if options.markup else []
+    return {"sdk": False, "server": options.server, "transforms": transforms, "idle_timeout": 120}
 
 
 def headers_for(dialect: str) -> dict[str, str]:

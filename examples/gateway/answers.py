@@ -2,13 +2,12 @@
 
 import logging
 
-import httpx
 from starlette.background import BackgroundTask
 from starlette.requests import Request as HTTPRequest
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 import blockfold
-from blockfold import InvalidDataError, ProviderError, Request, Stream, TargetName
+from blockfold import InvalidDataError, Request, Stream, TargetName
 from examples import provider
 from examples.gateway.replay import replay
 
@@ -30,9 +29,9 @@ async def answer(dialect: TargetName, http: HTTPRequest, body: bytes) -> Respons
         raise InvalidDataError("the request must name a model")
 
     # The upstream always streams, so that a long answer is not taken for a dead connection.
-    upstream = await ask_upstream(dialect, http, request.replace(stream=True))
+    upstream = ask_upstream(dialect, http, request.replace(stream=True))
     verbatim = dialect in VERBATIM
-    afterwards = BackgroundTask(log_warnings, upstream)
+    afterwards = BackgroundTask(log_warnings, upstream, upstream.message.warnings)
     if not request.stream:
         whole = blockfold.to_response(await upstream.collect(), dialect, model=request.model, verbatim=verbatim)
         return JSONResponse(whole, background=afterwards)
@@ -41,15 +40,12 @@ async def answer(dialect: TargetName, http: HTTPRequest, body: bytes) -> Respons
     return StreamingResponse(events, headers=events.headers, background=afterwards)
 
 
-async def ask_upstream(dialect: TargetName, http: HTTPRequest, request: Request) -> Stream:
+def ask_upstream(dialect: TargetName, http: HTTPRequest, request: Request) -> Stream:
     options = http.app.state.options
     if not options.base_url:
         return replay(request)
     headers = beta_header(http) if dialect == options.dialect == "anthropic" else {}
-    try:
-        return await provider.send(http.app.state.client, options, request, headers)
-    except httpx.HTTPError as error:
-        raise ProviderError(f"the upstream cannot be reached ({type(error).__name__})", status=502) from error
+    return provider.send(http.app.state.client, options, request, headers)
 
 
 def beta_header(http: HTTPRequest) -> dict[str, str]:
@@ -60,7 +56,8 @@ def beta_header(http: HTTPRequest) -> dict[str, str]:
     return {"anthropic-beta": betas} if betas else {}
 
 
-async def log_warnings(upstream: Stream) -> None:
-    """Those about the answer. `provider.send` logs those about the request."""
+async def log_warnings(upstream: Stream, logged: list[str]) -> None:
+    """Log the warnings about the answer. `provider.send` has logged those about the request."""
     for warning in upstream.message.warnings:
-        log.warning("%s", warning)
+        if warning not in logged:
+            log.warning("%s", warning)

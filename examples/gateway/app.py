@@ -56,11 +56,17 @@ async def serve(dialect: TargetName, handler: Handler, http: HTTPRequest) -> Res
         return await unless_client_leaves(http, handler(dialect, http, await read_body(http)))
     except ClientDisconnect:
         return Response(status_code=499)
+    except httpx.HTTPError as error:  # httpx would not make the request. Its words may quote the key.
+        return refusal(ProviderError(f"the upstream cannot be reached ({type(error).__name__})", status=502), dialect)
     except BlockfoldError as error:
-        status, body = blockfold.to_error(error, dialect)
-        log.warning("%d for %r", status, str(error))
-        wait = getattr(error, "retry_after", None)
-        return JSONResponse(body, status, headers={"retry-after": f"{wait:.0f}"} if wait else None)
+        return refusal(error, dialect)
+
+
+def refusal(error: BlockfoldError, dialect: TargetName) -> Response:
+    status, body = blockfold.to_error(error, dialect)
+    log.warning("%d for %r", status, str(error))
+    wait = getattr(error, "retry_after", None)
+    return JSONResponse(body, status, headers={"retry-after": f"{wait:.0f}"} if wait else None)
 
 
 async def read_body(http: HTTPRequest) -> bytes:

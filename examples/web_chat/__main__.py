@@ -21,6 +21,8 @@ def main() -> None:
     parser.add_argument("--sample", type=Path, default=agent.DEMO, help="what to replay")
     parser.add_argument("--pause", type=float, default=0.07, help="seconds between replayed events")
     options = provider.parse(parser)
+    if not options.sample.is_file():
+        parser.error(f"--sample names no file: {options.sample}")
     # Each open page asks for news once a second, which would fill an access log.
     uvicorn.run(make_app(options), host="127.0.0.1", port=options.port, timeout_graceful_shutdown=1, access_log=False)
 

@@ -41,7 +41,7 @@ async def turn(
 ) -> AsyncIterator[Stream | Message | Data]:
     messages = list(history)
     for _ in range(MAX_STEPS):
-        stream = await ask(client, options, messages)
+        stream = ask(client, options, messages)
         yield stream
         messages.append(stream.message)
         if not stream.message.tool_calls:
@@ -60,14 +60,14 @@ async def use_tool(call: ToolCall, pause: float) -> AsyncIterator[Message | Data
         return
     for number, name in enumerate(CALENDARS, 1):
         progress = f"Looking for clashes in “{name}”, {number} of {len(CALENDARS)}"
-        yield Data("progress", {"call": call["id"], "text": progress}, id=call["id"])
+        yield Data("progress", {"call": call["id"], "text": progress}, id=call["id"], transient=True)
         await asyncio.sleep(pause * 10)
     yield Message(f"Added “{call['args']['title']}”, with no clash.", "tool", tool_call_id=call["id"])
 
 
-async def ask(client: httpx.AsyncClient, options: Namespace, messages: list[Message]) -> Stream:
+def ask(client: httpx.AsyncClient, options: Namespace, messages: list[Message]) -> Stream:
     if options.base_url:
-        return await provider.ask(client, options, messages, [CALENDAR])
+        return provider.ask(client, options, messages, [CALENDAR])
     if messages[-1].role == "user":
         events = options.sample.read_bytes().splitlines(keepends=True)
         return blockfold.stream(paced(events, options.pause / 3))

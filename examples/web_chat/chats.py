@@ -1,7 +1,6 @@
 """What the server keeps of a chat: each question, its answer, and how that ended."""
 
 import asyncio
-import logging
 import secrets
 from collections.abc import AsyncIterator, Callable
 
@@ -10,18 +9,15 @@ from examples.web_chat import endings
 
 Agent = Callable[[list[Message]], AsyncIterator[Stream | Message | Data]]
 
-logger = logging.getLogger(__name__)
-
 
 class Turn:
     """A question and its answer, which runs whether or not a page is reading."""
 
-    def __init__(self, question: str, run: Run) -> None:
+    def __init__(self, question: str, answer: AsyncIterator[Stream | Message | Data]) -> None:
         self.question = question
-        self.broadcast = Broadcast(run)
+        self.broadcast = Broadcast(Run(answer, on_end=self._record_ending))
         self.ending: endings.Ending | None = None  # None while it runs.
         self._count_at_stop: int | None = None  # How many messages the answer had when Stop came.
-        self._watcher = asyncio.create_task(self._record_ending())
 
     @property
     def messages(self) -> list[Message]:
@@ -43,17 +39,10 @@ class Turn:
     async def stop(self) -> None:
         if self.ending is None and self._count_at_stop is None:
             self._count_at_stop = len(self.broadcast.messages)
-            await self.broadcast.stop()
-        await asyncio.shield(self._watcher)
+        await self.broadcast.stop()
 
-    async def _record_ending(self) -> None:
-        try:
-            await self.broadcast.wait()
-        except Exception as error:
-            logger.exception("A turn failed")
-            self.ending = endings.of_failure(error)
-        else:
-            self.ending = endings.of_answer(self.broadcast.messages, was_stopped=self._count_at_stop is not None)
+    async def _record_ending(self, run: Run) -> None:
+        self.ending = endings.of_run(run)
 
 
 class Chat:
@@ -70,5 +59,5 @@ class Chat:
             for turn in self.turns.values():
                 await turn.stop()
                 history += turn.messages
-            run = Run(self._agent([*history, Message(question, "user")]))
-            self.turns[secrets.token_hex(8)] = Turn(question, run)
+            answer = self._agent([*history, Message(question, "user")])
+            self.turns[secrets.token_hex(8)] = Turn(question, answer)

@@ -1,10 +1,8 @@
-"""Says why a turn ended, in words for the reader. The messages alone do not tell a failure from Stop."""
+"""Says why a turn ended, in words for the reader."""
 
 from typing import NotRequired, TypedDict
 
-import httpx
-
-from blockfold import BlockfoldError, FinishReason, Message
+from blockfold import BlockfoldError, FinishReason, Message, ProviderError, Run, TruncatedStreamError
 from examples.web_chat.agent import MAX_STEPS
 
 
@@ -24,24 +22,28 @@ CUT_SHORT: dict[FinishReason | None, str] = {
 }
 
 
-def of_failure(error: Exception) -> Ending:
-    if isinstance(error, BlockfoldError):
-        return Ending(state="Failed", failure=str(error))
-    if isinstance(error, httpx.TransportError):
-        return Ending(state="Failed", failure="The provider cannot be reached.")
-    # The text of any other exception may hold something that a reader should not see.
-    return Ending(state="Failed", failure="Something went wrong on the server. Its log says what.")
-
-
-def of_answer(messages: list[Message], *, was_stopped: bool) -> Ending:
-    """How a turn ended that raised no error."""
+def of_run(run: Run) -> Ending:
+    if run.error:
+        return Ending(state="Failed", failure=_why_it_failed(run.error))
+    messages = run.messages
     if messages and _is_last_word(messages[-1]):  # Then a Stop came too late to change anything.
         return Ending(state=_why_the_model_ended(messages[-1]))
-    if was_stopped:
+    if run.ending == "stopped":
         return Ending(state="Stopped", wasStopped=True)
     if messages and messages[-1].role == "tool":  # The agent had a result for the model, and did not ask again.
         return Ending(state=f"Ended at the limit of {MAX_STEPS} steps. Ask it to go on.")
     return Ending(state="Ended before the answer was complete")
+
+
+def _why_it_failed(error: Exception) -> str:
+    """An error's own words may quote a key or name an account, so they go only to the log."""
+    if not isinstance(error, BlockfoldError):
+        return "Something went wrong on the server. Its log says what."
+    if isinstance(error, ProviderError) and error.kind == "context_overflow":
+        return "The chat is too long for the model. Start a new one."
+    if isinstance(error, TruncatedStreamError):
+        return "The connection to the provider failed. Try again."
+    return "The provider could not answer. " + ("Try again." if error.retryable else "The server's log says why.")
 
 
 def _is_last_word(message: Message) -> bool:
@@ -54,7 +56,7 @@ def _why_the_model_ended(answer: Message) -> str:
         return "The model declined to answer"
     if answer.finish_reason in CUT_SHORT:
         return CUT_SHORT[answer.finish_reason]
-    if providers_reason == "pause_turn":  # Anthropic's, when its own tools have run for long.
+    if answer.paused:
         return "Paused by the provider. Ask it to go on."
     if answer.finish_reason == "other":
         return f"Ended by the provider: {providers_reason or 'it gave no reason'}"

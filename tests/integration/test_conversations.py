@@ -13,6 +13,8 @@ from tests.helpers import sse
 from tests.integration.processes import node, serving
 from tests.runs import result
 
+SECRET = "made up"
+
 
 class Agent:
     """A made-up Claude that signs each step, and a loop that keeps its own copy of the history to compare."""
@@ -27,7 +29,7 @@ class Agent:
         steps = sum(m.role == "assistant" for m in messages[messages.index(question) :])
         plans = {("First", 0): ["look", "fail"], ("First", 1): ["look"], ("Second", 0): ["in_browser", "risky"]}
         names = plans.get((question.text, steps), [])
-        calls = [{"type": "tool_use", "id": f"{name}_{number}", "name": name, "input": {"n": 1}} for name in names]
+        calls = [{"type": "tool_use", "id": f"toolu_{name}{number}", "name": name, "input": {"n": 1}} for name in names]
         thoughts = [
             {"type": "redacted_thinking", "data": f"hidden{number}"},
             {"type": "thinking", "thinking": "Hm 🌊.", "signature": f"signed{number}"},
@@ -53,12 +55,13 @@ class Agent:
 
     async def respond(self, request):
         body = await request.json()
-        self.posts.append((ui.from_ag_ui if self.client == "ag-ui" else ui.from_vercel)(body["messages"]))
+        read = ui.from_ag_ui if self.client == "ag-ui" else ui.from_vercel
+        self.posts.append(read(body["messages"], secret=SECRET))
         self.runs.append(Run(self.turn(self.posts[-1])))
         if self.client == "ag-ui":
             events = ui.ag_ui(self.runs[-1], thread_id=body["threadId"], run_id=body["runId"])
         else:
-            events = ui.vercel(self.runs[-1], needs_approval=lambda call: call["name"] == "risky")
+            events = ui.vercel(self.runs[-1], needs_approval=lambda call: call["name"] == "risky", secret=SECRET)
         return StreamingResponse(events, headers=events.headers)
 
 
@@ -73,13 +76,13 @@ def test_each_post_holds_all_that_the_provider_needs(client):
     assert [message.role[0] for message in agent.runs[0].messages] == list("attata")
     kept = [*first, *agent.runs[0].messages, Message("Second", "user")]
     assert to_request(second, "anthropic") == to_request(kept, "anthropic")
-    kept += [*agent.runs[1].messages, result("in_browser_3", '{"city":"Brest"}')]
+    kept += [*agent.runs[1].messages, result("toolu_in_browser3", '{"city":"Brest"}')]
     assert to_request(third[: len(kept)], "anthropic") == to_request(kept, "anthropic")
     assert json.dumps(outcome["messages"]).count('"done": 1') == (3 if client == "ag-ui" else 4)
     assert '"done": 0' not in json.dumps(outcome["messages"])
     if client != "ag-ui":
         asked, regenerated, edited = later
         kept += agent.runs[2].messages
-        assert {(m.tool_call_id, m.text) for m in asked if m.role == "tool"} >= {("risky_3", "Seen.")}
+        assert {(m.tool_call_id, m.text) for m in asked if m.role == "tool"} >= {("toolu_risky3", "Seen.")}
         assert [m for m in asked if m.role == "assistant"] == [m for m in kept if m.role == "assistant"]
         assert (regenerated, edited[:-1], edited[-1].text) == (asked, asked[:-1], "Edited")

@@ -131,7 +131,8 @@ def test_statuses(upstream, path, streams):
     upstream.answer(b'{"error": {"message": "Slow down"}}', status=429, headers={"retry-after": "7"})
     reply = httpx.post(upstream.gateway + path, json=REQUESTS[path] | {"stream": streams})
     assert (reply.status_code, reply.headers["retry-after"]) == (429, "7")
-    assert reply.json()["error"]["message"] == "Slow down"
+    said = reply.json()["error"]["message"]
+    assert ("Slow down" in said, said.endswith("Please try again in 7s.")) == (False, True)
     for body, status in [(b"{", 400), (b"[" * 100_000, 413), (json.dumps(REQUESTS[path] | {"tools": [1]}), 400)]:
         reply = httpx.post(upstream.gateway + path, content=body, headers={"content-type": "application/json"})
         assert reply.status_code == status

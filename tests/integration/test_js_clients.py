@@ -10,7 +10,7 @@ from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 from blockfold import ui
-from blockfold._messages.errors import cause_of
+from blockfold._messages.error_texts import fixed_sentence
 from tests import made_up
 from tests.helpers import SAMPLES, cut, decode
 from tests.integration.corpus import name_of, streams
@@ -72,7 +72,7 @@ def cited_urls(message):
 @pytest.mark.parametrize("client", ["ai6", "ai7"])
 def test_the_ai_sdk_builds_the_message(outcomes, client, name):
     (message, _, error), got = decode(CASES[name]), outcomes[client][name]
-    assert got.get("error") == (error and cause_of(error))
+    assert got.get("error") == (error and fixed_sentence(error))
     if error:  # The client may drop its last snapshots when it terminates.
         return
     parts = got["message"]["parts"]
@@ -103,7 +103,7 @@ def test_the_ai_sdk_builds_the_message(outcomes, client, name):
 @every_case
 def test_ag_ui_builds_the_message(outcomes, name):
     (message, _, error), got = decode(CASES[name]), outcomes["ag-ui"][name]
-    assert got.get("error") == (error and cause_of(error))
+    assert got.get("error") == (error and fixed_sentence(error))
     built = got["messages"]
     check_prose(
         message,

@@ -14,7 +14,9 @@ THOUGHT = {"type": "reasoning", "reasoning": "Hm."}
 
 
 def respond(client, run, run_id="r", **options):
-    return ui.ag_ui(run, thread_id="t", run_id=run_id, **options) if client == "ag-ui" else ui.vercel(run, **options)
+    if client == "ag-ui":
+        return ui.ag_ui(run, thread_id="t", run_id=run_id, **options)
+    return ui.vercel(run, sdk_version=int(client[-1]), **options)
 
 
 def history_in(client, messages):
@@ -33,18 +35,18 @@ def reloaded(client, history, **options):
     ids=["cut", "with calls"],
 )
 async def test_a_discarded_step_is_in_no_later_post(client, first):
-    run = Run([Message([PAY | {"id": "0"}]), result("0"), *first, Discard(), Message("At noon.")])
+    run = Run([Message([PAY | {"id": "0"}]), result("0"), *first, Discard(step=1), Message("At noon.")])
     page = await play(client, [ASK, ASK], respond(client, run), respond(client, Run([Message("Yes.")]), "r2"))
     history = history_in(client, page["posts"][1]["messages"])
     assert [message.text for message in history] == ["When?", "", "Seen.", "At noon.", "When?"]
-    assert "blockfold-discarded" in str(page["messages"])
-    if client == "ag-ui":
+    assert ("blockfold-discarded" in str(page["messages"])) == (client != "ai7")
+    if client != "ai6":
         assert "'At n'" not in str(page["messages"])
 
 
 async def test_ai_sdk_7_takes_a_discarded_step_off_the_page():
     run = Run([Message(["At n", PAY]), Discard(), Message("At noon.")])
-    messages = (await play("ai7", [ASK], ui.vercel(run, sdk_version=7)))["messages"]
+    messages = (await play("ai7", [ASK], ui.vercel(run)))["messages"]
     assert [part.get("text") for part in messages[1]["parts"] if part["type"] != "step-start"] == ["At noon."]
     assert [message.text for message in ui.from_vercel(messages)] == ["When?", "At noon."]
 

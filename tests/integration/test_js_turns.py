@@ -41,9 +41,8 @@ async def test_the_page_stays_stopped(client, items):
 async def test_a_turn_goes_on_after_an_approval(client, approved):
     asks = await body_of(ui.vercel(Run([CALLING]), message_id="m1", needs_approval=lambda call: True))
     actions = [ASK, {"approval": {"id": "approve-1", "approved": approved}}]
-    history = ui.from_vercel(
-        (await play(client, actions, asks, await body_of(ui.vercel(Message("-")))))["posts"][1]["messages"]
-    )
+    question, verdict = (await play(client, actions, asks, ui.vercel(Message("-"))))["posts"]
+    history = ui.extend_history([*ui.extend_history([], question), CALLING], verdict)
     results = [result(call["id"]) for call in ui.approved_calls(history)]
     goes_on = ui.vercel(Run([*results, Message("Done.")]), message_id="m2", history=history)
     _, answer = (await play(client, actions, asks, goes_on))["messages"]

@@ -146,19 +146,11 @@ def retried_events(server, model_for):
     return graph.add_edge(START, "model").compile().astream(QUESTION, stream_mode="messages")
 
 
-async def test_a_retry_streams_without_waiting_and_with_no_discard_unless_asked(retried_events):
+async def test_a_retried_call_is_discarded_and_the_retry_streams_without_waiting(retried_events):
     async with from_graph(retried_events) as run:
-        async for item in run:
-            assert isinstance(item, Chunk)
-            if item.text == "Second":
-                break
-    assert [(message.text, message.complete) for message in run.messages] == [("First", False), ("Second", False)]
-
-
-async def test_a_retried_call_is_discarded_if_asked(retried_events):
-    async with from_graph(retried_events, discard_retried=True) as run:
         first, discard, second = [await anext(run) for _ in range(3)]
         assert (first.text, discard, second.text) == ("First", Discard(step=0), "Second")
+    assert [(message.text, message.complete) for message in run.messages] == [("Second", False)]
 
 
 async def two_calls_of_one_node(*script):
@@ -177,11 +169,10 @@ async def test_a_slow_call_is_waited_for_if_it_has_streamed_beside_the_other():
     assert [message.text for message in await from_graph(events).collect()] == ["At noon.", "In Brest."]
 
 
-@pytest.mark.parametrize(("discard_retried", "left_behind"), [(False, ["At n"]), (True, [])])
-async def test_a_slow_call_that_was_given_up_goes_out_again_whole(discard_retried, left_behind):
+async def test_a_slow_call_that_was_given_up_goes_out_again_whole():
     events = two_calls_of_one_node(("a", "At n"), ("b", "In Brest."), 1.5, ("a", "oon."))
-    messages = await from_graph(events, discard_retried=discard_retried).collect()
-    assert [message.text for message in messages] == [*left_behind, "In Brest.", "At noon."]
+    messages = await from_graph(events).collect()
+    assert [message.text for message in messages] == ["In Brest.", "At noon."]
 
 
 @pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}])

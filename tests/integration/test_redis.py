@@ -4,7 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import anyio
 import pytest
@@ -18,6 +18,7 @@ from tests.streams.test_run import eager
 from tests.streams.test_tools import sub_agent
 
 A = sse(chat(content="a"))
+PAY = {"type": "tool_call", "id": "1", "name": "pay", "args": {}}
 
 
 @pytest.fixture(params=[{"protocol": 2}, {"protocol": 3, "decode_responses": True}], ids=["bytes", "text"])
@@ -149,7 +150,7 @@ async def test_discards_and_sub_agents_reach_another_worker(client):
     await shared.publish(run)
     assert [each.to_dict() for each in await shared.messages()] == [each.to_dict() for each in run.messages]
     assert {message.text for message in run.messages} == {"Hm", "Noon.", "Ten."}
-    assert b"blockfold-discarded" in b"".join(await everything(ui.vercel(shared.subscribe())))
+    assert b"reset-step" in b"".join(await everything(ui.vercel(shared.subscribe())))
 
 
 async def test_a_stopped_run_in_a_log_of_version_2_opens(client):
@@ -177,3 +178,61 @@ async def test_the_lease_is_renewed_while_a_stopped_run_is_saved(client):
         await anext(shared.subscribe())
         await shared.stop()
     assert saved == [[Message("So far.")]]
+
+
+async def test_a_refused_publish_runs_no_tool(client):
+    ran, endings = [], []
+
+    async def save(run):
+        endings.append(run.ending)
+
+    def paying():
+        tools = Tools.for_calls([PAY], {"pay": lambda: ran.append("paid") or "Paid."})
+        return Run([tools, Message("Done.")], on_end=save)
+
+    posts = (RedisBroadcast(client, "name").publish(paying()) for _ in range(2))
+    outcomes = await asyncio.gather(*posts, return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} == {Message, ValueError}
+    with pytest.raises(ValueError, match="already"):
+        await RedisBroadcast(client, "name").publish(paying())
+    assert (ran, sorted(endings)) == (["paid"], ["finished", "stopped", "stopped"])
+
+
+async def test_a_cancelled_producer_leaves_no_call_without_a_result(client):
+    saved, is_paying = [], anyio.Event()
+
+    async def pay():
+        is_paying.set()
+        await anyio.sleep_forever()
+
+    async def save(run):
+        saved.extend(run.messages)
+
+    shared = RedisBroadcast(client, "name")
+    task = asyncio.create_task(shared.publish(Run([Message([PAY]), Tools.for_calls([PAY], {"pay": pay})], on_end=save)))
+    await is_paying.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    messages = await shared.messages()
+    assert [(message.role, message.is_error) for message in messages] == [("assistant", False), ("tool", True)]
+    assert [message.to_dict() for message in messages] == [message.to_dict() for message in saved]
+    with pytest.raises(TruncatedStreamError, match="cancelled"):
+        await everything(shared.subscribe())
+
+
+@pytest.mark.parametrize("ending", ["finished", "stopped", "failed"])
+async def test_another_worker_learns_how_a_run_ended(client, ending):
+    async def turn():
+        yield Message("So far.")
+        if ending == "failed":
+            raise ProviderError("boom")
+        if ending == "stopped":
+            await shared.stop()
+            await anyio.sleep_forever()
+
+    shared, run = RedisBroadcast(client, "name"), Run(turn())
+    with suppress(ProviderError):
+        await shared.publish(run)
+    (stored,) = await RedisBroadcast(client, "name").messages()
+    assert (run.ending, stored.ending) == (ending, None if ending == "finished" else ending)
+    assert stored.to_dict() == run.messages[0].to_dict()

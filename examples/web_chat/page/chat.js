@@ -15,8 +15,24 @@ const conversation = new Conversation(document.querySelector("main"), drawBar);
 
 let isSending = false;
 let rejection = ""; // Why the server did not take the question that is in the box.
+let unconfirmed = null; // A question whose reply was lost, though the server may have had it.
+
+function clearBox(typed) {
+  // The reader may have typed on while the question was under way.
+  if (input.value.startsWith(typed)) input.value = input.value.slice(typed.length);
+  goToEnd();
+}
+
+function noticeArrival() {
+  const turn = conversation.lastTurn;
+  if (!unconfirmed || turn === unconfirmed.earlierTurn || turn?.question !== unconfirmed.typed.trim()) return;
+  clearBox(unconfirmed.typed);
+  rejection = "";
+  unconfirmed = null;
+}
 
 function drawBar() {
+  noticeArrival();
   const isRunning = Boolean(conversation.runningTurn);
   const [shown, hidden] = isRunning ? [stop, send] : [send, stop];
   if (document.activeElement === hidden) input.focus(); // A hidden button would lose the focus.
@@ -31,13 +47,14 @@ async function ask() {
   if (!typed.trim() || isSending || conversation.runningTurn) return;
   isSending = true;
   rejection = "";
+  unconfirmed = null;
+  const earlierTurn = conversation.lastTurn;
   try {
     await conversation.ask(typed.trim());
-    // The reader may have typed on while the question was under way.
-    if (input.value.startsWith(typed)) input.value = input.value.slice(typed.length);
-    goToEnd();
+    clearBox(typed);
   } catch (error) {
     rejection = error instanceof Rejected ? error.message : "The question was not sent. Try again.";
+    if (!(error instanceof Rejected)) unconfirmed = { typed, earlierTurn };
   }
   await conversation.sync();
   isSending = false;

@@ -29,8 +29,12 @@ export class Conversation {
     this.#url = `/chats/${this.#id}/turns`;
   }
 
+  get lastTurn() {
+    return this.#turns.at(-1);
+  }
+
   get runningTurn() {
-    const last = this.#turns.at(-1);
+    const last = this.lastTurn;
     return last && !last.isOver ? last : null;
   }
 

@@ -20,7 +20,7 @@ export class Markdown {
     if (this.#isBusy) return;
     this.#isBusy = true;
     if (this.#mustRetry) await this.#renderWanted();
-    while (this.source !== this.#wanted) await this.#renderWanted();
+    while (this.source !== this.#wanted && !this.#mustRetry) await this.#renderWanted();
     this.#isBusy = false;
   }
 
@@ -30,14 +30,15 @@ export class Markdown {
     try {
       this.#html = await post("/markdown", { text: source });
     } catch (error) {
-      this.#html = null;
       this.#mustRetry = !(error instanceof Rejected);
+      if (this.#mustRetry && this.#html) return; // The server is down, and what it last rendered stays.
+      this.#html = null;
     }
     this.source = source;
     this.#onRendered();
   }
 
-  // A new element for the latest rendering. It is plain text if the server was down, or the text was over its limit.
+  // A new element for the latest rendering. It is plain text if the server has rendered none, or refuses the text.
   toElement() {
     if (this.#html === null) return element("div", "text plain", this.source);
     const node = element("div", "text");

@@ -13,6 +13,7 @@ const LOST = { state: "Cut off: the server lost this answer" };
 export class Turn {
   node = element("article", "turn");
   isOver = false;
+  question = null;
   #url;
   #onStreamEnd;
   #answer = new Answer();
@@ -29,6 +30,7 @@ export class Turn {
   async update() {
     if (this.isOver || this.#events) return;
     const { question, answer, ending } = await get(this.#url);
+    this.question = question;
     if (!this.node.hasChildNodes()) {
       keepAtEnd(() => this.node.append(element("div", "question", question), this.#answer.node));
     }

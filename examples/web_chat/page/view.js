@@ -91,7 +91,8 @@ export class Answer {
     const own = citations.filter((citation) => citation.part === part.providerMetadata.blockfold.part);
     const node = markdown.toElement();
     // The rendering can lag behind the text, and a mark would then stand too early.
-    if (markdown.source === part.text) addMarks(node, part.text, own, sourcesOf(this.#message));
+    const rendered = own.filter(({ end }) => end <= markdown.source.length);
+    addMarks(node, markdown.source, rendered, sourcesOf(this.#message));
     return node;
   }
 

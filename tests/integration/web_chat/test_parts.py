@@ -69,7 +69,7 @@ def test_model_text_is_never_markup_and_only_web_links_are_live(page: Page, site
     expect(page.locator(".mark")).to_have_count(2)
     provider.answer(json.dumps({"error": {"message": evil}}).encode(), status=500)
     ask(page)
-    expect(page.locator(".answer > .failure").last).to_contain_text(evil)
+    expect(page.locator(".answer > .failure").last).to_have_text("The provider could not answer. Try again.")
     assert page.locator("main script, main img").count() == 0
     assert page.evaluate("window.hacked") is None
     assert {link.get_attribute("href") for link in page.locator("main a[href]").all()} == {TIDES}
@@ -90,8 +90,9 @@ def test_long_words_wrap_and_a_table_scrolls(page: Page, anthropic_site: Site, p
     provider.answer_in_turn([answer], [error])
     set_width(page, width)
     start_chat(page, anthropic_site, LONG_WORD)
-    for selector in (".question", ".thought", ".search", ".text", ".call b", ".answer > .failure"):
+    for selector in (".question", ".thought", ".search", ".text", ".call b"):
         expect(page.locator(selector)).to_contain_text(LONG_WORD)
+    expect(page.locator(".ending")).to_have_text("Failed")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     lines_in_each_cell = page.locator("td").evaluate_all("""cells => cells.map((cell) => {
         const range = new Range();
@@ -144,6 +145,7 @@ def test_links_and_a_shut_box_stay_while_the_answer_streams(page: Page, site: Si
     start_chat(page, site)
     page.get_by_text("Reasoning", exact=True).click()
     source, link = page.locator(".sources a"), page.get_by_role("link", name="the port")
+    expect(page.locator(".mark")).to_have_count(1)  # It does not wait for the answer's end.
     source.focus()
     second.set()
     expect(page.locator(".text")).to_contain_text("More.")
@@ -162,11 +164,11 @@ def test_a_click_on_a_source_counts_if_text_arrives_during_it(page: Page, site: 
     provider.answer(sse(chat(content="Low.", annotations=[citation(TIDES, 3)])), more, sse(chat(content=" So.")), STALL)
     page.route(TIDES, lambda route: route.fulfill(body="The source"))
     start_chat(page, site)
-    expect(page.locator(".text")).to_have_text("Low.")
+    expect(page.locator(".text")).to_have_text("Low1.")
     page.locator(".sources a").hover()
     page.mouse.down()
     more.set()
-    expect(page.locator(".text")).to_have_text("Low. So.")
+    expect(page.locator(".text")).to_have_text("Low1. So.")
     page.mouse.up()
     expect(page).to_have_url(TIDES)
 

@@ -5,7 +5,7 @@ import socket
 import threading
 
 import httpx
-from playwright.sync_api import Locator, Page, expect
+from playwright.sync_api import Locator, Page, Route, expect
 
 from tests.helpers import DONE, chat, chat_call, sse, text_stream
 from tests.integration.web_chat.helpers import (
@@ -61,7 +61,7 @@ def test_failed_and_stopped_turns_keep_their_endings(page: Page, site: Site, pro
     assert provider.client_left.wait(20)
 
     expect_endings_to_last(page, provider, text_stream("Fine."), ["Failed", "Failed", "Stopped"])
-    expect(page.locator(".answer > .failure").first).to_contain_text("Out of order")
+    expect(page.locator(".answer > .failure").first).to_have_text("The provider could not answer. Try again.")
     expect(page.locator(".text")).to_have_text(["Half a", "So far", "Fine."])
     assert b"So far" in provider.requests[-1]
 
@@ -106,7 +106,7 @@ def test_the_page_says_when_the_provider_hangs_up(page: Page) -> None:
         with running_site("--base-url", f"http://127.0.0.1:{listener.getsockname()[1]}", "--model", "m") as site:
             start_chat(page, site)
             listener.accept()[0].close()
-            expect(page.locator(".answer > .failure")).to_have_text("The provider cannot be reached.")
+            expect(page.locator(".answer > .failure")).to_have_text("The connection to the provider failed. Try again.")
 
 
 def test_a_call_that_stop_cuts_short_shows_as_stopped(page: Page, site: Site, provider: Server) -> None:
@@ -159,6 +159,22 @@ def test_an_empty_box_sends_nothing_and_a_double_click_acts_once(page: Page, sit
     expect(page.locator(".question")).to_have_text(["Tides?"])
     actions = [url.rpartition("/")[2] for url in posts if not url.endswith("/markdown")]
     assert actions == ["turns", "stop"]
+
+
+def test_the_box_clears_when_only_the_reply_to_send_was_lost(page: Page, site: Site, provider: Server) -> None:
+    def lose_the_reply(route: Route) -> None:
+        if route.request.method == "POST":
+            route.fetch()
+            route.abort()
+        else:
+            route.continue_()
+
+    provider.answer(*text_stream("Fine."))
+    page.route("**/turns", lose_the_reply)
+    start_chat(page, site)
+    expect(page.locator(".text")).to_have_text("Fine.")
+    expect(page.locator("input")).to_have_value("")
+    expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_the_server_limits_what_a_browser_posts(page: Page, site: Site) -> None:
@@ -249,6 +265,7 @@ def test_the_page_says_that_the_server_is_down_and_then_that_the_chat_is_gone(pa
         expect(page.locator(".status").last).to_have_text("Waiting for the server…")
         site.start()
         expect(page.locator(".status").last).to_have_text("Cut off: the server lost this answer")
+        expect(page.locator(".plain")).to_have_count(0)
         expect(page.locator(".question")).to_have_text(["First?", "Second?"])
         page.reload()
         expect(page.locator(".gone")).to_be_visible()
