@@ -6,11 +6,13 @@ import json
 import pytest
 
 from blockfold import (
+    Data,
     Discard,
     InvalidDataError,
     Message,
     Run,
     Tools,
+    fake_stream,
     normalize,
     stream,
     to_request,
@@ -176,3 +178,39 @@ async def test_the_obvious_loop_runs_no_call_that_needs_approval_and_asks_the_us
     run = Run(turn(), needs_approval=is_payment)
     assert '"approvalId":"approve-1"' in await body_of(ui.vercel(run))
     assert (run.ending, run.messages[1:]) == ("finished", [result("2", "Brest")])
+
+
+@pytest.mark.parametrize("way", ["after a status", "from the history", "as it finishes"])
+async def test_for_calls_runs_no_undecided_call_however_it_gets_it(way):
+    answer, functions = Message([call("c")]), {"pay": lambda: pytest.fail("it has run")}
+
+    async def turn():
+        if way == "as it finishes":
+            async for chunk in stream(fake_stream(answer, "anthropic")):
+                yield chunk
+                yield Tools.for_calls(chunk.finished, functions)
+            return
+        for message in [answer, Message("One moment.")] if way == "after a status" else []:
+            yield message
+        yield Tools.for_calls(answer.tool_calls, functions)
+
+    history = [PROMPT, answer] if way == "from the history" else []
+    body = await body_of(ui.vercel(run := Run(turn(), needs_approval=is_payment), history=history))
+    assert run.ending == "finished" and ("tool-approval-request" in body) == (way == "as it finishes")
+
+
+def test_a_late_approval_does_not_fit_the_regenerated_answers_call():
+    stored = [PROMPT, Message([call("call_0", euros=5)])]
+    late = approving(stored)
+    again = [*ui.extend_history(stored, {"messages": late[:1], "trigger": "regenerate-message"}), stored[1]]
+    with pytest.raises(InvalidDataError):
+        ui.extend_history(again, late)
+
+
+async def test_a_run_of_data_alone_does_not_stand_between_a_call_and_its_approval():
+    stored = [PROMPT, Message([call("1"), call("2", "locate")]), result("2"), *await Run([Data("note", 1)]).collect()]
+    history = [*ui.extend_history(stored, approving(stored)), result("1", "Paid.")]
+    assert [block["type"] for block in to_request(history, "anthropic")["messages"][-1]["content"]] == [
+        "tool_result"
+    ] * 2
+    assert len(ui.to_vercel(history)) == 2

@@ -24,10 +24,10 @@ def test_a_second_response_raises_with_the_first_in_partial(dialect):
     assert (outcome.message.text, outcome.message.id) == ("Answer a.", "a")
 
 
-@pytest.mark.parametrize("dialect", TARGETS[:3])
+@pytest.mark.parametrize("dialect", TARGETS)
 def test_an_answer_that_a_relay_starts_again_is_never_doubled(dialect):
     first, second = (
-        fake_stream(Message("At noon.", id="a"), dialect, after=1),
+        fake_stream(Message("At noon, or later.", id="a"), dialect, after=3),
         fake_stream(Message("At noon.", id="b"), dialect),
     )
     assert "second response" in str(decode(first + second).error)

@@ -106,11 +106,12 @@ async def test_a_typed_answer_is_data_on_the_page_and_text_for_the_provider(ther
     assert to_request(getattr(ui, f"from_{there}")(page), "openai-chat")["messages"][0]["content"] == text
 
 
-async def test_the_words_before_a_call_stay_text_in_a_typed_step():
-    answer = Message(["3 ports to look up.", {"type": "tool_call", "id": "c", "name": "tide", "args": {}}])
+@pytest.mark.parametrize("words", ["3 ports to look up.", "[1] Let me look it up."])
+async def test_the_words_before_a_call_stay_text_in_a_typed_step(words):
+    answer = Message([words, {"type": "tool_call", "id": "c", "name": "tide", "args": {}}])
     run = Run([Request(["Where?"], model="m", schema=PORTS).send(answering(answer), "openai-chat")])
     events = await events_of(ui.vercel(run))
-    assert [event["delta"] for event in events if event["type"] == "text-delta"] == ["3 ports to look up."]
+    assert [event["delta"] for event in events if event["type"] == "text-delta"] == [words]
     assert ui.from_vercel(ui.to_vercel(run.messages)) == run.messages
 
 

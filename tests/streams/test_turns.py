@@ -109,6 +109,9 @@ class Tide:
         *((data, data) for data in ({"metres": 4}, ["Brest", "Oban"], [], None, 4.5, [{"text": "Hi", "by": "Ann"}])),
         ([{"type": "file", "name": "a.txt"}],) * 2,
         ([{"type": "text", "text": "Hi", "by": "Ann"}],) * 2,
+        ([{"type": "document", "title": "Tides"}],) * 2,
+        ([{"id": "m1", "type": "text", "text": "Hi"}],) * 2,
+        ({"a": 1}.values(), [1]),
         ([Tide(datetime.time(12))], [{"at": "12:00:00"}]),
     ],
 )
@@ -214,3 +217,10 @@ async def test_a_tools_base_exception_reaches_the_reader():
 
     with pytest.raises(Halt):
         await Run([Tools({"1": halt()})]).collect()
+
+
+@on_both_backends
+async def test_on_end_can_stop_its_own_broadcast():
+    with anyio.fail_after(4):
+        broadcast = Broadcast(Run([Message("Noon.")], on_end=lambda run: broadcast.stop()))
+        assert (await broadcast.wait()).text == "Noon."

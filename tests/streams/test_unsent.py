@@ -154,3 +154,22 @@ def test_partial_calls_grow_and_leave_out_the_servers():
     with stream_sync(fake_stream(Message([search, call]), "anthropic").splitlines(keepends=True)) as answer:
         seen = [(each["id"], each["args"].get("port")) for _ in answer for each in answer.partial_calls]
     assert (seen[0], seen[-1]) == (("c", None), ("c", "Saint-Malo")) and len(set(seen)) > 2
+
+
+async def test_a_failure_on_leaving_the_request_is_logged_and_costs_no_answer(caplog):
+    @contextmanager
+    def blocking():
+        yield NOON
+        raise OSError("the commit failed")
+
+    @asynccontextmanager
+    async def asynchronous():
+        with blocking() as data:
+            yield data
+
+    answers = [
+        stream_sync(blocking()).collect(),
+        await stream(blocking()).collect(),
+        await stream(asynchronous()).collect(),
+    ]
+    assert [answer.text for answer in answers] == ["At noon."] * 3 and len(caplog.records) == 3

@@ -98,3 +98,23 @@ def test_a_damaged_event_is_not_quoted(transform):
     damaged = b'data: {"choices":[{"delta":{"content":"%s\n\n' % SECRET.encode()
     assert SECRET in str(decode(sse(chat(content="Ask ")), damaged).error)
     assert SECRET not in str(decode(sse(chat(content="Ask ")), damaged, transforms=[transform]).error)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"KEY(?:\n[A-Z]{64})+", "KEY" + ("\n" + "A" * 64) * 5 + "\nend"),
+        (r"\b\d+\b", f"id {'1' * 150}abc {'2' * 150}."),
+    ],
+    ids=["long lines", "no boundary"],
+)
+@pytest.mark.parametrize("size", [1, 1000])
+def test_the_end_of_what_was_searched_is_not_the_end_of_a_match(pattern, text, size):
+    assert streamed(cut(text, size), Replace(pattern, "#", longest=100)).message.text == re.sub(pattern, "#", text)
+
+
+def test_a_field_beside_a_call_and_an_error_that_quotes_a_part_keep_no_hidden_text():
+    made = {"index": 0, "id": "c", "function": {"name": "f", "arguments": "{}"}, "thought": SECRET}
+    events = [chat(content=SECRET), chat(tool_calls=[made]), {"error": {"message": "Flagged: '...example.com'"}}]
+    outcome = decode(*events, transforms=[HIDE])
+    assert "example.com" not in str([outcome.error, outcome.chunks])

@@ -27,6 +27,7 @@ class LiveValue:
 
     def __init__(self, text: Rope, may_be_fenced: bool) -> None:
         self.text = text
+        self.is_invalid = False  # The text has turned out to be no JSON, at least from its start.
         self._read = 0
         self._parser = PartialJSON()
         self._fence = Fence() if may_be_fenced else None
@@ -38,6 +39,7 @@ class LiveValue:
         try:
             self._parser.feed(self._fence.inside(new) if self._fence else new)
         except BlockfoldError:  # The finished call reports bad JSON. Until then, show what came before it.
+            self.is_invalid = True
             if self._fence and self._fence.is_unfenced:
                 return self._look_for_a_fence()
         return self._value_at_start if self._parser.value is None else self._parser.value

@@ -1,6 +1,6 @@
 """What a tool has returned, as the content of its result: blocks stay blocks, and other data becomes JSON text."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
@@ -10,8 +10,14 @@ from blockfold._data import exact_json
 from blockfold._messages.content import read_json
 
 _MEDIA_DATA = frozenset({"url", "base64", "file_id", "text"})
-# Blocks that providers take in a result, and that have no standard form.
-_NATIVE_TYPES = ("non_standard", "search_result", "tool_reference", "document", "browser_state")
+# Blocks that providers take in a result and that have no standard form, each with a field that it must have.
+_NATIVE_TYPES = {
+    "non_standard": "value",
+    "search_result": "content",
+    "tool_reference": "tool_name",
+    "document": "source",
+    "browser_state": "tabs",
+}
 _NATIVE_KEYS = ("json", "searchResult", "cachePoint")  # Bedrock's have no type.
 _BLOCK_EXTRAS = frozenset(
     {"cache_control", "prompt_cache_breakpoint", "citations", "detail", "filename", "_meta", "meta"}
@@ -41,12 +47,14 @@ def _is_block(entry: object) -> bool:
     is_typed = "type" in entry
     if not is_typed and len(entry) != 1:
         return False
+    if "id" in entry and not str(entry["id"]).startswith("lc_"):  # Only LangChain names the blocks of a result.
+        return False
     blocks, spelling = read_json([entry], None)
     if not blocks:  # An empty text.
         return "text" in entry
     (block, *_) = blocks
     if block["type"] == "non_standard":
-        return entry["type"] in _NATIVE_TYPES if is_typed else next(iter(entry)) in _NATIVE_KEYS
+        return _NATIVE_TYPES.get(str(entry["type"])) in entry if is_typed else next(iter(entry)) in _NATIVE_KEYS
     if block["type"] in MEDIA_TYPES and _MEDIA_DATA.isdisjoint(block):
         return False
     if block["type"] not in (*PROSE_TYPES, *MEDIA_TYPES):
@@ -63,6 +71,8 @@ def _as_json(value: Any, depth: int = 0) -> Any:
         return exact_json.clean(value)
     if isinstance(value, (bytes, bytearray)) or hasattr(value, "isoformat"):
         return exact_json.plain(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        return _as_json(value.tolist(), depth + 1)
     if isinstance(value, Enum):
         return _as_json(value.value, depth + 1)
     if hasattr(value, "model_dump"):
@@ -71,6 +81,6 @@ def _as_json(value: Any, depth: int = 0) -> Any:
         return {field.name: _as_json(getattr(value, field.name), depth + 1) for field in fields(value)}
     if isinstance(value, Mapping) or hasattr(value, "keys"):  # sqlite3's rows have only `keys`.
         return {str(key): _as_json(item, depth + 1) for key, item in dict(value).items()}
-    if isinstance(value, (Sequence, Set)):
+    if isinstance(value, Collection):
         return [_as_json(item, depth + 1) for item in value]
     return str(value)

@@ -177,6 +177,9 @@ class Transcript:
             answered = answered or (step if calls else None)
         return answered or (self._steps[-1] if self._steps else None)
 
+    def has_open_call(self, call_id: str | None) -> bool:
+        return any(step.count_calls(call_id) > step.results[call_id] for step in reversed(self._steps))
+
     def open_calls(self, call_id: str) -> int:
         """How many calls of the last step have this id and no result."""
         return self._steps[-1].count_calls(call_id) - self._steps[-1].results[call_id] if self._steps else 0

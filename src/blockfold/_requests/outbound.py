@@ -67,6 +67,7 @@ def history_fields(messages: Iterable[Message], target: Target, is_whole: bool =
     api, dialect = _dialects.api_named(target.dialect), _dialects.named(target.dialect)
     conversation = [part for message in messages for part in with_results_apart(message, dialect)]
     if not is_paired(conversation):
+        conversation = [message for message in conversation if message.role != "assistant" or message.content_blocks]
         if is_whole or not api.keeps_history:
             conversation = with_results_in_place(conversation, may_continue=not is_whole)
         conversation = with_open_calls_failed(conversation)

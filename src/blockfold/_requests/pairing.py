@@ -43,6 +43,9 @@ def with_results_in_place(conversation: list[Message], may_continue: bool = Fals
     waiting: dict[str | None, deque[list[Message]]] = {}  # Where the result for each open call goes.
     last_role = None
     for message in conversation:
+        if message.role == "assistant" and not message.content_blocks:  # It only holds a run's data.
+            places[-1].append(message)
+            continue
         if message.role != "tool":
             if not message.role == last_role == "assistant":
                 places.append([])

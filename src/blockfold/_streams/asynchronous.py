@@ -18,6 +18,7 @@ from blockfold._streams import unsent
 from blockfold._streams.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._streams.closing import Closing, close_generator
 from blockfold._streams.intake import GRACE, Intake, NewText, Reading
+from blockfold._streams.unsent import log_failure_on_leaving
 
 _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let other tasks run.
 
@@ -246,8 +247,11 @@ class _Pump:
 
     async def _leave_request(self) -> None:
         if self._exchange:
-            with self.closing.shield(), suppress(Exception):
-                await close_generator(self._exchange)
+            with self.closing.shield():
+                try:
+                    await close_generator(self._exchange)
+                except Exception as failure:  # The answer, or the first error, matters more.
+                    log_failure_on_leaving(failure)
 
     async def _close_the_rest(self) -> None:
         owned = self.intake.source.owned

@@ -10,6 +10,7 @@ from blockfold._messages.own_metadata import Ending
 from blockfold._messages.run_items import RunItem
 from blockfold._messages.transcript import Transcript
 from blockfold._streams.asynchronous import Stream
+from blockfold._streams.enclosing import ENCLOSURE, Enclosure
 from blockfold._streams.hand_over import Readable, replay_of
 from blockfold._streams.on_end import OnEnd
 from blockfold._streams.run_state import RunState
@@ -123,7 +124,12 @@ async def _tell_the_end(on_end: Callable[[Run], Awaitable[object]], run: ref[Run
     if shown is None:
         shown = Run(())
         vars(shown)["_progress"] = state()
-    await on_end(shown)
+    outer = ENCLOSURE.get()
+    ENCLOSURE.set(Enclosure(state_of(shown), False, outer))  # A Stop from there must not wait for `on_end`.
+    try:
+        await on_end(shown)
+    finally:
+        ENCLOSURE.set(outer)
 
 
 def _start_sub_agent(source: Any, route: Route) -> tuple[Run, Transcript]:

@@ -156,15 +156,18 @@ class RunState(Progress):
 
     def _must_wait_before(self, item: object) -> bool:
         """Whether this would begin a step, while a call still waits for the user."""
-        begins_step = isinstance(item, (Stream, Chunk)) or (isinstance(item, Message) and item.role == "assistant")
+        if isinstance(item, Chunk):
+            begins_step = self._step_of(item) == len(self.transcript)
+        else:
+            begins_step = isinstance(item, Stream) or (isinstance(item, Message) and item.role == "assistant")
         if begins_step:
             self.awaited_calls -= {message.tool_call_id for message in self.transcript.messages}
         return begins_step and (self._is_asking or bool(self.awaited_calls))
 
     def _waits_for_approval(self, call: ToolCall) -> bool:
         """A call that this run has made cannot have been approved yet. One from the history may have been."""
-        is_own = self.transcript.open_calls(call["id"] or "") > 0
-        return is_own and self.needs_approval is not None and self.needs_approval(call)
+        is_undecided = call["id"] in self.awaited_calls or self.transcript.has_open_call(call["id"])
+        return is_undecided and self.needs_approval is not None and self.needs_approval(call)
 
     def _veto(self, blocks: Iterable[Mapping[str, Any]]) -> bool:
         """A sub-agent ends at a call that needs approval, before its generator can go on and run it."""

@@ -44,7 +44,7 @@ def make_blocking(request: Any) -> Source:
             check_blocks(request)
             request = _unwrap(request, stack)
         source = open_source(request, is_async=False)
-        source.owned.append(stack.pop_all())
+        source.owned.append(_logging_failures(stack.pop_all()))
     return source
 
 
@@ -67,7 +67,9 @@ async def make(request: Any, before_entering: Callable[[], None]) -> AsyncGenera
                     request = request()
                 else:
                     request = await blocking.unwrap(request)
-            source = open_source(request, is_async=True, thread=blocking.thread, entered=blocking.stack)
+            source = open_source(
+                request, is_async=True, thread=blocking.thread, entered=_logging_failures(blocking.stack)
+            )
         except BaseException:
             blocking.give_up()
             raise
@@ -101,6 +103,26 @@ class _BlockingSteps:
             given = given.get("stream") or given.get("body")
         abandon(given)
         close_all([given, self.stack])
+
+
+def log_failure_on_leaving(failure: Exception) -> None:
+    import logging  # Rarely needed, and slow to import.
+
+    logging.getLogger("blockfold").error("leaving a request's context manager failed", exc_info=failure)
+
+
+def _leave(stack: ExitStack) -> None:
+    try:
+        stack.close()
+    except Exception as failure:
+        log_failure_on_leaving(failure)
+
+
+def _logging_failures(stack: ExitStack) -> ExitStack:
+    """A stack that closes this one. A stream passes over what its sources raise as they close."""
+    outer = ExitStack()
+    outer.callback(_leave, stack)
+    return outer
 
 
 def abandon(request: Any) -> None:

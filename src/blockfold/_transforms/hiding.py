@@ -8,14 +8,16 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from blockfold._chunks.fragments import WITHDRAWN
 from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.marks import OWN_KEY
+from blockfold._dialects._common.marks import DECLARED, OWN_KEY
 
 _SAFE_METADATA = frozenset(
     {OWN_KEY, "finish_reason", "native_finish_reason", "stop_sequence", "usage", "metrics", "created_at", "createTime"}
     | {"provider", "service_tier", "system_fingerprint", "container", "reasoning_field", "think_tags"}
 )
-_SAFE_EXTRAS = frozenset({"block_type", "type", "field", "format", "phase", "status", "category", "redacted_content"})
+_OWN_EXTRAS = {DECLARED, WITHDRAWN, "redacted_content", "extra_content"}  # The last holds Gemini's signature.
+_SAFE_EXTRAS = frozenset({"block_type", "type", "field", "format", "phase", "status", "category"} | _OWN_EXTRAS)
 # Fields whose strings name or prove something. The provider refuses them if they are changed.
 _OPAQUE_KEY = re.compile(r"type|source|signature|encrypted_\w+|(.*_)?(id|ids|url|uri)|.*(Id|Uri|Url)")
 

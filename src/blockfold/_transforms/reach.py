@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 _Node = tuple[Any, Any]
 _CHARACTERS = ("LITERAL", "NOT_LITERAL", "IN", "ANY")
+_UNBOUNDED = 1 << 16
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 
 
@@ -21,6 +22,7 @@ class Reach(NamedTuple):
     run: re.Pattern[str]  # Matches as many characters as could be part of one.
     longest: int = sys.maxsize  # The most characters that a match can have.
     anchor: str = ""  # A character that every match has, if one is known.
+    longest_unit: int = 0  # The most characters in one round of a repeated group.
 
 
 _UNKNOWN = Reach(re.compile(""), re.compile(".*", re.DOTALL))
@@ -52,7 +54,7 @@ def _analysed(pattern: re.Pattern[str]) -> Reach:
     first = _compiler.compile(any_of(list(_first_characters(tree)))) if shortest else _UNKNOWN.first
     literals = (chr(value) for kind, value in tree if kind is _parser.LITERAL)
     caseless = (character for character in literals if character.lower() == character.upper())
-    return Reach(first, run, longest, next(caseless, ""))
+    return Reach(first, run, longest, next(caseless, ""), max(_unit_widths(tree), default=0))
 
 
 def _parts(node: _Node) -> list[Any]:
@@ -69,6 +71,16 @@ def _parts(node: _Node) -> list[Any]:
     if name == "AT":
         return []
     raise LookupError(name)
+
+
+def _unit_widths(sequence: Any) -> Iterator[int]:
+    """A round with no bound grows by itself, so its shortest width stands for it."""
+    for node in sequence:
+        for part in () if node[0].name in _CHARACTERS else _parts(node):
+            if node[0].name in _REPEATS:
+                shortest, longest = part.getwidth()
+                yield longest if longest < _UNBOUNDED else shortest
+            yield from _unit_widths(part)
 
 
 def _characters(sequence: Any) -> Iterator[_Node]:

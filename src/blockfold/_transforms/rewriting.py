@@ -8,7 +8,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
-from blockfold._chunks.fragments import extras_of, trimmed, without
+from blockfold._chunks.fragments import CLIENT_CALLS, extras_of, trimmed, without
+from blockfold._data import get
 from blockfold._data.exact_json import JSON
 from blockfold._dialects._common.block import Block
 from blockfold._transforms import hiding
@@ -103,6 +104,8 @@ class RewritingStage(Stage):
             return _Rewriting(self, index, kind, _JoinedText(self.new_rewriter(), is_closed=True))
         if kind == "audio" and "text" in self._rewritten and self.may_hide_text:
             return _Speech(self, index)
+        if kind in CLIENT_CALLS and self._is_search:
+            return _SearchedCall(self, index, kind)
         return Passage(self.outbox, index, kind)
 
     def flush(self) -> None:
@@ -119,6 +122,20 @@ class RewritingStage(Stage):
 
     def without_hidden_text(self, words: str) -> str | None:
         return self.rewritten(words) if self._is_search else None
+
+
+class _SearchedCall(Passage):
+    """A call, whose arguments are left alone. A field beside them goes only if it holds nothing to hide."""
+
+    def __init__(self, stage: RewritingStage, index: int, kind: str) -> None:
+        super().__init__(stage.outbox, index, kind)
+        self._stage = stage
+
+    def add(self, fragment: Fragment) -> None:
+        _, doubtful = hiding.split_extras(extras_of(fragment))
+        if quoting := [key for key, value in doubtful.items() if self._stage.would_hide(value)]:
+            fragment = fragment | {"extras": get.rest(extras_of(fragment), quoting)}
+        super().add(fragment)
 
 
 class _Speech(Passage):

@@ -43,7 +43,7 @@ class Stage(ABC):
     def hide_text_in(self, error: ProviderError) -> None:
         """An error's body may be the event that held the text, and its words may quote that."""
         if self.has_hidden_text or self.would_hide([error.message, error.body]):
-            withhold_words(error, self.without_hidden_text(error.message))
+            withhold_words(error, None if self.has_hidden_text else self.without_hidden_text(error.message))
 
     def flush(self) -> None:  # noqa: B027
         """The routes have ended. Send whatever the stage itself has held back."""

@@ -9,7 +9,7 @@ from blockfold._transforms.rewriting import Rewriter
 
 Replacement = str | Callable[[re.Match[str]], str]
 _PART = 128  # A search can take the square of its text's length, so a long piece is read in parts.
-_LONGEST_UNIT = 16  # Of a repeated group. A match that ends so near the end of what was searched may go on.
+_SLACK = 16  # A match that ends so near the end of what was searched may go on.
 
 
 class Substitution(Rewriter):
@@ -26,7 +26,7 @@ class Substitution(Rewriter):
         self._search, self._first, self._run = pattern.search, reach.first.search, reach.run.match
         self._anchor = reach.anchor
         self._may_outgrow = reach.longest > longest
-        self._slack = min(_LONGEST_UNIT, (longest + 1) // 2)
+        self._slack = max(min(_SLACK, (longest + 1) // 2), reach.longest_unit)
         self._trimmed_from = 2 * longest
         self._text = ""  # What the pattern may look back at, and then what is held.
         self._held = 0  # Where that starts in `_text`.
@@ -144,9 +144,11 @@ class Substitution(Rewriter):
         at = growing.match.start()
         while is_last or growing.is_ready(self._run):
             text = growing.text()
-            growing.match = self._pattern.match(text, at, at + growing.window) or growing.match
-            if growing.match.string is not text or not self._is_growing(growing.match, growing.window):
-                replacement, end = self._replace(growing.match), growing.match.end()
+            wider = self._pattern.match(text, at, at + growing.window)
+            growing.match = wider or growing.match
+            if not (wider and self._is_growing(wider, growing.window)):
+                # With no wider match there was none at all: the end of the window had passed for that of a word.
+                replacement, end = self._replace(wider) if wider else growing.match[0], growing.match.end()
                 self._text, self._held, self._growing = text[:end], end, None
                 self._trim()
                 return replacement, text[end:]

@@ -49,7 +49,7 @@ def open_calls(history: Sequence[Message]) -> tuple[Message | None, list[ToolCal
     for message in reversed(history):
         if message.role == "tool":
             results[message.tool_call_id] += 1
-        elif message.role == "assistant":
+        elif is_answer(message):
             unanswered = []
             for call in message.tool_calls:
                 results[call["id"]] -= 1
@@ -67,6 +67,11 @@ def undecided_calls(history: Sequence[Message]) -> list[ToolCall]:
         return []
     decided = {*own_of(answer).get("approved", ()), *own_of(answer).get("unproven", ())}
     return [call for call in calls if call["id"] not in decided]
+
+
+def is_answer(message: Message) -> bool:
+    """An assistant's message with no content only holds a run's data."""
+    return message.role == "assistant" and bool(message.content_blocks)
 
 
 def begins_turn(message: Message) -> bool:

@@ -92,7 +92,8 @@ def _answers(parts: list[Any], records: list[Record], owner: str, secret: Secret
                 blocks = _prompt_blocks(untrusted.required(part, "parts", list), "its")
                 messages += [*_inbound.steps_of(shown, owners, secret), _inbound.message_of_blocks(blocks, "user")]
                 shown = []
-            elif kind == _TYPED_ANSWER and str(part.get("id")) in owners:  # Its record has its text.
+            elif kind == _TYPED_ANSWER and part.get("data") is not None and str(part.get("id")) in owners:
+                # Its record has its text.
                 shown.append(InboundPart(part["id"], make.text()))
             elif not kind.startswith(_FOR_THE_PAGE_ALONE):
                 shown.append(_answer_part(kind, part))

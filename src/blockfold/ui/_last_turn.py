@@ -10,7 +10,7 @@ from blockfold._dialects._common import ids
 from blockfold._messages.message import Message, own_of, with_own
 from blockfold.blocks import ToolCall
 from blockfold.ui._approvals import Tags, fingerprint
-from blockfold.ui._earlier import begins_turn
+from blockfold.ui._earlier import begins_turn, is_answer
 from blockfold.ui._inbound import InboundPart
 
 _MOST_SUFFIXES = 3  # One that makes an id unique in the chat, one for the response, and one for a correction.
@@ -48,6 +48,10 @@ def _stems_of(page_id: str) -> Iterator[str]:
             return
 
 
+def _always_gets_a_suffix(call_id: str) -> bool:
+    return ids.is_counted(call_id) and not call_id.isdecimal()
+
+
 class LastTurn:
     """What has followed the last prompt. Only the calls of its last answer can be open."""
 
@@ -61,7 +65,7 @@ class LastTurn:
         self._is_named = named is not None
         self.may_be_meant = self._is_named or not start or history[start - 1].id is None or posted_turn_id is None
         self._removed = own_of(history[start - 1]).get("removed_calls", {}) if start else {}
-        answers = (at for at in reversed(range(start, len(history))) if history[at].role == "assistant")
+        answers = (at for at in reversed(range(start, len(history))) if is_answer(history[at]))
         self._answer_at = next(answers, len(history))
         self._start = named or start
         self.calls = _calls_of(history[self._answer_at : self._answer_at + 1])
@@ -117,7 +121,8 @@ class LastTurn:
 
     def is_from_before(self, part: InboundPart) -> bool:
         """Whether the page has shown an earlier call in just this way. Some servers repeat their ids in each answer."""
-        if self._removed.get(part.key):  # It was approved, and its answer has been regenerated since.
+        # Its answer has been regenerated since. The new one's calls have a suffix if their ids only count them.
+        if self._removed.get(part.key) or (part.key in self._removed and _always_gets_a_suffix(part.key)):
             return True
         if "name" not in part.block:
             return part.approval.tag is None and part.key in self._earlier_ids
@@ -129,7 +134,7 @@ class LastTurn:
         if call is None or not call.is_open:
             return call
         # Only its tag shows that an approval is not a late one, unless the post names its turn and holds the call.
-        is_placed = self._is_named and "name" in part.block
+        is_placed = self._is_named and "name" in part.block and not self._removed
         if part.approval.tag and not is_placed and self._by_tag.get(part.approval.tag) is not call:
             return None
         call.id = part.key

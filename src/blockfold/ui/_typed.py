@@ -18,6 +18,7 @@ class TypedText:
     def __init__(self, key: str) -> None:
         self.key = key
         self.text = Rope()
+        self.is_json = False  # Known at the end.
         self.block_starts: dict[int, int] = {}  # Where in the text each of its blocks begins.
         self._live = LiveValue(self.text, may_be_fenced=True)
         self._parsed_length = 0
@@ -33,14 +34,14 @@ class TypedText:
         return self._so_far()
 
     def end(self) -> Data | None:
-        """Returns the last value, unless that has been shown."""
+        """Returns the last value, unless that has been shown. It is null for prose that only began as JSON does."""
         with suppress(ValueError, OverLimit):
-            return self._if_new(json_in(str(self.text)))
-        return self._so_far()
-
-    @property
-    def is_json(self) -> bool:
-        return self._shown is not None
+            value = json_in(str(self.text))
+            self.is_json = True
+            return self._if_new(value)
+        cut_off = self._so_far()
+        self.is_json = self._shown is not None and not self._live.is_invalid
+        return cut_off if self.is_json or self._shown is None else self._if_new(None)
 
     def _so_far(self) -> Data | None:
         value = self._live.catch_up()

@@ -84,6 +84,7 @@ class Gemini(Reader):
         self._grounding = Grounding(out, _GROUNDING)
         self._last_server_call_id = ""
         self._is_first_event = True
+        self._first_extent = 0, 0
         self._has_changing_ids = False
         self._has_had_another_id = False  # Since the last finish reason.
 
@@ -118,12 +119,19 @@ class Gemini(Reader):
         if "promptFeedback" in event and (blocked := get.text(get.obj(event, "promptFeedback"), "blockReason")):
             self.lacks_choice = False  # A blocked prompt has no candidates at all.
             self.stop(blocked, "content_filter")
-        self._is_first_event = False
+        if self._is_first_event:
+            self._is_first_event, self._first_extent = False, self._extent()
+
+    def _extent(self) -> tuple[int, int]:
+        """How far the answer has come. The fast path reads events that this reader never sees."""
+        return self._next_index, len(self._prose.streamed) if self._prose else 0
 
     def _notice_another_response(self, event: JSON) -> None:
         """google-genai runs Python functions itself, and yields the model's next response in the same stream."""
         has_another_id = bool(self.answer.id) and event.get("responseId") not in (None, "", self.answer.id)
         if not self.reason:
+            if has_another_id and not self._has_changing_ids and self._extent() != self._first_extent:
+                raise second_response()  # Several events have had the first id, and that response was cut off.
             self._has_changing_ids |= has_another_id  # A relay that gives every event an id of its own.
             return
         self._has_had_another_id |= has_another_id and not self._has_changing_ids
