@@ -79,19 +79,14 @@ async def test_streamed_equals_whole(url, agent_loop, dialect, case):
         if case != "tool call"
         else (primed(), [agent_loop.WEATHER])
     )
-    settings, bodies = limits(3 if case == "token limit" else 60), []
-
-    async def keep_whole_body(response):
-        if b'"stream":false' in response.request.content:
-            bodies.append(await response.aread())
-
-    async with httpx.AsyncClient(timeout=120, event_hooks={"response": [keep_whole_body]}) as client:
-        chunks = [
-            chunk async for chunk in await provider.ask(client, options_for(url, dialect), history, tools, **settings)
-        ]
-        await (await provider.ask(client, options_for(url, dialect), history, tools, stream=False, **settings)).aclose()
+    settings, options = limits(3 if case == "token limit" else 60), options_for(url, dialect)
+    request = Request(history, tools=tools, model="smol", stream=False, **settings)
+    async with httpx.AsyncClient(timeout=120) as client:
+        chunks = [chunk async for chunk in provider.ask(client, options, history, tools, **settings)]
+        response = await provider.poster(client, options, "smol")(**request.translate(dialect, server="other").body)
+        whole = await response.aread()
     streamed = blockfold.merge(chunks)
-    assert without_ids(streamed) == without_ids(blockfold.normalize(bodies[0]))
+    assert without_ids(streamed) == without_ids(blockfold.normalize(whole))
     assert (streamed.dialect, streamed.warnings, len(chunks) > 1) == (dialect, [], True)
     assert [call["args"] for call in streamed.tool_calls] == [{"city": "Paris"}] if tools else streamed.text
 
@@ -99,9 +94,9 @@ async def test_streamed_equals_whole(url, agent_loop, dialect, case):
 async def test_markup_finds_in_the_raw_text_the_call_that_the_servers_parser_finds(url, agent_loop):
     options, settings = options_for(url, "ollama"), limits(60)
     async with httpx.AsyncClient(timeout=120) as client:
-        parsed = await (await provider.ask(client, options, primed(), [agent_loop.WEATHER], **settings)).collect()
+        parsed = await provider.ask(client, options, primed(), [agent_loop.WEATHER], **settings).collect()
         # With no tools in the request, the server does not look for calls.
-        raw = await provider.ask(client, options, primed(), [], **settings)
+        raw = provider.ask(client, options, primed(), [], **settings)
         read = await blockfold.stream(raw, transforms=[Markup("hermes")]).collect()
     assert ("<tool_call>" in raw.message.text, raw.message.tool_calls) == (True, [])
     assert calls_of(read) == calls_of(parsed) == [("get_weather", {"city": "Paris"})]

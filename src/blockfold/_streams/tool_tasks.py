@@ -173,7 +173,7 @@ class ToolTasks:
         self.stop()
 
     def take(self) -> RunItem | None:
-        """The next waiting item, of which a result joins the transcript. Tools take turns, and chunks go as their sum."""
+        """The next waiting item. Tools take turns, chunks go as their sum, and a result joins the transcript."""
         if not self._waiting:
             return None
         call_id = next(iter(self._waiting))
