@@ -21,11 +21,17 @@ class Server(ThreadingHTTPServer):
         self.requests = []
         self.queued = []
         self.client_left = threading.Event()
+        self.before_headers = threading.Event()  # While it is clear, the headers are held back.
+        self.before_headers.set()
         self.closing = threading.Event()
         self.answer()
 
     def answer(self, *steps, status=200, headers=None, chunked=True):
         self.script = steps, status, {"content-type": "text/event-stream"} | (headers or {}), chunked
+
+    def stall_before_headers(self):
+        """Take each request, and send nothing until the client leaves."""
+        self.answer(STALL, status=None)
 
     def answer_in_turn(self, *scripts):
         """Give each request the next of these lists of steps."""
@@ -37,6 +43,7 @@ class Server(ThreadingHTTPServer):
 
     def __exit__(self, *exception):
         self.closing.set()
+        self.before_headers.set()
         self.shutdown()
         self.server_close()
 
@@ -54,6 +61,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(self.rfile.read(int(self.headers.get("content-length", 0))))
         steps, status, headers, chunked = self.server.script
         steps = self.server.queued.pop(0) if self.server.queued else steps
+        if status is None:
+            return self._stall()
+        self.server.before_headers.wait(30)
         self.send_response(status)
         for name, value in (
             headers | ({"transfer-encoding": "chunked"} if chunked else {"connection": "close"})

@@ -5,6 +5,7 @@ import gzip
 import threading
 import urllib.request
 from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import partial
 
 import aiohttp
 import anyio
@@ -22,7 +23,9 @@ from blockfold import (
     stream,
     stream_sync,
 )
+from tests import made_up
 from tests.helpers import DEMO, DEMO_BODY, DONE, chat, cut, on_both_backends, sse
+from tests.made_up.parts import Text
 from tests.server import RESET, STALL
 
 A = sse(chat(content="a"))
@@ -219,9 +222,28 @@ async def test_lines_and_responses_that_were_read_already_work_too(server, libra
             assert await stream(response.aiter_lines()).collect() == EXPECTED
         assert await stream(await client.get(server.url)).collect() == EXPECTED
     with library.stream("GET", server.url) as response:
-        with pytest.raises(TypeError, match="stream_sync"):
-            stream(response)
         assert stream_sync(response.iter_lines()).collect() == EXPECTED
+
+
+@pytest.mark.parametrize("library", [httpx, httpx2, requests])
+@on_both_backends
+async def test_a_blocking_response_is_read_in_a_thread_and_can_be_interrupted(server, library):
+    server.answer_in_turn([DEMO], [A, STALL])
+    get = partial(requests.get, stream=True, timeout=30) if library is requests else partial(library.stream, "GET")
+    with get(server.url) as response:
+        assert await stream(response).collect() == EXPECTED
+    with get(server.url) as response:
+        with pytest.raises(IdleTimeoutError):
+            await stream(response, idle_timeout=0.1).collect()
+        assert await anyio.to_thread.run_sync(server.client_left.wait, 10)
+
+
+async def test_a_second_response_in_one_body_raises_with_the_first(ask, server):
+    first, second = (made_up.write("anthropic", [Text(text)]) for text in ("One.", "Two."))
+    server.answer(*first.reads, *(read.replace(first.body["id"].encode(), b"another") for read in second.reads))
+    with pytest.raises(MalformedStreamError, match="second") as caught:
+        await (await ask()).collect()
+    assert caught.value.partial.text == "One."
 
 
 def test_requests_lines_and_urllib_work_too(server):

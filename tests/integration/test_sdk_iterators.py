@@ -54,6 +54,8 @@ async def test_a_plain_stream_that_nothing_watches_is_read_as_bytes(server, dial
         source = await call(client, dialect, False, "stream")
         assert stream_sync(source).collect().complete
     assert "_iterator" not in vars(source)
+    async with client_for(dialect, server.url, True) as client:
+        assert (await stream(await call(client, dialect, True, "stream")).collect()).complete
 
 
 def test_anthropics_tool_runner_goes_on(server):
@@ -153,12 +155,6 @@ def test_a_call_that_google_genai_has_run_is_not_runnable_when_its_next_request_
     with client_for("gemini", server.url, False) as client, pytest.raises(BlockfoldError) as caught:
         stream_sync(client.models.generate_content_stream(model="m", contents="a", config={"tools": [pay]})).collect()
     assert (caught.value.partial.tool_calls, len(caught.value.partial.invalid_tool_calls)) == ([], 1)
-
-
-def test_a_wrong_argument_that_shows_at_the_first_read_is_not_retryable(server):
-    with client_for("gemini", server.url, False) as client, pytest.raises(TruncatedStreamError) as caught:
-        stream_sync(client.models.generate_content_stream(model="m", contents="a", config={"temperatur": 1})).collect()
-    assert (caught.value.retryable, isinstance(caught.value.__cause__, ValueError)) == (False, True)
 
 
 @pytest.mark.parametrize("dialect", ["gemini", "ollama", "cohere"])

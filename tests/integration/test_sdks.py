@@ -188,14 +188,11 @@ def test_boto3_invoke_model(server):
 
 
 @pytest.mark.parametrize("dialect", made_up.DIALECTS[:3])
-async def test_a_blocking_sdks_stream_is_refused_on_the_event_loop(server, dialect):
-    server.answer(*answer_for(dialect).reads)
-    with (
-        client_for(dialect, server.url, False) as client,
-        await call(client, dialect, False, "stream") as source,
-        pytest.raises(TypeError, match="stream_sync"),
-    ):
-        stream(source)
+async def test_a_blocking_sdks_stream_is_read_in_a_thread(server, dialect):
+    answer = answer_for(dialect)
+    server.answer(*answer.reads)
+    with client_for(dialect, server.url, False) as client:
+        assert await stream(await call(client, dialect, False, "stream")).collect() == normalize(answer.body)
 
 
 @pytest.mark.parametrize("dialect", made_up.DIALECTS[:3])

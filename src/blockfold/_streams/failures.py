@@ -6,6 +6,7 @@ application's. Only a provider's own words are ever quoted, because an error's t
 
 import errno
 from collections.abc import Iterator
+from traceback import walk_tb
 from typing import Any
 
 from blockfold._data.reports import reported
@@ -28,6 +29,7 @@ _BROKEN = {
     *("APIConnectionError", "NoResponseError", "gaierror"),
 }
 _BAD_RESPONSE = {"TooManyRedirects", "DecodingError", "APIResponseValidationError", "ResponseParserError"}
+_RESPONSES = ("Response", "ClientResponse", "HttpResponse")  # Of httpx, aiohttp and google-genai.
 # After the answer has ended, these speak of some other connection, such as the application's to its database.
 _NOT_THIS_CONNECTION = {"ConnectionRefusedError", "ConnectError", "ConnectTimeout", "ClientConnectorError"}
 _NETWORK_ERRNOS = (None, errno.ENETDOWN, errno.ENETUNREACH, errno.ENETRESET, errno.EHOSTUNREACH, errno.ENOTCONN)
@@ -71,11 +73,30 @@ def explain_request(failure: Exception) -> BlockfoldError | None:
         return failure
     failed = TruncatedStreamError(f"the request failed ({type(failure).__name__})")
     error = _recognised(failure, failed, has_ended=False)
-    if error is None and _class_names(failure, _TRANSPORT_PACKAGES) & _BAD_RESPONSE:
+    if error is None and _is_about_the_response(failure):
         error = MalformedStreamError(f"the client could not read the response ({type(failure).__name__})")
     if error:
         error.__cause__ = failure
     return error
+
+
+def _is_about_the_response(failure: Exception) -> bool:
+    """Whether the client has failed on what the server sent, and not on the caller's arguments.
+
+    An SDK raises the same `TypeError` or `ValidationError` for both. Only in the first case does it hold a response.
+    """
+    if _class_names(failure, _TRANSPORT_PACKAGES) & _BAD_RESPONSE:
+        return True
+    for frame, _ in walk_tb(failure.__traceback__):
+        is_sdks = is_from(frame.f_globals.get("__name__", ""), SDK_PACKAGES)
+        if is_sdks and any(_is_response(value) for value in frame.f_locals.values()):
+            return True
+    return False
+
+
+def _is_response(value: object) -> bool:
+    kind = type(value)
+    return kind.__name__ in _RESPONSES and is_from(kind.__module__, (*_HTTP_PACKAGES, "google.genai"))
 
 
 def _recognised(failure: Exception, broken: BlockfoldError, has_ended: bool) -> BlockfoldError | None:

@@ -90,7 +90,7 @@ class Intake(Progress):
             return engine.fail(http_error(source.status, bytes(self._error_body), source.headers))
         if failure is None:
             return engine.end()
-        if source.reads is None or (source.is_lazy and not self._has_data and isinstance(failure, TypeError)):
+        if source.reads is None or (source.is_lazy and not self._has_data):
             return self._fail_request(failure)
         # Events from an SDK, and Gemini's, have no end marker.
         has_ended = engine.has_ended or (source.is_applications and engine.has_finish_reason)

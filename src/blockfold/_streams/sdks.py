@@ -59,10 +59,19 @@ def _is_watched(stream: Any) -> bool:
     if getattr(stream, "_observer", None) is not None:  # Anthropic's own OpenTelemetry span.
         return True
     # Sentry and Langfuse put an iterator of their own on the stream, and others patch its class.
-    if any(name in vars(stream) for name in (*_ITERATION, "close")):
+    replaced = vars(stream).keys() & {*_ITERATION, "close"}
+    if "_iterator" in replaced and _is_the_streams_own(vars(stream)["_iterator"], stream):
+        replaced.remove("_iterator")
+    if replaced:
         return True
     members = vars(type(stream))
     return not all(_is_the_sdks_code(members[name]) for name in _ITERATION if name in members)
+
+
+def _is_the_streams_own(iterator: Any, stream: Any) -> bool:
+    """Whether this is the generator of the stream's `__stream__`, which openai's `AsyncStream` makes at once."""
+    code = getattr(iterator, "gi_code", None) or getattr(iterator, "ag_code", None)
+    return code is not None and code is getattr(stream.__stream__, "__code__", None)
 
 
 def _is_the_sdks_code(member: Any) -> bool:

@@ -72,7 +72,7 @@ def open_source(
     if is_under_iterator and sdks.can_be_tapped(source, under, reads_async):
         tap = Tap(under, reads_async)
         reads = tap.async_reads(reads) if reads_async else tap.reads(reads)
-        owned = [reads, *owned, tap.body]
+        owned = [reads, *owned, _closer_of(tap.body, under)]
     if is_bypassed:
         owned.append(under)  # mistralai's async stream has nothing to close it with.
     if entered:
@@ -112,11 +112,14 @@ def _iterate(holder: Any, source: Any, is_async: bool) -> tuple[Any, list[Any]]:
     """The iterator of reads, and what to close afterwards."""
     iterable = _reads(holder, is_async)
     reads = aiter(iterable) if is_async and hasattr(iterable, "__aiter__") else iter(iterable)
-    owned = [source] if reads is source else [reads, source]
+    closer = _closer_of(reads, holder)
+    return reads, [closer] if reads is source else [closer, source]
+
+
+def _closer_of(reads: Any, holder: Any) -> Any:
+    """What to close in order to end an iterator over the holder's data."""
     is_from_socket = "network_stream" in getattr(holder, "extensions", ())
-    if is_from_socket and hasattr(reads, "aclose"):
-        owned[0] = _NestedGenerators(reads)
-    return reads, owned
+    return _NestedGenerators(reads) if is_from_socket and hasattr(reads, "aclose") else reads
 
 
 def _with_line_ends(reads: Any, owned: list[Any]) -> tuple[Any, list[Any]]:
