@@ -86,7 +86,7 @@ def test_no_files_import_each_other_in_a_circle():
     ("module", "name"),
     [
         ("_chunks.fold", "blockfold._messages.message"),
-        ("_wire.sse", "blockfold._dialects._common.make"),
+        ("_wire.sse", "blockfold._chunks.make"),
         ("_dialects.cohere.stream", "blockfold._dialects.ollama.stream"),
         ("_dialects.cohere.stream", "blockfold._messages.errors"),
         ("__init__", "blockfold.ui"),

@@ -3,15 +3,26 @@
 import importlib as _importlib
 import typing as _typing
 
+from blockfold import _old_pickles
+
+_old_pickles.register()
+
 if _typing.TYPE_CHECKING:
     from blockfold import blocks, otel, transforms
     from blockfold._chunks.fragment_types import FinishReason
-    from blockfold._data.error_kinds import ErrorKind
+    from blockfold._chunks.stored import Role
+    from blockfold._contracts.servers import ServerName
+    from blockfold._decode.decoder import Decoder, normalize
     from blockfold._dialects import DialectName, TargetName
-    from blockfold._dialects._common.servers import ServerName
+    from blockfold._gateway.encode import encode
+    from blockfold._gateway.encoder import Encoder, to_error, to_response
+    from blockfold._gateway.fakes import fake_stream
+    from blockfold._io.asynchronous import Stream, stream
+    from blockfold._io.blocking import SyncStream, stream_sync
+    from blockfold._json.error_kinds import ErrorKind
+    from blockfold._json.partial_json import PartialJSON
     from blockfold._messages.accumulator import Accumulator, merge
     from blockfold._messages.chunk import Chunk
-    from blockfold._messages.data import Data
     from blockfold._messages.errors import (
         BlockfoldError,
         IdleTimeoutError,
@@ -23,31 +34,24 @@ if _typing.TYPE_CHECKING:
         UnsupportedContentError,
     )
     from blockfold._messages.message import Message
-    from blockfold._messages.partial_json import PartialJSON
-    from blockfold._messages.run_items import Discard, Nested, RunItem
-    from blockfold._messages.stored import Role
-    from blockfold._reading.decoder import Decoder, normalize
-    from blockfold._request import Request, Translation
     from blockfold._requests.inbound import from_request
     from blockfold._requests.outbound import to_request
-    from blockfold._streams.asynchronous import Stream, stream
-    from blockfold._streams.blocking import SyncStream, stream_sync
-    from blockfold._streams.broadcast import Broadcast, Subscription, frames
-    from blockfold._streams.run import Run
-    from blockfold._streams.serving import encode
-    from blockfold._streams.tools import Tools
-    from blockfold._writing.encoder import Encoder, to_error, to_response
-    from blockfold._writing.fakes import fake_stream
+    from blockfold._requests.request import Request, Translation
+    from blockfold._runs.broadcast import Broadcast, Subscription, frames
+    from blockfold._runs.data import Data
+    from blockfold._runs.items import Discard, Nested, RunItem
+    from blockfold._runs.run import Run
+    from blockfold._runs.tools import Tools
 else:
     # Each name loads on first use, so that a program pays only for the parts that it needs.
     _MODULES = {
         "_chunks.fragment_types": ("FinishReason",),
-        "_data.error_kinds": ("ErrorKind",),
+        "_json.error_kinds": ("ErrorKind",),
         "_dialects": ("DialectName", "TargetName"),
-        "_dialects._common.servers": ("ServerName",),
+        "_contracts.servers": ("ServerName",),
         "_messages.accumulator": ("Accumulator", "merge"),
         "_messages.chunk": ("Chunk",),
-        "_messages.data": ("Data",),
+        "_runs.data": ("Data",),
         "_messages.errors": (
             "BlockfoldError",
             "IdleTimeoutError",
@@ -59,21 +63,21 @@ else:
             "UnsupportedContentError",
         ),
         "_messages.message": ("Message",),
-        "_messages.partial_json": ("PartialJSON",),
-        "_messages.stored": ("Role",),
-        "_messages.run_items": ("Discard", "Nested", "RunItem"),
-        "_reading.decoder": ("Decoder", "normalize"),
+        "_json.partial_json": ("PartialJSON",),
+        "_chunks.stored": ("Role",),
+        "_runs.items": ("Discard", "Nested", "RunItem"),
+        "_decode.decoder": ("Decoder", "normalize"),
         "_requests.inbound": ("from_request",),
         "_requests.outbound": ("to_request",),
-        "_request": ("Request", "Translation"),
-        "_streams.asynchronous": ("Stream", "stream"),
-        "_streams.blocking": ("SyncStream", "stream_sync"),
-        "_streams.broadcast": ("Broadcast", "Subscription", "frames"),
-        "_streams.run": ("Run",),
-        "_streams.serving": ("encode",),
-        "_streams.tools": ("Tools",),
-        "_writing.encoder": ("Encoder", "to_error", "to_response"),
-        "_writing.fakes": ("fake_stream",),
+        "_requests.request": ("Request", "Translation"),
+        "_io.asynchronous": ("Stream", "stream"),
+        "_io.blocking": ("SyncStream", "stream_sync"),
+        "_runs.broadcast": ("Broadcast", "Subscription", "frames"),
+        "_runs.run": ("Run",),
+        "_gateway.encode": ("encode",),
+        "_runs.tools": ("Tools",),
+        "_gateway.encoder": ("Encoder", "to_error", "to_response"),
+        "_gateway.fakes": ("fake_stream",),
     }
     _SUBMODULES = ("blocks", "otel", "transforms")
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, get_args
 
-from blockfold._data import binary
+from blockfold._json import binary
 
 if sys.version_info >= (3, 12):
     from typing import TypedDict

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from blockfold import Data, Message, Run, stream, to_request, ui
 from tests.helpers import sse
 from tests.integration.processes import node, serving
-from tests.runs import result
+from tests.runs.made_up import result
 
 SECRET = "made up"
 

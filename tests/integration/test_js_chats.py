@@ -13,7 +13,7 @@ from starlette.routing import Route
 from blockfold import BlockfoldError, Broadcast, Chunk, Data, Discard, Message, Request, Run, Tools, fake_stream, ui
 from tests.integration.pages import opened
 from tests.integration.processes import serving
-from tests.runs import text
+from tests.runs.made_up import text
 
 every_ai_sdk = pytest.mark.parametrize("client", ["ai6", "ai7"])
 SCHEMA = {"type": "object", "properties": {"low": {"type": "string"}}}

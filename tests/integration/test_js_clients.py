@@ -10,7 +10,7 @@ from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 from blockfold import ui
-from blockfold._messages.error_texts import fixed_sentence
+from blockfold._serving.error_texts import fixed_sentence
 from tests import made_up
 from tests.helpers import SAMPLES, cut, decode
 from tests.integration.corpus import name_of, streams

@@ -3,10 +3,10 @@
 import pytest
 
 from blockfold import Discard, Message, Run, Tools, ui
-from tests.edges.test_ui import body_of
 from tests.integration.test_js_turns import ASK, play
-from tests.runs import QUESTION, result, step
-from tests.streams.test_tools import calling, sub_agent
+from tests.runs.made_up import QUESTION, result, step
+from tests.runs.test_tools import calling, sub_agent
+from tests.ui.test_responses import body_of
 
 every_client = pytest.mark.parametrize("client", ["ai6", "ai7", "ag-ui"])
 PAY = {"type": "tool_call", "id": "1", "name": "pay", "args": {}}

@@ -6,9 +6,9 @@ import anyio
 import pytest
 
 from blockfold import Broadcast, Encoder, Message, ProviderError, Run, ui
-from tests.edges.test_ui import body_of
 from tests.integration.processes import node
-from tests.runs import QUESTION, result, text
+from tests.runs.made_up import QUESTION, result, text
+from tests.ui.test_responses import body_of
 
 every_ai_sdk = pytest.mark.parametrize("client", ["ai6", "ai7"])
 CALLING = Message([{"type": "tool_call", "id": "1", "name": "pay", "args": {}}])

@@ -8,7 +8,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as co
 
 import blockfold
 from blockfold import otel
-from tests.edges.test_otel import ANSWER
+from tests.otel.test_otel import ANSWER
 
 NAMES = {value for name, value in vars(conventions).items() if name.startswith("GEN_AI_")}
 

@@ -13,9 +13,9 @@ from redis.asyncio import Redis
 from blockfold import Chunk, Discard, Message, ProviderError, Run, Tools, TruncatedStreamError, merge, ui
 from blockfold.redis import RedisBroadcast
 from tests.helpers import DEMO, ROOT, SAMPLES, Upstream, chat, replay, sse, whole
-from tests.runs import step
-from tests.streams.test_run import eager
-from tests.streams.test_tools import sub_agent
+from tests.runs.made_up import step
+from tests.runs.test_run import eager
+from tests.runs.test_tools import sub_agent
 
 A = sse(chat(content="a"))
 PAY = {"type": "tool_call", "id": "1", "name": "pay", "args": {}}

@@ -10,7 +10,7 @@ from blockfold.redis import RedisBroadcast
 from tests.helpers import Upstream
 from tests.integration.processes import free_port
 from tests.integration.test_redis_trouble import Server, read, redis  # noqa: F401
-from tests.runs import text
+from tests.runs.made_up import text
 
 END = Chunk(complete=True)
 

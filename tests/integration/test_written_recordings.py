@@ -3,10 +3,10 @@
 import pytest
 
 from blockfold import Message, UnsupportedContentError, from_request, normalize, to_request, to_response
+from tests.gateway.test_encoder import TARGETS, written
 from tests.helpers import decode, whole
 from tests.integration.corpus import CORPUS, bodies, load, name_of, needs_corpus, streams
-from tests.runs import QUESTION, result
-from tests.writing.test_encoder import TARGETS, written
+from tests.runs.made_up import QUESTION, result
 
 pytestmark = needs_corpus
 

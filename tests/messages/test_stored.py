@@ -4,8 +4,8 @@ import pickle
 import pytest
 
 from blockfold import Chunk, Discard, MalformedStreamError, Message, Run, merge, normalize, to_request, ui
-from blockfold._messages.run_items import item_of
-from blockfold._messages.stored import FORMAT_VERSION
+from blockfold._chunks.stored import FORMAT_VERSION
+from blockfold._runs.items import item_of
 from tests.helpers import DEMO, SAMPLES, chat_body, through_json, whole
 
 VERSIONS = range(1, FORMAT_VERSION + 1)

@@ -22,11 +22,11 @@ from blockfold import (
     to_response,
 )
 from tests import made_up
-from tests.edges.test_way_back import IMAGE, damaged
+from tests.gateway.test_encoder import TARGETS, every_target, written
 from tests.helpers import SAMPLES, whole
 from tests.made_up.parts import TURN
-from tests.runs import QUESTION, result
-from tests.writing.test_encoder import TARGETS, every_target, written
+from tests.runs.made_up import QUESTION, result
+from tests.ui.test_way_back import IMAGE, damaged
 
 MARKED = {"type": "text", "text": "Keep.", "extras": {"cache_control": {"type": "ephemeral"}}}
 

@@ -18,8 +18,8 @@ from blockfold import (
     ui,
 )
 from blockfold.transforms import Markup
-from tests.edges.test_ui import events_of
 from tests.helpers import replay, through_json
+from tests.ui.test_responses import events_of
 
 TIDE = {"name": "sea.tide", "parameters": {"type": "object", "properties": {"days": {"type": "integer"}}}}
 PORTS = {"type": "object", "properties": {"ports": {"type": "array", "items": {"type": "string"}}}}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from blockfold._data.faults import Reported
+from blockfold._json.faults import Reported
 from blockfold._wire.sse import ServerSentEvents
 from tests.helpers import cut
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from blockfold._chunks.fragment_types import Facts, Fragment
 from blockfold._chunks.fragments import STREAMED_KEY, Draft, delta_fragment, is_blank
-from blockfold._data.exact_json import JSON
+from blockfold._json.exact_json import JSON
 
 
 class Fold:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypedDict
 
-from blockfold._data.exact_json import JSON
+from blockfold._json.exact_json import JSON
 from blockfold.blocks import UsageMetadata
 
 FinishReason = Literal["stop", "length", "tool_call", "content_filter", "refusal", "context_exceeded", "error", "other"]

@@ -5,8 +5,8 @@ from typing import Any, cast
 
 from blockfold._chunks.fragment_types import Fragment, StreamedKey
 from blockfold._chunks.rope import Rope
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
 
 APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
 _SPECIAL_KEYS = APPENDED | {"annotations", "extras", "replace"}  # Of any other key, the later value wins.

@@ -12,10 +12,10 @@ from typing import Any, get_args
 from blockfold import BlockfoldError, Encoder, ProviderError, TargetName, normalize, stream_sync
 from blockfold._cli.markup import transforms_for
 from blockfold._cli.terminal import View, json_line, printable
+from blockfold._decode.engine import DEFAULT_MAX_BYTES
 from blockfold._dialects import NAMES
+from blockfold._gateway.encoder import own_words
 from blockfold._messages.errors import cause_of
-from blockfold._reading.engine import DEFAULT_MAX_BYTES
-from blockfold._writing.encoder import own_words
 
 _DEMO_PAUSE = 0.03
 _C1_CONTROL = re.compile("[\x7f-\x9f]")

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from blockfold._data import exact_json
-from blockfold._data.faults import Fault
+from blockfold._json import exact_json
+from blockfold._json.faults import Fault
 from blockfold._transforms.descriptions import Markup, Transform
 from blockfold._transforms.markup.schemas import schemas_of
 

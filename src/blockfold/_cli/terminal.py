@@ -5,8 +5,8 @@ from typing import Any, TextIO
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import streamed_text
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
 from blockfold._messages.chunk import Chunk, finished_in, fragments_of
 from blockfold._messages.message import Message
 

@@ -9,15 +9,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, get_args
 
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects._common.names import NAMES as NAMES
-from blockfold._dialects._common.names import DialectName as DialectName
-from blockfold._dialects._common.names import TargetName as TargetName
+from blockfold._chunks.names import NAMES as NAMES
+from blockfold._chunks.names import DialectName as DialectName
+from blockfold._chunks.names import TargetName as TargetName
+from blockfold._contracts.dialect import Dialect
+from blockfold._json.exact_json import JSON
 
 if TYPE_CHECKING:
-    from blockfold._dialects._common.api import Api, Served
-    from blockfold._dialects._common.settings_format import SettingsFormat
+    from blockfold._contracts.api import Api, Served
+    from blockfold._contracts.settings_format import SettingsFormat
+
+
+_FOLDERS = {
+    "openai-chat": "openai.chat",
+    "openai-responses": "openai.responses",
+    "gemini": "google.gemini",
+    "gemini-interactions": "google.interactions",
+    "bedrock-converse": "bedrock",
+}
 
 
 @cache
@@ -27,7 +36,7 @@ def every() -> dict[str, Dialect]:
 
 
 def _folder(name: str) -> str:
-    return f"{__name__}.{name.replace('-', '_')}"
+    return f"{__name__}.{_FOLDERS.get(name, name)}"
 
 
 @cache

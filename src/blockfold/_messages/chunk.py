@@ -9,22 +9,21 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from blockfold._chunks import shapes
+from blockfold._chunks import own_metadata, shapes, stored
 from blockfold._chunks.fold import Fold, one_for_each_index
 from blockfold._chunks.fragment_types import Facts, FinishReason, Fragment
 from blockfold._chunks.fragments import delta_fragment, streamed_text
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
+from blockfold._chunks.stored import ChunkRecord
+from blockfold._chunks.typing_aids import ChunkChanges, IndexedBlock
 from blockfold._dialects import DialectName
-from blockfold._messages import own_metadata, stored
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
 from blockfold._messages.errors import InvalidDataError, public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
-from blockfold._messages.stored import ChunkRecord
-from blockfold._messages.typing_aids import ChunkChanges, IndexedBlock
 from blockfold.blocks import KNOWN_BLOCK_TYPES, UsageMetadata
 
 if TYPE_CHECKING:
-    from blockfold._dialects._common.outbox import Outbox
+    from blockfold._accumulate.outbox import Outbox
 
 
 class Chunk:

@@ -9,15 +9,14 @@ from functools import lru_cache
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._chunks import shapes
+from blockfold._chunks import ids, make, shapes
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment, is_blank, is_plain, to_block
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Malformed
+from blockfold._contracts.dialect import Dialect
 from blockfold._dialects import DialectName
-from blockfold._dialects._common import ids, make
-from blockfold._dialects._common.dialect import Dialect
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import Malformed
 from blockfold._messages import langchain_spellings
 
 _DEEPEST_COPIED = 50

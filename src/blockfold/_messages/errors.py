@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from blockfold._data.error_kinds import ErrorKind
-from blockfold._data.faults import Fault, Malformed, OverLimit, Reported, Truncated
-from blockfold._data.reports import kind_of_report
+from blockfold._json.error_kinds import ErrorKind
+from blockfold._json.faults import Fault, Malformed, OverLimit, Reported, Truncated
+from blockfold._json.reports import kind_of_report
 from blockfold._messages.message import BlockfoldError as BlockfoldError
 from blockfold._messages.message import InvalidDataError as InvalidDataError
 from blockfold._messages.message import LimitError as LimitError

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from blockfold._chunks import shapes
+from blockfold._chunks import make, shapes
 from blockfold._chunks.fragments import MEDIA_TYPES
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
 from blockfold.blocks import _JAVASCRIPT_KEYS, KNOWN_BLOCK_TYPES
 
 _FROM_JAVASCRIPT = {spelled: key for key, spelled in _JAVASCRIPT_KEYS.items()}

@@ -10,19 +10,19 @@ from contextlib import contextmanager
 from copy import copy, deepcopy
 from typing import Any, NamedTuple, TypeVar, Unpack, cast, get_args, overload
 
-from blockfold._chunks import shapes
+from blockfold._chunks import own_metadata, shapes, stored
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment
-from blockfold._data import exact_json
-from blockfold._data.faults import BadData, Malformed, OverLimit
-from blockfold._data.fence import json_in
+from blockfold._chunks.own_metadata import Ending, OwnMetadata
+from blockfold._chunks.stored import MessageRecord, Role
+from blockfold._chunks.typing_aids import Blocks, MessageChanges
 from blockfold._dialects import DialectName
-from blockfold._messages import own_metadata, stored, tool_output
+from blockfold._json import exact_json
+from blockfold._json.faults import BadData, Malformed, OverLimit
+from blockfold._json.fence import json_in
+from blockfold._messages import tool_output
 from blockfold._messages.content import Content, read_content, snapshot
-from blockfold._messages.own_metadata import Ending, OwnMetadata
-from blockfold._messages.stored import MessageRecord, Role
-from blockfold._messages.typing_aids import Blocks, MessageChanges
 from blockfold.blocks import KNOWN_BLOCK_TYPES, InvalidToolCall, ToolCall, UsageMetadata
 
 _ROLES = get_args(Role)

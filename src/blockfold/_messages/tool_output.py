@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from blockfold._chunks.fragments import MEDIA_TYPES, PROSE_TYPES, extras_of
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 from blockfold._messages.content import read_json
 
 _MEDIA_DATA = frozenset({"url", "base64", "file_id", "text"})

@@ -23,12 +23,12 @@ from blockfold._chunks.fragments import (
     extras_of,
     without,
 )
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import BadData
-from blockfold._data.urls import is_web_url
-from blockfold._dialects._common.api import Allowlist
-from blockfold._dialects._common.marks import DECLARED
+from blockfold._chunks.marks import DECLARED
+from blockfold._contracts.api import Allowlist
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
+from blockfold._json.urls import is_web_url
 from blockfold.blocks import KNOWN_BLOCK_TYPES
 
 _NEVER_EXTRAS = ("role", "content", "cache_control")

@@ -4,7 +4,7 @@ import re
 from binascii import crc32
 from functools import partial
 
-from blockfold._dialects._common import ids
+from blockfold._chunks import ids
 
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+").fullmatch
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}").fullmatch

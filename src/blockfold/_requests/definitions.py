@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._data import untrusted
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import BadData
-from blockfold._dialects._common.settings import Tool, function_tool
+from blockfold._contracts.settings import Tool, function_tool
+from blockfold._json import untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
 
 _SCHEMA_KEYS = ("parameters", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 

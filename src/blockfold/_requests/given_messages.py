@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from blockfold._data.faults import BadData
+from blockfold._json.faults import BadData
 from blockfold._messages.message import Message
 from blockfold._requests.inbound import from_request
 

@@ -6,18 +6,18 @@ from typing import Any, cast
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, extras_of
-from blockfold._data import untrusted
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import BadData
-from blockfold._data.urls import is_web_url
+from blockfold._chunks.marks import DECLARED
+from blockfold._chunks.stored import Role
+from blockfold._contracts.inbound import InboundMessage
+from blockfold._decode.decoder import normalize
 from blockfold._dialects import DialectName, TargetName, served_named
-from blockfold._dialects._common.inbound import InboundMessage
-from blockfold._dialects._common.marks import DECLARED
+from blockfold._json import untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
+from blockfold._json.urls import is_web_url
 from blockfold._messages.content import read_json
 from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of
-from blockfold._messages.stored import Role
-from blockfold._reading.decoder import normalize
 from blockfold._requests.allowlist import allowed_metadata
 from blockfold._requests.pairing import as_user_message, is_paired, with_results_in_place
 from blockfold._requests.seals import Opener

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from blockfold import _dialects
+from blockfold._chunks import ids, make
 from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, is_plain, streamed_text, without
-from blockfold._data import binary, exact_json
-from blockfold._data.exact_json import JSON
+from blockfold._contracts import servers
+from blockfold._contracts.api import Api
+from blockfold._contracts.dialect import Dialect
+from blockfold._contracts.outbound import OutboundMessage, Target
+from blockfold._contracts.servers import ServerName
 from blockfold._dialects import DialectName
-from blockfold._dialects._common import ids, make, servers
-from blockfold._dialects._common.api import Api
-from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects._common.outbound import OutboundMessage, Target
-from blockfold._dialects._common.servers import ServerName
+from blockfold._json import binary, exact_json
+from blockfold._json.exact_json import JSON
 from blockfold._messages.errors import public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._requests.call_ids import CallIds

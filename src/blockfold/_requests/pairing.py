@@ -8,13 +8,13 @@ from collections import Counter, deque
 from collections.abc import Iterator
 
 from blockfold import _dialects
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
-from blockfold._data.faults import Malformed
-from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import Dialect, ToolResult
+from blockfold._contracts.dialect import Dialect, ToolResult
+from blockfold._json.faults import Malformed
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of
-from blockfold._messages.transcript import failed_result
+from blockfold._runs.transcript import failed_result
 
 _NO_RESULT = "The call gave no result."
 _BY_ORDER = ""  # Gemini's own results may have no id.

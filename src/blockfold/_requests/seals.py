@@ -7,6 +7,7 @@ new since the last. It proves nothing about its sender, so it holds only what `a
 import zlib
 from collections.abc import Sequence
 
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import (
     CLIENT_CALLS,
@@ -18,11 +19,10 @@ from blockfold._chunks.fragments import (
     with_text,
     without,
 )
-from blockfold._data import binary, exact_json, get, untrusted
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import BadData, Malformed, OverLimit
-from blockfold._dialects._common import make
-from blockfold._dialects._common.marks import seal_mark
+from blockfold._chunks.marks import seal_mark
+from blockfold._json import binary, exact_json, get, untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData, Malformed, OverLimit
 from blockfold._requests.allowlist import allowed_block, checked_block, checked_facts, checksum
 
 MAX_SEAL = 2_000_000  # Bytes, unpacked.

@@ -5,9 +5,9 @@ from binascii import crc32
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, extras_of
-from blockfold._data import get
-from blockfold._dialects._common.marks import DECLARED
-from blockfold._dialects._common.settings import Tool
+from blockfold._chunks.marks import DECLARED
+from blockfold._contracts.settings import Tool
+from blockfold._json import get
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of
 
 _LONGEST_STEM = 55  # With a checksum after it, a name has at most 64 characters.

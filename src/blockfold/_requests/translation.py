@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from blockfold import _dialects
 from blockfold._chunks.fragments import CLIENT_CALLS
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Unsupported
-from blockfold._dialects._common import paths, schemas
-from blockfold._dialects._common.outbound import Target
-from blockfold._dialects._common.settings import Settings, Tool
-from blockfold._dialects._common.settings_format import SettingsFormat
-from blockfold._dialects._common.settings_reader import SettingsReader
-from blockfold._dialects._common.settings_writer import SettingsWriter
+from blockfold._contracts import paths, schemas
+from blockfold._contracts.outbound import Target
+from blockfold._contracts.settings import Settings, Tool
+from blockfold._contracts.settings_format import SettingsFormat
+from blockfold._contracts.settings_reader import SettingsReader
+from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import Unsupported
 from blockfold._messages.message import Message, blocks_of
 from blockfold._requests.outbound import history_fields
 from blockfold._requests.tool_names import ToolNames

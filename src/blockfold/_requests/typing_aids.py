@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from blockfold._dialects._common.settings import Effort
+from blockfold._contracts.settings import Effort
 from blockfold._requests.given_messages import GivenMessages
 
 

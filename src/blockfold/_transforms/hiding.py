@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from blockfold._chunks.fragments import WITHDRAWN
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.marks import DECLARED, OWN_KEY
+from blockfold._chunks.marks import DECLARED, OWN_KEY
+from blockfold._json.exact_json import JSON
 
 _SAFE_METADATA = frozenset(
     {OWN_KEY, "finish_reason", "native_finish_reason", "stop_sequence", "usage", "metrics", "created_at", "createTime"}

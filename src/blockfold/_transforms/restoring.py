@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.outbox import Outbox
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, Draft, extras_of, to_block
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
-from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.outbox import Outbox
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
 from blockfold._transforms.descriptions import Transform
 from blockfold._transforms.routes import Passage, Route
 from blockfold._transforms.stage import Stage

@@ -7,11 +7,11 @@ from collections.abc import Callable, Container, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
+from blockfold._accumulate.block import Block
 from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
 from blockfold._chunks.fragments import CLIENT_CALLS, extras_of, trimmed, without
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.block import Block
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 from blockfold._transforms import hiding
 from blockfold._transforms.routes import Passage, ProseRoute, Route
 from blockfold._transforms.stage import Stage

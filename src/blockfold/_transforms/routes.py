@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.outbox import Outbox
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import extras_of, streamed_text, without
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
-from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.outbox import Outbox
+from blockfold._json.exact_json import JSON
 
 # The proof that a provider checks against the text. Encrypted reasoning stands by itself, whatever its summary says.
 _SIGNATURE = "signature"

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 
+from blockfold._accumulate.outbox import Outbox
 from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.outbox import Outbox
+from blockfold._json.exact_json import JSON
 from blockfold._messages.chunk import Chunk, Delta, chunks_in, finished_in, fragments_of
 from blockfold._messages.errors import ProviderError, withhold_words
 from blockfold._transforms.hiding import split_metadata

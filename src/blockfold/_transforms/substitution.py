@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 from blockfold._transforms.reach import Reach
 from blockfold._transforms.rewriting import Rewriter
 

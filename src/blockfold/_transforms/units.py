@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 from blockfold._transforms.reach import reach_of
 from blockfold._transforms.rewriting import Rewriter
 

@@ -1,6 +1,6 @@
 """Bytes to events. Nothing here knows a provider; the framing is told from the first bytes."""
 
-from blockfold._data.faults import Malformed
+from blockfold._json.faults import Malformed
 from blockfold._wire.aws import AwsFrames, starts_frame
 from blockfold._wire.framing import Framing, Payload
 from blockfold._wire.json_values import JsonValues

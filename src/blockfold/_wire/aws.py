@@ -3,9 +3,9 @@
 from binascii import a2b_base64, crc32
 from struct import Struct
 
-from blockfold._data import exact_json
-from blockfold._data.faults import Malformed, OverLimit
-from blockfold._data.reports import reported
+from blockfold._json import exact_json
+from blockfold._json.faults import Malformed, OverLimit
+from blockfold._json.reports import reported
 from blockfold._wire.framing import Framing, Payload
 
 _PRELUDE = Struct(">III")  # The frame's length, its headers' length, and the CRC of those two.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from blockfold._data.faults import Fault
+from blockfold._json.faults import Fault
 
 # An event's JSON text. A failure takes its place in line, so that the events before it are not lost.
 # A large event may be a bytearray, which its reader empties to free the memory early.

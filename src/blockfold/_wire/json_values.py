@@ -5,8 +5,8 @@ It starts by following braces, which is right for all three. Once an object has 
 
 import re
 
-from blockfold._data.braces import Braces
-from blockfold._data.faults import Malformed
+from blockfold._json.braces import Braces
+from blockfold._json.faults import Malformed
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _OPEN = b"\n{"

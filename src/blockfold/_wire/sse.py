@@ -6,9 +6,9 @@ other event goes through `_parse`, line by line.
 
 import re
 
-from blockfold._data import exact_json
-from blockfold._data.faults import Malformed
-from blockfold._data.reports import reported
+from blockfold._json import exact_json
+from blockfold._json.faults import Malformed
+from blockfold._json.reports import reported
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"

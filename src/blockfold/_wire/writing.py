@@ -1,7 +1,7 @@
 """JSON as a frame of server-sent events."""
 
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
 
 # JSON escapes CR and LF. Some clients also end a line at these.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

@@ -6,12 +6,12 @@ from typing import Any, cast, get_args
 from langchain_core import messages as lc
 
 from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, FinishReason
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
+from blockfold._chunks.stored import Role
 from blockfold._dialects import DialectName
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
 from blockfold._messages.errors import public_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of, spelling_of
-from blockfold._messages.stored import Role
 from blockfold.langchain import _spelling
 
 # Where LangChain's own message says only which provider answered.

@@ -9,14 +9,14 @@ from typing import Any
 import anyio
 from langchain_core import messages as lc
 
+from blockfold._io.asynchronous import Stream, stream
 from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.data import Data
 from blockfold._messages.errors import TruncatedStreamError
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import Discard
-from blockfold._streams.asynchronous import Stream, stream
-from blockfold._streams.loops import close_unread
-from blockfold._streams.run import Run
+from blockfold._runs.data import Data
+from blockfold._runs.items import Discard
+from blockfold._runs.loops import close_unread
+from blockfold._runs.run import Run
 from blockfold.langchain._converter import ChunkConverter
 from blockfold.langchain._messages import copied, from_langchain
 

@@ -7,8 +7,8 @@ cannot translate goes as `non_standard`, which they pass on as it is.
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 from blockfold._messages.message import Message
 from blockfold._requests.outbound import to_request
 

@@ -4,8 +4,8 @@ from base64 import b64encode
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, PROSE_TYPES, streamed_text
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 
 def part_of(block: Fragment) -> JSON:

@@ -7,11 +7,11 @@ from typing import Any
 
 from redis.asyncio import Redis
 
+from blockfold._io.asynchronous import Stream, stream
+from blockfold._io.hand_over import replay_of
 from blockfold._messages.message import Message
-from blockfold._streams.asynchronous import Stream, stream
-from blockfold._streams.broadcast import Subscription, private_broadcast
-from blockfold._streams.hand_over import replay_of
-from blockfold._streams.run import Run
+from blockfold._runs.broadcast import Subscription, private_broadcast
+from blockfold._runs.run import Run
 from blockfold.redis._log import Place
 from blockfold.redis._producer import Producer, ask_to_stop
 from blockfold.redis._reader import Reader

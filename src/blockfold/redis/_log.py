@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import anyio
 import redis
 
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
-from blockfold._messages import errors, stored
+from blockfold._chunks import stored
+from blockfold._chunks.own_metadata import Ending
+from blockfold._chunks.stored import EndRecord
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
+from blockfold._messages import errors
 from blockfold._messages.errors import (
     BlockfoldError,
     ProviderError,
@@ -20,8 +23,6 @@ from blockfold._messages.errors import (
     public_error,
     public_errors,
 )
-from blockfold._messages.own_metadata import Ending
-from blockfold._messages.stored import EndRecord
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _LONGEST_PAUSE = 0.25  # Seconds.

@@ -13,13 +13,13 @@ import anyio
 from anyio.abc import TaskGroup
 from redis import RedisError, ResponseError
 
-from blockfold._data import exact_json
-from blockfold._data.exact_json import JSON
+from blockfold._io.backends import CLOSE_DEADLINE, shielded
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
-from blockfold._messages.run_items import RunItem
-from blockfold._streams import on_end
-from blockfold._streams.backends import CLOSE_DEADLINE, shielded
-from blockfold._streams.broadcast import Broadcast, Subscription, was_stopped
+from blockfold._runs import on_end
+from blockfold._runs.broadcast import Broadcast, Subscription, was_stopped
+from blockfold._runs.items import RunItem
 from blockfold.redis._exchange import PIPELINE_SIZE, Command, size_of
 from blockfold.redis._log import Outage, Place, RedisAwayError, end_record, open_entry
 

@@ -12,12 +12,12 @@ from typing import Any
 import anyio
 from redis import RedisError
 
-from blockfold._data.exact_json import JSON
+from blockfold._json.exact_json import JSON
 from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import item_of
-from blockfold._messages.transcript import Transcript
-from blockfold._streams import cursors
+from blockfold._runs import cursors
+from blockfold._runs.items import item_of
+from blockfold._runs.transcript import Transcript
 from blockfold.redis._log import Outage, Place, ending_of, error_of, open_entry
 
 _BATCH = 1000

@@ -12,21 +12,23 @@ from contextlib import suppress
 from os import urandom
 from typing import Any, Literal
 
-from blockfold._data import get, untrusted
-from blockfold._data.faults import BadData, Unsupported
-from blockfold._messages.error_texts import fixed_sentence
+from blockfold._json import get, untrusted
+from blockfold._json.faults import BadData, Unsupported
 from blockfold._messages.errors import BlockfoldError, InvalidDataError, cause_of, public_errors, request_errors
 from blockfold._messages.message import Message, own_of
-from blockfold._streams.broadcast import join_audience, run_behind
-from blockfold._streams.response import EventStream
+from blockfold._runs.broadcast import join_audience, run_behind
+from blockfold._serving.error_texts import fixed_sentence
+from blockfold._serving.response import EventStream
 from blockfold.blocks import ToolCall
-from blockfold.ui import _additions, _from_ag_ui, _from_vercel, _old_chats
+from blockfold.ui import _additions, _old_chats
 from blockfold.ui._adapter import Asking
-from blockfold.ui._ag_ui import AgUi
+from blockfold.ui._ag_ui import reading as ag_ui_reading
+from blockfold.ui._ag_ui.writing import AgUi
 from blockfold.ui._approvals import checked_secret
 from blockfold.ui._chunk_events import ChunkEvents
 from blockfold.ui._earlier import Earlier, open_calls, undecided_calls, with_prompt_ids
-from blockfold.ui._vercel import Vercel, opening_for
+from blockfold.ui._vercel import reading as vercel_reading
+from blockfold.ui._vercel.writing import Vercel, opening_for
 
 __all__ = [
     "EventStream",
@@ -146,7 +148,7 @@ def from_vercel(messages: Any, *, allow_system: bool = False, secret: str | byte
     """
     with request_errors():
         _check(messages)
-        return _from_vercel.read(messages, allow_system, checked_secret(secret))
+        return vercel_reading.read(messages, allow_system, checked_secret(secret))
 
 
 def from_ag_ui(
@@ -161,7 +163,7 @@ def from_ag_ui(
     ```
     """
     with request_errors():
-        return _from_ag_ui.read(
+        return ag_ui_reading.read(
             messages, allow_system, _check(messages), _resume_entries(resume), checked_secret(secret)
         )
 
@@ -203,14 +205,14 @@ def _ending_of(post: Any, history: Sequence[Message]) -> _additions.InboundEndin
     prompt_count = sum(isinstance(each, dict) and str(each.get("role")).lower() == "user" for each in messages)
     messages, unsent = _additions.with_unsent_apart(messages, known_ids)
     if messages and isinstance(messages[-1], dict) and "parts" in messages[-1]:
-        ending = _from_vercel.ending(messages)
+        ending = vercel_reading.ending(messages)
         is_edit = ending.prompt is not None and post.get("messageId", False) == ending.prompt.id
         asks_again = is_edit or post.get("trigger") == "regenerate-message"
-        ending = ending._replace(unsent=_from_vercel.read(unsent, allow_system=False), asks_again=asks_again)
+        ending = ending._replace(unsent=vercel_reading.read(unsent, allow_system=False), asks_again=asks_again)
     else:
-        ending = _from_ag_ui.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
+        ending = ag_ui_reading.ending(messages, allowance, _resume_entries(post.get("resume")), known_ids)
         run_id = f"{get.text(post, 'runId'):.200}" or None
-        ending = ending._replace(unsent=_from_ag_ui.read(unsent, False, allowance, []), run_id=run_id)
+        ending = ending._replace(unsent=ag_ui_reading.read(unsent, False, allowance, []), run_id=run_id)
     return ending._replace(position=None if "message" in post else prompt_count - 1)
 
 

@@ -6,23 +6,23 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import ClassVar, NamedTuple, cast
 
+from blockfold._chunks import ids
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import ids
-from blockfold._dialects._common.listener import Call, Listener, Part
-from blockfold._dialects._common.usage import summed
+from blockfold._chunks.own_metadata import own_fields
+from blockfold._chunks.usage import summed
+from blockfold._json.exact_json import JSON
 from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.data import Data
 from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message, blocks_of, own_of
-from blockfold._messages.own_metadata import own_fields
-from blockfold._messages.run_items import Discard, Nested, RunItem, StepNumbers, one_level_up
-from blockfold._messages.transcript import stored_data
-from blockfold._streams.response import EventProtocol
+from blockfold._runs.data import Data
+from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers, one_level_up
+from blockfold._runs.transcript import stored_data
+from blockfold._serving.listener import Call, Listener, Part
+from blockfold._serving.response import EventProtocol
+from blockfold._serving.walker import Walker
 from blockfold._wire.writing import frame
-from blockfold._writing.walker import Walker
 from blockfold.blocks import ToolCall, UsageMetadata
 from blockfold.ui import _files
 from blockfold.ui._approvals import ApprovalId, Secret, Tags, signature_of

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from blockfold._data.faults import BadData
+from blockfold._json.faults import BadData
 from blockfold._messages.message import Message, own_of, with_own
-from blockfold._messages.transcript import failed_result
+from blockfold._runs.transcript import failed_result
 from blockfold.blocks import ToolCall
 from blockfold.ui._earlier import with_prompt_ids
 from blockfold.ui._inbound import InboundPart

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 
 MARK = "approve-"
 _PARTS = re.compile(rf"{MARK}(.*?)(?:~([0-9a-f]{{8}}))?(?:~([0-9a-f]{{32}}))?", re.DOTALL)

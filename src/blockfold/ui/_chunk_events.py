@@ -1,8 +1,8 @@
 """blockfold's own chunks, results and data as server-sent events."""
 
 from blockfold._messages.errors import BlockfoldError
-from blockfold._messages.run_items import RunItem
-from blockfold._streams.response import EventProtocol
+from blockfold._runs.items import RunItem
+from blockfold._serving.response import EventProtocol
 from blockfold._wire.writing import frame
 
 

@@ -6,7 +6,7 @@ from copy import copy
 from hashlib import sha256
 from itertools import takewhile
 
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 from blockfold._messages.message import Message, blocks_of, own_of
 from blockfold.blocks import ToolCall
 from blockfold.ui._record import DENIED

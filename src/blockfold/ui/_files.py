@@ -1,11 +1,11 @@
 """Files as the browser has them: by a URL, which may hold the data."""
 
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES
-from blockfold._data import binary, get
-from blockfold._data.faults import BadData
-from blockfold._data.urls import is_web_url
-from blockfold._dialects._common import make
+from blockfold._json import binary, get
+from blockfold._json.faults import BadData
+from blockfold._json.urls import is_web_url
 
 
 def mime_type_of(block: Fragment) -> str:

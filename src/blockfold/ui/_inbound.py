@@ -4,16 +4,15 @@ from collections import Counter, deque
 from math import inf
 from typing import Any, NamedTuple, get_args
 
-from blockfold._chunks import shapes
+from blockfold._chunks import make, shapes
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, PROSE_TYPES, as_fragment, streamed_text, with_text
-from blockfold._data import get, untrusted
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import BadData
-from blockfold._dialects._common import make
+from blockfold._chunks.own_metadata import OwnMetadata, with_own_fields
+from blockfold._chunks.stored import Role
+from blockfold._json import get, untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
 from blockfold._messages.message import AlreadyRead, Message
-from blockfold._messages.own_metadata import OwnMetadata, with_own_fields
-from blockfold._messages.stored import Role
 from blockfold._requests.allowlist import checked_block, checked_facts, checksum
 from blockfold.blocks import UsageMetadata
 from blockfold.ui import _files

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from blockfold._data.faults import BadData
-from blockfold._dialects._common import ids
+from blockfold._chunks import ids
+from blockfold._json.faults import BadData
 from blockfold._messages.message import Message, own_of, with_own
 from blockfold.blocks import ToolCall
 from blockfold.ui._approvals import Tags, fingerprint

@@ -5,19 +5,19 @@ from itertools import groupby
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import Unsupported
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import Unsupported
 from blockfold._messages.message import Message, blocks_of, own_of, with_own
 from blockfold._requests.outbound import with_results_apart
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files
 from blockfold.ui._adapter import Adapter, Asking
-from blockfold.ui._ag_ui import AgUi
+from blockfold.ui._ag_ui.writing import AgUi
 from blockfold.ui._approvals import ApprovalId
 from blockfold.ui._earlier import Earlier, answer_id, digest, with_prompt_ids
 from blockfold.ui._inbound import reason_of_denial
-from blockfold.ui._vercel import Vercel
+from blockfold.ui._vercel.writing import Vercel
 
 _TOOL_STATES = {
     "tool-input-available": "input-available",

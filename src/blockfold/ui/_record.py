@@ -13,9 +13,9 @@ from typing import NamedTuple
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, STREAMED_KEY, is_blank, streamed_text, without
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
-from blockfold._messages.own_metadata import own_fields
+from blockfold._chunks.own_metadata import own_fields
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
 from blockfold._requests.allowlist import allowed_block, allowed_facts, checksum
 
 VERSION = 1

@@ -4,14 +4,14 @@ from functools import reduce
 from typing import ClassVar, Protocol
 
 from blockfold._chunks.fragment_types import Fragment, Note
-from blockfold._dialects._common.listener import Call, Listener, Part
-from blockfold._dialects._common.usage import summed
+from blockfold._chunks.usage import summed
 from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.data import Data
 from blockfold._messages.message import Message
-from blockfold._messages.run_items import Discard, Nested, RunItem, StepNumbers, one_level_up, under
-from blockfold._messages.transcript import nested_messages, stored_data
-from blockfold._writing.walker import Walker
+from blockfold._runs.data import Data
+from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers, one_level_up, under
+from blockfold._runs.transcript import nested_messages, stored_data
+from blockfold._serving.listener import Call, Listener, Part
+from blockfold._serving.walker import Walker
 from blockfold.blocks import UsageMetadata
 
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import Any
 
 from blockfold._chunks.rope import Rope, is_worth_resending
-from blockfold._data.faults import OverLimit
-from blockfold._data.fence import json_in
+from blockfold._json.faults import OverLimit
+from blockfold._json.fence import json_in
 from blockfold._messages.accumulator import LiveValue
-from blockfold._messages.data import Data
+from blockfold._runs.data import Data
 
 NAME = "answer"
 

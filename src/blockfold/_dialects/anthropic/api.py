@@ -1,9 +1,9 @@
 """The rules of this provider's requests, and how a gateway serves its API."""
 
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.api import Allowlist, Api, Served
+from blockfold._contracts.api import Allowlist, Api, Served
 from blockfold._dialects.anthropic import encoder, history, inbound
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 _FILE_IS_GONE = "[This file is no longer available.]"
 

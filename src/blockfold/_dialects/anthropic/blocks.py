@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment, Note
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
-from blockfold._dialects._common.dialect import ToolResult
-from blockfold._dialects._common.marks import CARRIED
+from blockfold._chunks.marks import CARRIED
+from blockfold._contracts.dialect import ToolResult
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 _SERVER_TOOL_NAMES = {
     "code_execution": "code_interpreter",

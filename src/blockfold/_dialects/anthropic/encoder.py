@@ -2,10 +2,8 @@
 
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
-from blockfold._data import exact_json, get
-from blockfold._data.error_kinds import ErrorKind
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.encoder import (
+from blockfold._chunks.marks import CARRIED, SEAL_MARK
+from blockfold._contracts.encoder import (
     PIECE,
     DialectEncoder,
     Ending,
@@ -17,10 +15,12 @@ from blockfold._dialects._common.encoder import (
     search_query,
     web_pages,
 )
-from blockfold._dialects._common.failure import ErrorSpelling, Failure, spelled
-from blockfold._dialects._common.marks import CARRIED, SEAL_MARK
-from blockfold._dialects._common.outbound import own_message
+from blockfold._contracts.failure import ErrorSpelling, Failure, spelled
+from blockfold._contracts.outbound import own_message
 from blockfold._dialects.anthropic import history
+from blockfold._json import exact_json, get
+from blockfold._json.error_kinds import ErrorKind
+from blockfold._json.exact_json import JSON
 from blockfold._wire.writing import named_frame
 from blockfold.blocks import UsageMetadata
 

@@ -4,11 +4,11 @@ from itertools import takewhile
 
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.arranging import alternating, system_apart
-from blockfold._dialects._common.marks import CARRIED
-from blockfold._dialects._common.outbound import OutboundMessage, Target
+from blockfold._chunks.marks import CARRIED
+from blockfold._contracts.arranging import alternating, system_apart
+from blockfold._contracts.outbound import OutboundMessage, Target
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _DOCUMENT_CITATIONS = ("char_location", "page_location", "content_block_location")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from blockfold._data import get, untrusted
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.inbound import InboundMessage, content_of, plain_call, role_of
-from blockfold._dialects._common.marks import CARRIED, SEAL_MARK, is_made_up
+from blockfold._chunks.marks import CARRIED, SEAL_MARK, is_made_up
+from blockfold._contracts.inbound import InboundMessage, content_of, plain_call, role_of
+from blockfold._json import get, untrusted
+from blockfold._json.exact_json import JSON
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:

@@ -3,25 +3,15 @@
 import re
 from functools import partial
 
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import BadData
-from blockfold._dialects._common import claude_settings as claude
-from blockfold._dialects._common.openai_settings import user_location, with_extra_body
-from blockfold._dialects._common.settings import (
-    FLAG,
-    TEXT,
-    WHOLE,
-    Field,
-    Tool,
-    ToolKind,
-    checked,
-    function_tool,
-    options_of,
-)
-from blockfold._dialects._common.settings_format import SettingsFormat
-from blockfold._dialects._common.settings_reader import SettingsReader
-from blockfold._dialects._common.settings_writer import SettingsWriter
+from blockfold._contracts.settings import FLAG, TEXT, WHOLE, Field, Tool, ToolKind, checked, function_tool, options_of
+from blockfold._contracts.settings_format import SettingsFormat
+from blockfold._contracts.settings_reader import SettingsReader
+from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.anthropic import models as claude
+from blockfold._dialects.openai.settings import user_location, with_extra_body
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
 
 _FIELDS = {
     **{name: Field(name) for name in ("model", "stream", "max_tokens", "cache_control")},

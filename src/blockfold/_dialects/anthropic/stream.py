@@ -3,19 +3,19 @@
 A whole body is read as a `message_start` that holds everything, which is also how some bridges stream.
 """
 
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.delta_shape import DeltaShape, labels
+from blockfold._accumulate.order import Labelled
+from blockfold._accumulate.reader import Options, Reader
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
-from blockfold._data import exact_json, get
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import second_response
-from blockfold._dialects._common import make
-from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.builder import Builder
-from blockfold._dialects._common.delta_shape import DeltaShape, labels
-from blockfold._dialects._common.marks import CARRIED
-from blockfold._dialects._common.order import Labelled
-from blockfold._dialects._common.reader import Options, Reader
-from blockfold._dialects._common.usage import Counting, group, tokens, usage
+from blockfold._chunks.marks import CARRIED
+from blockfold._chunks.usage import Counting, group, tokens, usage
 from blockfold._dialects.anthropic import blocks
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import second_response
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {

@@ -1,6 +1,6 @@
 """Cohere's v2 chat API."""
 
-from blockfold._dialects._common.dialect import Dialect
+from blockfold._contracts.dialect import Dialect
 from blockfold._dialects.cohere import stream
 
 DIALECT = Dialect("cohere", stream.Cohere)

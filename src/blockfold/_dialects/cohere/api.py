@@ -1,6 +1,6 @@
 """The rules of this provider's requests."""
 
-from blockfold._dialects._common.api import Allowlist, Api
+from blockfold._contracts.api import Allowlist, Api
 from blockfold._dialects.cohere import history
 
 API = Api(

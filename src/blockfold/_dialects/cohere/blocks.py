@@ -1,9 +1,9 @@
 """Cohere's content, calls and citations as standard fragments."""
 
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment, Note
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import make
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 
 def content(native: JSON) -> Fragment:

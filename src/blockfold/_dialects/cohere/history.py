@@ -5,10 +5,10 @@ from itertools import groupby
 
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import extras_of
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.arranging import function_call, with_answers_joined, with_media_after_results
-from blockfold._dialects._common.outbound import OutboundMessage, Target
+from blockfold._contracts.arranging import function_call, with_answers_joined, with_media_after_results
+from blockfold._contracts.outbound import OutboundMessage, Target
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 
 def build(conversation: list[OutboundMessage], target: Target) -> JSON:

@@ -1,12 +1,12 @@
 """The settings of a request to Cohere's Chat API, version 2."""
 
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common.openai_settings import plain_function
-from blockfold._dialects._common.reasoning import as_budget, take_shown
-from blockfold._dialects._common.settings import Field
-from blockfold._dialects._common.settings_format import SettingsFormat
-from blockfold._dialects._common.settings_writer import SettingsWriter
+from blockfold._contracts.reasoning import as_budget, take_shown
+from blockfold._contracts.settings import Field
+from blockfold._contracts.settings_format import SettingsFormat
+from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.openai.settings import plain_function
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 _FIELDS = {
     **{name: Field(name) for name in ("model", "stream", "max_tokens", "temperature", "logprobs")},

@@ -3,19 +3,19 @@
 Each handler gets the event and its `delta.message`. A whole body is read by handing its parts to the same handlers.
 """
 
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.delta_shape import DeltaShape, labels
+from blockfold._accumulate.order import BAND, Labelled
+from blockfold._accumulate.reader import Options, Reader
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import second_response
-from blockfold._data.reports import reported
-from blockfold._dialects._common import make
-from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.builder import Builder
-from blockfold._dialects._common.delta_shape import DeltaShape, labels
-from blockfold._dialects._common.order import BAND, Labelled
-from blockfold._dialects._common.reader import Options, Reader
-from blockfold._dialects._common.usage import Counting, group, tokens, usage
+from blockfold._chunks.usage import Counting, group, tokens, usage
 from blockfold._dialects.cohere import blocks
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import second_response
+from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _CALLS = BAND, 2 * BAND  # The tool plan comes first.

@@ -1,6 +1,6 @@
 """Ollama's own `/api/chat` and `/api/generate`."""
 
-from blockfold._dialects._common.dialect import Dialect
+from blockfold._contracts.dialect import Dialect
 from blockfold._dialects.ollama import stream
 
 DIALECT = Dialect("ollama", stream.Ollama)

@@ -1,11 +1,11 @@
 """History as the `messages` of Ollama's `/api/chat`."""
 
+from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._dialects._common import ids
-from blockfold._dialects._common.arranging import in_call_order, with_answers_joined
-from blockfold._dialects._common.outbound import OutboundMessage, Target
+from blockfold._contracts.arranging import in_call_order, with_answers_joined
+from blockfold._contracts.outbound import OutboundMessage, Target
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
 
 
 def build(conversation: list[OutboundMessage], target: Target) -> JSON:

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from blockfold._dialects._common.openai_settings import plain_function
-from blockfold._dialects._common.reasoning import as_effort, take_shown
-from blockfold._dialects._common.settings import Field
-from blockfold._dialects._common.settings_format import SettingsFormat
-from blockfold._dialects._common.settings_writer import SettingsWriter
+from blockfold._contracts.reasoning import as_effort, take_shown
+from blockfold._contracts.settings import Field
+from blockfold._contracts.settings_format import SettingsFormat
+from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.openai.settings import plain_function
 
 _OPTIONS = ("temperature", "top_p", "top_k", "stop", "seed", "frequency_penalty", "presence_penalty")
 _FIELDS = {

@@ -1,17 +1,17 @@
 """Ollama's lines. A whole body is the last line with everything in it."""
 
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.delta_shape import DeltaShape, labels
+from blockfold._accumulate.order import BAND
+from blockfold._accumulate.prose import Prose
+from blockfold._accumulate.reader import Options, Reader
+from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
-from blockfold._data import get
-from blockfold._data.exact_json import JSON
-from blockfold._data.faults import second_response
-from blockfold._dialects._common import make
-from blockfold._dialects._common.block import Block
-from blockfold._dialects._common.builder import Builder
-from blockfold._dialects._common.delta_shape import DeltaShape, labels
-from blockfold._dialects._common.order import BAND
-from blockfold._dialects._common.prose import Prose
-from blockfold._dialects._common.reader import Options, Reader
-from blockfold._dialects._common.usage import Counting, tokens, usage
+from blockfold._chunks.usage import Counting, tokens, usage
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import second_response
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _IMAGES, _CALLS = range(BAND, 4 * BAND, BAND)  # Thinking comes first.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
 from blockfold._transforms.markup.syntax import Call, Grammar

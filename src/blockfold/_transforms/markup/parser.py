@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from blockfold._data.faults import OverLimit
+from blockfold._json.faults import OverLimit
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.calls import Calls, Rehearsal
 from blockfold._transforms.markup.code_spans import CodeSpans

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from blockfold._accumulate.block import Block
+from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import OFFSET_KEYS, FinishReason, Fragment, Note
 from blockfold._chunks.fragments import WITHDRAWN, Draft, delta_fragment, without
-from blockfold._data import exact_json
-from blockfold._data.faults import OverLimit
-from blockfold._dialects._common import ids
-from blockfold._dialects._common.block import Block
+from blockfold._json import exact_json
+from blockfold._json.faults import OverLimit
 from blockfold._transforms.markup.parser import Parser
 from blockfold._transforms.markup.scanner import Emit, Scanner
 from blockfold._transforms.markup.syntax import Syntax

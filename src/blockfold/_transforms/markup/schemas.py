@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from blockfold._data.exact_json import JSON
+from blockfold._json.exact_json import JSON
 
 _GROUP_KEYS = ("functionDeclarations", "function_declarations", "tools")
 _WRAPPER_KEYS = ("function", "toolSpec", "custom")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blockfold._data import exact_json
+from blockfold._json import exact_json
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.literals import MAX_DEPTH, read_bare
 from blockfold._transforms.markup.scanner import Emit, Ended, Mismatch, Reading, Scanner, markers

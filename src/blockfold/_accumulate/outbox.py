@@ -1,0 +1,102 @@
+"""Collects what one event changes, until the decoder takes it as a chunk.
+
+A dialect may touch several blocks and the answer's facts while it reads one event, and all that makes one chunk. Each
+change also goes into the running sum at once, so that the dialect can ask what a block holds so far.
+"""
+
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.delta_shape import DeltaShape, Sink
+from blockfold._accumulate.sequence import Sequence
+from blockfold._chunks.fold import Fold, one_for_each_index
+from blockfold._chunks.fragment_types import Facts, Fragment
+from blockfold._chunks.fragments import delta_fragment, is_blank
+from blockfold._chunks.usage import Counting
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
+
+# A chunk's fragments, finished blocks, facts, metadata and warnings.
+News = tuple[list[Fragment], list[Fragment], Facts, JSON, list[str]]
+
+
+Offer = tuple[DeltaShape, Sink]  # A plain delta that the event held, and what was done with its piece.
+
+
+class Outbox:
+    """What the event at hand has changed. Each change is in `fold` at once, and here until the decoder takes it."""
+
+    __slots__ = (
+        "counted",
+        "facts",
+        "finished",
+        "fold",
+        "fragments",
+        "metadata",
+        "offer",
+        "opened",
+        "pieces",
+        "sequence",
+        "suspect",
+        "warnings",
+    )
+
+    def __init__(self) -> None:
+        self.fold = Fold()
+        self.suspect = False  # The input may hold lone surrogates or NaN.
+        self.fragments: list[Fragment] = []
+        # Pieces of text that follow those fragments, each with its block's index and type. Most events give just one.
+        self.pieces: list[tuple[tuple[int, str], str]] = []
+        self.opened: Block | None = None  # The last block that began in this event.
+        self.finished: list[Fragment] = []
+        self.facts: Facts = {}
+        self.metadata: JSON = {}
+        self.warnings: list[str] = []
+        # For the fast path.
+        self.offer: Offer | None = None
+        self.counted: tuple[str, Counting] | None = None  # Under which key the usage was, and how it is read.
+        self.sequence: Sequence | None = None  # While the events are numbered reliably.
+
+    def take(self) -> News:
+        if self.pieces:
+            self._spell_pieces()
+        fragments = self.fragments
+        if len(fragments) > 1:
+            fragments = self._summed(fragments)
+        self.opened = None
+        news = fragments, self.finished, self.facts, self.metadata, self.warnings
+        self.fragments, self.finished, self.facts, self.metadata, self.warnings = [], [], {}, {}, []
+        return news
+
+    def _summed(self, fragments: list[Fragment]) -> list[Fragment]:
+        """Mostly they are all that a new block has had, and that has added them up already."""
+        opened = self.opened
+        if opened and {fragment["index"] for fragment in fragments} == {opened.index}:
+            return [opened.fragment()]
+        return one_for_each_index(fragments)
+
+    def _spell_pieces(self) -> None:
+        for (index, kind), piece in self.pieces:
+            self.fragments.append(delta_fragment(index, kind, piece))
+        self.pieces.clear()
+
+    def send(self, block: Block, fragment: Fragment) -> None:
+        """Add a fragment to its block and to the chunk."""
+        if self.pieces:
+            self._spell_pieces()
+        if self.suspect:
+            fragment = exact_json.clean(fragment)
+        fragment = fragment | {"index": block.index}
+        block.add(fragment)
+        self.fragments.append(fragment)
+
+    def announce(self, block: Block) -> None:
+        """Mark a block as finished, and name it in the chunk's `finished`."""
+        block.finished = True
+        snapshot = block.block()
+        if not is_blank(snapshot):
+            snapshot["index"] = block.index
+            self.finished.append(snapshot)
+
+    def unannounce(self, blocks: list[Block]) -> None:
+        """Take back snapshots, as far as they have not gone out yet."""
+        indexes = {block.index for block in blocks}
+        self.finished = [snapshot for snapshot in self.finished if snapshot["index"] not in indexes]

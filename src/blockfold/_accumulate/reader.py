@@ -1,0 +1,143 @@
+"""The base of each dialect's reader, with the rules on finish reasons and on a message's end that all share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from blockfold._accumulate.builder import Builder
+from blockfold._chunks import ids
+from blockfold._chunks.fragment_types import PAUSE_WORDS, FinishReason, Fragment
+from blockfold._chunks.fragments import FINISHED_CALL
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import Malformed
+from blockfold._json.reports import reported
+
+# Finish reasons and statuses that say, in any dialect, that the answer broke off.
+FAILURES = frozenset(
+    {"error", "failed", "network_error", "abort", "aborted", "cancelled", "canceled", "insufficient_system_resource"}
+)
+
+
+class Options(NamedTuple):
+    """What the caller has asked of a reader."""
+
+    choice: int
+    think_tags: tuple[str, str] | None
+
+
+class Reader(ABC):
+    """Reads one answer, streamed or whole, into a `Builder`."""
+
+    reasons: ClassVar[Mapping[str, FinishReason]] = {}  # By the provider's word, in lower case.
+    reads_think_tags: ClassVar[bool] = False
+    content_follows_finish: ClassVar[bool] = False
+
+    def __init__(self, out: Builder, options: Options) -> None:
+        self.out = out
+        self.answer = out.answer
+        self.options = options
+        self.reason: FinishReason | None = None
+        self.more_is_due = False  # A finish reason has come, but it was not the last word.
+        self.lacks_choice = options.choice > 0  # Until a dialect that has choices has met it.
+        self.call_count = 0
+
+    @staticmethod
+    @abstractmethod
+    def is_event(event: JSON) -> bool:
+        """Whether this can only be an event of this dialect's stream."""
+
+    @staticmethod
+    @abstractmethod
+    def is_body(body: JSON) -> bool:
+        """Whether this has the answer field of this dialect's whole body."""
+
+    @abstractmethod
+    def read_event(self, event: JSON) -> None: ...
+
+    def read_body(self, body: JSON) -> None:
+        """Unless a dialect says otherwise, a body is one event that holds everything."""
+        self.read_event(body)
+
+    def read_done(self) -> None:  # noqa: B027
+        """`[DONE]`, which gateways add to any stream. It ends the answer only where a dialect says so."""
+
+    def flush(self) -> None:  # noqa: B027
+        """Write what was held back, because no more may come. This can be called more than once."""
+
+    def sdk_has_failed(self) -> bool:
+        """An SDK's iterator has raised. Returns whether that fails even an answer that has had its finish reason."""
+        return False
+
+    def dispatch(
+        self, handlers: Mapping[str, Callable[..., None]], silent: Container[str], kind: str, *arguments: Any
+    ) -> None:
+        """Call the method for this type of event. A type that is neither handled nor silent adds a warning."""
+        if handler := handlers.get(kind):
+            handler(self, *arguments)
+        elif kind not in silent:
+            self.answer.unknown("event type", kind)
+
+    def name_after(self, response: JSON) -> None:
+        """Take the answer's id and model from the fields of those names."""
+        self.answer.name(response.get("id"), response.get("model"))
+
+    def next_call_id(self, given: str | None, name: str | None) -> str:
+        """Count a new call, and give it an id if the provider gave none."""
+        self.call_count += 1
+        return given or ids.derived(self.answer.id, self.call_count, name)
+
+    def with_id(self, fragment: Fragment) -> Fragment:
+        """The same for a new block of any type."""
+        if fragment["type"] in FINISHED_CALL:
+            fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
+        return fragment
+
+    def is_token_limit(self, word: str) -> bool:
+        """Whether this finish reason, in the provider's own word, says that the model ran out of tokens."""
+        return self.reasons.get(word.lower()) in ("length", "context_exceeded")
+
+    @property
+    def is_clean(self) -> bool:
+        """Nothing says that the model was cut short."""
+        return self.reason in (None, "stop", "tool_call")
+
+    def stop(self, word: str, reason: FinishReason | None = None) -> None:
+        """The provider's finish reason, in its own word. More may follow it."""
+        self.answer.note({"finish_reason": word})
+        if word.lower() in FAILURES:
+            raise reported({"code": word, "message": f"the answer ended with the finish reason {word!r}"})
+        self.reason = reason or self.reasons.get(word.lower(), "other")
+        if word in PAUSE_WORDS or self.answer.noted("native_finish_reason") in PAUSE_WORDS:  # OpenRouter's field.
+            self.answer.pause()
+        self.out.calls.a_finish_reason_comes()
+        self._set_finish_reason()
+
+    def restart(self) -> None:
+        """An SDK goes on with the answer in another response. The calls that the last one left open stay unfinished."""
+        self.flush()
+        self.out.finish_all_but_calls()
+        self.out.calls.abandon_all()
+        self.reason = None
+        self.out.ended = False
+
+    def end(self, broke_off: bool = False) -> None:
+        """The message ends, at the provider's end marker or at the end of input."""
+        self.flush()
+        if self.lacks_choice:
+            raise Malformed(f"the response has no choice number {self.options.choice}")
+        self.out.ended = True
+        self.out.finish_all_but_calls()
+        self.end_calls(is_clean=self.is_clean and not broke_off)
+        self._set_finish_reason()
+
+    def end_calls(self, is_clean: bool) -> None:
+        self.out.calls.the_message_ends(is_clean)
+
+    def _set_finish_reason(self) -> None:
+        """Servers disagree on whether an answer with calls ends with "stop", so the calls decide."""
+        if self.reason and not self.is_clean:
+            self.answer.finish(self.reason)
+        elif self.out.calls.for_client:
+            self.answer.finish("tool_call")
+        else:
+            self.answer.finish("stop")

@@ -1,0 +1,195 @@
+"""Token counts: how a provider's usage objects become one standard usage.
+
+A dialect gives a `Counting`, and reads each count with `tokens`. The `UsageTracker` applies the rules that all share.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from blockfold._json import get
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import Malformed
+from blockfold.blocks import UsageMetadata
+
+_MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
+_ZEROS = (0, "0")
+
+
+class Counting(NamedTuple):
+    """How one dialect counts. The keys name its input and output counts, so that padding can be told."""
+
+    read: Callable[[JSON], UsageMetadata | None]
+    input_keys: tuple[str, ...] = ()
+    output_keys: tuple[str, ...] = ()
+    running: tuple[str, str] = ("", "")  # The output count and the total, where every delta may carry them.
+
+
+class _UnreadableCount(Exception):
+    """Says where the count stands, so that it can be dropped and the rest read."""
+
+    def __init__(self, parent: JSON, key: str) -> None:
+        self.parent = parent
+        self.key = key
+
+
+def tokens(parent: JSON, key: str) -> int:
+    """One count, or zero if it is left out."""
+    if key not in parent:
+        return 0
+    value = parent[key]
+    if type(value) is not int:
+        try:
+            value = get.count(parent, key)
+        except Malformed:
+            raise _UnreadableCount(parent, key) from None
+    if not 0 <= value < _MAX_COUNT:
+        raise _UnreadableCount(parent, key)
+    return value
+
+
+def group(parent: JSON, key: str) -> JSON:
+    """An object of counts inside a usage object."""
+    value = parent.get(key) or {}
+    if type(value) is not dict:
+        raise _UnreadableCount(parent, key)
+    return value
+
+
+def usage(
+    input_tokens: int,
+    output_tokens: int,
+    *,
+    cache_read: int = 0,
+    cache_creation: int = 0,
+    tool_use: int = 0,
+    audio_in: int = 0,
+    compaction_in: int = 0,
+    reasoning: int = 0,
+    audio_out: int = 0,
+    compaction_out: int = 0,
+) -> UsageMetadata:
+    """Details of zero are left out, because streams and whole bodies differ in whether they send them."""
+    counts: UsageMetadata = {
+        "input_tokens": input_tokens,
+        "output_tokens": output_tokens,
+        "total_tokens": input_tokens + output_tokens,
+    }
+    if cache_read or cache_creation or tool_use or audio_in or compaction_in:
+        counts["input_token_details"] = _not_zero(
+            cache_read=cache_read,
+            cache_creation=cache_creation,
+            tool_use=tool_use,
+            audio=audio_in,
+            compaction=compaction_in,
+        )
+    if reasoning or audio_out or compaction_out:
+        counts["output_token_details"] = _not_zero(reasoning=reasoning, audio=audio_out, compaction=compaction_out)
+    return counts
+
+
+def _not_zero(**details: int) -> dict[str, int]:
+    return {name: count for name, count in details.items() if count}
+
+
+def summed(first: UsageMetadata | None, second: UsageMetadata | None) -> UsageMetadata | None:
+    """The usage of two requests together."""
+    if first is None or second is None:
+        return first or second
+    total = usage(first["input_tokens"] + second["input_tokens"], first["output_tokens"] + second["output_tokens"])
+    if inputs := _added(first.get("input_token_details", {}), second.get("input_token_details", {})):
+        total["input_token_details"] = inputs
+    if outputs := _added(first.get("output_token_details", {}), second.get("output_token_details", {})):
+        total["output_token_details"] = outputs
+    return total
+
+
+def _added(ones: dict[str, int], others: dict[str, int]) -> dict[str, int]:
+    return {name: ones.get(name, 0) + others.get(name, 0) for name in ones | others}
+
+
+def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | None:
+    """Both of OpenAI's APIs count alike, under different names."""
+    if input_key not in raw and output_key not in raw:
+        return None
+    read, written = tokens(raw, input_key), tokens(raw, output_key)
+    inputs, outputs = group(raw, f"{input_key}_details"), group(raw, f"{output_key}_details")
+    reasoning = tokens(outputs, "reasoning_tokens") or tokens(raw, "reasoning_tokens")
+    audio_in = tokens(inputs, "audio_tokens")
+    cache_read = tokens(inputs, "cached_tokens") or _cached_under_another_name(raw)
+    cache_creation = tokens(inputs, "cache_write_tokens") or tokens(raw, "cache_creation_input_tokens")
+
+    # The server's own total shows what it counts beside the input and the output.
+    uncounted = tokens(raw, "total_tokens") - read - written
+    if uncounted > 0 and read and output_key in raw:
+        if uncounted == reasoning:  # xAI's reasoning.
+            written += uncounted
+        elif uncounted in (audio_in, cache_read + cache_creation):  # Mistral's audio, or a bridge's cached tokens.
+            read += uncounted
+        elif not reasoning:  # Gemini's thoughts, which it does not name here.
+            written += uncounted
+            reasoning = uncounted
+    return usage(
+        read,
+        written,
+        cache_read=cache_read,
+        cache_creation=cache_creation,
+        audio_in=audio_in,
+        reasoning=reasoning,
+        audio_out=tokens(outputs, "audio_tokens"),
+    )
+
+
+def _cached_under_another_name(raw: JSON) -> int:
+    """DeepSeek, Together and Mistral each have a name of their own for cached tokens."""
+    return tokens(raw, "prompt_cache_hit_tokens") or tokens(raw, "cached_tokens") or tokens(raw, "num_cached_tokens")
+
+
+class UsageTracker:
+    """Keeps the last value of each usage field, never a sum."""
+
+    __slots__ = ("_earlier_requests", "raw")
+
+    def __init__(self) -> None:
+        self.raw: JSON = {}
+        self._earlier_requests: UsageMetadata | None = None
+
+    def update(self, news: JSON, counting: Counting, warn: Callable[[str], None]) -> UsageMetadata | None:
+        """Take in one usage object, and give the usage so far if it holds any."""
+        counts = _read_what_can_be_read(news, counting, warn)
+        if None in news.values():
+            news = {key: value for key, value in news.items() if value is not None}
+        if self.raw and counts and not counts["input_tokens"]:
+            news = _without_padding(news, counting)
+        self.raw.update(news)
+        if len(self.raw) > len(news):  # Fields from earlier events count too.
+            counts = _read_what_can_be_read(self.raw, counting, warn)
+        return counts and summed(self._earlier_requests, counts)
+
+    def next_request(self, usage_so_far: UsageMetadata | None) -> None:
+        """The answer goes on in another request, whose counts add to those so far."""
+        self._earlier_requests = usage_so_far
+        self.raw = {}
+
+
+def _read_what_can_be_read(raw: JSON, counting: Counting, warn: Callable[[str], None]) -> UsageMetadata | None:
+    while True:
+        try:
+            return counting.read(raw)
+        except _UnreadableCount as count:
+            warn(f"the token count {count.key!r} cannot be read, and was dropped")
+            del count.parent[count.key]
+
+
+def _without_padding(news: JSON, counting: Counting) -> JSON:
+    """Bridges fill in zeros for counts that they do not have. No real request has an input of zero."""
+    if not any(news.get(key) in _ZEROS for key in counting.input_keys):
+        return news
+    if any(news.get(key) in _ZEROS for key in counting.output_keys):
+        return {}
+    return {key: value for key, value in news.items() if not _is_all_zero(value)}
+
+
+def _is_all_zero(value: object) -> bool:
+    if isinstance(value, dict):
+        return not any(value.values())
+    return value in _ZEROS

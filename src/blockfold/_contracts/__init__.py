@@ -1,0 +1,1 @@
+"""What a dialect may offer the features: its history, its settings and its encoder."""

@@ -1,0 +1,91 @@
+"""The orders and groupings of messages that several dialects need."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+from blockfold._chunks import make
+from blockfold._chunks.fragment_types import Fragment
+from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._contracts.outbound import OutboundMessage
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
+
+
+def with_media_after_results(conversation: list[OutboundMessage]) -> Iterator[OutboundMessage]:
+    """For a dialect whose tool results are text alone: their media follows them, in a user message."""
+    for is_result, run in groupby(conversation, lambda outbound: outbound.role == "tool"):
+        if not is_result:
+            yield from run
+            continue
+        moved = []
+        for outbound in run:
+            media = [block for block in outbound.of_type(*MEDIA_TYPES) if outbound.document_text(block) is None]
+            if media:
+                label = make.text(f"The result of tool call {outbound.call['id']} includes:")
+                moved.append(outbound._replace(role="user", blocks=[label, *media]))
+                moved_ids = set(map(id, media))
+                rest = [block for block in outbound.blocks if id(block) not in moved_ids]
+                outbound = outbound.holding(*rest or [make.text("See the next message.")])
+            yield outbound
+        yield from moved
+
+
+def with_answers_joined(messages: list[JSON]) -> list[JSON]:
+    """For a dialect whose results must directly follow their calls: adjacent answers with calls become one."""
+    joined: list[JSON] = []
+    for role, group in groupby(messages, lambda message: message["role"]):
+        run = list(group)
+        if role == "assistant" and len(run) > 1 and any("tool_calls" in message for message in run):
+            keys = dict.fromkeys(key for message in run for key in message)
+            fields = {key: _joined([message[key] for message in run if message.get(key)]) for key in keys}
+            joined.append(run[0] | get.rest(fields) | {"role": role})
+        else:
+            joined += run
+    return joined
+
+
+def _joined(values: list[Any]) -> Any:
+    """One field of several messages."""
+    if all(isinstance(value, str) for value in values):
+        return "\n\n".join(value for value in values if value.strip()) or next(iter(values), "")
+    if any(isinstance(value, dict) for value in values):
+        return values[0]
+    as_lists = ([{"type": "text", "text": value}] if isinstance(value, str) else value for value in values)
+    return [item for items in as_lists for item in items]
+
+
+def in_call_order(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
+    """For a dialect that may pair results with calls by position, while tools finish in any order."""
+    calls = (call for outbound in conversation for call in outbound.of_type("tool_call"))
+    places = {call["id"]: place for place, call in enumerate(calls)}
+    ordered: list[OutboundMessage] = []
+    for _, run in groupby(conversation, lambda outbound: outbound.role == "tool"):
+        ordered += sorted(run, key=lambda outbound: places.get(outbound.call.get("id"), 0))
+    return ordered
+
+
+def alternating(
+    conversation: list[OutboundMessage], convert: Callable[[OutboundMessage], list[JSON]], assistant: str, key: str
+) -> list[JSON]:
+    """Messages for a dialect whose roles alternate, and where tool results open the user's message."""
+    roles = {"assistant": assistant, "system": "system"}
+    speaking = [(outbound, parts) for outbound in conversation if (parts := convert(outbound))]
+    messages = []
+    for role, run in groupby(speaking, lambda pair: roles.get(pair[0].role, "user")):
+        results_first = sorted(run, key=lambda pair: pair[0].role != "tool")
+        messages.append({"role": role, key: [part for _, parts in results_first for part in parts]})
+    return messages
+
+
+def system_apart(conversation: list[OutboundMessage]) -> tuple[list[OutboundMessage], list[OutboundMessage]]:
+    """The system messages and the others, for a dialect that has a field for the first."""
+    return [outbound for outbound in conversation if outbound.role == "system"], [
+        outbound for outbound in conversation if outbound.role != "system"
+    ]
+
+
+def function_call(block: Fragment) -> JSON:
+    """A call as OpenAI's chat API and Cohere write it."""
+    function = {"name": block["name"], "arguments": exact_json.dumps(block["args"])}
+    return {"id": block["id"], "type": "function", "function": function}

@@ -1,0 +1,48 @@
+"""A request's history as a dialect reads it. `_requests/inbound.py` makes messages of it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from blockfold._chunks.fragments import is_plain
+from blockfold._json import untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
+
+
+class InboundMessage(NamedTuple):
+    """One message of a client's request."""
+
+    place: str  # What to call it in an error.
+    role: str
+    content: str | list[Any]  # In the dialect's own spelling.
+    call_id: str | None = None  # For a result. An empty one goes by `name`, and then by order.
+    name: str = ""
+    failed: bool = False
+    seals: Sequence[str] = ()
+    body: JSON | None = None  # An answer that has to be read as a response, in the place of `content`.
+    text_extras: JSON | None = None  # For the last text block of that answer.
+
+
+def role_of(message: JSON, *roles: str) -> str:
+    role: str = untrusted.required(message, "role", str).lower()
+    if role not in roles:
+        raise BadData(f"the role must be one of {', '.join(roles)}, not {role!r:.40}")
+    return role
+
+
+def content_of(message: JSON, key: str = "content") -> str | list[JSON]:
+    content = message.get(key)
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list):
+        raise BadData(f"{key!r} must be a string or a list")
+    return untrusted.objects(content, key)
+
+
+def plain_call(call_id: object, name: object, args: object) -> JSON | None:
+    """The standard block of a call that has these three and nothing else, or None if one of them needs any work.
+
+    Most calls in a history are such, and reading them in their own spelling takes several times as long.
+    """
+    call = {"type": "tool_call", "id": call_id, "name": name, "args": args}
+    return call if is_plain(call) else None

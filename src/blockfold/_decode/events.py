@@ -1,0 +1,134 @@
+"""Hands parsed events to the right dialect, and tells errors and whole bodies from the rest."""
+
+from contextlib import suppress
+
+from blockfold import _dialects
+from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.reader import Options, Reader
+from blockfold._contracts.dialect import Dialect
+from blockfold._json import exact_json
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import Fault, Malformed, Reported, second_response
+from blockfold._json.reports import reported
+
+_MAX_UNTELLING_EVENTS = 100
+_KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})
+# Where web frameworks and AWS put the reason, in a body that has no `error`.
+_COMPLAINT_FIELDS = ("detail", "message", "Message", "errors", "msg", "__type")
+_ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
+
+
+class Events:
+    """Recognises the dialect from the first telling event, and then passes each event to its reader."""
+
+    __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "reader")
+
+    def __init__(self, out: Builder, dialect: Dialect | None, options: Options) -> None:
+        self._out = out
+        self._dialect = dialect
+        self._options = options
+        self.expects_body = False  # The input is known to be one whole body.
+        self._untelling: list[JSON] = []  # Events from before the dialect was known, which it will read first.
+        self.reader: Reader | None = None
+
+    def read(self, event: object) -> None:
+        if type(event) is not dict:
+            raise Malformed("it is not a JSON object")
+        kinds = event.get("type"), event.get("event_type"), event.get("object")
+        has_failed = "error" in kinds or ("error" in event and bool(event["error"]))
+        if self.reader and not has_failed:
+            if self._out.ended and self._is_second_body(self.reader, event):
+                raise second_response()
+            self.reader.read_event(event)
+            return
+        is_first = self.reader is None
+        reader = self.reader or self._recognise(event, has_failed)
+        is_body = reader is not None and is_first and self._is_body(reader, event)
+        if has_failed:
+            if reader:
+                _read_beside_error(reader, event, is_body)
+            raise reported(exact_json.clean(event))
+        if reader and is_body:
+            reader.read_body(event)
+            reader.end()
+        elif reader:
+            reader.read_event(event)
+
+    def _is_body(self, reader: Reader, event: JSON) -> bool:
+        """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
+        return reader.is_body(event) and (self.expects_body or not reader.is_event(event))
+
+    def _is_second_body(self, reader: Reader, event: JSON) -> bool:
+        """Some gateways follow a stream with its own whole body, which has the same id."""
+        is_own = event.get("id") is not None and event.get("id") == self._out.answer.id
+        return reader.is_body(event) and not reader.is_event(event) and not is_own
+
+    def notice(self, fault: Fault) -> None:
+        """An error that the framing reported may still tell the dialect."""
+        if self.reader is None and isinstance(fault, Reported) and isinstance(fault.body, dict):
+            self._recognise(fault.body, has_failed=True)
+
+    def _recognise(self, event: JSON, has_failed: bool) -> Reader | None:
+        if "version" in event and "content_blocks" in event:
+            raise Malformed(
+                "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
+                "Chunk.from_dict"
+            )
+        matches = _dialects.matching(event)
+        if self._dialect in matches or (self._dialect is None and len(matches) == 1):
+            self._start(self._dialect or matches[0])
+        elif has_failed:
+            return None  # The provider's error says more than one about the dialect would.
+        elif self._dialect and matches:
+            raise Malformed(
+                f"this looks like {matches[0].name}, not {self._dialect.name}: "
+                f"pass dialect={matches[0].name!r}, or leave it out"
+            )
+        elif matches:
+            raise Malformed(f"this could be {' or '.join(match.name for match in matches)}: {_ASK}")
+        elif event not in _KEEP_ALIVES:
+            self._untelling.append(event)
+            if len(self._untelling) > _MAX_UNTELLING_EVENTS:
+                raise self._unrecognised()
+        return self.reader
+
+    def _start(self, dialect: Dialect) -> None:
+        self.reader = dialect.reader(self._out, self._options)
+        self._out.answer.set_fact("dialect", dialect.name)
+        if self._options.think_tags and not self.reader.reads_think_tags:
+            self._out.answer.warn(f"think_tags has no effect on {dialect.name}")
+        held, self._untelling = self._untelling, []
+        for event in held:
+            self.reader.read_event(event)
+
+    def done(self) -> None:
+        if self.reader:
+            self.reader.read_done()
+
+    def diagnose(self, is_body: bool) -> Fault | None:
+        """Why the events told no dialect, if there were any. `is_body` says that they were plain JSON."""
+        if not self._untelling:
+            return None
+        first = self._untelling[0]
+        complains = any(first.get(field) and not isinstance(first[field], dict) for field in _COMPLAINT_FIELDS)
+        lacks_its_answer = is_body and self._dialect is not None
+        if len(self._untelling) == 1 and (complains or lacks_its_answer):
+            return reported(exact_json.clean(first))
+        return self._unrecognised()
+
+    def _unrecognised(self) -> Fault:
+        keys = f"the first event has the keys {list(self._untelling[0])!r:.200}"
+        if self._dialect:
+            return Malformed(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
+        return Malformed(f"cannot tell which provider's format this is ({keys}): {_ASK}")
+
+
+def _read_beside_error(reader: Reader, event: JSON, is_body: bool) -> None:
+    """Content and usage may share an event with the error, which wins over any fault in them."""
+    if event.get("type") == "error":
+        return
+    with suppress(Malformed):
+        if is_body:
+            reader.read_body(event)
+        elif reader.is_event(event):
+            reader.read_event(event)

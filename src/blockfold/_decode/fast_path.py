@@ -1,0 +1,258 @@
+"""The fast path, which reads most events of a long answer without dispatching them.
+
+A dialect hands each piece to a *sink*, through `Builder.read_piece`. The fast path keeps that event as a template. For
+a later event that equals the template apart from its piece, it calls the same sink with the new piece. So whatever a
+sink does, it does on both paths.
+
+All else that the dialect did for the template is skipped. That is safe only for fields which do nothing when they come
+again, so a template may hold no others than the shape's labels and those that went to the metadata as unread. An event
+that has added more than one piece is no template either. Code that reads another field need know nothing of this
+module: its events just take the general path.
+"""
+
+from typing import Any
+
+from blockfold._accumulate.block import Block
+from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.delta_shape import Path
+from blockfold._accumulate.outbox import Offer
+from blockfold._chunks.rope import MAX_LOOSE_PIECES, Rope
+from blockfold._chunks.usage import Counting
+from blockfold._decode.stencil import CopyingStencil, NoisyStencil, NumberedStencil, Stencil
+from blockfold._json import get
+from blockfold._json.exact_json import JSON, SMALL, dumps_fast, loads_fast
+from blockfold._messages.chunk import Delta
+from blockfold.blocks import UsageMetadata
+
+# How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
+_OTHER_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
+_SHORT_RUN = 2  # Matches. Cutting a stencil costs as much as a few parses, so a short run goes without.
+_BYTE_TRIES = 16  # A piece is found in the bytes only if the server escapes it as we do, so it may take a few events.
+_MAX_GROWTH = 2**20
+_PROBE = "\0probe"
+_PROBE_BYTES = dumps_fast(_PROBE)
+
+
+class FastPath:
+    """Tells whether an event is the template with another piece."""
+
+    __slots__ = ("_holes", "_matches", "_out", "_rope", "_shape", "_sink", "_step", "_template", "_usage", "stencil")
+
+    def __init__(self, template: JSON, offer: Offer, out: Builder, step: int) -> None:
+        """It does next to nothing yet, since the next event may well be of another kind."""
+        self._shape, self._sink = offer
+        self._step = step
+        self._rope: Rope | None = None  # The text of a sink that is a block, once pieces can go straight to it.
+        self._template = template
+        self._out = out
+        counted = out.outbox.counted
+        self._usage = _RunningUsage(out, *counted) if counted else None
+        self.stencil: Stencil | None = None
+        self._holes: list[tuple[Path, Any, Any]] = []  # Each value that may differ: its path, its parent and its key.
+        self._matches = 0
+
+    def piece_of(self, payload: Any) -> str | None:
+        """None if this event needs the general path."""
+        if type(payload) is not bytes or len(payload) >= SMALL:
+            return None
+        stencil = self.stencil
+        if stencil is None or (piece := stencil.piece_of(payload)) is None:
+            try:
+                piece = self._parsed_piece(payload)
+            except _OTHER_SHAPE:
+                return None
+        return piece if type(piece) is str else None
+
+    def deliver(self, piece: str) -> Delta | None:
+        """Give the piece to the sink. Returns the chunk, or None if the outbox has more than a piece, or nothing."""
+        # The hot path. It repeats `Rope.append` and `delta`, since each call costs a twentieth of the whole.
+        usage = self._usage.count() if self._usage else None
+        rope = self._rope
+        if rope is not None and piece:
+            place = self._sink.place  # type: ignore[union-attr]
+            rope.loose.append(piece)
+            if len(rope.loose) > MAX_LOOSE_PIECES:
+                rope.compact()
+        else:
+            outbox, sink = self._out.outbox, self._sink
+            if type(sink) is Block:
+                self._append_to(sink, piece)
+            else:
+                sink(piece)  # type: ignore[operator]
+            has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
+            if has_news or len(outbox.pieces) != 1:
+                if usage:
+                    outbox.facts["usage"] = usage
+                return None
+            place, piece = outbox.pieces.pop()
+        chunk = Delta()
+        chunk.place = place
+        chunk.piece = piece
+        chunk.usage = usage
+        chunk.step = self._step
+        return chunk
+
+    def _append_to(self, block: Block, piece: str) -> None:
+        self._out.append(block, piece)
+        if piece and not (block.finished or block.half):
+            self._rope = block.streamed
+
+    def loosen_stencil(self) -> None:
+        """An event has fitted the template and not the stencil. That is mostly for its padding."""
+        self.stencil = self.stencil and self.stencil.padded()
+        if self.stencil is None:
+            self._matches += _BYTE_TRIES // 2
+
+    def _parsed_piece(self, payload: bytes) -> object:
+        """Put this event's own values into the template, and see whether the two are equal then."""
+        event = loads_fast(payload)
+        if len(event) != len(self._template):
+            return None
+        holes = self._holes or self._find_holes()
+        for path, parent, key in holes:
+            value = event
+            for step in path:
+                value = value[step]
+            parent[key] = value
+        if self._usage:
+            self._usage.take(event, self._template)
+        if event != self._template:
+            return None
+        _, parent, key = holes[0]
+        piece = parent[key]
+        if not self.stencil and self._matches < _BYTE_TRIES and not self._learn(payload):
+            return None
+        for copy in self._shape.copies:
+            if _at(event, copy) != piece:
+                return None
+        if self._shape.number and (sequence := self._out.outbox.sequence):
+            if type(piece) is not str or _at(event, self._shape.number) != sequence.last + 1:
+                return None
+            sequence.last += 1
+        return piece
+
+    def _learn(self, payload: bytes) -> bool:
+        """At the first matches, look at the template more closely. Returns whether it may be used at all."""
+        self._matches += 1
+        if self._matches == 1:
+            return self._has_only_labels()
+        if self._matches > _SHORT_RUN and not self._usage:
+            self.stencil = self._cut_stencil(payload)
+        return True
+
+    def _find_holes(self) -> list[tuple[Path, Any, Any]]:
+        """The piece comes first, and then its copies."""
+        shape = self._shape
+        for path in (shape.piece, *shape.copies, *shape.noise):
+            parent = self._template
+            for step in path[:-1]:
+                parent = parent[step]  # type: ignore[index]
+            if path[-1] in parent:
+                self._holes.append((path, parent, path[-1]))
+            elif path not in shape.noise:
+                raise LookupError("the piece was not where its shape says")
+        return self._holes
+
+    def _has_only_labels(self) -> bool:
+        """Whether each field along the piece's path is empty, a label, or in the metadata already."""
+        shape, metadata = self._shape, self._out.outbox.fold.metadata
+        node: Any = self._template
+        for depth, step in enumerate(shape.piece):
+            if type(node) is list:
+                if len(node) > 1:
+                    return False
+            else:
+                for key in node.keys() - shape.labels:
+                    is_inert = key == step or node[key] in get.EMPTY or node[key] == metadata.get(key)
+                    if not is_inert and not self._may_differ((*shape.piece[:depth], key)):
+                        return False
+            node = node[step]
+        return True
+
+    def _may_differ(self, path: Path) -> bool:
+        is_usage = self._usage is not None and path == (self._usage.key,)
+        return is_usage or path in self._shape.noise or path in self._shape.copies
+
+    def _cut_stencil(self, payload: bytes) -> Stencil | None:
+        """The same bytes may stand in another field too, so a probe in the place of each value checks the cut."""
+        spans = []
+        for path, parent, key in self._holes:
+            name, value = b'"%s":' % key.encode(), dumps_fast(parent[key])
+            after_name = payload.rfind(name) + len(name)
+            start = payload.find(value, after_name, after_name + len(value) + 1)  # There may be a space.
+            if start < 0:
+                return None
+            spans.append((start, start + len(value), path))
+        spans.sort()
+        fixed, position = [], 0
+        for start, end, _ in spans:
+            fixed.append(payload[position:start])
+            position = end
+        fixed.append(payload[position:])
+        probed = loads_fast(_PROBE_BYTES.join(fixed))
+        paths = [path for _, _, path in spans]
+        if any(_at(probed, path) != _PROBE for path in paths):
+            return None
+        after_piece = paths.index(self._shape.piece) + 1
+        parts = fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1]
+        if len(paths) == 1:
+            return Stencil(*parts)
+        if self._shape.number in paths and (sequence := self._out.outbox.sequence):
+            numbered = NumberedStencil(*parts)
+            numbered.count_in(sequence, paths.index(self._shape.number))
+            return numbered
+        if not self._shape.copies:
+            return NoisyStencil(*parts)
+        stencil = CopyingStencil(*parts)
+        stencil.copies = list(map(paths.index, self._shape.copies))
+        return stencil
+
+
+def _at(node: Any, path: Path) -> Any:
+    for step in path:
+        node = node[step]
+    return node
+
+
+class _RunningUsage:
+    """Gemini, Perplexity and vLLM on request send the usage so far with every delta."""
+
+    __slots__ = ("_answer", "_counting", "_facts", "_last", "_news", "key")
+
+    def __init__(self, out: Builder, key: str, counting: Counting) -> None:
+        self.key = key
+        self._answer = out.answer
+        self._facts = out.outbox.fold.facts
+        self._counting = counting
+        self._last: JSON = {}  # The last usage object, if it counted in full.
+
+    def take(self, event: JSON, template: JSON) -> None:
+        """The usage may differ from the template's, so it is put there too."""
+        self._news = template[self.key] = event[self.key]
+        if type(self._news) is not dict or not self._news:
+            raise TypeError("this is no usage object")
+
+    def count(self) -> UsageMetadata:
+        """The event has matched the template, so its usage counts."""
+        news, counter = self._news, self._answer.usage
+        if news != self._last and not self._add_output(news):
+            self._facts["usage"] = counter.update(news, self._counting, self._answer.warn) or self._facts["usage"]
+            self._last = news if news.items() <= counter.raw.items() else {}
+        return self._facts["usage"]
+
+    def _add_output(self, news: JSON) -> bool:
+        """Mostly the output and the total have grown alike, and nothing else has changed. Then so has our usage."""
+        last, (output_key, total_key) = self._last, self._counting.running
+        try:
+            growth = news[output_key] - last[output_key]
+            last[output_key] += growth
+            last[total_key] += growth
+        except (KeyError, TypeError):
+            return False
+        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != last:
+            return False
+        self._answer.usage.raw.update(news)
+        usage = self._facts["usage"] = self._facts["usage"].copy()
+        usage["output_tokens"] += growth
+        usage["total_tokens"] += growth
+        return True

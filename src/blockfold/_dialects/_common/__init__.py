@@ -1,1 +1,0 @@
-"""What every dialect needs, written once."""

@@ -1,0 +1,88 @@
+"""The settings of a request to Bedrock's Converse API."""
+
+from blockfold._contracts.schemas import as_parameters
+from blockfold._contracts.settings import OBJECT, Field, Tool, checked, function_tool
+from blockfold._contracts.settings_format import SettingsFormat
+from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.anthropic import models as claude
+from blockfold._json import exact_json, get
+from blockfold._json.exact_json import JSON
+
+_FIELDS = {
+    "max_tokens": Field("inferenceConfig.maxTokens"),
+    "temperature": Field("inferenceConfig.temperature", 0, 1),
+    "top_p": Field("inferenceConfig.topP", 0, 1),
+    "stop": Field("inferenceConfig.stopSequences"),
+    "metadata": Field("requestMetadata", most=16),
+    "service_tier": Field("serviceTier.type", words={"default": "default", "flex": "flex", "priority": "priority"}),
+}
+_MODELS_OWN = "additionalModelRequestFields."
+_SCHEMA = "outputConfig.textFormat.structure.jsonSchema"
+
+
+def _read_tool(definition: JSON) -> list[Tool]:
+    specification = checked(definition["toolSpec"], OBJECT, "toolSpec") or {}
+    tool = function_tool(specification, "inputSchema")
+    return [tool._replace(schema=checked((tool.schema or {}).get("json"), OBJECT, "json"))]
+
+
+def _write(out: SettingsWriter) -> None:
+    mode = _write_tools(out)
+    if (schema := claude.answer_schema(out)) is not None:
+        out.put("outputConfig.textFormat.type", "json_schema")
+        out.put(f"{_SCHEMA}.schema", exact_json.dumps(schema))
+        out.put(f"{_SCHEMA}.name", out.take("schema_name") or "answer")
+        out.put(f"{_SCHEMA}.description", out.take("schema_description"))
+    if "claude" in out.model.lower():
+        claude.write_thinking(out, _MODELS_OWN, _FIELDS["max_tokens"].path, is_forced=mode == "required")
+        out.put(f"{_MODELS_OWN}top_k", out.take("top_k"))
+    else:
+        out.drop("reasoning", "each model on Bedrock has its own field for it, and only Claude's is known")
+
+
+def _write_tools(out: SettingsWriter) -> str | None:
+    if out.settings.get("tool_choice") == "none" and out.tools:
+        if out.called:
+            out.drop("tool_choice", "Bedrock has no choice of 'none', and a history with calls needs its tools")
+        else:
+            out.withhold_tools()
+    claude.narrow(out)
+    strict = claude.strict_tools(out)
+    cache_points: dict[str, JSON] = {}
+
+    def spell(tool: Tool, options: JSON) -> JSON | None:
+        if not tool.is_clients:
+            return None
+        if isinstance(marker := options.pop("cache_control", None), dict):
+            cache_points[tool.name] = {"cachePoint": {"type": "default", **get.only(marker, "ttl")}}
+        is_strict = out.keeps_strict(tool, options, tool.name in strict)
+        return _specification(tool._replace(schema=claude.parameters(out, tool)), is_strict)
+
+    natives = out.spell_tools(spell)
+    tools = [item for native in natives for item in (native, cache_points.get(native["toolSpec"]["name"])) if item]
+    # It refuses a history with calls unless there are tools.
+    stand_ins = [_specification(Tool("function", name, "No longer available. Do not call it.")) for name in out.called]
+    out.put("toolConfig.tools", tools or stand_ins)
+    mode, allowed = out.choice()
+    if mode == "required":
+        out.put("toolConfig.toolChoice", {"tool": {"name": allowed[0]}} if allowed else {"any": {}})
+    return mode
+
+
+def _specification(tool: Tool, is_strict: bool = False) -> JSON:
+    named = get.rest({"name": tool.name, "description": tool.description, "strict": is_strict or None})
+    return {"toolSpec": named | {"inputSchema": {"json": as_parameters(tool.schema)}}}
+
+
+def _finish(body: JSON, out: SettingsWriter) -> JSON:
+    return {"modelId": out.model, **body} if out.target.sdk and out.model else body
+
+
+SETTINGS = SettingsFormat(
+    _FIELDS,
+    _write,
+    read_tool=_read_tool,
+    needs_answer_tool=claude.needs_answer_tool,
+    finish=_finish,
+    is_tool=lambda definition: "toolSpec" in definition,
+)

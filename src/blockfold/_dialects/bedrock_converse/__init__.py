@@ -1,8 +1,0 @@
-"""Amazon Bedrock's Converse API."""
-
-from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.bedrock_converse import blocks, stream
-
-DIALECT = Dialect(
-    "bedrock-converse", stream.BedrockConverse, blocks.read_stored, blocks.read_result, blocks.is_cache_point
-)

@@ -1,0 +1,106 @@
+"""The history in a request to Gemini's API."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from blockfold._chunks.marks import SEAL_MARK
+from blockfold._contracts.inbound import InboundMessage, plain_call, role_of
+from blockfold._dialects.google.formats import UNSIGNED
+from blockfold._dialects.google.gemini import blocks
+from blockfold._json import binary, get, untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
+
+HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")
+_SEAL_START = binary.to_base64(SEAL_MARK.encode())[:6]  # As far as the mark alone decides it.
+_SIGNED_CALL = {"functionCall", "thoughtSignature"}
+
+
+def read(body: JSON) -> Iterator[InboundMessage]:
+    body = blocks.camel(get.only(body, *HISTORY_FIELDS))
+    if "cachedContent" in body:
+        raise BadData("'cachedContent' needs state on the server, which keeps none: send the whole history")
+    # The API takes one object where a list is due.
+    for _, part in untrusted.each(get.listed(get.obj(body, "systemInstruction"), "parts"), "systemInstruction.parts"):
+        yield InboundMessage("systemInstruction", "system", [part])
+    contents = [body["contents"]] if isinstance(body.get("contents"), dict) else body.get("contents")
+    answer = _Answer()
+    for place, content in untrusted.each(untrusted.required({"contents": contents}, "contents", list), "contents"):
+        with untrusted.within(place):
+            role = role_of({"role": content.get("role") or "user"}, "user", "model", "function", "tool")
+            parts = untrusted.objects(get.listed(content, "parts"), "parts")
+            if role == "model":
+                answer.add(place, parts)
+                continue
+            yield answer.inbound()
+            answer = _Answer()
+            yield from (_result(place, part) for part in parts if "functionResponse" in part)
+            if others := [part for part in parts if "functionResponse" not in part]:
+                yield InboundMessage(place, "user", others)
+    yield answer.inbound()
+
+
+def _result(place: str, part: JSON) -> InboundMessage:
+    result = blocks.result_in(part)
+    if result is None:
+        raise BadData("a 'functionResponse' is empty")
+    name = get.text(part["functionResponse"], "name")
+    return InboundMessage(place, "tool", result.content, result.call_id, name, result.failed)
+
+
+class _Answer:
+    """Joins adjacent messages of the model into one answer. Google's SDK keeps each event of a stream as a message."""
+
+    def __init__(self) -> None:
+        self._place = ""
+        self._parts: list[JSON] = []
+        self._pieces: dict[int, list[str]] = {}  # The text of the parts that were joined, by position.
+        self._seals: list[str] = []
+
+    def add(self, place: str, parts: list[JSON]) -> None:
+        self._place = self._place or place
+        for position, part in enumerate(parts):
+            signature = get.text(part, "thoughtSignature")
+            if signature.startswith(_SEAL_START):
+                self._take_seal(signature)
+                del part["thoughtSignature"]
+                if "inlineData" in part:  # Another provider's, which takes no media back from us.
+                    continue
+            elif signature and signature != UNSIGNED:
+                part["thoughtSignature"] = binary.standard_base64(signature)
+            if position == 0 and self._continues(part):
+                last = len(self._parts) - 1
+                self._pieces.setdefault(last, [self._parts[last]["text"]]).append(part["text"])
+                self._parts[last] |= part
+            else:
+                self._parts.append(part)
+
+    def _take_seal(self, signature: str) -> None:
+        with suppress(ValueError):  # A damaged seal is dropped.
+            if (seal := binary.from_base64(signature).decode()) != SEAL_MARK:
+                self._seals.append(seal)
+
+    def _continues(self, part: JSON) -> bool:
+        last = self._parts[-1] if self._parts else {}
+        are_text = isinstance(part.get("text"), str) and isinstance(last.get("text"), str)
+        are_both_signed = "thoughtSignature" in part and "thoughtSignature" in last
+        return are_text and bool(part.get("thought")) == bool(last.get("thought")) and not are_both_signed
+
+    def inbound(self) -> InboundMessage:
+        for position, pieces in self._pieces.items():
+            self._parts[position]["text"] = "".join(pieces)
+        content = [_plain_block(part) or part for part in self._parts]
+        return InboundMessage(self._place, "assistant", content, seals=self._seals)
+
+
+def _plain_block(part: JSON) -> JSON | None:
+    """The standard block of a part that is a bare text, or a call with at most a signature."""
+    if len(part) == 1 and isinstance(text := part.get("text"), str):
+        return {"type": "text", "text": text}
+    call = get.side_obj(part, "functionCall")
+    if len(call) != 3 or not part.keys() <= _SIGNED_CALL:
+        return None
+    block = plain_call(call.get("id"), call.get("name"), call.get("args"))
+    if block and (signature := get.text(part, "thoughtSignature")):
+        block["extras"] = {"signature": signature}
+    return block

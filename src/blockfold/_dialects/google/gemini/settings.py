@@ -1,0 +1,205 @@
+"""The settings of a request to Gemini's `generateContent`."""
+
+from blockfold._contracts.paths import key_in
+from blockfold._contracts.reasoning import as_budget
+from blockfold._contracts.settings import (
+    LIST,
+    OBJECT,
+    TEXT,
+    TEXTS,
+    WHOLE,
+    Field,
+    Tool,
+    ToolKind,
+    checked,
+    function_tool,
+    options_of,
+)
+from blockfold._contracts.settings_format import SettingsFormat
+from blockfold._contracts.settings_reader import SettingsReader
+from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.google import settings as google
+from blockfold._dialects.google.gemini.inbound import HISTORY_FIELDS
+from blockfold._dialects.google.gemini.schema import in_either_spelling, json_schema
+from blockfold._json import get, untrusted
+from blockfold._json.exact_json import JSON
+from blockfold._json.faults import BadData
+
+_CONFIG, _CALLING = "generationConfig", "toolConfig.functionCallingConfig"
+_THINKING = f"{_CONFIG}.thinkingConfig"
+_FIELDS = {
+    "max_tokens": Field(f"{_CONFIG}.maxOutputTokens"),
+    "temperature": Field(f"{_CONFIG}.temperature", 0, 2),
+    "top_p": Field(f"{_CONFIG}.topP", 0, 1),
+    "top_k": Field(f"{_CONFIG}.topK", least=0),
+    "stop": Field(f"{_CONFIG}.stopSequences", most=5),
+    "seed": Field(f"{_CONFIG}.seed", -(2**31), 2**31 - 1),
+    "frequency_penalty": Field(f"{_CONFIG}.frequencyPenalty", -2, 2),
+    "presence_penalty": Field(f"{_CONFIG}.presencePenalty", -2, 2),
+    "logprobs": Field(f"{_CONFIG}.responseLogprobs"),
+    "top_logprobs": Field(f"{_CONFIG}.logprobs", 0, 20),
+    "show_reasoning": Field(f"{_THINKING}.includeThoughts"),
+    "service_tier": Field("serviceTier", words=google.TIERS),
+}
+_SERVER_TOOLS: dict[ToolKind, str] = {
+    "web_search": "googleSearch",
+    "code_execution": "codeExecution",
+    "web_fetch": "urlContext",
+}
+_MODES = {"auto": "auto", "validated": "auto", "mode_unspecified": "auto", "any": "required", "none": "none"}
+_DYNAMIC = -1  # The budget that the model chooses itself.
+_LEAST_BUDGET = 128  # Of a model that always thinks.
+_MOST_BUDGET = 24_576
+_NO_KINDS_OF_TOOL = frozenset(
+    {"name", "type", "description", "parameters", "function", "custom", "toolSpec", "cachePoint"}
+)
+
+
+def _is_tool(definition: JSON) -> bool:
+    """It is an object of tools by kind, with no name or type."""
+    return bool(definition) and _NO_KINDS_OF_TOOL.isdisjoint(definition)
+
+
+def _read_tool(definition: JSON) -> list[Tool]:
+    functions = key_in(definition, "functionDeclarations")
+    kinds = {key_in(definition, key): kind for kind, key in _SERVER_TOOLS.items()}
+    tools = []
+    for place, declaration in untrusted.each(checked(definition.get(functions), LIST, functions) or [], functions):
+        with untrusted.within(place):
+            tools.append(_read_function(declaration))
+    for key, config in definition.items():
+        if key != functions and config is not None:
+            options = options_of(checked(config, OBJECT, key)) if key in kinds else {}
+            tools.append(Tool(kinds.get(key, "other"), key, options=options))
+    return tools
+
+
+def _read_function(declaration: JSON) -> Tool:
+    if declaration.get(key := key_in(declaration, "parametersJsonSchema")) is not None:
+        tool = function_tool(declaration, key)
+        return tool._replace(schema=in_either_spelling(tool.schema))
+    tool = function_tool(declaration, "parameters")
+    return tool._replace(schema=json_schema(tool.schema))
+
+
+def _read_bare_function(definition: JSON) -> Tool | None:
+    has_own_schema = get.side_obj(definition, "parameters").get("type") == "OBJECT"
+    return _read_function(definition) if has_own_schema else None
+
+
+def _read(fields: SettingsReader) -> None:
+    fields.take("model", "model")
+    fields.pass_over_default(f"{_CONFIG}.candidateCount", WHOLE, 1)
+    fields.pass_over_default(f"{_CONFIG}.responseModalities", TEXTS, ["TEXT"])
+    if isinstance(fields.peek("tools"), dict):  # The API takes one object where a list is due.
+        fields.add_tools([fields.peek("tools")], "tools")
+        fields.sources["tools"] = ["tools"]
+        fields.pass_over("tools")
+    else:
+        fields.take_tools("tools")
+    _read_choice(fields)
+    _read_answer_format(fields)
+    fields.take_effort(f"{_THINKING}.thinkingLevel")
+    if "reasoning" not in fields.settings and (budget := fields.peek(f"{_THINKING}.thinkingBudget", WHOLE)) is not None:
+        fields.set("reasoning", budget if budget > 0 else budget < 0, f"{_THINKING}.thinkingBudget")
+
+
+def _read_choice(fields: SettingsReader) -> None:
+    mode = (fields.peek(f"{_CALLING}.mode", TEXT) or "auto").lower()
+    if mode not in _MODES:
+        raise BadData(f"'{_CALLING}.mode' must be one of AUTO, ANY, NONE and VALIDATED")
+    names = fields.peek(f"{_CALLING}.allowedFunctionNames", TEXTS) or []
+    if fields.tools and not any(tool.is_clients for tool in fields.tools) and mode != "auto":
+        return  # It is about functions alone.
+    fields.choose(
+        None if mode == "auto" else _MODES[mode], names, f"{_CALLING}.mode", f"{_CALLING}.allowedFunctionNames"
+    )
+    if mode == "validated":
+        fields.tools = [tool._replace(strict=tool.is_clients) for tool in fields.tools]
+
+
+def _read_answer_format(fields: SettingsReader) -> None:
+    path = f"{_CONFIG}.responseJsonSchema"
+    fields.set("schema", in_either_spelling(fields.peek(path)), path)
+    if "schema" not in fields.settings:
+        fields.set("schema", json_schema(fields.peek(f"{_CONFIG}.responseSchema")), f"{_CONFIG}.responseSchema")
+    path = f"{_CONFIG}.responseMimeType"
+    fields.pass_over_default(path, TEXT, "text/plain")
+    if fields.peek(path, TEXT) == "application/json":
+        name = "schema" if "schema" in fields.settings else "json_mode"
+        fields.set(name, fields.settings.get(name, True), path)
+
+
+def _takes_budget(out: SettingsWriter) -> bool:
+    return google.generation(out.model).takes_budget
+
+
+def _needs_answer_tool(out: SettingsWriter) -> bool:
+    return _takes_budget(out) and bool(out.functions)  # Older models take one or the other.
+
+
+def _write(out: SettingsWriter) -> None:
+    _write_tools(out)
+    schema = out.take("schema")
+    if out.take("json_mode") or schema is not None:
+        out.put(f"{_CONFIG}.responseMimeType", "application/json")
+        out.put(f"{_CONFIG}.responseJsonSchema", schema)
+    reasoning = out.take("reasoning")
+    if reasoning is None:
+        return
+    if not _takes_budget(out):
+        out.put(f"{_THINKING}.thinkingLevel", google.thinking_level(out, reasoning).upper())
+        return
+    budget = _DYNAMIC if reasoning is True else int(as_budget(reasoning))
+    if not budget and google.generation(out.model).always_thinks:
+        budget = _LEAST_BUDGET
+        out.change("reasoning", "off", budget, "this model cannot turn it off")
+    if budget > _MOST_BUDGET:
+        out.change("reasoning", budget, _MOST_BUDGET, "not every model takes a larger budget")
+    out.put(f"{_THINKING}.thinkingBudget", min(budget, _MOST_BUDGET))
+
+
+def _write_tools(out: SettingsWriter) -> None:
+    out.narrow_to_server_tools()
+    has_functions = bool(out.functions)
+    takes_server_tools = not (has_functions and _takes_budget(out))
+    group: JSON = {"functionDeclarations": []}
+
+    def spell(tool: Tool, options: JSON) -> JSON | None:
+        if not tool.is_clients:
+            return {_SERVER_TOOLS[tool.kind]: {}} if tool.kind in _SERVER_TOOLS and takes_server_tools else None
+        declared = {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
+        group["functionDeclarations"].append(get.rest(declared))
+        return group
+
+    out.put("tools", out.spell_tools(spell))
+    mode, allowed = google.calling_mode(out)
+    out.put(f"{_CALLING}.mode", mode and mode.upper())
+    out.put(f"{_CALLING}.allowedFunctionNames", allowed)
+    if has_functions and not all(tool.is_clients for tool in out.tools):  # The two kinds go together only with this.
+        out.put("toolConfig.includeServerSideToolInvocations", True)
+
+
+def _finish(body: JSON, out: SettingsWriter) -> JSON:
+    """google-genai takes the model as an argument, and all the settings side by side in `config`."""
+    body.pop("model", None)
+    if not out.target.sdk:
+        return body
+    arguments = {"model": out.model, "contents": body.pop("contents")}
+    config = body.pop("config", {}) | (body.pop(key_in(body, _CONFIG), None) or {}) | body
+    return get.rest(arguments | {"config": config})
+
+
+SETTINGS = SettingsFormat(
+    _FIELDS,
+    _write,
+    _read,
+    _read_tool,
+    HISTORY_FIELDS,
+    google.TOOL_NAMES,
+    _needs_answer_tool,
+    _finish,
+    _is_tool,
+    read_bare_function=_read_bare_function,
+    has_snake_case=True,
+)

@@ -1,0 +1,1 @@
+"""OpenAI's Chat and Responses formats, and what the formats of other vendors have taken over from them."""

@@ -1,8 +1,0 @@
-"""OpenAI's Responses API."""
-
-from blockfold._dialects._common.dialect import Dialect
-from blockfold._dialects.openai_responses import blocks, stream
-
-DIALECT = Dialect(
-    "openai-responses", stream.OpenAIResponses, blocks.read_stored, blocks.read_result, blocks.is_directive
-)

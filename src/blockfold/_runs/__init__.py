@@ -1,0 +1,1 @@
+"""A turn of several steps as one stream: `Run`, its tools, items and transcript, and `Broadcast`."""

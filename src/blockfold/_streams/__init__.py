@@ -1,1 +1,0 @@
-"""Reading from the sources that users hold. This is the only part of the core that does I/O."""

@@ -1,0 +1,1 @@
+"""AG-UI: writing its events, and reading what its clients post."""
