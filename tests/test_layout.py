@@ -88,7 +88,7 @@ def test_no_files_import_each_other_in_a_circle():
         ("_chunks.fold", "blockfold._messages.message"),
         ("_wire.sse", "blockfold._chunks.make"),
         ("_dialects.cohere.stream", "blockfold._dialects.ollama.stream"),
-        ("_dialects.cohere.stream", "blockfold._messages.errors"),
+        ("_dialects.cohere.stream", "blockfold._errors"),
         ("__init__", "blockfold.ui"),
         ("_reading.decoder", "anyio"),
         ("_chunks.fold", "json"),

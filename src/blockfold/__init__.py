@@ -9,21 +9,13 @@ _old_pickles.register()
 
 if _typing.TYPE_CHECKING:
     from blockfold import blocks, otel, transforms
+    from blockfold._chunks.chunk import Chunk
     from blockfold._chunks.fragment_types import FinishReason
     from blockfold._chunks.stored import Role
     from blockfold._contracts.servers import ServerName
     from blockfold._decode.decoder import Decoder, normalize
     from blockfold._dialects import DialectName, TargetName
-    from blockfold._gateway.encode import encode
-    from blockfold._gateway.encoder import Encoder, to_error, to_response
-    from blockfold._gateway.fakes import fake_stream
-    from blockfold._io.asynchronous import Stream, stream
-    from blockfold._io.blocking import SyncStream, stream_sync
-    from blockfold._json.error_kinds import ErrorKind
-    from blockfold._json.partial_json import PartialJSON
-    from blockfold._messages.accumulator import Accumulator, merge
-    from blockfold._messages.chunk import Chunk
-    from blockfold._messages.errors import (
+    from blockfold._errors import (
         BlockfoldError,
         IdleTimeoutError,
         InvalidDataError,
@@ -33,6 +25,14 @@ if _typing.TYPE_CHECKING:
         TruncatedStreamError,
         UnsupportedContentError,
     )
+    from blockfold._errors.kinds import ErrorKind
+    from blockfold._gateway.encode import encode
+    from blockfold._gateway.encoder import Encoder, to_error, to_response
+    from blockfold._gateway.fakes import fake_stream
+    from blockfold._io.asynchronous import Stream, stream
+    from blockfold._io.blocking import SyncStream, stream_sync
+    from blockfold._json.partial_json import PartialJSON
+    from blockfold._messages.accumulator import Accumulator, merge
     from blockfold._messages.message import Message
     from blockfold._requests.inbound import from_request
     from blockfold._requests.outbound import to_request
@@ -46,13 +46,13 @@ else:
     # Each name loads on first use, so that a program pays only for the parts that it needs.
     _MODULES = {
         "_chunks.fragment_types": ("FinishReason",),
-        "_json.error_kinds": ("ErrorKind",),
+        "_errors.kinds": ("ErrorKind",),
         "_dialects": ("DialectName", "TargetName"),
         "_contracts.servers": ("ServerName",),
         "_messages.accumulator": ("Accumulator", "merge"),
-        "_messages.chunk": ("Chunk",),
+        "_chunks.chunk": ("Chunk",),
         "_runs.data": ("Data",),
-        "_messages.errors": (
+        "_errors": (
             "BlockfoldError",
             "IdleTimeoutError",
             "InvalidDataError",

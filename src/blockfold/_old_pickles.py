@@ -7,7 +7,7 @@ from types import ModuleType
 # For each such module, where each of its names is now.
 _MOVED: dict[str, dict[str, str]] = {
     "_message": {"Message": "_messages.message"},
-    "_chunk": {"Chunk": "_messages.chunk", "delta": "_messages.chunk"},
+    "_chunk": {"Chunk": "_chunks.chunk", "delta": "_chunks.chunk"},
     "_dialects._common": {},
     "_dialects._common.settings": {"Tool": "_contracts.settings"},
     "_dialects._common.settings_reader": {"SettingsReader": "_contracts.settings_reader"},

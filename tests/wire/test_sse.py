@@ -2,7 +2,7 @@
 
 import pytest
 
-from blockfold._json.faults import Reported
+from blockfold._errors import ProviderError
 from blockfold._wire.sse import ServerSentEvents
 from tests.helpers import cut
 
@@ -26,7 +26,7 @@ def test_a_plain_head_does_not_hide_a_second_line_or_an_error():
     assert payloads(plain, plain, b"event: a\ndata: 1\ndata: 2\n\n", plain * 2)[0] == [b"1", b"1", b"1\n2", b"1", b"1"]
     framing = ServerSentEvents()
     for data in (b"event: error\ndata: no\n\n", b"EVENT: Error\ndata: no\n\n", b"error: no\n\n"):
-        assert [(type(fault), fault.message) for fault in framing.feed(data)] == [(Reported, "no")]
+        assert [(type(fault), fault.message) for fault in framing.feed(data)] == [(ProviderError, "no")]
 
 
 @pytest.mark.parametrize("rest", [b"", b"\ndata: 2"])

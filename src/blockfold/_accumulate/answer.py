@@ -8,9 +8,9 @@ from blockfold._chunks import shapes
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._chunks.marks import CARRIED, OWN_KEY, UPSTREAMS_KEY
 from blockfold._chunks.usage import Counting, UsageTracker
+from blockfold._errors import MalformedStreamError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed
 from blockfold.blocks import UsageMetadata
 
 
@@ -109,7 +109,7 @@ class Answer:
         """Read a side field, such as citations or log probabilities. An odd one must not cost the answer."""
         try:
             read(*arguments)
-        except Malformed as error:
+        except MalformedStreamError as error:
             self.warn(f"a side field was skipped: {error}")
 
     def close(self, complete: bool) -> None:

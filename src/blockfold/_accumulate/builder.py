@@ -15,9 +15,9 @@ from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import as_fragment, delta_fragment, extras_of, streamed_text, with_text
 from blockfold._chunks.rope import MAX_LOOSE_PIECES
+from blockfold._errors import second_response
 from blockfold._json import binary, exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
 
 
 class Builder:

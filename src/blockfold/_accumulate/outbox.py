@@ -7,6 +7,7 @@ change also goes into the running sum at once, so that the dialect can ask what 
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.delta_shape import DeltaShape, Sink
 from blockfold._accumulate.sequence import Sequence
+from blockfold._chunks.chunk import Chunk, Delta, trusted_chunk
 from blockfold._chunks.fold import Fold, one_for_each_index
 from blockfold._chunks.fragment_types import Facts, Fragment
 from blockfold._chunks.fragments import delta_fragment, is_blank
@@ -100,3 +101,17 @@ class Outbox:
         """Take back snapshots, as far as they have not gone out yet."""
         indexes = {block.index for block in blocks}
         self.finished = [snapshot for snapshot in self.finished if snapshot["index"] not in indexes]
+
+
+def chunks_in(outbox: Outbox, step: int) -> list[Chunk]:
+    """Take what the outbox has collected as one chunk, if it has anything."""
+    has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
+    if has_news or len(outbox.pieces) > 1:
+        return [trusted_chunk(*outbox.take(), step)]
+    if not outbox.pieces:
+        return []
+    chunk = Delta()
+    chunk.place, chunk.piece = outbox.pieces.pop()
+    chunk.usage = None
+    chunk.step = step
+    return [chunk]

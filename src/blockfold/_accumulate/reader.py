@@ -8,9 +8,9 @@ from blockfold._accumulate.builder import Builder
 from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import PAUSE_WORDS, FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL
+from blockfold._errors import MalformedStreamError
+from blockfold._errors.reports import reported
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed
-from blockfold._json.reports import reported
 
 # Finish reasons and statuses that say, in any dialect, that the answer broke off.
 FAILURES = frozenset(
@@ -124,7 +124,7 @@ class Reader(ABC):
         """The message ends, at the provider's end marker or at the end of input."""
         self.flush()
         if self.lacks_choice:
-            raise Malformed(f"the response has no choice number {self.options.choice}")
+            raise MalformedStreamError(f"the response has no choice number {self.options.choice}")
         self.out.ended = True
         self.out.finish_all_but_calls()
         self.end_calls(is_clean=self.is_clean and not broke_off)

@@ -5,9 +5,9 @@ from typing import Any, Unpack, cast
 
 from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
 from blockfold._chunks.fragments import trimmed
+from blockfold._errors import MalformedStreamError
 from blockfold._json import binary, exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed
 from blockfold._json.urls import is_web_url
 from blockfold.blocks import parse_data_url
 
@@ -67,7 +67,7 @@ def span(native: JSON, start_key: str = "start_index", end_key: str = "end_index
     """A citation's offsets, as far as the provider gives them."""
     offsets: Note = {}
     for key, native_key in zip(OFFSET_KEYS, (start_key, end_key), strict=True):
-        with suppress(Malformed):  # Without offsets, it is still a source.
+        with suppress(MalformedStreamError):  # Without offsets, it is still a source.
             if (offset := get.integer(native, native_key)) is not None:
                 offsets[key] = offset
     return offsets
@@ -147,7 +147,7 @@ def decoded(base64: str) -> bytes:
     try:
         return binary.from_base64(base64)
     except ValueError:
-        raise Malformed("the binary data is not base64") from None
+        raise MalformedStreamError("the binary data is not base64") from None
 
 
 def joined_base64(pieces: list[str]) -> str:

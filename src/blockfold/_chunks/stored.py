@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
 from blockfold._chunks import shapes
+from blockfold._errors import InvalidDataError
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 from blockfold.blocks import UsageMetadata
 
 FORMAT_VERSION = 4
@@ -90,12 +90,12 @@ def store(kind: str, record: Mapping[str, object], shape: Any, version: int = 1)
     stored: JSON = exact_json.plain({"version": version, "type": kind, **record})
     for key in record:
         if not shapes.fits(stored[key], shape.__annotations__[key]):
-            raise BadData(f"this {kind} would not open again, because its {key!r} has the wrong type")
+            raise InvalidDataError(f"this {kind} would not open again, because its {key!r} has the wrong type")
     return stored
 
 
-def damaged(kind: str, reason: str) -> BadData:
-    return BadData(f"this is not a stored {kind}, or it is damaged: {reason}")
+def damaged(kind: str, reason: str) -> InvalidDataError:
+    return InvalidDataError(f"this is not a stored {kind}, or it is damaged: {reason}")
 
 
 def opened(data: object, kind: str, shape: Any) -> Any:
@@ -122,7 +122,7 @@ def _check_label(data: JSON, kind: str) -> None:
     if type(version) is not int or version < 1:
         raise damaged(kind, "it has no format version")
     if version > FORMAT_VERSION:
-        raise BadData(
+        raise InvalidDataError(
             f"this {kind} has format version {version}, and only up to {FORMAT_VERSION} is known: upgrade blockfold"
         )
     if data.get("type") != kind:

@@ -5,8 +5,8 @@ from typing import Any, NotRequired, SupportsIndex, TypedDict, overload
 
 from blockfold import blocks
 from blockfold._chunks.fragment_types import FinishReason
+from blockfold._chunks.names import DialectName
 from blockfold._chunks.stored import Role
-from blockfold._dialects import DialectName
 from blockfold.blocks import ContentBlock, UsageMetadata
 
 

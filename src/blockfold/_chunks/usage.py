@@ -6,9 +6,9 @@ A dialect gives a `Counting`, and reads each count with `tokens`. The `UsageTrac
 from collections.abc import Callable
 from typing import NamedTuple
 
+from blockfold._errors import MalformedStreamError
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed
 from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
@@ -40,7 +40,7 @@ def tokens(parent: JSON, key: str) -> int:
     if type(value) is not int:
         try:
             value = get.count(parent, key)
-        except Malformed:
+        except MalformedStreamError:
             raise _UnreadableCount(parent, key) from None
     if not 0 <= value < _MAX_COUNT:
         raise _UnreadableCount(parent, key)

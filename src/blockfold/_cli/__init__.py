@@ -14,8 +14,8 @@ from blockfold._cli.markup import transforms_for
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
 from blockfold._dialects import NAMES
+from blockfold._errors import cause_of
 from blockfold._gateway.encoder import own_words
-from blockfold._messages.errors import cause_of
 
 _DEMO_PAUSE = 0.03
 _C1_CONTROL = re.compile("[\x7f-\x9f]")

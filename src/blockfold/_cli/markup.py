@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from blockfold._errors import BlockfoldError
 from blockfold._json import exact_json
-from blockfold._json.faults import Fault
 from blockfold._transforms.descriptions import Markup, Transform
 from blockfold._transforms.markup.schemas import schemas_of
 
@@ -19,7 +19,7 @@ def transforms_for(family: str | None, tools_file: str | None, starts_in_reasoni
         tools = [] if tools_file is None else _tools_in(Path(tools_file).read_bytes())
     except OSError as error:
         raise ValueError(f"--tools {tools_file}: {error.strerror}") from None
-    except (ValueError, TypeError, Fault) as error:
+    except (ValueError, TypeError, BlockfoldError) as error:
         raise ValueError(f"--tools {tools_file}: {error}") from None
     return [Markup(family, tools=tools, starts_in_reasoning=starts_in_reasoning)]
 

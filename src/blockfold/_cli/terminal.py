@@ -3,11 +3,11 @@
 import re
 from typing import Any, TextIO
 
+from blockfold._chunks.chunk import Chunk, finished_in, fragments_of
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import streamed_text
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._messages.chunk import Chunk, finished_in, fragments_of
 from blockfold._messages.message import Message
 
 # Control characters but tab and newline, and those that reorder text.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from blockfold._json.error_kinds import ErrorKind
+from blockfold._errors.kinds import ErrorKind
 
 
 class Failure(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from blockfold._chunks.fragments import is_plain
+from blockfold._errors import InvalidDataError
 from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 
 class InboundMessage(NamedTuple):
@@ -26,7 +26,7 @@ class InboundMessage(NamedTuple):
 def role_of(message: JSON, *roles: str) -> str:
     role: str = untrusted.required(message, "role", str).lower()
     if role not in roles:
-        raise BadData(f"the role must be one of {', '.join(roles)}, not {role!r:.40}")
+        raise InvalidDataError(f"the role must be one of {', '.join(roles)}, not {role!r:.40}")
     return role
 
 
@@ -35,7 +35,7 @@ def content_of(message: JSON, key: str = "content") -> str | list[JSON]:
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list):
-        raise BadData(f"{key!r} must be a string or a list")
+        raise InvalidDataError(f"{key!r} must be a string or a list")
     return untrusted.objects(content, key)
 
 

@@ -6,9 +6,9 @@ from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._chunks.marks import DECLARED
 from blockfold._contracts.servers import ANY_SERVER, Server
+from blockfold._errors import UnsupportedContentError
 from blockfold._json import binary, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Unsupported
 from blockfold._json.urls import is_web_url
 
 
@@ -63,13 +63,15 @@ class OutboundMessage(NamedTuple):
             return get.rest(extras_of(block), ("block_type", DECLARED, *without))
         return get.only(extras_of(block), *portable)
 
-    def refuse(self, block: Fragment, why: str = "") -> Unsupported:
+    def refuse(self, block: Fragment, why: str = "") -> UnsupportedContentError:
         """The fault for a block that the target cannot take, which names the block and says why."""
         source = next((key for key in ("url", "base64", "file_id") if key in block), None)
         traits = ", ".join(filter(None, (block.get("mime_type"), source and f"by {source}")))
         described = f"{block['type']} block ({traits})" if traits else f"{block['type']} block"
         advice = f": {why}" if why else ""
-        return Unsupported(f"{self.target.dialect} cannot take this {described} from the {self.role} role{advice}")
+        return UnsupportedContentError(
+            f"{self.target.dialect} cannot take this {described} from the {self.role} role{advice}"
+        )
 
     def inline(self, block: Fragment) -> tuple[str, str]:
         """The MIME type and base64 of media that must come with its data."""

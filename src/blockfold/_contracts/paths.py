@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from blockfold._errors import InvalidDataError
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 
 @lru_cache(maxsize=256)
@@ -29,7 +29,7 @@ def find(body: JSON, path: str, has_snake_case: bool) -> tuple[Any, tuple[str, .
         if value is None:
             return None, ()
         if not isinstance(value, dict):
-            raise BadData(f"{'.'.join(keys)!r} must be an object")
+            raise InvalidDataError(f"{'.'.join(keys)!r} must be an object")
         keys.append(key_in(value, step, has_snake_case))
         value = value.get(keys[-1])
     return value, tuple(keys)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
+from blockfold._errors import InvalidDataError
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
@@ -101,7 +101,7 @@ def checked(value: Any, check: Check, place: str) -> Any:
     if value is None:
         return None
     if not check.passes(value):
-        raise BadData(f"{place!r} must be {check.wanted}")
+        raise InvalidDataError(f"{place!r} must be {check.wanted}")
     return int(value) if check in (WHOLE, _COUNT) else value
 
 
@@ -109,7 +109,7 @@ def function_tool(definition: JSON, schema_key: str, *known: str) -> Tool:
     """A function in the spelling that most formats share. `known` are fields that say nothing more."""
     name = checked(definition.get("name"), TEXT, "name")
     if not name:
-        raise BadData("'name' is missing")
+        raise InvalidDataError("'name' is missing")
     read = ("type", "name", "description", "strict", schema_key, *known)
     return Tool(
         "function",

@@ -5,9 +5,9 @@ from typing import Any
 
 from blockfold._contracts import paths
 from blockfold._contracts.settings import CHECKS, EFFORTS, LIST, TEXT, Check, Field, Settings, Tool, checked
+from blockfold._errors import InvalidDataError
 from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 
 class SettingsReader:
@@ -65,7 +65,7 @@ class SettingsReader:
         self._understood.update(paths.find(self.native, path, self._has_snake_case)[1] for path in fields)
 
     def pass_over_checked(self, **checks: Check) -> None:
-        """These concern only the wire, but a damaged one is still the client's fault."""
+        """These concern only the wire, but a damaged one is still the client's error."""
         for path, check in checks.items():
             self.peek(path, check)
         self.pass_over(*checks)
@@ -87,7 +87,7 @@ class SettingsReader:
                 if tools is None:
                     kind = checked(definition.get("type"), TEXT, "type")
                     if not kind:
-                        raise BadData("this is no tool's definition")
+                        raise InvalidDataError("this is no tool's definition")
                     tools = [Tool("other", kind)]
                 native = definition if is_declared else None
                 self.tools += [tool._replace(origin=self.dialect, native=native) for tool in tools]

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
 from blockfold._decode.engines import SourceDialect, Transforms, engine_for
+from blockfold._errors import BlockfoldError
 from blockfold._json import exact_json
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import BlockfoldError, public_errors
 from blockfold._messages.message import Message
 
 
@@ -91,8 +91,7 @@ def normalize(
     if isinstance(body, dict) and "ResponseMetadata" in body and hasattr(body.get("body"), "read"):
         body = body["body"].read()  # boto3's InvokeModel response.
     elif isinstance(body, list):  # Gemini's array of events.
-        with public_errors():
-            body = exact_json.encode(body)
+        body = exact_json.encode(body)
     engine.read_whole(body)
     if engine.error:
         raise engine.error

@@ -10,18 +10,18 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.outbox import chunks_in
 from blockfold._accumulate.reader import Options
+from blockfold._chunks.chunk import Chunk, add_chunk, in_step
 from blockfold._chunks.fragments import APPENDED
 from blockfold._chunks.own_metadata import with_own_fields
 from blockfold._decode.events import Events
 from blockfold._decode.fast_path import FastPath
 from blockfold._decode.stencil import Stencil
+from blockfold._errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, TruncatedStreamError
 from blockfold._json import exact_json
 from blockfold._json.exact_json import MAX_VALUES, SMALL
-from blockfold._json.faults import Fault, Malformed, OverLimit, Truncated
 from blockfold._messages.accumulator import LiveValues
-from blockfold._messages.chunk import Chunk, add_chunk, chunks_in, in_step
-from blockfold._messages.errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._wire import AutoFraming, Payload
 from blockfold._wire.sse import is_heartbeat
@@ -162,23 +162,23 @@ class Engine:
             self._was_fed_events = True
             try:
                 data = _event_bytes(data)
-            except Fault as fault:
-                return [fault]
+            except BlockfoldError as error:
+                return [error]
             payloads = [data] if len(data) <= self._room else []
         self._room -= len(data)
         if self._room < 0:
             payloads.append(self._too_long())
         return payloads
 
-    def _too_long(self) -> OverLimit:
-        return OverLimit(f"the input is longer than max_bytes ({self._max_bytes})")
+    def _too_long(self) -> LimitError:
+        return LimitError(f"the input is longer than max_bytes ({self._max_bytes})")
 
     def _read(self, payload: Payload) -> list[Chunk]:
         """The general path."""
         outbox = self._outbox
         self.fast_path = outbox.offer = outbox.counted = None
         try:
-            if isinstance(payload, Fault):
+            if isinstance(payload, BlockfoldError):
                 self._events.notice(payload)
                 raise payload
             if (payload and payload[0] == _OPENING_BRACE) or not self._read_marker(payload):
@@ -194,12 +194,12 @@ class Engine:
                 # A second piece may be the work of code outside the sink, which the fast path would skip.
                 if outbox.offer and len(outbox.pieces) <= 1 and not self._out.ended:
                     self.fast_path = FastPath(event, outbox.offer, self._out, self.step)
-        except Malformed as fault:
-            return self.fail(MalformedStreamError(f"event {self._count}: {fault}"))
-        except OverLimit as fault:
-            return self.fail(LimitError(f"event {self._count}: {fault}"))
-        except Fault as fault:
-            return self.fail(public_error(fault))
+        except MalformedStreamError as error:
+            return self.fail(MalformedStreamError(f"event {self._count}: {error}"))
+        except LimitError as error:
+            return self.fail(LimitError(f"event {self._count}: {error}"))
+        except BlockfoldError as error:
+            return self.fail(error)
         return chunks_in(self._outbox, self.step)
 
     def _quoted(self, data: object) -> str:
@@ -223,7 +223,7 @@ class Engine:
         pieces = (value for block in chunk.content_blocks for key, value in block.items() if key in APPENDED)
         self._room -= _CHUNK_OVERHEAD + sum(len(piece) for piece in pieces if isinstance(piece, str))
         if self._room < 0:
-            return self.fail(public_error(self._too_long()))
+            return self.fail(self._too_long())
         if self.step:
             chunk = in_step(chunk, self.step)
         try:
@@ -245,7 +245,7 @@ class Engine:
         if self.error:
             return chunks
         if not self._provider_has_ended(is_cut, is_broken=broken is not None):
-            return chunks + self.fail(broken or public_error(self._diagnose(is_cut)))
+            return chunks + self.fail(broken or self._diagnose(is_cut))
         return chunks + self._complete(broke_off=not self.has_ended and (is_cut or broken is not None))
 
     def _provider_has_ended(self, is_cut: bool, is_broken: bool) -> bool:
@@ -268,21 +268,23 @@ class Engine:
         try:
             if self._events.reader:
                 self._events.reader.end(broke_off)
-        except Fault as fault:
-            return self.fail(public_error(fault))
+        except BlockfoldError as error:
+            return self.fail(error)
         return self._close(complete=not self.fold.facts["complete"])  # Ready-made chunks have said it already.
 
-    def _diagnose(self, is_cut: bool) -> Fault:
+    def _diagnose(self, is_cut: bool) -> BlockfoldError:
         """Why the input is no whole answer."""
-        if fault := self._events.diagnose(is_body=self._wire.is_plain_json or self._was_fed_events):
-            return fault
+        if error := self._events.diagnose(is_body=self._wire.is_plain_json or self._was_fed_events):
+            return error
         if is_cut:
-            return Truncated(f"the stream ended inside event {self._count + 1} with no finish reason")
+            return TruncatedStreamError(f"the stream ended inside event {self._count + 1} with no finish reason")
         if self._count:
-            return Truncated(f"the stream ended after event {self._count} with no finish reason")
+            return TruncatedStreamError(f"the stream ended after event {self._count} with no finish reason")
         if self._wire.stray_text:
-            return Malformed(f"the body is neither an event stream nor JSON{self._quoted(self._wire.stray_text)}")
-        return Truncated("the body is empty: it ended before its first event")
+            return MalformedStreamError(
+                f"the body is neither an event stream nor JSON{self._quoted(self._wire.stray_text)}"
+            )
+        return TruncatedStreamError("the body is empty: it ended before its first event")
 
     def fail(self, error: BlockfoldError) -> list[Chunk]:
         if isinstance(error, ProviderError):
@@ -295,7 +297,7 @@ class Engine:
     def stop(self) -> list[Chunk]:
         """End early, with what was held back."""
         if self._events.reader and not self.is_over:
-            with suppress(Fault):  # The first error stays.
+            with suppress(BlockfoldError):  # The first error stays.
                 self._events.reader.flush()
         return self._close(complete=False)
 
@@ -317,10 +319,10 @@ def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: i
         raise ValueError("choice and max_bytes are whole numbers from 0 up")
 
 
-def _unreadable(error: ValueError, quotation: str) -> Malformed:
+def _unreadable(error: ValueError, quotation: str) -> MalformedStreamError:
     if isinstance(error, UnicodeDecodeError):
-        return Malformed(f"it is not valid UTF-8 at byte {error.start}")
-    return Malformed(f"it is not valid JSON ({error}){quotation}")
+        return MalformedStreamError(f"it is not valid UTF-8 at byte {error.start}")
+    return MalformedStreamError(f"it is not valid JSON ({error}){quotation}")
 
 
 def _event_bytes(event: Any) -> bytes:
@@ -344,5 +346,5 @@ def _is_whole_event(tail: bytes) -> bool:
         return _is_done(tail) or is_heartbeat(tail) or isinstance(exact_json.loads(tail)[0], dict)
     except ValueError:
         return False
-    except OverLimit:
+    except LimitError:
         return True  # Reading it reports the limit.

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
+from blockfold._chunks.names import DialectName
 from blockfold._decode.engine import Engine
 from blockfold._decode.plain_text import TextEngine
-from blockfold._dialects import DialectName
 
 if TYPE_CHECKING:
     from blockfold._transforms.engine import TransformedEngine

@@ -6,10 +6,10 @@ from blockfold import _dialects
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.reader import Options, Reader
 from blockfold._contracts.dialect import Dialect
+from blockfold._errors import BlockfoldError, MalformedStreamError, ProviderError, second_response
+from blockfold._errors.reports import reported
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Fault, Malformed, Reported, second_response
-from blockfold._json.reports import reported
 
 _MAX_UNTELLING_EVENTS = 100
 _KEEP_ALIVES: tuple[JSON, ...] = ({}, {"type": "ping"}, {"type": "keepalive"}, {"type": "heartbeat"})
@@ -33,7 +33,7 @@ class Events:
 
     def read(self, event: object) -> None:
         if type(event) is not dict:
-            raise Malformed("it is not a JSON object")
+            raise MalformedStreamError("it is not a JSON object")
         kinds = event.get("type"), event.get("event_type"), event.get("object")
         has_failed = "error" in kinds or ("error" in event and bool(event["error"]))
         if self.reader and not has_failed:
@@ -63,14 +63,14 @@ class Events:
         is_own = event.get("id") is not None and event.get("id") == self._out.answer.id
         return reader.is_body(event) and not reader.is_event(event) and not is_own
 
-    def notice(self, fault: Fault) -> None:
+    def notice(self, error: BlockfoldError) -> None:
         """An error that the framing reported may still tell the dialect."""
-        if self.reader is None and isinstance(fault, Reported) and isinstance(fault.body, dict):
-            self._recognise(fault.body, has_failed=True)
+        if self.reader is None and isinstance(error, ProviderError) and isinstance(error.body, dict):
+            self._recognise(error.body, has_failed=True)
 
     def _recognise(self, event: JSON, has_failed: bool) -> Reader | None:
         if "version" in event and "content_blocks" in event:
-            raise Malformed(
+            raise MalformedStreamError(
                 "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
                 "Chunk.from_dict"
             )
@@ -80,12 +80,12 @@ class Events:
         elif has_failed:
             return None  # The provider's error says more than one about the dialect would.
         elif self._dialect and matches:
-            raise Malformed(
+            raise MalformedStreamError(
                 f"this looks like {matches[0].name}, not {self._dialect.name}: "
                 f"pass dialect={matches[0].name!r}, or leave it out"
             )
         elif matches:
-            raise Malformed(f"this could be {' or '.join(match.name for match in matches)}: {_ASK}")
+            raise MalformedStreamError(f"this could be {' or '.join(match.name for match in matches)}: {_ASK}")
         elif event not in _KEEP_ALIVES:
             self._untelling.append(event)
             if len(self._untelling) > _MAX_UNTELLING_EVENTS:
@@ -105,7 +105,7 @@ class Events:
         if self.reader:
             self.reader.read_done()
 
-    def diagnose(self, is_body: bool) -> Fault | None:
+    def diagnose(self, is_body: bool) -> BlockfoldError | None:
         """Why the events told no dialect, if there were any. `is_body` says that they were plain JSON."""
         if not self._untelling:
             return None
@@ -116,18 +116,18 @@ class Events:
             return reported(exact_json.clean(first))
         return self._unrecognised()
 
-    def _unrecognised(self) -> Fault:
+    def _unrecognised(self) -> BlockfoldError:
         keys = f"the first event has the keys {list(self._untelling[0])!r:.200}"
         if self._dialect:
-            return Malformed(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
-        return Malformed(f"cannot tell which provider's format this is ({keys}): {_ASK}")
+            return MalformedStreamError(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
+        return MalformedStreamError(f"cannot tell which provider's format this is ({keys}): {_ASK}")
 
 
 def _read_beside_error(reader: Reader, event: JSON, is_body: bool) -> None:
     """Content and usage may share an event with the error, which wins over any fault in them."""
     if event.get("type") == "error":
         return
-    with suppress(Malformed):
+    with suppress(MalformedStreamError):
         if is_body:
             reader.read_body(event)
         elif reader.is_event(event):

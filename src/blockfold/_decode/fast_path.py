@@ -16,12 +16,12 @@ from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import Path
 from blockfold._accumulate.outbox import Offer
+from blockfold._chunks.chunk import Delta
 from blockfold._chunks.rope import MAX_LOOSE_PIECES, Rope
 from blockfold._chunks.usage import Counting
 from blockfold._decode.stencil import CopyingStencil, NoisyStencil, NumberedStencil, Stencil
 from blockfold._json import get
 from blockfold._json.exact_json import JSON, SMALL, dumps_fast, loads_fast
-from blockfold._messages.chunk import Delta
 from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.

@@ -3,10 +3,11 @@
 from codecs import getincrementaldecoder
 from typing import Any
 
+from blockfold._accumulate.outbox import chunks_in
 from blockfold._accumulate.prose import Prose
+from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import Engine
-from blockfold._messages.chunk import Chunk, chunks_in
-from blockfold._messages.errors import BlockfoldError, MalformedStreamError, public_error
+from blockfold._errors import BlockfoldError, MalformedStreamError
 
 
 class TextEngine(Engine):
@@ -25,7 +26,7 @@ class TextEngine(Engine):
             raise TypeError(f'dialect="text" reads pieces of text, not {type(data).__name__}')
         self._room -= len(data)
         if self._room < 0:
-            return self.fail(public_error(self._too_long()))
+            return self.fail(self._too_long())
         if not is_text:
             return self._decode(bytes(data), is_last=False)
         if not data.isascii():

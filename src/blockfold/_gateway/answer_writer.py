@@ -7,6 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from blockfold._chunks import ids, make
+from blockfold._chunks.chunk import Chunk, Delta, delta
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed
@@ -18,8 +19,7 @@ from blockfold._dialects.openai.formats import is_custom
 from blockfold._gateway.call_queue import CallQueue
 from blockfold._gateway.sealer import Sealer
 from blockfold._json.braces import is_left_open
-from blockfold._messages.chunk import Chunk, Delta, chunk_of, delta
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, chunk_of
 from blockfold._serving.listener import Call, Listener, Part
 from blockfold._serving.walker import Walker
 from blockfold.blocks import UsageMetadata

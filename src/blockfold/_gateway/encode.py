@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from blockfold._chunks.chunk import Chunk
+from blockfold._chunks.names import TargetName
 from blockfold._contracts.failure import Failure
-from blockfold._dialects import TargetName
+from blockfold._errors import BlockfoldError
 from blockfold._gateway.answer_writer import AnswerWriter, Options
 from blockfold._gateway.encoder import checked_answer, failure_of, text_for_client
-from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.errors import BlockfoldError
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.broadcast import may_be_run
 from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers
 from blockfold._runs.transcript import Transcript

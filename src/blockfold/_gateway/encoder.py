@@ -4,13 +4,11 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from blockfold._chunks.chunk import Chunk, Delta
+from blockfold._chunks.names import TargetName
 from blockfold._contracts.failure import Failure
-from blockfold._dialects import TargetName, served_named
-from blockfold._gateway.answer_writer import AnswerWriter, Options
-from blockfold._json import exact_json
-from blockfold._json.error_kinds import ErrorKind
-from blockfold._messages.chunk import Chunk, Delta, chunk_of
-from blockfold._messages.errors import (
+from blockfold._dialects import served_named
+from blockfold._errors import (
     BlockfoldError,
     IdleTimeoutError,
     InvalidDataError,
@@ -20,9 +18,11 @@ from blockfold._messages.errors import (
     TruncatedStreamError,
     UnsupportedContentError,
     cause_of,
-    public_errors,
 )
-from blockfold._messages.message import Message
+from blockfold._errors.kinds import ErrorKind
+from blockfold._gateway.answer_writer import AnswerWriter, Options
+from blockfold._json import exact_json
+from blockfold._messages.message import Message, chunk_of
 from blockfold._serving.error_texts import fixed_sentence
 
 _STATUSES: dict[ErrorKind, int] = {
@@ -116,8 +116,7 @@ def to_response(
         error = MalformedStreamError(cause) if is_whole else TruncatedStreamError(cause)
         error.partial = message
         raise error
-    with public_errors():
-        body: dict[str, Any] = exact_json.plain(writer.encoder.body())
+    body: dict[str, Any] = exact_json.plain(writer.encoder.body())
     return body
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from blockfold._chunks import make
+from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, delta_fragment, streamed_text, with_text, without
-from blockfold._dialects import TargetName
+from blockfold._chunks.names import TargetName
 from blockfold._gateway.answer_writer import AnswerWriter, Options
 from blockfold._gateway.encoder import checked_answer, failure_of, own_words
-from blockfold._messages.chunk import Chunk
 from blockfold._messages.message import Message, blocks_of, origin_of
 
 

@@ -9,15 +9,15 @@ from typing import Any, Self
 
 import anyio
 
+from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
 from blockfold._decode.engines import SourceDialect, Transforms, engine_for
+from blockfold._errors import BlockfoldError, IdleTimeoutError
 from blockfold._io import unsent
 from blockfold._io.backends import CLOSE_DEADLINE, Watchdog, shielded
 from blockfold._io.closing import Closing, close_generator
 from blockfold._io.intake import GRACE, Intake, NewText, Reading
 from blockfold._io.unsent import log_failure_on_leaving
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import BlockfoldError, IdleTimeoutError
 from blockfold._messages.message import Message
 
 _STEPS_BETWEEN_CHECKPOINTS = 128  # A source that never waits must still let other tasks run.

@@ -5,12 +5,12 @@ from math import inf
 from time import monotonic
 from typing import Any, Self
 
+from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
 from blockfold._decode.engines import SourceDialect, Transforms, engine_for
+from blockfold._errors import IdleTimeoutError
 from blockfold._io import unsent
 from blockfold._io.intake import GRACE, Intake, NewText, Reading
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import IdleTimeoutError
 from blockfold._messages.message import Message
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from traceback import walk_tb
 from typing import Any
 
+from blockfold._errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError
+from blockfold._errors.reports import reported
 from blockfold._io.http_errors import Headers, http_error
-from blockfold._json.reports import reported
-from blockfold._messages.errors import BlockfoldError, MalformedStreamError, ProviderError, TruncatedStreamError
 
 SDK_PACKAGES = (
     *("openai", "anthropic", "google.genai", "botocore", "cohere", "ollama", "mistralai", "huggingface_hub"),
@@ -158,7 +158,7 @@ def _reported(failure: BaseException, has_ended: bool) -> ProviderError | None:
     body = _body(failure)
     if status:
         return http_error(status, body, _headers(failure))
-    return ProviderError(**vars(reported(body))) if body else None
+    return reported(body) if body else None
 
 
 def _status(failure: BaseException) -> int | None:

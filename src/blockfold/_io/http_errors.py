@@ -5,9 +5,9 @@ from math import isfinite
 from time import time
 from typing import Any
 
+from blockfold._errors import ProviderError
+from blockfold._errors.reports import reported
 from blockfold._json import exact_json
-from blockfold._json.reports import reported
-from blockfold._messages.errors import ProviderError
 
 Headers = Mapping[str, str]
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid")
@@ -19,7 +19,7 @@ def http_error(status: int, body: Any, headers: Headers) -> ProviderError:
         body = body.encode(errors="replace")
     if isinstance(body, bytes):
         body = exact_json.loads_or_text(body.removeprefix(b"\xef\xbb\xbf"))
-    error = ProviderError(**vars(reported(body, status)))
+    error = reported(body, status)
     if isinstance(body, str) and body.startswith("<"):
         error.message = "the server answered with an HTML or XML page, which is in .body"
     if status < 400:

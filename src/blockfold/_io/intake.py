@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from blockfold._chunks.chunk import Chunk, fragments_of
 from blockfold._chunks.fragments import streamed_text
 from blockfold._decode.engines import AnyEngine
+from blockfold._errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
 from blockfold._io import failures, unsent
 from blockfold._io.hand_over import Progress, Readable, replay_of
 from blockfold._io.http_errors import add_request_id, http_error
 from blockfold._io.sources import Source, no_source, open_source
 from blockfold._io.timing import Timing
 from blockfold._messages.accumulator import PartialCall
-from blockfold._messages.chunk import Chunk, chunk_of, fragments_of
-from blockfold._messages.errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, chunk_of
 
 GRACE = 2.0  # Seconds to wait for the body to end after the end marker, so that the connection can be used again.
 _MAX_ERROR_BODY = 1 << 20

@@ -2,8 +2,8 @@
 
 from time import perf_counter
 
+from blockfold._chunks.chunk import Chunk, fragments_of
 from blockfold._chunks.fragments import streamed_text
-from blockfold._messages.chunk import Chunk, fragments_of
 
 
 class Timing:

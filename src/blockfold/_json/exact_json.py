@@ -11,8 +11,8 @@ from typing import Any
 
 import orjson
 
+from blockfold._errors import InvalidDataError, LimitError
 from blockfold._json.binary import to_base64
-from blockfold._json.faults import BadData, OverLimit
 
 JSON = dict[str, Any]
 
@@ -75,7 +75,7 @@ def _starts_a_long_number(outline: bytes | bytearray) -> bool:
 def check_values(data: bytes | bytearray, name: str = "the JSON") -> None:
     """Refuse a document of more than `MAX_VALUES` values before it is parsed."""
     if len(data) > MAX_VALUES and _count_marks(data) > MAX_VALUES and count_values(data) > MAX_VALUES:
-        raise OverLimit(f"{name} holds more than {MAX_VALUES:,} values")
+        raise LimitError(f"{name} holds more than {MAX_VALUES:,} values")
 
 
 def _count_marks(data: bytes | bytearray) -> int:
@@ -100,12 +100,12 @@ def loads_or_text(data: bytes) -> Any:
     """An error's body, which need not be JSON."""
     try:
         return clean(loads(data)[0])
-    except (ValueError, OverLimit):
+    except (ValueError, LimitError):
         return data.decode("utf-8-sig", "replace").strip()[:1000]
 
 
-def too_deep() -> OverLimit:
-    return OverLimit(f"the JSON is nested more than {MAX_DEPTH} levels deep")
+def too_deep() -> LimitError:
+    return LimitError(f"the JSON is nested more than {MAX_DEPTH} levels deep")
 
 
 def check_depth(value: Any, limit: int = MAX_DEPTH) -> None:
@@ -139,7 +139,7 @@ def parse_arguments(text: str) -> JSON:
             pass  # The standard library is more lenient, and words the reason.
     try:
         value = parse_strictly(text)
-    except OverLimit as limit:
+    except LimitError as limit:
         raise ValueError(str(limit)) from None
     if not isinstance(value, dict):
         raise ValueError("the top level is not an object")
@@ -178,7 +178,7 @@ def split_documents(text: str) -> list[str]:
         while (start := text.find("{", position)) >= 0 and not text[position:start].strip():
             position = _strict.raw_decode(text, start)[1]
             documents.append(text[start:position])
-    except (ValueError, RecursionError, OverLimit):
+    except (ValueError, RecursionError, LimitError):
         return []
     return [] if text[position:].strip() else documents
 
@@ -242,7 +242,7 @@ def dumps(value: Any) -> str:
     except RecursionError:
         raise too_deep() from None
     except ValueError as error:  # A cycle, or an integer of too many digits.
-        raise BadData(f"it cannot be written as JSON ({error})") from None
+        raise InvalidDataError(f"it cannot be written as JSON ({error})") from None
 
 
 def encode(value: Any) -> bytes:

@@ -9,16 +9,16 @@ Dialects read through these, so that no handler has to catch `KeyError` or `Type
 from collections.abc import Container, Mapping
 from typing import Any
 
+from blockfold._errors import MalformedStreamError
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 _MAX_DIGITS = 18
 
 
-def wrong_type(key: str, value: Any, expected: str) -> Malformed:
-    return Malformed(f"{key!r} is {TYPE_NAMES.get(type(value), 'a number')}, not {expected}")
+def wrong_type(key: str, value: Any, expected: str) -> MalformedStreamError:
+    return MalformedStreamError(f"{key!r} is {TYPE_NAMES.get(type(value), 'a number')}, not {expected}")
 
 
 def text(parent: JSON, key: str) -> str:

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from blockfold._errors import BlockfoldError, InvalidDataError
 from blockfold._json import exact_json
-from blockfold._messages.errors import BlockfoldError, InvalidDataError, public_error
 
 Path = tuple[str | int, ...]
 
@@ -132,7 +132,7 @@ class PartialJSON:
                 state = _IN_STRING
             elif state <= _FIRST_ITEM and char in "{[":
                 if len(path) > exact_json.MAX_DEPTH:
-                    self._error = public_error(exact_json.too_deep())
+                    self._error = exact_json.too_deep()
                     raise self._error
                 opened: Any = {} if char == "{" else []
                 self._put(opened)

@@ -7,9 +7,9 @@ from itertools import chain, filterfalse
 from operator import length_hint
 from typing import Any
 
+from blockfold._errors import InvalidDataError, LimitError, MalformedStreamError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import MAX_VALUES
-from blockfold._json.faults import BadData, Malformed, OverLimit
 
 MAX_CHARACTERS = 64_000_000  # In all keys and strings together.
 MAX_DEPTH = 100
@@ -43,7 +43,7 @@ class Allowance:
             level = list(chain.from_iterable(chain(map(dict.values, objects), arrays)))
             if not level:
                 return
-        raise OverLimit(f"{self._name} is nested more than {MAX_DEPTH} levels deep")
+        raise LimitError(f"{self._name} is nested more than {MAX_DEPTH} levels deep")
 
     def _spend_on_json_text(self, objects: list[dict[str, Any]]) -> None:
         for parent in filterfalse(_JSON_TEXT_FIELDS.isdisjoint, objects):
@@ -61,9 +61,9 @@ class Allowance:
             self._uncounted_length -= len(text)
             self._values -= _values_in_json_text(text)
         if self._values < 0:
-            raise OverLimit(f"{self._name} holds more than {MAX_VALUES:,} values")
+            raise LimitError(f"{self._name} holds more than {MAX_VALUES:,} values")
         if self._characters < 0:
-            raise OverLimit(f"{self._name} holds more than {MAX_CHARACTERS:,} characters")
+            raise LimitError(f"{self._name} holds more than {MAX_CHARACTERS:,} characters")
 
 
 def _by_type(values: list[Any]) -> tuple[list[str], list[dict[str, Any]], list[Sequence[Any]]]:
@@ -95,7 +95,7 @@ def copied(inbound: object, name: str) -> Any:
     try:
         return exact_json.plain(inbound, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except TypeError as error:
-        raise BadData(f"{name} is not JSON: {error}") from None
+        raise InvalidDataError(f"{name} is not JSON: {error}") from None
 
 
 def parsed(
@@ -107,12 +107,12 @@ def parsed(
     """
     data = (text.encode(errors="surrogatepass") if isinstance(text, str) else text).removeprefix(BOM_UTF8)
     if len(data) > MAX_CHARACTERS:
-        raise OverLimit(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
+        raise LimitError(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
     exact_json.check_values(data, name)
     try:
         value, is_suspect = exact_json.loads(data, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except ValueError:
-        raise BadData(f"{name} is not valid JSON") from None
+        raise InvalidDataError(f"{name} is not valid JSON") from None
     (allowance or Allowance(name)).check(value)
     if is_suspect and inspect:
         inspect(value)
@@ -132,23 +132,25 @@ def check_undamaged(fields: dict[str, Any]) -> None:
             waiting += [(f"{place:.200}[{position}]", item) for position, item in enumerate(value)]
         if exact_json.is_damaged([place, value if isinstance(value, (str, int, float)) else None]):
             name = exact_json.mend(str(place))
-            raise BadData(f"{name!r:.300} holds NaN, infinity, a lone surrogate or a number of too many digits")
+            raise InvalidDataError(
+                f"{name!r:.300} holds NaN, infinity, a lone surrogate or a number of too many digits"
+            )
 
 
 def required(parent: dict[str, Any], key: str, kind: type) -> Any:
     value = parent.get(key)
     if type(value) is not kind:
-        raise BadData(f"{key!r} must be {get.TYPE_NAMES[kind]}")
+        raise InvalidDataError(f"{key!r} must be {get.TYPE_NAMES[kind]}")
     return value
 
 
 def objects(items: list[Any], name: str) -> list[dict[str, Any]]:
     """The list, once it is sure to hold only objects, and not too many."""
     if len(items) > MAX_ITEMS:
-        raise OverLimit(f"{name} has more than {MAX_ITEMS:,} items")
+        raise LimitError(f"{name} has more than {MAX_ITEMS:,} items")
     for position, item in enumerate(items):
         if type(item) is not dict:
-            raise BadData(f"{name}[{position}] must be an object")
+            raise InvalidDataError(f"{name}[{position}] must be an object")
     return items
 
 
@@ -175,6 +177,6 @@ class within:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
-        if isinstance(fault, Malformed):
-            raise BadData(f"{self._place}: {fault}") from None
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, MalformedStreamError):
+            raise InvalidDataError(f"{self._place}: {error}") from None

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, TypedDict
 
+from blockfold._chunks.chunk import Chunk, add_chunk
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragments import CLIENT_CALLS, FINISHED_CALL, WITHDRAWN, extras_of
 from blockfold._chunks.rope import Rope
+from blockfold._errors import BlockfoldError
 from blockfold._json.fence import Fence
 from blockfold._json.partial_json import PartialJSON
-from blockfold._messages.chunk import Chunk, add_chunk
-from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message, message_of
 
 

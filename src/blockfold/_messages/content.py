@@ -12,11 +12,11 @@ from blockfold import _dialects
 from blockfold._chunks import ids, make, shapes
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment, is_blank, is_plain, to_block
+from blockfold._chunks.names import DialectName
 from blockfold._contracts.dialect import Dialect
-from blockfold._dialects import DialectName
+from blockfold._errors import MalformedStreamError
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed
 from blockfold._messages import langchain_spellings
 
 _DEEPEST_COPIED = 50
@@ -70,7 +70,7 @@ def snapshot(content: Any, copies: dict[int, Any] | None = None, depth: int = 0)
 def _read_block(entry: JSON, dialect: str | None) -> Content:
     try:
         fragments, spelling = _fragments(entry, dialect)
-    except Malformed:
+    except MalformedStreamError:
         fragments, spelling = [], None
     # A provider's stored call is finished. A stored fragment of a call is not.
     is_finished = entry.get("type") not in tuple(FINISHED_CALL)

@@ -1,25 +1,22 @@
-"""`Message`, and the errors that it raises itself.
-
-Every error carries a `Message`, and a `Message` raises errors, so these share a module. `errors.py` has the rest.
-"""
+"""`Message`: one turn of a conversation, as standard blocks."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from typing import Any, NamedTuple, TypeVar, Unpack, cast, get_args, overload
 
 from blockfold._chunks import own_metadata, shapes, stored
+from blockfold._chunks.chunk import Chunk, trusted_chunk
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, FinishReason, Fragment
+from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, Facts, FinishReason, Fragment
 from blockfold._chunks.fragments import FINISHED_CALL, as_fragment
+from blockfold._chunks.names import DialectName
 from blockfold._chunks.own_metadata import Ending, OwnMetadata
 from blockfold._chunks.stored import MessageRecord, Role
 from blockfold._chunks.typing_aids import Blocks, MessageChanges
-from blockfold._dialects import DialectName
+from blockfold._errors import BlockfoldError, InvalidDataError, TruncatedStreamError
 from blockfold._json import exact_json
-from blockfold._json.faults import BadData, Malformed, OverLimit
 from blockfold._json.fence import json_in
 from blockfold._messages import tool_output
 from blockfold._messages.content import Content, read_content, snapshot
@@ -79,8 +76,7 @@ class Message:
         paused: bool = False,
     ) -> None:
         if str(role).lower() == "tool" and _may_be_data(content, dialect):
-            with data_errors():
-                content = tool_output.as_content(content)
+            content = tool_output.as_content(content)
         if not isinstance(content, (str, list, tuple)):
             raise TypeError(
                 f"content is a string or a list of blocks, not {type(content).__name__}: use json.dumps for data"
@@ -124,8 +120,7 @@ class Message:
 
     def _blocks_and_spelling(self) -> Content:
         if self._read is None:
-            with data_errors():
-                self._read = read_content(self._content, self.dialect)
+            self._read = read_content(self._content, self.dialect)
         return self._read
 
     @property
@@ -195,8 +190,7 @@ class Message:
             error.retryable = False
             raise error
         try:
-            with data_errors():
-                value = json_in(self.text)
+            value = json_in(self.text)
         except ValueError as failure:
             what = "calls a tool, and is no JSON" if self.tool_calls else f"is no JSON ({failure})"
             raise InvalidDataError(f"the answer {what}") from None
@@ -250,8 +244,7 @@ class Message:
             record["spelling"] = spelling
         if self.paused:
             record["paused"] = True
-        with data_errors():
-            return stored.store("message", record, MessageRecord, self._lowest_version())
+        return stored.store("message", record, MessageRecord, self._lowest_version())
 
     def _lowest_version(self) -> int:
         would_seem_paused = self.metadata.get("finish_reason") in PAUSE_WORDS
@@ -262,9 +255,8 @@ class Message:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
-        with data_errors():
-            record: MessageRecord = stored.opened(data, "message", MessageRecord)
-            blocks = list(map(_checked, record["content_blocks"]))
+        record: MessageRecord = stored.opened(data, "message", MessageRecord)
+        blocks = list(map(_checked, record["content_blocks"]))
         content = AlreadyRead(
             record.get("content", blocks), (blocks, cast("DialectName | None", record.get("spelling")))
         )
@@ -337,82 +329,12 @@ def with_own(message: Message, **fields: Unpack[OwnMetadata]) -> Message:
     return marked
 
 
-class BlockfoldError(Exception):
-    """The base of every error that bad input or a failed stream can cause.
-
-    `retryable` says whether making the same request again may help.
-
-    ```pycon
-    >>> try:
-    ...     stream_sync([b'data: {"choices": [{"delta": {"content": "At no"}}]}\\n\\n']).collect()
-    ... except BlockfoldError as error:
-    ...     print(error.partial.text, error.retryable)
-    At no True
-
-    ```
-    """
-
-    __module__ = "blockfold"
-
-    retryable: bool = False
-    _partial: Message | None = None
-
-    @property
-    def partial(self) -> Message:
-        """Everything that arrived before the failure. It is an empty message if nothing did."""
-        return self._partial or message_of(Fold())
-
-    @partial.setter
-    def partial(self, message: Message) -> None:
-        self._partial = message
-
-    def __str__(self) -> str:
-        cause = super().__str__()
-        return cause if self._partial is None else f"{cause}; what arrived is in .partial"
+def chunk_of(message: Message, step: int = 0) -> Chunk:
+    """A whole message as one chunk, in which every block has finished."""
+    blocks: list[Fragment] = [block | {"index": index} for index, block in enumerate(blocks_of(message))]
+    facts = {name: getattr(message, name) for name in Facts.__annotations__} | {"dialect": origin_of(message)}
+    return trusted_chunk(blocks, blocks, cast(Facts, facts), message.metadata, message.warnings, step)
 
 
-class TruncatedStreamError(BlockfoldError):
-    """The input ended, or the connection failed, before the provider had ended the answer."""
-
-    __module__ = "blockfold"
-
-    retryable = True
-
-
-class MalformedStreamError(BlockfoldError):
-    """The input is not what its format requires."""
-
-    __module__ = "blockfold"
-
-
-class InvalidDataError(MalformedStreamError, ValueError):
-    """Data that the caller gave is bad, such as a stored message or JSON text. `position` is set for the latter."""
-
-    __module__ = "blockfold"
-
-    position: int | None = None
-
-
-class LimitError(BlockfoldError):
-    """The input is past a stated limit. `is_about_request` says that a client posted it, and no provider sent it."""
-
-    __module__ = "blockfold"
-
-    is_about_request: bool = False
-
-
-def data_error(fault: Malformed | OverLimit) -> BlockfoldError:
-    if isinstance(fault, BadData):
-        return InvalidDataError(str(fault))
-    if isinstance(fault, Malformed):
-        return MalformedStreamError(str(fault))
-    return LimitError(str(fault))
-
-
-@contextmanager
-def data_errors() -> Iterator[None]:
-    """Raises the faults of bad data as public errors."""
-    try:
-        yield
-    except (Malformed, OverLimit) as fault:
-        raise data_error(fault) from None
+def failed_result(call_id: str | None, reason: str) -> Message:
+    return Message(reason, "tool", tool_call_id=call_id or "", is_error=True)

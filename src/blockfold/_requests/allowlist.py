@@ -25,9 +25,9 @@ from blockfold._chunks.fragments import (
 )
 from blockfold._chunks.marks import DECLARED
 from blockfold._contracts.api import Allowlist
+from blockfold._errors import InvalidDataError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 from blockfold._json.urls import is_web_url
 from blockfold.blocks import KNOWN_BLOCK_TYPES
 
@@ -109,13 +109,13 @@ def _without_private_files(value: Any) -> Any:
 def checked_block(block: object, dialect: str | None) -> Fragment:
     """A block that has come back, as part of an answer of that dialect."""
     if not isinstance(block, dict) or not shapes.is_block(block):
-        raise BadData("an echoed block is damaged")
+        raise InvalidDataError("an echoed block is damaged")
     fragment = as_fragment(block)
     is_known = fragment["type"] in KNOWN_BLOCK_TYPES and fragment["type"] not in FINISHED_CALL
     if not is_known or allowed_block(fragment, dialect) != fragment:
-        raise BadData(f"an echoed {fragment['type']} block holds what no answer does")
+        raise InvalidDataError(f"an echoed {fragment['type']} block holds what no answer does")
     if fragment["type"] in ("tool_call", "server_tool_call") and not (fragment["id"] and fragment["name"]):
-        raise BadData("an echoed call has no id or no name")
+        raise InvalidDataError("an echoed call has no id or no name")
     return fragment
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._contracts.settings import Tool, function_tool
+from blockfold._errors import InvalidDataError
 from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 _SCHEMA_KEYS = ("parameters", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
@@ -37,7 +37,7 @@ def _with_schemas(value: Any) -> Any:
 
 def definitions_of(tools: object) -> list[JSON]:
     if isinstance(tools, (Mapping, str)) or not isinstance(tools, Iterable):
-        raise BadData("'tools' must be a list")
+        raise InvalidDataError("'tools' must be a list")
     listed = [_model_as_tool(tool) if is_model(tool) else tool for tool in tools]
     definitions: list[JSON] = as_json(listed, "tools")
     return definitions

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from blockfold._json.faults import BadData
+from blockfold._errors import InvalidDataError
 from blockfold._messages.message import Message
 from blockfold._requests.inbound import from_request
 
@@ -25,7 +25,9 @@ def _as_message(given: object) -> Message:
     if "version" in given and "content_blocks" in given:
         return Message.from_dict(dict(given))
     if "role" not in given or not ("content" in given or "tool_calls" in given):
-        raise BadData(f"a message that is a dict needs 'role' and 'content', and this one has {list(given)!r:.100}")
+        raise InvalidDataError(
+            f"a message that is a dict needs 'role' and 'content', and this one has {list(given)!r:.100}"
+        )
     said = {key: value for key, value in given.items() if value is not None}
     if said["role"] == "assistant" and not _PLAIN_KEYS.issuperset(said):  # It has the chat API's calls or reasoning.
         answers = from_request({"messages": [said]}, "openai-chat")

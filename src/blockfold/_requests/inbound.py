@@ -7,16 +7,16 @@ from typing import Any, cast
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, extras_of
 from blockfold._chunks.marks import DECLARED
+from blockfold._chunks.names import DialectName, TargetName
 from blockfold._chunks.stored import Role
 from blockfold._contracts.inbound import InboundMessage
 from blockfold._decode.decoder import normalize
-from blockfold._dialects import DialectName, TargetName, served_named
+from blockfold._dialects import served_named
+from blockfold._errors import BlockfoldError, InvalidDataError, LimitError, cause_of, request_errors
 from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 from blockfold._json.urls import is_web_url
 from blockfold._messages.content import read_json
-from blockfold._messages.errors import BlockfoldError, LimitError, cause_of, request_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of
 from blockfold._requests.allowlist import allowed_metadata
 from blockfold._requests.pairing import as_user_message, is_paired, with_results_in_place
@@ -58,7 +58,7 @@ def opened(body: Any, inspect: Callable[[JSON], None] = lambda _: None) -> tuple
 
 def _as_object(request: Any) -> JSON:
     if not isinstance(request, dict):
-        raise BadData(f"the request must be a JSON object, not {type(request).__name__}")
+        raise InvalidDataError(f"the request must be a JSON object, not {type(request).__name__}")
     return request
 
 
@@ -114,7 +114,7 @@ class _History:
         except LimitError:
             raise
         except BlockfoldError as error:
-            raise BadData(cause_of(error).removeprefix("event 1: ")) from None
+            raise InvalidDataError(cause_of(error).removeprefix("event 1: ")) from None
         blocks = blocks_of(answer)
         texts = [block for block in blocks if block["type"] == "text"]
         if texts and inbound.text_extras:
@@ -125,7 +125,7 @@ class _History:
         """A provider would fetch another cloud's URL with the server's own rights."""
         url = block.get("url") if block["type"] in MEDIA_TYPES else None
         if url is not None and not is_web_url(url) and not url.startswith(self._url_prefixes):
-            raise BadData("a file's URL must be http, https or data")
+            raise InvalidDataError("a file's URL must be http, https or data")
 
     def _expect_results(self, blocks: list[Fragment]) -> None:
         self._calls_by_name, self._open_ids = {}, {}

@@ -8,15 +8,14 @@ from blockfold import _dialects
 from blockfold._chunks import ids, make
 from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, is_plain, streamed_text, without
+from blockfold._chunks.names import DialectName
 from blockfold._contracts import servers
 from blockfold._contracts.api import Api
 from blockfold._contracts.dialect import Dialect
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._contracts.servers import ServerName
-from blockfold._dialects import DialectName
 from blockfold._json import binary, exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import public_errors
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._requests.call_ids import CallIds
 from blockfold._requests.pairing import (
@@ -59,8 +58,7 @@ def to_request(
     ```
     """
     api = _dialects.api_named(dialect)
-    with public_errors():
-        return history_fields(messages, Target(api.name, servers.named(server), sdk, system_in_place))
+    return history_fields(messages, Target(api.name, servers.named(server), sdk, system_in_place))
 
 
 def history_fields(messages: Iterable[Message], target: Target, is_whole: bool = False) -> JSON:

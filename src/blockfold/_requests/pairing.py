@@ -12,9 +12,8 @@ from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
 from blockfold._contracts.dialect import Dialect, ToolResult
-from blockfold._json.faults import Malformed
-from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of
-from blockfold._runs.transcript import failed_result
+from blockfold._errors import MalformedStreamError
+from blockfold._messages.message import AlreadyRead, Message, blocks_of, failed_result, origin_of
 
 _NO_RESULT = "The call gave no result."
 _BY_ORDER = ""  # Gemini's own results may have no id.
@@ -96,7 +95,7 @@ def native_result(block: Fragment, source: Dialect) -> ToolResult | None:
     """A result that stands among a message's blocks, in that dialect's own spelling."""
     try:
         result = source.read_result(block["value"]) if block["type"] == "non_standard" else None
-    except Malformed:
+    except MalformedStreamError:
         return None
     return result if result and isinstance(result.content, (str, list)) else None
 

@@ -10,17 +10,16 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 from blockfold import _dialects
+from blockfold._chunks.names import DialectName, TargetName
 from blockfold._contracts import servers
 from blockfold._contracts.outbound import Target
 from blockfold._contracts.servers import ServerName
 from blockfold._contracts.settings import CHECKS, MODES, TEXT, Effort, Settings, checked
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
-from blockfold._dialects import DialectName, TargetName
+from blockfold._errors import InvalidDataError, request_errors
 from blockfold._io.asynchronous import Stream, stream
 from blockfold._io.blocking import SyncStream, stream_sync
 from blockfold._json import untrusted
-from blockfold._json.faults import BadData
-from blockfold._messages.errors import public_errors, request_errors
 from blockfold._messages.message import Message
 from blockfold._requests.definitions import as_json, definitions_of, is_model, tools_in
 from blockfold._requests.given_messages import GivenMessages, messages_in
@@ -121,9 +120,8 @@ class Request:
         self._hold(Contents((), {}, [], None), {name: arguments[name] for name in _ARGUMENTS})
 
     def _hold(self, contents: Contents, changes: dict[str, Any]) -> None:
-        with public_errors():
-            contents = _changed(contents, changes)
-            _check_choice(contents)
+        contents = _changed(contents, changes)
+        _check_choice(contents)
         shown = {name: contents.settings.get(name) for name in _ARGUMENTS}
         shown |= {name: tuple(contents.settings.get(name, ())) for name in ("stop", "allowed_tools")}
         shown |= {"messages": contents.messages, "system": contents.system}
@@ -191,8 +189,7 @@ class Request:
 
     def _translator(self, dialect: DialectName, server: ServerName | None, sdk: bool, in_place: bool) -> Translator:
         target = Target(_dialects.api_named(dialect).name, servers.named(server), sdk, in_place)
-        with public_errors():
-            return Translator(self._contents, target, server and server.strip().lower())
+        return Translator(self._contents, target, server and server.strip().lower())
 
     def send(
         self,
@@ -289,7 +286,7 @@ def _name_of(schema: Any) -> str | None:
     if is_model(schema):
         return str(schema.__name__)
     if schema is not None and not isinstance(schema, Mapping):
-        raise BadData("'schema' must be a JSON Schema or a Pydantic class")
+        raise InvalidDataError("'schema' must be a JSON Schema or a Pydantic class")
     return None
 
 
@@ -297,7 +294,9 @@ def _check_choice(contents: Contents) -> None:
     declared = {tool.name for tool in contents.tools}
     for name in contents.settings.get("allowed_tools", ()):
         if name not in declared:
-            raise BadData(f"{_field_of_choice(contents)!r} names the tool {name!r:.100}, which is not declared")
+            raise InvalidDataError(
+                f"{_field_of_choice(contents)!r} names the tool {name!r:.100}, which is not declared"
+            )
 
 
 def _field_of_choice(contents: Contents) -> str:

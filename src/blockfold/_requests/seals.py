@@ -20,9 +20,9 @@ from blockfold._chunks.fragments import (
     without,
 )
 from blockfold._chunks.marks import seal_mark
+from blockfold._errors import InvalidDataError, LimitError, MalformedStreamError
 from blockfold._json import binary, exact_json, get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData, Malformed, OverLimit
 from blockfold._requests.allowlist import allowed_block, checked_block, checked_facts, checksum
 
 MAX_SEAL = 2_000_000  # Bytes, unpacked.
@@ -86,14 +86,14 @@ class Opener:
                 entries |= {get.count(entry, "index"): entry for entry in self._entries_of(record)}
             facts = checked_facts(record)
             return _merged([entries[index] for index in sorted(entries)], blocks, facts["dialect"]), facts
-        except (Malformed, ValueError, zlib.error):
+        except (MalformedStreamError, ValueError, zlib.error):
             return None
 
     def _entries_of(self, record: JSON) -> list[JSON]:
         entries = get.objs(record, "blocks")
         self._room_for_blocks -= len(entries)
         if self._room_for_blocks < 0:
-            raise OverLimit(f"the seals hold more than {MAX_SEALED_BLOCKS:,} blocks")
+            raise LimitError(f"the seals hold more than {MAX_SEALED_BLOCKS:,} blocks")
         return entries
 
     def _unpacked(self, seal: str) -> JSON:
@@ -101,11 +101,11 @@ class Opener:
         inflater = zlib.decompressobj()
         data = inflater.decompress(binary.from_base64(seal[len(seal_mark(False)) :]), limit + 1)
         if len(data) > limit:
-            raise OverLimit(f"a seal unpacks to more than {MAX_SEAL:,} bytes, or all of them to {MAX_SEALS:,}")
+            raise LimitError(f"a seal unpacks to more than {MAX_SEAL:,} bytes, or all of them to {MAX_SEALS:,}")
         self._room -= len(data)
         record = untrusted.parsed(data, "a seal", self._allowance)
         if not inflater.eof or not isinstance(record, dict):
-            raise BadData("the seal is damaged")
+            raise InvalidDataError("the seal is damaged")
         return record
 
 

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from blockfold._contracts.servers import ServerName
+from blockfold._errors import BlockfoldError
 from blockfold._io.intake import Reading, engine_of
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import BlockfoldError
 from blockfold._requests.translation import Translator
 from blockfold._transforms.descriptions import Markup, Transform, for_request
 

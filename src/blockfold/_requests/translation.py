@@ -11,9 +11,9 @@ from blockfold._contracts.settings import Settings, Tool
 from blockfold._contracts.settings_format import SettingsFormat
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._errors import UnsupportedContentError
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Unsupported
 from blockfold._messages.message import Message, blocks_of
 from blockfold._requests.outbound import history_fields
 from blockfold._requests.tool_names import ToolNames
@@ -112,7 +112,9 @@ class Translator:
         """The schema goes as that of a tool which the model must call. `restore` makes text of the call."""
         schema = settings.pop("schema")
         if not schemas.is_object(schema) and "$ref" not in schema:
-            raise Unsupported(f"{self._target.dialect} can take this answer's schema only if it is that of an object")
+            raise UnsupportedContentError(
+                f"{self._target.dialect} can take this answer's schema only if it is that of an object"
+            )
         self._answer_tool = self._names.unused("final_answer")
         tool = Tool("function", self._answer_tool, settings.pop("schema_description", _ANSWER), schema)
         mode, allowed = settings.get("tool_choice"), settings.get("allowed_tools")

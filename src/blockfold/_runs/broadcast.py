@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast,
 
 import anyio
 
+from blockfold._chunks.chunk import Chunk
+from blockfold._errors import BlockfoldError, TruncatedStreamError, cause_of
 from blockfold._io.asynchronous import Stream, stream
 from blockfold._io.backends import CLOSE_DEADLINE, spawn
 from blockfold._io.hand_over import Progress, Readable, items_of, replay_of
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import BlockfoldError, TruncatedStreamError, cause_of
 from blockfold._messages.message import Message
 from blockfold._runs import cursors
 from blockfold._runs.enclosing import is_inside

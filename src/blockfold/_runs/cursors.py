@@ -13,7 +13,7 @@ one, plus 10**12 times the lead of the later. Mostly there is no lead, and a cur
 from collections.abc import Iterable
 from itertools import groupby
 
-from blockfold._messages.chunk import Chunk, total
+from blockfold._chunks.chunk import Chunk, total
 from blockfold._runs.items import RunItem, nested_step, nested_total
 
 Placed = tuple[RunItem, int]  # An item, and the position or cursor after it.

@@ -8,7 +8,6 @@ from typing import Any
 from blockfold._chunks import stored
 from blockfold._chunks.stored import DataRecord
 from blockfold._json import exact_json
-from blockfold._messages.errors import public_errors
 
 
 class Data:
@@ -32,8 +31,7 @@ class Data:
         if not isinstance(name, str) or not name or not isinstance(id, (str, type(None))):
             raise ValueError("name is a string that is not empty, and id is a string or None")
         self.name = name
-        with public_errors():
-            self.value = exact_json.plain(value)
+        self.value = exact_json.plain(value)
         self.id = id
         self.transient = bool(transient)
 
@@ -51,14 +49,12 @@ class Data:
         record = DataRecord(name=self.name, value=self.value, id=self.id)
         if self.transient:
             record["transient"] = True
-        with public_errors():
-            return stored.store("data", record, DataRecord, version=4 if self.transient else 2)
+        return stored.store("data", record, DataRecord, version=4 if self.transient else 2)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Data:
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
-        with public_errors():
-            record: DataRecord = stored.opened(data, "data", DataRecord)
-            if not record["name"]:
-                raise stored.damaged("data", "its name is empty")
+        record: DataRecord = stored.opened(data, "data", DataRecord)
+        if not record["name"]:
+            raise stored.damaged("data", "its name is empty")
         return cls(**record)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from blockfold._chunks import shapes, stored
+from blockfold._chunks.chunk import Chunk, total
 from blockfold._chunks.stored import DiscardRecord
-from blockfold._messages.chunk import Chunk, total
-from blockfold._messages.errors import public_errors
 from blockfold._messages.message import Message
 from blockfold._runs.data import Data
 
@@ -35,14 +34,12 @@ class Discard:
 
     def to_dict(self) -> dict[str, Any]:
         """As plain JSON data, with a format version."""
-        with public_errors():
-            return stored.store("discard", DiscardRecord(step=self.step), DiscardRecord, version=3)
+        return stored.store("discard", DiscardRecord(step=self.step), DiscardRecord, version=3)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Discard":
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
-        with public_errors():
-            return cls(**stored.opened(data, "discard", DiscardRecord))
+        return cls(**stored.opened(data, "discard", DiscardRecord))
 
 
 @dataclass(frozen=True)
@@ -70,9 +67,8 @@ class Nested:
     def from_dict(cls, data: Mapping[str, Any]) -> "Nested":
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
         within = data.get("within") if isinstance(data, dict) else None
-        with public_errors():
-            if not within or not shapes.fits(within, list[str]):
-                raise stored.damaged("nested item", "it has no list of call ids in 'within'")
+        if not within or not shapes.fits(within, list[str]):
+            raise stored.damaged("nested item", "it has no list of call ids in 'within'")
         return cls(tuple(within), _own_item_of({key: value for key, value in data.items() if key != "within"}))
 
 

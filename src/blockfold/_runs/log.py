@@ -7,8 +7,8 @@ from typing import Protocol
 
 import anyio
 
+from blockfold._chunks.chunk import Chunk, Delta, as_delta, delta
 from blockfold._chunks.rope import Rope
-from blockfold._messages.chunk import Chunk, Delta, as_delta, delta
 from blockfold._runs.cursors import Placed, catch_up, split
 from blockfold._runs.items import RunItem
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import anyio
 
+from blockfold._chunks.chunk import Chunk, in_step
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.own_metadata import Ending
 from blockfold._io.asynchronous import Stream
@@ -15,7 +16,6 @@ from blockfold._io.backends import shielded, spawn
 from blockfold._io.closing import Closing
 from blockfold._io.hand_over import Progress, replay_of
 from blockfold._io.intake import engine_of
-from blockfold._messages.chunk import Chunk, in_step
 from blockfold._messages.message import Message
 from blockfold._runs.data import Data
 from blockfold._runs.enclosing import ENCLOSURE, EnclosingRun, Enclosure, NeedsApproval, is_inside, parent_run

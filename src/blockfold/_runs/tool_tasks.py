@@ -14,16 +14,16 @@ from typing import Any, NamedTuple, Protocol
 import anyio
 
 from blockfold._chunks import make
+from blockfold._errors import BlockfoldError, cause_of, kind_of
 from blockfold._io.asynchronous import Stream
 from blockfold._io.backends import CLOSE_DEADLINE, spawn
 from blockfold._io.hand_over import items_of
 from blockfold._messages import tool_output
-from blockfold._messages.errors import BlockfoldError, cause_of, kind_of, public_errors
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, failed_result
 from blockfold._runs.enclosing import ENCLOSURE, Enclosure
 from blockfold._runs.items import Nested, RunItem, nested_step, nested_total, under
 from blockfold._runs.tools import Tools, Work, calls_of, close_work, take_jobs
-from blockfold._runs.transcript import FAILED, NEEDS_APPROVAL, STOPPED, Transcript, failed_result
+from blockfold._runs.transcript import FAILED, NEEDS_APPROVAL, STOPPED, Transcript
 
 _NO_ANSWER = "The tool ended before it had a whole answer."
 _SHARED_ID = "The call was not run, because a later call has the same id."
@@ -127,8 +127,7 @@ class ToolTasks:
         if isinstance(given, AsyncIterable):  # The coroutine has only sent the request.
             return await self._read(call_id, given)
         if not isinstance(given, Message):
-            with public_errors():
-                return Message(tool_output.as_content(given), "tool", tool_call_id=call_id)
+            return Message(tool_output.as_content(given), "tool", tool_call_id=call_id)
         if given.role == "tool":
             return given.replace(tool_call_id=call_id)
         if given.role == "assistant":  # A sub-agent's whole answer, whose tokens count.

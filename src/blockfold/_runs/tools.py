@@ -16,9 +16,8 @@ import anyio
 from blockfold._io import unsent
 from blockfold._io.closing import close_when_dropped
 from blockfold._io.hand_over import replay_of
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, failed_result
 from blockfold._runs.enclosing import ENCLOSURE
-from blockfold._runs.transcript import failed_result
 from blockfold.blocks import InvalidToolCall, ToolCall
 
 Work = Awaitable[Any] | AsyncIterable[Any]

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 
+from blockfold._chunks.chunk import Chunk, add_chunk
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.own_metadata import Ending
 from blockfold._chunks.usage import summed
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._messages.chunk import Chunk, add_chunk
-from blockfold._messages.message import Message, message_of, own_of, with_own
+from blockfold._messages.message import Message, failed_result, message_of, own_of, with_own
 from blockfold._runs.data import Data
 from blockfold._runs.items import Discard, Nested, RunItem
 from blockfold.blocks import UsageMetadata
@@ -284,10 +284,6 @@ def stored_data(message: Message, is_before: bool) -> list[Data]:
     """The `Data` that came directly before or after a stored message. A live one has none."""
     own = own_of(message)
     return list(map(Data.from_dict, own.get("data_before", ()) if is_before else own.get("data_after", ())))
-
-
-def failed_result(call_id: str | None, reason: str) -> Message:
-    return Message(reason, "tool", tool_call_id=call_id or "", is_error=True)
 
 
 def nested_messages(result: Message) -> list[Message]:

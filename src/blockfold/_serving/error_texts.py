@@ -3,8 +3,7 @@
 Those words may name the account, quote its key, or quote text that a transform has hidden.
 """
 
-from blockfold._json.error_kinds import ErrorKind
-from blockfold._messages.errors import (
+from blockfold._errors import (
     BlockfoldError,
     IdleTimeoutError,
     InvalidDataError,
@@ -13,6 +12,7 @@ from blockfold._messages.errors import (
     TruncatedStreamError,
     UnsupportedContentError,
 )
+from blockfold._errors.kinds import ErrorKind
 
 _BY_KIND: dict[ErrorKind, str] = {
     "context_overflow": "The conversation is too long for the model. Start a new one, or shorten it.",

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import anyio
 
+from blockfold._chunks.chunk import Chunk
+from blockfold._errors import BlockfoldError
 from blockfold._io.asynchronous import Stream, stream
 from blockfold._io.closing import close_when_dropped
 from blockfold._io.hand_over import replay_of
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
 from blockfold._runs.broadcast import Broadcast, Subscription, private_broadcast, take_ownership, was_stopped
 from blockfold._runs.items import RunItem

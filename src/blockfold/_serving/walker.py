@@ -9,6 +9,7 @@ from heapq import heappop, heappush
 from math import inf
 
 from blockfold._chunks import make
+from blockfold._chunks.chunk import Chunk, Delta, add_chunk
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import (
@@ -23,7 +24,6 @@ from blockfold._chunks.fragments import (
     without,
 )
 from blockfold._chunks.rope import Rope
-from blockfold._messages.chunk import Chunk, Delta, add_chunk
 from blockfold._serving.listener import Call, Listener, Part
 
 _WHOLE_CALLS = ("tool_call", "server_tool_call", "invalid_tool_call")

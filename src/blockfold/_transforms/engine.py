@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import Engine
 from blockfold._decode.fast_path import FastPath
-from blockfold._json.faults import Fault
+from blockfold._errors import BlockfoldError, LimitError, ProviderError
 from blockfold._messages.accumulator import LiveValues
-from blockfold._messages.chunk import Chunk
-from blockfold._messages.errors import BlockfoldError, ProviderError, public_error
 from blockfold._messages.message import Message, message_of
 from blockfold._transforms.descriptions import stages_of
 
@@ -70,8 +69,8 @@ class TransformedEngine:
                     chunks += stage.feed(chunk)
                 if engine.is_over:
                     chunks += stage.close()
-            except Fault as fault:
-                engine.fail(public_error(fault))
+            except LimitError as error:  # Only `Markup` fails by itself.
+                engine.fail(error)
                 chunks += stage.give_up()
             except BaseException:  # From the user's own code. What the stages still hold has not been through it.
                 self._stages = []

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 
-from blockfold._accumulate.outbox import Outbox
+from blockfold._accumulate.outbox import Outbox, chunks_in
+from blockfold._chunks.chunk import Chunk, Delta, finished_in, fragments_of
 from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS
+from blockfold._errors import ProviderError, withhold_words
 from blockfold._json.exact_json import JSON
-from blockfold._messages.chunk import Chunk, Delta, chunks_in, finished_in, fragments_of
-from blockfold._messages.errors import ProviderError, withhold_words
 from blockfold._transforms.hiding import split_metadata
 from blockfold._transforms.routes import DeadEnd, Passage, Route
 

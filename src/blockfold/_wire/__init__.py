@@ -1,6 +1,6 @@
 """Bytes to events. Nothing here knows a provider; the framing is told from the first bytes."""
 
-from blockfold._json.faults import Malformed
+from blockfold._errors import MalformedStreamError
 from blockfold._wire.aws import AwsFrames, starts_frame
 from blockfold._wire.framing import Framing, Payload
 from blockfold._wire.json_values import JsonValues
@@ -68,7 +68,7 @@ class AutoFraming(Framing):
         else:
             for start, complaint in _NOT_AN_ANSWER.items():
                 if text.startswith(start):
-                    return [Malformed(complaint)]
+                    return [MalformedStreamError(complaint)]
             self._framing = ServerSentEvents()
         self._head = b""
         # From now on, a read goes straight to the framing, which saves a call for each.

@@ -3,9 +3,9 @@
 from binascii import a2b_base64, crc32
 from struct import Struct
 
+from blockfold._errors import LimitError, MalformedStreamError
+from blockfold._errors.reports import reported
 from blockfold._json import exact_json
-from blockfold._json.faults import Malformed, OverLimit
-from blockfold._json.reports import reported
 from blockfold._wire.framing import Framing, Payload
 
 _PRELUDE = Struct(">III")  # The frame's length, its headers' length, and the CRC of those two.
@@ -47,17 +47,17 @@ class AwsFrames(Framing):
         while size - at >= _PRELUDE.size:
             length, headers_length, prelude_crc = _PRELUDE.unpack_from(data, at)
             if crc32(data[at : at + 8]) != prelude_crc:
-                return [*payloads, Malformed("the AWS frame's prelude fails its CRC check")]
+                return [*payloads, MalformedStreamError("the AWS frame's prelude fails its CRC check")]
             if length > _MAX_FRAME:
-                return [*payloads, OverLimit(f"the AWS frame claims {length} bytes, and the limit is {_MAX_FRAME}")]
+                return [*payloads, LimitError(f"the AWS frame claims {length} bytes, and the limit is {_MAX_FRAME}")]
             if length < _OVERHEAD + headers_length:
-                return [*payloads, Malformed("the AWS frame is shorter than its own headers")]
+                return [*payloads, MalformedStreamError("the AWS frame is shorter than its own headers")]
             if length > size - at:
                 self._needed = length
                 break
             body_start, body_end = at + _PRELUDE.size + headers_length, at + length - _CHECKSUM.size
             if crc32(data[at:body_end]) != _CHECKSUM.unpack_from(data, body_end)[0]:
-                return [*payloads, Malformed("the AWS frame fails its CRC check")]
+                return [*payloads, MalformedStreamError("the AWS frame fails its CRC check")]
             headers, body = data[at + _PRELUDE.size : body_start], data[body_start:body_end]
             if headers == self._last_headers and body:  # The same type of event as the last.
                 payloads.append(self._opening + body + b"}")
@@ -76,7 +76,7 @@ class AwsFrames(Framing):
     def _unwrap(self, raw_headers: bytes, body: bytes) -> Payload:
         headers = _parse_headers(raw_headers)
         if headers is None:
-            return Malformed("the AWS frame's headers cannot be read")
+            return MalformedStreamError("the AWS frame's headers cannot be read")
         if headers.get(":message-type") in ("exception", "error"):
             detail = exact_json.loads_or_text(body) or headers.get(":error-message")
             return reported({"code": headers.get(":exception-type") or headers.get(":error-code"), "error": detail})
@@ -85,7 +85,7 @@ class AwsFrames(Framing):
             try:
                 return a2b_base64(exact_json.loads_fast(body)["bytes"], strict_mode=True)
             except (ValueError, LookupError, TypeError):
-                return Malformed("the AWS chunk holds no base64 'bytes'")
+                return MalformedStreamError("the AWS chunk holds no base64 'bytes'")
         self._last_headers, self._opening = raw_headers, b"{" + exact_json.encode(kind) + b":"
         return self._opening + (body or b"{}") + b"}"
 

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 
-from blockfold._json.faults import Fault
+from blockfold._errors import BlockfoldError
 
 # An event's JSON text. A failure takes its place in line, so that the events before it are not lost.
 # A large event may be a bytearray, which its reader empties to free the memory early.
-Payload = bytes | bytearray | Fault
+Payload = bytes | bytearray | BlockfoldError
 
 
 class Framing(ABC):

@@ -5,8 +5,8 @@ It starts by following braces, which is right for all three. Once an object has 
 
 import re
 
+from blockfold._errors import MalformedStreamError
 from blockfold._json.braces import Braces
-from blockfold._json.faults import Malformed
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _OPEN = b"\n{"
@@ -64,7 +64,7 @@ class JsonValues(Framing):
                 if at == len(data):
                     break
                 if data[at] != _OPEN:
-                    return [*payloads, Malformed(f"expected a JSON object, not {data[at : at + 1]!r}")]
+                    return [*payloads, MalformedStreamError(f"expected a JSON object, not {data[at : at + 1]!r}")]
                 if self._seen_object:
                     self._may_be_lines = False
             end = self._braces.find_end(masked, at)

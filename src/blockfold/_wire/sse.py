@@ -6,9 +6,9 @@ other event goes through `_parse`, line by line.
 
 import re
 
+from blockfold._errors import MalformedStreamError
+from blockfold._errors.reports import reported
 from blockfold._json import exact_json
-from blockfold._json.faults import Malformed
-from blockfold._json.reports import reported
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"
@@ -94,7 +94,7 @@ class ServerSentEvents(Framing):
             return [], b""
         tail = bytes(self._buffer)
         if _LF not in tail and _RUN_TOGETHER(tail):
-            return [Malformed(_LOST_LINE_ENDS)], b""
+            return [MalformedStreamError(_LOST_LINE_ENDS)], b""
         payloads = self._parse(tail)
         last = payloads[-1] if payloads else None
         return (payloads[:-1], last) if isinstance(last, bytes) else (payloads, b"")

@@ -5,13 +5,13 @@ from typing import Any, cast
 
 from langchain_core import messages as lc
 
+from blockfold._chunks.chunk import Chunk, add_chunk, finished_in, fragments_of
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, is_blank, streamed_text
 from blockfold._io.hand_over import items_of, replay_of
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._messages.chunk import Chunk, add_chunk, finished_in, fragments_of
 from blockfold._messages.message import message_of
 from blockfold.langchain._messages import call_fields, copied, response_metadata
 

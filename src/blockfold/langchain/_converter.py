@@ -10,12 +10,12 @@ from langchain_core import messages as lc
 from langchain_core.messages.ai import add_ai_message_chunks
 
 from blockfold._chunks import make
+from blockfold._chunks.chunk import Chunk, add_chunk
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, delta_fragment, streamed_text, with_text
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._messages.chunk import Chunk, add_chunk
 from blockfold._messages.message import blocks_of, origin_of
 from blockfold.langchain._messages import from_langchain
 

@@ -6,11 +6,10 @@ from typing import Any, cast, get_args
 from langchain_core import messages as lc
 
 from blockfold._chunks.fragment_types import CUT_SHORT, PAUSE_WORDS, FinishReason
+from blockfold._chunks.names import DialectName
 from blockfold._chunks.stored import Role
-from blockfold._dialects import DialectName
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import public_errors
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, origin_of, spelling_of
 from blockfold.langchain import _spelling
 
@@ -174,5 +173,4 @@ def _unrepaired_calls(message: lc.AIMessage, is_clean: bool) -> list[JSON]:
 
 def copied(value: Any) -> Any:
     """LangChain changes its messages in place, so it shares nothing with ours."""
-    with public_errors():
-        return exact_json.plain(value)
+    return exact_json.plain(value)

@@ -9,10 +9,10 @@ from typing import Any
 import anyio
 from langchain_core import messages as lc
 
+from blockfold._chunks.chunk import Chunk
+from blockfold._errors import TruncatedStreamError
 from blockfold._io.asynchronous import Stream, stream
-from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.errors import TruncatedStreamError
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.data import Data
 from blockfold._runs.items import Discard
 from blockfold._runs.loops import close_unread

@@ -3,11 +3,11 @@
 from typing import Any
 
 from blockfold import _dialects
+from blockfold._errors import kind_of
 from blockfold._io.asynchronous import Stream
 from blockfold._io.blocking import SyncStream
 from blockfold._io.intake import engine_of
 from blockfold._json import exact_json, get
-from blockfold._messages.errors import kind_of
 from blockfold._messages.message import Message, blocks_of
 from blockfold.otel._parts import part_of
 

@@ -9,20 +9,13 @@ from typing import Any, NamedTuple
 import anyio
 import redis
 
+from blockfold import _errors
 from blockfold._chunks import stored
 from blockfold._chunks.own_metadata import Ending
 from blockfold._chunks.stored import EndRecord
+from blockfold._errors import BlockfoldError, ProviderError, TruncatedStreamError, cause_of
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._messages import errors
-from blockfold._messages.errors import (
-    BlockfoldError,
-    ProviderError,
-    TruncatedStreamError,
-    cause_of,
-    public_error,
-    public_errors,
-)
 from blockfold.redis._exchange import Command, Exchange, exchange_of
 
 _LONGEST_PAUSE = 0.25  # Seconds.
@@ -105,7 +98,7 @@ def open_entry(entry: tuple[Any, dict[Any, Any]]) -> Entry:
     entry_id, *values = (part.encode() if isinstance(part, str) else part for part in (entry[0], *entry[1].values()))
     record = exact_json.loads_or_text(values[-1])
     if not isinstance(record, dict):
-        raise public_error(stored.damaged("chunk", "the log entry is not a JSON object"))
+        raise stored.damaged("chunk", "the log entry is not a JSON object")
     producer = values[0].decode(errors="replace") if len(values) > 1 else ""
     return Entry(int(entry_id.partition(b"-")[0]), producer, record)
 
@@ -129,8 +122,7 @@ def end_record(error: BaseException | None, was_stopped: bool = False) -> JSON:
     if was_stopped:
         record["stopped"] = True
     version = 2 if "request_id" in record or was_stopped else 1
-    with public_errors():
-        return stored.store("end", record, EndRecord, 4 if "kind" in record else version)
+    return stored.store("end", record, EndRecord, 4 if "kind" in record else version)
 
 
 def ending_of(end: JSON) -> Ending:
@@ -141,11 +133,10 @@ def ending_of(end: JSON) -> Ending:
 
 def error_of(data: JSON) -> BlockfoldError | None:
     """The error that an `end` record holds."""
-    with public_errors():
-        record: EndRecord = stored.opened(data, "end", EndRecord)
+    record: EndRecord = stored.opened(data, "end", EndRecord)
     if record["error"] is None:
         return None
-    kind = getattr(errors, record["error"], None)
+    kind = getattr(_errors, record["error"], None)
     if not (isinstance(kind, type) and issubclass(kind, BlockfoldError)):
         kind = BlockfoldError
     error = kind(record.get("message", ""))

@@ -13,10 +13,10 @@ import anyio
 from anyio.abc import TaskGroup
 from redis import RedisError, ResponseError
 
+from blockfold._errors import BlockfoldError, TruncatedStreamError
 from blockfold._io.backends import CLOSE_DEADLINE, shielded
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._runs import on_end
 from blockfold._runs.broadcast import Broadcast, Subscription, was_stopped
 from blockfold._runs.items import RunItem

@@ -12,8 +12,8 @@ from typing import Any
 import anyio
 from redis import RedisError
 
+from blockfold._errors import BlockfoldError, TruncatedStreamError
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import BlockfoldError, TruncatedStreamError
 from blockfold._messages.message import Message
 from blockfold._runs import cursors
 from blockfold._runs.items import item_of

@@ -12,9 +12,8 @@ from contextlib import suppress
 from os import urandom
 from typing import Any, Literal
 
+from blockfold._errors import BlockfoldError, InvalidDataError, UnsupportedContentError, cause_of, request_errors
 from blockfold._json import get, untrusted
-from blockfold._json.faults import BadData, Unsupported
-from blockfold._messages.errors import BlockfoldError, InvalidDataError, cause_of, public_errors, request_errors
 from blockfold._messages.message import Message, own_of
 from blockfold._runs.broadcast import join_audience, run_behind
 from blockfold._serving.error_texts import fixed_sentence
@@ -97,7 +96,7 @@ def ag_ui(
     """
     earlier, audience, snapshot = Earlier(history), join_audience(source), None
     if earlier.messages and audience.name:
-        with suppress(Unsupported):  # The client then keeps what it has.
+        with suppress(UnsupportedContentError):  # The client then keeps what it has.
             snapshot = _old_chats.to_ag_ui(earlier.messages, Asking())
     asking = _asking_for(source, earlier, needs_approval, secret)
     protocol = AgUi(thread_id, run_id, audience.name or urandom(8).hex(), earlier, asking, snapshot)
@@ -198,7 +197,7 @@ def _ending_of(post: Any, history: Sequence[Message]) -> _additions.InboundEndin
     if isinstance(post, list):
         post = {"messages": post}
     if not isinstance(post, dict):
-        raise BadData(f"the post must be a JSON object, not {type(post).__name__}")
+        raise InvalidDataError(f"the post must be a JSON object, not {type(post).__name__}")
     messages = [post["message"]] if "message" in post else post.get("messages", [])  # A page may send the last alone.
     allowance = _check(messages)
     known_ids = {str(message.id) for message in with_prompt_ids(history) if message.role == "user"}
@@ -218,7 +217,7 @@ def _ending_of(post: Any, history: Sequence[Message]) -> _additions.InboundEndin
 
 def _check(messages: Any) -> untrusted.Allowance:
     if not isinstance(messages, list):
-        raise BadData(f"expected the list of posted messages, not {type(messages).__name__}")
+        raise InvalidDataError(f"expected the list of posted messages, not {type(messages).__name__}")
     return untrusted.check_size(messages, "the post")
 
 
@@ -255,8 +254,7 @@ def to_vercel(
     assert ui.to_vercel([Message("When?", "user")])[0]["parts"] == [{"type": "text", "text": "When?"}]
     ```
     """
-    with public_errors():
-        return _old_chats.to_vercel(messages, Asking(needs_approval, checked_secret(secret)))
+    return _old_chats.to_vercel(messages, Asking(needs_approval, checked_secret(secret)))
 
 
 def to_ag_ui(
@@ -272,5 +270,4 @@ def to_ag_ui(
     assert ui.to_ag_ui([Message("When?", "user")])[0]["content"] == "When?"
     ```
     """
-    with public_errors():
-        return _old_chats.to_ag_ui(messages, Asking(needs_approval, checked_secret(secret)))
+    return _old_chats.to_ag_ui(messages, Asking(needs_approval, checked_secret(secret)))

@@ -7,15 +7,15 @@ from itertools import count
 from typing import ClassVar, NamedTuple, cast
 
 from blockfold._chunks import ids
+from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._chunks.own_metadata import own_fields
 from blockfold._chunks.usage import summed
+from blockfold._errors import BlockfoldError
 from blockfold._json.exact_json import JSON
-from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.errors import BlockfoldError
-from blockfold._messages.message import Message, blocks_of, own_of
+from blockfold._messages.message import Message, blocks_of, chunk_of, own_of
 from blockfold._runs.data import Data
 from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers, one_level_up
 from blockfold._runs.transcript import stored_data

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from blockfold._json.faults import BadData
-from blockfold._messages.message import Message, own_of, with_own
-from blockfold._runs.transcript import failed_result
+from blockfold._errors import InvalidDataError
+from blockfold._messages.message import Message, failed_result, own_of, with_own
 from blockfold.blocks import ToolCall
 from blockfold.ui._earlier import with_prompt_ids
 from blockfold.ui._inbound import InboundPart
@@ -79,7 +78,7 @@ def _asked_again(history: Sequence[Message], at: int, posted: Message, inbound: 
     else:  # After an edit, other content may be the first post over again.
         is_meant = inbound.asks_again or (is_edited and not own.get("retries"))
     if not is_meant:
-        raise BadData(f"the message {posted.id!r:.60} has been sent before")
+        raise InvalidDataError(f"the message {posted.id!r:.60} has been sent before")
     removed = dict(own.get("removed_calls", {}))
     for message in history[at + 1 :]:
         approved = set(own_of(message).get("approved", ()))
@@ -105,9 +104,9 @@ def _check_are_new(history: Sequence[Message], prompts: list[Message]) -> None:
     used_ids = {str(message.id) for message in history if message.role == "user" and message.id is not None}
     for prompt in prompts:
         if not prompt.id:
-            raise BadData("a new message needs an id, by which to tell whether it has been sent before")
+            raise InvalidDataError("a new message needs an id, by which to tell whether it has been sent before")
         if prompt.id in used_ids:
-            raise BadData(f"the message {prompt.id!r:.60} has been sent before")
+            raise InvalidDataError(f"the message {prompt.id!r:.60} has been sent before")
         used_ids.add(prompt.id)
 
 
@@ -119,17 +118,17 @@ def _replies(turn: LastTurn, parts: list[InboundPart], needs_approval: NeedsAppr
         is_verdict = part.is_approved or bool(outcome and outcome.denied_call)
         # A page also shows calls that were cut off or taken back, each with an error.
         if call is None and (is_verdict or (outcome and not outcome.failed)):
-            raise BadData(f"the post answers the call {part.key!r:.60}, which the last turn has not made")
+            raise InvalidDataError(f"the post answers the call {part.key!r:.60}, which the last turn has not made")
         if call is None or not call.is_open or not (is_verdict or outcome):
             continue
         if needs_approval and needs_approval(call.block) != is_verdict:
             wanted = "a result, and no approval" if is_verdict else "an approval, and no result"
-            raise BadData(f"the call {part.key!r:.60} waits for {wanted}")
+            raise InvalidDataError(f"the call {part.key!r:.60} waits for {wanted}")
         call.is_open, call.is_approved, has_news = False, outcome is None, True
         if outcome:
             results.append(outcome.as_message(call.id))
     if not has_news:
-        raise BadData("the post has no new message, approval or result: it may have been sent before")
+        raise InvalidDataError("the post has no new message, approval or result: it may have been sent before")
     return results
 
 

@@ -1,6 +1,6 @@
 """blockfold's own chunks, results and data as server-sent events."""
 
-from blockfold._messages.errors import BlockfoldError
+from blockfold._errors import BlockfoldError
 from blockfold._runs.items import RunItem
 from blockfold._serving.response import EventProtocol
 from blockfold._wire.writing import frame

@@ -3,8 +3,8 @@
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._errors import InvalidDataError
 from blockfold._json import binary, get
-from blockfold._json.faults import BadData
 from blockfold._json.urls import is_web_url
 
 
@@ -37,9 +37,9 @@ def inbound_file(url: str, mime_type: str, filename: str = "", kind: str | None 
         try:
             binary.from_base64(block["base64"])
         except ValueError:
-            raise BadData("the file's data is not base64") from None
+            raise InvalidDataError("the file's data is not base64") from None
     elif not is_web_url(url):
-        raise BadData("a file's URL must be http, https or data, and the file must not be empty")
+        raise InvalidDataError("a file's URL must be http, https or data, and the file must not be empty")
     if block.get("mime_type", "").endswith("/*"):
         del block["mime_type"]
     if block["type"] != "file":  # Providers take no name for an image or a sound.

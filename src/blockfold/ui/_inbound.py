@@ -9,9 +9,9 @@ from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, PROSE_TYPES, as_fragment, streamed_text, with_text
 from blockfold._chunks.own_metadata import OwnMetadata, with_own_fields
 from blockfold._chunks.stored import Role
+from blockfold._errors import InvalidDataError
 from blockfold._json import get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 from blockfold._messages.message import AlreadyRead, Message
 from blockfold._requests.allowlist import checked_block, checked_facts, checksum
 from blockfold.blocks import UsageMetadata
@@ -68,7 +68,7 @@ Owners = dict[str, deque[Record]]  # By a part's key. Some servers give the call
 def opened_record(text: str, place: str) -> Record:
     fields = untrusted.parsed(text, "the step's record")
     if not isinstance(fields, dict) or fields.get("version") != VERSION:
-        raise BadData("the step's record is damaged, or from a newer blockfold")
+        raise InvalidDataError("the step's record is damaged, or from a newer blockfold")
     untrusted.required(fields, "shown", dict)
     return Record(place, fields)
 
@@ -76,9 +76,9 @@ def opened_record(text: str, place: str) -> Record:
 def checked_role(inbound: JSON, others: tuple[str, ...], allow_system: bool) -> str:
     role: str = untrusted.required(inbound, "role", str).lower()
     if role in ("system", "developer") and not allow_system:
-        raise BadData(f"a browser may not post a {role} message: pass allow_system=True if it may")
+        raise InvalidDataError(f"a browser may not post a {role} message: pass allow_system=True if it may")
     if role not in ("system", "developer", "user", "assistant", *others):
-        raise BadData(f"{role!r:.40} is not a role")
+        raise InvalidDataError(f"{role!r:.40} is not a role")
     return role
 
 
@@ -110,11 +110,11 @@ def reason_of_denial(text: str) -> str | None:
 
 def _result_block(block: JSON) -> Fragment:
     if not shapes.is_block(block):
-        raise BadData("a block of the result is damaged")
+        raise InvalidDataError("a block of the result is damaged")
     if block["type"] == "text":
         return make.text(block["text"])
     if block["type"] not in MEDIA_TYPES:
-        raise BadData(f"a result from a browser cannot hold a {block['type']} block")
+        raise InvalidDataError(f"a result from a browser cannot hold a {block['type']} block")
     media = as_fragment(block)
     filename = get.text(get.obj(block, "extras"), "filename")
     return _files.inbound_file(_files.url_of(media) or "", _files.mime_type_of(media), filename)
@@ -199,9 +199,11 @@ class _Step:
             return {"unproven": call_ids}
         for call, part in claims:
             if part.approval.page_id != part.key or not is_signed(part.approval, call, self._secret):
-                raise BadData(f"the server has not asked for the approval of {part.key!r:.60} with these arguments")
+                raise InvalidDataError(
+                    f"the server has not asked for the approval of {part.key!r:.60} with these arguments"
+                )
         if len({part.key for _, part in claims}) < len(claims):
-            raise BadData("a call is approved twice")
+            raise InvalidDataError("a call is approved twice")
         return {"approved": call_ids}
 
     def _checked(self, block: Fragment) -> Fragment:
@@ -245,11 +247,11 @@ class _Step:
     def _restore_prose(self, block: Fragment, spans: list[Any], room: int) -> int:
         """Returns how much of the parts' text it took, which a forged record must not multiply."""
         if block.get("type") not in PROSE_TYPES or not all(map(_is_span, spans)):
-            raise BadData("an echoed block is damaged")
+            raise InvalidDataError("an echoed block is damaged")
         length: int = sum(end - start for _, start, end in spans)
         if all(key in self._by_key and key not in self._edited for key, _, _ in spans):
             if length > room:
-                raise BadData("an echoed block is longer than its part")
+                raise InvalidDataError("an echoed block is longer than its part")
             text = "".join(streamed_text(self._by_key[key].block)[start:end] for key, start, end in spans)
             self._blocks.append(self._checked(with_text(block, text)))
             return length
@@ -291,7 +293,7 @@ def _facts(record: JSON) -> JSON:
 def call_block(call_id: str, name: str, args: object, on_server: bool = False) -> Fragment:
     """`args` that are no object make an invalid call."""
     if not call_id or not name:
-        raise BadData("a tool call needs an id and a name")
+        raise InvalidDataError("a tool call needs an id and a name")
     if isinstance(args, dict):
         return {"type": "server_tool_call" if on_server else "tool_call", "id": call_id, "name": name, "args": args}
     error = "the call was cut off, or its arguments are not a JSON object"

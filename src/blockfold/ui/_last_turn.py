@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from blockfold._chunks import ids
-from blockfold._json.faults import BadData
+from blockfold._errors import InvalidDataError
 from blockfold._messages.message import Message, own_of, with_own
 from blockfold.blocks import ToolCall
 from blockfold.ui._approvals import Tags, fingerprint
@@ -152,7 +152,7 @@ class LastTurn:
             return self._by_tag.get(part.approval.tag)
         fitting = next(filter(None, map(self._by_stem.get, _stems_of(part.key))), [])
         if len(fitting) > 1:
-            raise BadData(f"several calls may have the id {part.key!r:.60}: post the turn's messages too")
+            raise InvalidDataError(f"several calls may have the id {part.key!r:.60}: post the turn's messages too")
         if not fitting:
             return None
         # With no tag, an approval under another id than the call's may be that of any call which was once shown so.

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
+from blockfold._errors import UnsupportedContentError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Unsupported
 from blockfold._messages.message import Message, blocks_of, own_of, with_own
 from blockfold._requests.outbound import with_results_apart
 from blockfold._requests.pairing import with_results_in_place
@@ -73,7 +73,9 @@ def _upload(block: Fragment) -> tuple[str, JSON]:
     """The URL of a user's file, and its name if it has one."""
     url = _files.url_of(block) if block["type"] in MEDIA_TYPES else None
     if url is None:
-        raise Unsupported(f"a browser cannot hold this {block['type']} block: it takes text, data and web URLs")
+        raise UnsupportedContentError(
+            f"a browser cannot hold this {block['type']} block: it takes text, data and web URLs"
+        )
     return url, get.only(extras_of(block), "filename")
 
 
@@ -151,7 +153,9 @@ def _add_data_part(event: JSON, parts: list[JSON], by_id: dict[tuple[str, str], 
 
 def _call_of(calls: dict[str, JSON], event: JSON) -> JSON:
     if event["toolCallId"] not in calls:
-        raise Unsupported(f"a browser cannot hold a result without its call, which has the id {event['toolCallId']!r}")
+        raise UnsupportedContentError(
+            f"a browser cannot hold a result without its call, which has the id {event['toolCallId']!r}"
+        )
     return calls[event["toolCallId"]]
 
 

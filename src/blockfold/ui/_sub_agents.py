@@ -3,10 +3,10 @@
 from functools import reduce
 from typing import ClassVar, Protocol
 
+from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fragment_types import Fragment, Note
 from blockfold._chunks.usage import summed
-from blockfold._messages.chunk import Chunk, chunk_of
-from blockfold._messages.message import Message
+from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.data import Data
 from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers, one_level_up, under
 from blockfold._runs.transcript import nested_messages, stored_data

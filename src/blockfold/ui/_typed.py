@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from blockfold._chunks.rope import Rope, is_worth_resending
-from blockfold._json.faults import OverLimit
+from blockfold._errors import LimitError
 from blockfold._json.fence import json_in
 from blockfold._messages.accumulator import LiveValue
 from blockfold._runs.data import Data
@@ -35,7 +35,7 @@ class TypedText:
 
     def end(self) -> Data | None:
         """Returns the last value, unless that has been shown. It is null for prose that only began as JSON does."""
-        with suppress(ValueError, OverLimit):
+        with suppress(ValueError, LimitError):
             value = json_in(str(self.text))
             self.is_json = True
             return self._if_new(value)

@@ -18,8 +18,8 @@ from blockfold._contracts.encoder import (
 from blockfold._contracts.failure import ErrorSpelling, Failure, spelled
 from blockfold._contracts.outbound import own_message
 from blockfold._dialects.anthropic import history
+from blockfold._errors.kinds import ErrorKind
 from blockfold._json import exact_json, get
-from blockfold._json.error_kinds import ErrorKind
 from blockfold._json.exact_json import JSON
 from blockfold._wire.writing import named_frame
 from blockfold.blocks import UsageMetadata

@@ -9,9 +9,9 @@ from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
 from blockfold._dialects.anthropic import models as claude
 from blockfold._dialects.openai.settings import user_location, with_extra_body
+from blockfold._errors import InvalidDataError
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 _FIELDS = {
     **{name: Field(name) for name in ("model", "stream", "max_tokens", "cache_control")},
@@ -54,7 +54,7 @@ def _read(fields: SettingsReader) -> None:
     fields.take_tools("tools")
     if spelled := fields.peek("tool_choice.type", TEXT):
         if spelled not in _MODES:
-            raise BadData(f"'tool_choice.type' must be one of {', '.join(_MODES)}")
+            raise InvalidDataError(f"'tool_choice.type' must be one of {', '.join(_MODES)}")
         names = [fields.peek("tool_choice.name", TEXT) or ""] if spelled == "tool" else []
         fields.choose(_MODES[spelled], names, "tool_choice.type", "tool_choice.name")
     if (is_serial := fields.peek("tool_choice.disable_parallel_tool_use", FLAG)) is not None:

@@ -13,9 +13,9 @@ from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.marks import CARRIED
 from blockfold._chunks.usage import Counting, group, tokens, usage
 from blockfold._dialects.anthropic import blocks
+from blockfold._errors import second_response
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {

@@ -13,10 +13,10 @@ from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._chunks.usage import Counting, tokens, usage
 from blockfold._dialects.bedrock import blocks
+from blockfold._errors import second_response
+from blockfold._errors.reports import reported
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
-from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {

@@ -12,10 +12,10 @@ from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._chunks.usage import Counting, group, tokens, usage
 from blockfold._dialects.cohere import blocks
+from blockfold._errors import second_response
+from blockfold._errors.reports import reported
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
-from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _CALLS = BAND, 2 * BAND  # The tool plan comes first.

@@ -9,9 +9,9 @@ from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._chunks.usage import Counting, tokens, usage
+from blockfold._errors import second_response
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
 from blockfold.blocks import UsageMetadata
 
 _CONTENT, _IMAGES, _CALLS = range(BAND, 4 * BAND, BAND)  # Thinking comes first.

@@ -7,8 +7,8 @@ from blockfold._chunks.marks import DECLARED
 from blockfold._contracts.encoder import Stretch, input_detail, output_detail
 from blockfold._contracts.failure import ErrorSpelling, Failure, spelled
 from blockfold._contracts.outbound import OutboundMessage
+from blockfold._errors.kinds import PASSING_KINDS, ErrorKind, kind_of
 from blockfold._json import get
-from blockfold._json.error_kinds import PASSING_KINDS, ErrorKind, kind_of
 from blockfold._json.exact_json import JSON
 from blockfold.blocks import UsageMetadata
 

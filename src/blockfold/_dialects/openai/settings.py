@@ -6,9 +6,9 @@ from blockfold._contracts import schemas
 from blockfold._contracts.settings import MODES, OBJECT, TEXT, Field, Tool, checked, function_tool
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._errors import InvalidDataError
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 _TIERS = ("auto", "default", "flex", "scale", "priority")
 _VERBOSITIES = ("low", "medium", "high")
@@ -45,7 +45,7 @@ def read_choice(fields: SettingsReader, path: str) -> None:
     if isinstance(choice, str):
         mode = {"any": "required"}.get(choice.lower(), choice.lower())  # Mistral's word.
         if mode not in MODES:
-            raise BadData(f"{path!r} must be an object or one of {', '.join(MODES)}")
+            raise InvalidDataError(f"{path!r} must be an object or one of {', '.join(MODES)}")
         fields.choose(mode, [], path)
     elif checked(choice, OBJECT, path).get("type") == "allowed_tools":
         allowed = get.obj(choice, "allowed_tools") or choice
@@ -74,7 +74,7 @@ def read_answer_format(fields: SettingsReader, path: str, schema_path: str) -> N
     if kind == "json_schema":
         fields.take("schema", f"{schema_path}.schema")
         if "schema" not in fields.settings:
-            raise BadData(f"'{schema_path}.schema' is missing")
+            raise InvalidDataError(f"'{schema_path}.schema' is missing")
         fields.set("schema", None, f"{path}.type")
         fields.take("schema_name", f"{schema_path}.name")
         fields.take("schema_description", f"{schema_path}.description")

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from blockfold._json.faults import OverLimit
+from blockfold._errors import LimitError
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.calls import Calls, Rehearsal
 from blockfold._transforms.markup.code_spans import CodeSpans
@@ -140,7 +140,7 @@ class Parser:
     def _go_back(self, offset: int) -> None:
         self._reread += self._scanner.offset - offset
         if self._reread > _REREADS * self._scanner.offset + _FREE_REREADING:
-            raise OverLimit("the text has too much markup that is unclosed or only quoted")
+            raise LimitError("the text has too much markup that is unclosed or only quoted")
         self._scanner.go_to(offset)
 
     def _read_switch(self, marker: str) -> Reading[bool]:

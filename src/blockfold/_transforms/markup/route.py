@@ -9,8 +9,8 @@ from blockfold._accumulate.block import Block
 from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import OFFSET_KEYS, FinishReason, Fragment, Note
 from blockfold._chunks.fragments import WITHDRAWN, Draft, delta_fragment, without
+from blockfold._errors import LimitError
 from blockfold._json import exact_json
-from blockfold._json.faults import OverLimit
 from blockfold._transforms.markup.parser import Parser
 from blockfold._transforms.markup.scanner import Emit, Scanner
 from blockfold._transforms.markup.syntax import Syntax
@@ -184,7 +184,7 @@ class _MarkupRoute(ProseRoute):
 
     def _open_block(self, kind: str, fields: Fragment) -> Block:
         if len(self._blocks) == MAX_BLOCKS:
-            raise OverLimit(f"the markup of one text makes more than {MAX_BLOCKS:,} blocks")
+            raise LimitError(f"the markup of one text makes more than {MAX_BLOCKS:,} blocks")
         block = self.open(self._first_index + len(self._blocks), kind)
         self._blocks.append(block)
         self.outbox.send(block, delta_fragment(block.index, kind, "") | fields)

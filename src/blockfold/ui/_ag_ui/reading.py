@@ -6,9 +6,9 @@ from typing import Any, cast
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.stored import Role
+from blockfold._errors import InvalidDataError
 from blockfold._json import exact_json, get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 from blockfold._messages.message import Message
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _approvals, _files, _inbound
@@ -57,7 +57,7 @@ def ending(inbound: list[Any], allowance: untrusted.Allowance, resume: list[Any]
     if ends_with_user and not (resume and get.text(placed[-1][1], "id") in known_ids):
         prompt = next(iter(read([placed.pop()[1]], False, allowance, [])), None)
         if prompt is None:
-            raise BadData("the new message is empty")
+            raise InvalidDataError("the new message is empty")
     roles = [_inbound.checked_role(message, _OTHER_ROLES, allow_system=True) for _, message in placed]
     start = next((at + 1 for at in reversed(range(len(roles))) if roles[at] in _PROMPT_ROLES), 0)
     turn = _Turn(allowance)
@@ -96,7 +96,7 @@ class _Turn:
                     continue
                 call_id = approval.page_id
                 if call_id not in self._calls and not may_lack_calls:
-                    raise BadData(f"the last turn has no call {call_id!r:.60}")
+                    raise InvalidDataError(f"the last turn has no call {call_id!r:.60}")
                 call = self._calls.get(call_id) or self._stray(call_id)
                 if call.outcome is None:
                     call.is_approved, call.approval = _is_approval(entry), approval
@@ -163,7 +163,7 @@ def _is_approval(entry: JSON) -> bool:
     status, payload = untrusted.required(entry, "status", str), entry.get("payload")
     approved = payload.get("approved") if isinstance(payload, dict) else payload
     if status != "cancelled" and (status != "resolved" or not isinstance(approved, bool)):
-        raise BadData('an approval is "cancelled", or "resolved" with the payload {"approved": true or false}')
+        raise InvalidDataError('an approval is "cancelled", or "resolved" with the payload {"approved": true or false}')
     return status == "resolved" and approved is True
 
 
@@ -173,7 +173,7 @@ def _outcome(message: JSON, marks: JSON, allowance: untrusted.Allowance) -> Outc
         return Outcome(_content(message) or ([make.text(error)] if error else []), bool(error))
     if marks.get("failed"):
         failure = None
-        with suppress(BadData):  # The client has edited it.
+        with suppress(InvalidDataError):  # The client has edited it.
             failure = untrusted.parsed(content, "the result", allowance)
         return _inbound.outcome_of(failure.get("error", content) if isinstance(failure, dict) else content, True, marks)
     if marks.get("blocks"):
@@ -186,7 +186,7 @@ def _content(message: JSON) -> list[Fragment]:
     if isinstance(content, str):
         return [make.text(content)] if content else []
     if not isinstance(content, list):
-        raise BadData("'content' must be a string or a list")
+        raise InvalidDataError("'content' must be a string or a list")
     blocks = []
     for place, part in untrusted.each(content, "content"):
         with untrusted.within(place):
@@ -203,10 +203,10 @@ def _part(part: JSON) -> Fragment:
         url = get.text(part, "url") or f"data:{mime_type};base64,{get.text(part, 'data')}"
         return _files.inbound_file(url, mime_type, get.text(part, "filename"))
     if kind not in _KINDS:
-        raise BadData(f"{kind!r:.40} is not a known type of part")
+        raise InvalidDataError(f"{kind!r:.40} is not a known type of part")
     source = untrusted.required(part, "source", dict)
     value, mime_type = untrusted.required(source, "value", str), get.text(source, "mimeType")
     if source.get("type") not in ("data", "url"):
-        raise BadData("a file must come as data or by its URL: a provider's file id could be anyone's")
+        raise InvalidDataError("a file must come as data or by its URL: a provider's file id could be anyone's")
     url = f"data:{mime_type};base64,{value}" if source["type"] == "data" else value
     return _files.inbound_file(url, mime_type, get.text(get.side_obj(part, "metadata"), "filename"), _KINDS[kind])

@@ -4,9 +4,9 @@ from itertools import count
 
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Facts, Fragment
+from blockfold._errors import BlockfoldError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import BlockfoldError
 from blockfold._runs.data import Data
 from blockfold._serving.listener import Call
 from blockfold.ui._adapter import Adapter, Asking, Result, ShownStep

@@ -7,9 +7,9 @@ from typing import Any, cast
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.stored import Role
+from blockfold._errors import InvalidDataError
 from blockfold._json import get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 from blockfold._messages.message import Message
 from blockfold.ui import _approvals, _files, _inbound, _typed
 from blockfold.ui._additions import InboundEnding
@@ -61,7 +61,7 @@ def _prompt_blocks(parts: list[Any], owner: str) -> list[Fragment]:
             elif kind == "text":
                 blocks += [make.text(text)] if (text := untrusted.required(part, "text", str)) else []
             elif not kind.startswith((*_FOR_THE_PAGE_ALONE, "step-start")):
-                raise BadData(f"only an assistant's message can hold a part of the type {kind!r:.40}")
+                raise InvalidDataError(f"only an assistant's message can hold a part of the type {kind!r:.40}")
     return blocks
 
 
@@ -127,7 +127,7 @@ def _answer_part(kind: str, part: JSON) -> InboundPart:
     if kind == "file":
         return InboundPart(key, _file(part))
     if kind not in ("text", "reasoning"):
-        raise BadData(f"{kind!r:.40} is not a known type of part")
+        raise InvalidDataError(f"{kind!r:.40} is not a known type of part")
     maker = make.text if kind == "text" else make.reasoning
     return InboundPart(key, maker(untrusted.required(part, "text", str)), is_done=part.get("state") != "streaming")
 
@@ -155,7 +155,7 @@ def _outcome(state: str, part: JSON) -> Outcome:
     if state == "approval-requested":
         return _inbound.outcome_of(_inbound.NOT_APPROVED, True, {})
     if state not in ("approval-responded", "output-denied"):
-        raise BadData(f"{state!r:.40} is not a state of a tool")
+        raise InvalidDataError(f"{state!r:.40} is not a state of a tool")
     reason = get.text(get.obj(part, "approval"), "reason")
     denial = _inbound.denial(reason, part["toolCallId"] if state == "approval-responded" else "")
     order = get.integer(marks, "order")  # A stored chat has it.
@@ -170,7 +170,7 @@ def ending(inbound: list[Any]) -> InboundEnding:
     if roles[-1] == "user":
         prompt = next(iter(read([last.pop()[1]], allow_system=False)), None)
         if prompt is None:
-            raise BadData("the new message is empty")
+            raise InvalidDataError("the new message is empty")
     if not last or roles[len(last) - 1] != "assistant":
         return InboundEnding(prompt, [], None)
     place, answer = last.pop()
@@ -188,5 +188,5 @@ def _calls_in(parts: list[Any], owner: str) -> Iterator[InboundPart]:
             if part["state"] in ("approval-requested", "output-denied"):  # The page has not answered, or not anew.
                 call.outcome = None
             elif call.approval.page_id != call.key:
-                raise BadData("this approval was not asked for")
+                raise InvalidDataError("this approval was not asked for")
         yield call

@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple, cast
 from blockfold._chunks import make
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import Facts, Fragment, Note
+from blockfold._errors import BlockfoldError
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
 from blockfold._json.urls import is_web_url
-from blockfold._messages.errors import BlockfoldError
 from blockfold._messages.message import Message
 from blockfold._runs.broadcast import Audience
 from blockfold._runs.data import Data

@@ -17,8 +17,8 @@ from blockfold._contracts.failure import ErrorSpelling, Failure, spelled
 from blockfold._contracts.outbound import own_message
 from blockfold._dialects.google.gemini import history
 from blockfold._dialects.google.gemini.grounded import Grounded
+from blockfold._errors.kinds import ErrorKind
 from blockfold._json import binary, get
-from blockfold._json.error_kinds import ErrorKind
 from blockfold._json.exact_json import JSON
 from blockfold._wire.writing import one_line
 from blockfold.blocks import UsageMetadata

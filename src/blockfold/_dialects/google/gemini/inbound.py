@@ -7,9 +7,9 @@ from blockfold._chunks.marks import SEAL_MARK
 from blockfold._contracts.inbound import InboundMessage, plain_call, role_of
 from blockfold._dialects.google.formats import UNSIGNED
 from blockfold._dialects.google.gemini import blocks
+from blockfold._errors import InvalidDataError
 from blockfold._json import binary, get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")
 _SEAL_START = binary.to_base64(SEAL_MARK.encode())[:6]  # As far as the mark alone decides it.
@@ -19,7 +19,7 @@ _SIGNED_CALL = {"functionCall", "thoughtSignature"}
 def read(body: JSON) -> Iterator[InboundMessage]:
     body = blocks.camel(get.only(body, *HISTORY_FIELDS))
     if "cachedContent" in body:
-        raise BadData("'cachedContent' needs state on the server, which keeps none: send the whole history")
+        raise InvalidDataError("'cachedContent' needs state on the server, which keeps none: send the whole history")
     # The API takes one object where a list is due.
     for _, part in untrusted.each(get.listed(get.obj(body, "systemInstruction"), "parts"), "systemInstruction.parts"):
         yield InboundMessage("systemInstruction", "system", [part])
@@ -43,7 +43,7 @@ def read(body: JSON) -> Iterator[InboundMessage]:
 def _result(place: str, part: JSON) -> InboundMessage:
     result = blocks.result_in(part)
     if result is None:
-        raise BadData("a 'functionResponse' is empty")
+        raise InvalidDataError("a 'functionResponse' is empty")
     name = get.text(part["functionResponse"], "name")
     return InboundMessage(place, "tool", result.content, result.call_id, name, result.failed)
 

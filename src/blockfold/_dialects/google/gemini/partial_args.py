@@ -11,9 +11,9 @@ from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import DeltaShape
 from blockfold._chunks.rope import Rope
 from blockfold._dialects.google.gemini.blocks import LABELS
+from blockfold._errors import LimitError, MalformedStreamError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Malformed, OverLimit
 
 Path = list[str | int]
 
@@ -130,12 +130,12 @@ def _parse_path(text: str) -> Path:
         path.append(int(position) if position else name or re.sub(r"\\(.)", r"\1", quoted))
         at = step.end()
     if not text.startswith("$") or at != len(text) or not path or isinstance(path[0], int):
-        raise Malformed(f"{text!r:.100} is not a JSON path into an object")
+        raise MalformedStreamError(f"{text!r:.100} is not a JSON path into an object")
     return path
 
 
-def _too_far() -> OverLimit:
-    return OverLimit(f"a partialArgs path skips more than {_MAX_SKIPPED_POSITIONS} array positions")
+def _too_far() -> LimitError:
+    return LimitError(f"a partialArgs path skips more than {_MAX_SKIPPED_POSITIONS} array positions")
 
 
 def _store(tree: JSON, path: Path, value: Any) -> None:
@@ -161,7 +161,7 @@ def _slot(node: Any, step: str | int) -> Any:
     if isinstance(step, str) and isinstance(node, dict):
         return node.get(step)
     if isinstance(step, str) or not isinstance(node, list):
-        raise Malformed("two partialArgs paths disagree about the type of a value")
+        raise MalformedStreamError("two partialArgs paths disagree about the type of a value")
     if step > len(node) + _MAX_SKIPPED_POSITIONS:
         raise _too_far()
     node += [None] * (step + 1 - len(node))

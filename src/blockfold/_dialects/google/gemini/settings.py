@@ -21,9 +21,9 @@ from blockfold._contracts.settings_writer import SettingsWriter
 from blockfold._dialects.google import settings as google
 from blockfold._dialects.google.gemini.inbound import HISTORY_FIELDS
 from blockfold._dialects.google.gemini.schema import in_either_spelling, json_schema
+from blockfold._errors import InvalidDataError
 from blockfold._json import get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 _CONFIG, _CALLING = "generationConfig", "toolConfig.functionCallingConfig"
 _THINKING = f"{_CONFIG}.thinkingConfig"
@@ -107,7 +107,7 @@ def _read(fields: SettingsReader) -> None:
 def _read_choice(fields: SettingsReader) -> None:
     mode = (fields.peek(f"{_CALLING}.mode", TEXT) or "auto").lower()
     if mode not in _MODES:
-        raise BadData(f"'{_CALLING}.mode' must be one of AUTO, ANY, NONE and VALIDATED")
+        raise InvalidDataError(f"'{_CALLING}.mode' must be one of AUTO, ANY, NONE and VALIDATED")
     names = fields.peek(f"{_CALLING}.allowedFunctionNames", TEXTS) or []
     if fields.tools and not any(tool.is_clients for tool in fields.tools) and mode != "auto":
         return  # It is about functions alone.

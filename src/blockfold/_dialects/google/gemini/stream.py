@@ -16,10 +16,10 @@ from blockfold._chunks.usage import Counting, tokens, usage
 from blockfold._dialects.google.gemini import blocks
 from blockfold._dialects.google.gemini.grounding import Grounding
 from blockfold._dialects.google.gemini.partial_args import PartialArguments
+from blockfold._errors import second_response
+from blockfold._errors.reports import reported
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
-from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 # The first thoughts come before the search that grounds the answer, and all else after it.

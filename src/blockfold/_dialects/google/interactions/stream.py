@@ -7,10 +7,10 @@ from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._chunks.usage import Counting, tokens, usage
 from blockfold._dialects.google.interactions.step import Step
+from blockfold._errors import TruncatedStreamError, second_response
+from blockfold._errors.reports import reported
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Truncated, second_response
-from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 _STEP = 10**7  # The indexes that one step's blocks may take.
@@ -79,7 +79,7 @@ class GeminiInteractions(Reader):
     def read_body(self, body: JSON) -> None:
         if body.get("status") in ("queued", "in_progress"):
             self.on_created({"interaction": body})
-            raise Truncated(f"the interaction is still {body['status']}: fetch it again later")
+            raise TruncatedStreamError(f"the interaction is still {body['status']}: fetch it again later")
         self.on_completed({"interaction": body})
 
     def on_created(self, event: JSON) -> None:

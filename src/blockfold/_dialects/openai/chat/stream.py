@@ -19,10 +19,10 @@ from blockfold._dialects.openai.chat import blocks, deltas, reasoning
 from blockfold._dialects.openai.chat.calls import CallSorter, google_field
 from blockfold._dialects.openai.chat.choices import OtherChoices
 from blockfold._dialects.openai.chat.response_ids import ResponseIds, has_content
+from blockfold._errors import second_response
+from blockfold._errors.reports import reported
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import second_response
-from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 _SERVER_TOOLS, _CONTENT, _REFUSAL, _AUDIO, _IMAGES, _CALLS = range(BAND, 7 * BAND, BAND)  # Reasoning comes first.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from blockfold._chunks.marks import CARRIED, SEAL_MARK, is_made_up, unsealed
 from blockfold._contracts.inbound import InboundMessage, content_of, plain_call, role_of
 from blockfold._dialects.openai.responses import blocks, tools
+from blockfold._errors import InvalidDataError
 from blockfold._json import exact_json, get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 _STATELESS = "needs state on the server, which keeps none: send the whole history in 'input'"
 # Items that the client writes, and that have no standard form.
@@ -21,7 +21,7 @@ _BARE_CALL = {"type", "call_id", "name", "arguments"}
 def read(body: JSON) -> Iterator[InboundMessage]:
     for key in ("previous_response_id", "conversation"):
         if body.get(key):
-            raise BadData(f"{key!r} {_STATELESS}")
+            raise InvalidDataError(f"{key!r} {_STATELESS}")
     yield InboundMessage("instructions", "system", get.text(body, "instructions"))
     if isinstance(body.get("input"), str):
         yield InboundMessage("input", "user", body["input"])
@@ -53,7 +53,7 @@ def _from_the_client(place: str, item: JSON, client_calls: set[str]) -> InboundM
     """None for an item of the model's."""
     kind = get.text(item, "type") or ("message" if "role" in item else "item_reference")
     if kind == "item_reference":
-        raise BadData(f"an 'item_reference' {_STATELESS}, as clients do when 'store' is false")
+        raise InvalidDataError(f"an 'item_reference' {_STATELESS}, as clients do when 'store' is false")
     if kind == "message":
         role = role_of(item, "system", "developer", "user", "assistant")
         return None if role == "assistant" else InboundMessage(place, role, content_of(item))

@@ -20,9 +20,9 @@ from blockfold._contracts.settings_format import SettingsFormat
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
 from blockfold._dialects.openai import settings as shared
+from blockfold._errors import InvalidDataError
 from blockfold._json import get, untrusted
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import BadData
 
 _FIELDS = shared.FIELDS | {
     "max_tokens": Field("max_output_tokens", least=16),
@@ -57,7 +57,7 @@ def _read_tool(definition: JSON) -> list[Tool] | None:
 def _read_namespace(definition: JSON) -> list[Tool]:
     namespace, tools = function_tool(definition, "parameters"), []
     if len(namespace.name) > _LONGEST_NAMESPACE:
-        raise BadData(f"'name' is longer than {_LONGEST_NAMESPACE} characters")
+        raise InvalidDataError(f"'name' is longer than {_LONGEST_NAMESPACE} characters")
     for place, inner in untrusted.each(checked(definition.get("tools"), LIST, "tools") or [], "tools"):
         with untrusted.within(place):
             tool = shared.custom_tool(inner) if inner.get("type") == "custom" else function_tool(inner, "parameters")

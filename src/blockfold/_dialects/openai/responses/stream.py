@@ -18,10 +18,10 @@ from blockfold._dialects.openai.responses import blocks, event_types, tools
 from blockfold._dialects.openai.responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai.responses.item_reader import ItemReader
 from blockfold._dialects.openai.responses.items import Item, Items
+from blockfold._errors import TruncatedStreamError, second_response
+from blockfold._errors.reports import reported
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._json.faults import Truncated, second_response
-from blockfold._json.reports import reported
 from blockfold.blocks import UsageMetadata
 
 _REASONS: dict[str, FinishReason] = {
@@ -104,7 +104,7 @@ class OpenAIResponses(Reader):
         status = get.text(body, "status") or "completed"
         if status in ("queued", "in_progress"):
             self.on_begin({"response": body})
-            raise Truncated(f"the response is still {status}: fetch it again later")
+            raise TruncatedStreamError(f"the response is still {status}: fetch it again later")
         self.on_terminal({"response": body}, status)
 
     # The response

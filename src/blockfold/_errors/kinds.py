@@ -1,7 +1,8 @@
 """What a provider's error means, whatever its words are."""
 
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 ErrorKind = Literal[
     "context_overflow",
@@ -24,6 +25,7 @@ PASSING_KINDS: tuple[ErrorKind, ...] = ("rate_limit", "overloaded", "timeout", "
 FINAL_KINDS: tuple[ErrorKind, ...] = ("context_overflow", "quota", "content_filter", "too_large")
 
 
+LABEL_FIELDS = ("code", "status", "type", "error_type", "__type")
 _FINAL_STATUSES = (400, 404, 413)  # These outweigh a code: Groq calls a request that can never fit a rate limit.
 
 
@@ -101,3 +103,35 @@ def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
     if status >= 500:
         return "server_error"
     return "bad_request" if status >= 400 else "other"
+
+
+def unwrapped(body: Any) -> tuple[dict[str, Any], Any]:
+    """The fields of all levels, of which the inner ones win, and what is left when no object is."""
+    detail = body
+    if isinstance(body, list) and body:  # Gemini without `alt=sse`.
+        detail = body[0]
+    fields: dict[str, Any] = {}
+    while isinstance(detail, dict):
+        fields |= {key.lower(): value for key, value in detail.items() if value is not None}
+        detail = detail.get("error") or detail.get("Error") or detail.get("detail")
+    return fields, detail
+
+
+def kind_of_report(body: Any, code: object, status: int | None, message: str) -> ErrorKind:
+    fields, _ = unwrapped(body)
+    labels = [code, *(fields.get(key) for key in LABEL_FIELDS), *_detail_codes(fields)]
+    upstreams_own = [each.get("raw") for each in _objects(fields.get("metadata"))]  # OpenRouter passes it on as text.
+    message = " ".join([message, *(raw for raw in upstreams_own if isinstance(raw, str))])
+    return kind_of([label for label in labels if isinstance(label, str)], status, message)
+
+
+def _detail_codes(fields: dict[str, Any]) -> Iterator[object]:
+    """Only these tell Anthropic's monthly limit and Gemini's daily one from a rate limit."""
+    for detail in _objects(fields.get("details")):
+        yield detail.get("error_code") or detail.get("reason")
+        yield from (violation.get("quotaId") for violation in _objects(detail.get("violations")))
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    """The objects in a list, or a single one."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

@@ -1,18 +1,78 @@
-"""The public errors, and how a lower layer's fault becomes one. Import any of them from here."""
+"""The errors. Every layer raises these, and the stream that catches one puts the message so far in its `partial`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from blockfold._json.error_kinds import ErrorKind
-from blockfold._json.faults import Fault, Malformed, OverLimit, Reported, Truncated
-from blockfold._json.reports import kind_of_report
-from blockfold._messages.message import BlockfoldError as BlockfoldError
-from blockfold._messages.message import InvalidDataError as InvalidDataError
-from blockfold._messages.message import LimitError as LimitError
-from blockfold._messages.message import MalformedStreamError as MalformedStreamError
-from blockfold._messages.message import TruncatedStreamError as TruncatedStreamError
-from blockfold._messages.message import data_error
+import blockfold
+from blockfold._errors.kinds import ErrorKind, kind_of_report
+
+if TYPE_CHECKING:
+    from blockfold._messages.message import Message
+
+
+class BlockfoldError(Exception):
+    """The base of every error that bad input or a failed stream can cause.
+
+    `retryable` says whether making the same request again may help.
+
+    ```pycon
+    >>> try:
+    ...     stream_sync([b'data: {"choices": [{"delta": {"content": "At no"}}]}\\n\\n']).collect()
+    ... except BlockfoldError as error:
+    ...     print(error.partial.text, error.retryable)
+    At no True
+
+    ```
+    """
+
+    __module__ = "blockfold"
+
+    retryable: bool = False
+    _partial: Any = None
+
+    @property
+    def partial(self) -> "Message":
+        """Everything that arrived before the failure. It is an empty message if nothing did."""
+        return self._partial or blockfold.Message([], complete=False)
+
+    @partial.setter
+    def partial(self, message: "Message") -> None:
+        self._partial = message
+
+    def __str__(self) -> str:
+        cause = super().__str__()
+        return cause if self._partial is None else f"{cause}; what arrived is in .partial"
+
+
+class TruncatedStreamError(BlockfoldError):
+    """The input ended, or the connection failed, before the provider had ended the answer."""
+
+    __module__ = "blockfold"
+
+    retryable = True
+
+
+class MalformedStreamError(BlockfoldError):
+    """The input is not what its format requires."""
+
+    __module__ = "blockfold"
+
+
+class InvalidDataError(MalformedStreamError, ValueError):
+    """Data that the caller gave is bad, such as a stored message or JSON text. `position` is set for the latter."""
+
+    __module__ = "blockfold"
+
+    position: int | None = None
+
+
+class LimitError(BlockfoldError):
+    """The input is past a stated limit. `is_about_request` says that a client posted it, and no provider sent it."""
+
+    __module__ = "blockfold"
+
+    is_about_request: bool = False
 
 
 class ProviderError(BlockfoldError):
@@ -86,31 +146,11 @@ def withhold_words(error: ProviderError, safe_words: str | None) -> None:
     error.args, error.body, error.__cause__ = (error.message,), None, None
 
 
-def public_error(fault: Fault) -> BlockfoldError:
-    if isinstance(fault, Reported):
-        return ProviderError(**vars(fault))
-    if isinstance(fault, (Malformed, OverLimit)):
-        return data_error(fault)
-    if isinstance(fault, Truncated):
-        return TruncatedStreamError(str(fault))
-    return UnsupportedContentError(str(fault))
-
-
-@contextmanager
-def public_errors() -> Iterator[None]:
-    """Raises any fault as its public error. Each entrance that calls a lower layer is inside one."""
-    try:
-        yield
-    except Fault as fault:
-        raise public_error(fault) from None
-
-
 @contextmanager
 def request_errors() -> Iterator[None]:
-    """The same for what a client has posted, which is to blame for any fault in it."""
+    """Blames a client for any error in what it has posted."""
     try:
-        with public_errors():
-            yield
+        yield
     except LimitError as error:
         error.is_about_request = True
         raise
@@ -121,3 +161,8 @@ def request_errors() -> Iterator[None]:
 def kind_of(error: BlockfoldError) -> str:
     """One of a few fixed words, which is safe to show anywhere."""
     return error.kind if isinstance(error, ProviderError) else type(error).__name__
+
+
+def second_response() -> MalformedStreamError:
+    """The error for a source that goes on with another response. Joined, the two would be neither answer."""
+    return MalformedStreamError("a second response begins here: read each response with a stream of its own")

@@ -1,7 +1,4 @@
-"""`Chunk`, the one streaming type, and its sum.
-
-The rules of the sum are in `_chunks`. The class is here because it raises public errors, which carry a `Message`.
-"""
+"""`Chunk`, the one streaming type, and its sum. `fragments.py` has the rules by which the blocks add up."""
 
 from __future__ import annotations
 
@@ -13,17 +10,13 @@ from blockfold._chunks import own_metadata, shapes, stored
 from blockfold._chunks.fold import Fold, one_for_each_index
 from blockfold._chunks.fragment_types import Facts, FinishReason, Fragment
 from blockfold._chunks.fragments import delta_fragment, streamed_text
+from blockfold._chunks.names import DialectName
 from blockfold._chunks.stored import ChunkRecord
 from blockfold._chunks.typing_aids import ChunkChanges, IndexedBlock
-from blockfold._dialects import DialectName
+from blockfold._errors import InvalidDataError
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-from blockfold._messages.errors import InvalidDataError, public_errors
-from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold.blocks import KNOWN_BLOCK_TYPES, UsageMetadata
-
-if TYPE_CHECKING:
-    from blockfold._accumulate.outbox import Outbox
 
 
 class Chunk:
@@ -145,18 +138,16 @@ class Chunk:
         version = 2 if self.step else 1
         if self.paused or own_metadata.needs_version_4(self.metadata):
             version = 4
-        with public_errors():
-            return stored.store("chunk", {"content_blocks": [], **_said(self)}, ChunkRecord, version)
+        return stored.store("chunk", {"content_blocks": [], **_said(self)}, ChunkRecord, version)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Chunk:
         """Open what `to_dict()` gave. Damaged data and newer formats raise `InvalidDataError`."""
-        with public_errors():
-            record: ChunkRecord = stored.opened(data, "chunk", ChunkRecord)
-            for block in (*record["content_blocks"], *record.get("finished", ())):
-                said = {key: value for key, value in block.items() if value is not None}
-                if not _is_fragment(block) or not shapes.fields_fit(said, shapes.SHAPES[block["type"]]):
-                    raise stored.damaged("chunk", f"{block!r:.80} is not a standard block with an index")
+        record: ChunkRecord = stored.opened(data, "chunk", ChunkRecord)
+        for block in (*record["content_blocks"], *record.get("finished", ())):
+            said = {key: value for key, value in block.items() if value is not None}
+            if not _is_fragment(block) or not shapes.fields_fit(said, shapes.SHAPES[block["type"]]):
+                raise stored.damaged("chunk", f"{block!r:.80} is not a standard block with an index")
         return Chunk(**cast(JSON, record))
 
 
@@ -240,20 +231,6 @@ def delta(place: tuple[int, str], piece: str, usage: UsageMetadata | None, step:
     return chunk
 
 
-def chunks_in(outbox: Outbox, step: int) -> list[Chunk]:
-    """Take what the outbox has collected as one chunk, if it has anything."""
-    has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
-    if has_news or len(outbox.pieces) > 1:
-        return [trusted_chunk(*outbox.take(), step)]
-    if not outbox.pieces:
-        return []
-    chunk = Delta()
-    chunk.place, chunk.piece = outbox.pieces.pop()
-    chunk.usage = None
-    chunk.step = step
-    return [chunk]
-
-
 def in_step(chunk: Chunk, step: int) -> Chunk:
     """The same chunk as one of that step. The original belongs to the caller, and stays as it is."""
     if chunk.step == step:
@@ -263,13 +240,6 @@ def in_step(chunk: Chunk, step: int) -> Chunk:
     moved = copy(chunk)
     moved.step = step
     return moved
-
-
-def chunk_of(message: Message, step: int = 0) -> Chunk:
-    """A whole message as one chunk, in which every block has finished."""
-    blocks: list[Fragment] = [block | {"index": index} for index, block in enumerate(blocks_of(message))]
-    facts = {name: getattr(message, name) for name in Facts.__annotations__} | {"dialect": origin_of(message)}
-    return trusted_chunk(blocks, blocks, cast(Facts, facts), message.metadata, message.warnings, step)
 
 
 def as_delta(chunk: Chunk) -> Delta | None:

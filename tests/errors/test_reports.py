@@ -2,7 +2,7 @@
 
 import pytest
 
-from blockfold._json.reports import reported
+from blockfold._errors.reports import reported
 
 PASSING = """overloaded_error over_capacity UNAVAILABLE insufficient_system_resource ModelNotReadyException
 rate_limit_exceeded too_many_requests ThrottlingException RESOURCE_EXHAUSTED server_error api_error INTERNAL
