@@ -10,7 +10,7 @@ from blockfold._accumulate.answer import Answer
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.calls import Calls
 from blockfold._accumulate.delta_shape import DeltaShape, Sink
-from blockfold._accumulate.outbox import Outbox
+from blockfold._accumulate.pending import PendingChunk
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import as_fragment, delta_fragment, extras_of, streamed_text, with_text
@@ -24,9 +24,9 @@ class Builder:
     """Builds one answer's blocks for a dialect, and keeps the rules that all dialects share."""
 
     def __init__(self) -> None:
-        self.outbox = Outbox()
-        self.answer = Answer(self.outbox)
-        self.calls = Calls(self.outbox, self.answer)
+        self.pending = PendingChunk()
+        self.answer = Answer(self.pending)
+        self.calls = Calls(self.pending, self.answer)
         self.ended = False  # The end marker has come.
         self._open: dict[int, Block] = {}  # All but the calls.
         self._last_index = -1
@@ -37,11 +37,11 @@ class Builder:
         if index > self._last_index:
             self._last_index = index
             self.calls.a_later_block_starts()
-        block = self.outbox.opened = self.outbox.fold.drafts[index] = Block(index, fragment["type"])
+        block = self.pending.opened = self.pending.fold.drafts[index] = Block(index, fragment["type"])
         self._track(block)
-        if self.outbox.suspect and (text := streamed_text(fragment)):
+        if self.pending.needs_cleaning and (text := streamed_text(fragment)):
             fragment = with_text(fragment, _whole_characters(block, text))
-        self.outbox.send(block, fragment)
+        self.pending.send(block, fragment)
         return block
 
     def _track(self, block: Block) -> None:
@@ -67,7 +67,7 @@ class Builder:
         """
         piece = parent.get(shape.piece[-1])  # type: ignore[arg-type]
         if type(piece) is str:
-            self.outbox.offer = shape, sink
+            self.pending.offer = shape, sink
         else:
             piece = _piece_in(parent, shape)
         if isinstance(sink, Block):
@@ -83,8 +83,8 @@ class Builder:
             self.append_arguments(call, _piece_in(parent, shape))
 
     def append(self, block: Block, piece: str) -> None:
-        outbox = self.outbox
-        if outbox.suspect:
+        pending = self.pending
+        if pending.needs_cleaning:
             piece = _whole_characters(block, piece)
         if not piece:
             return
@@ -99,7 +99,7 @@ class Builder:
         rope.loose.append(piece)
         if len(rope.loose) > MAX_LOOSE_PIECES:
             rope.compact()
-        outbox.pieces.append((block.place, piece))
+        pending.pieces.append((block.place, piece))
 
     def append_arguments(self, call: Block, piece: str) -> None:
         """Add a piece of arguments. If the opening event held whole ones, the deltas take their place."""
@@ -130,7 +130,7 @@ class Builder:
             if (value or value not in get.EMPTY) and (key == "annotations" or known.get(key) != value):
                 news[key] = value
         if news:
-            self.outbox.send(block, block.blank() | as_fragment(news))
+            self.pending.send(block, block.blank() | as_fragment(news))
 
     def sign(self, block: Block, piece: str) -> None:
         """Add a piece of a signature, which goes out whole when the block ends."""
@@ -149,7 +149,7 @@ class Builder:
             self.calls.forget(block)
             block.become(fragment["type"])
             self._track(block)
-        self.outbox.send(block, fragment | {"replace": True})
+        self.pending.send(block, fragment | {"replace": True})
 
     def rewrite(self, block: Block, text: str) -> None:
         """Replace the streamed text or arguments, and keep the block's other fields."""
@@ -157,7 +157,7 @@ class Builder:
 
     def discard(self, blocks: list[Block]) -> None:
         """Leave blocks out of the message after all. An empty text takes their place, which no message keeps."""
-        self.outbox.unannounce(blocks)
+        self.pending.unannounce(blocks)
         for block in blocks:
             block.signature, block.spare_bytes = None, b""
             self.replace(block, make.text())
@@ -169,7 +169,7 @@ class Builder:
             self.calls.close(block, has_later_block=block.index < self._last_index)
         elif self._open.pop(block.index, None):
             self._send_held(block)
-            self.outbox.announce(block)
+            self.pending.announce(block)
 
     def abandon(self, block: Block) -> None:
         """Give up on a block. If it is a call, it never finishes, which makes it invalid."""
@@ -192,7 +192,7 @@ class Builder:
         if block.half or block.spare_bytes:
             piece = exact_json.mend(block.half) or binary.to_base64(block.spare_bytes)
             block.half, block.spare_bytes = "", b""
-            self.outbox.send(block, delta_fragment(block.index, block.kind, piece))
+            self.pending.send(block, delta_fragment(block.index, block.kind, piece))
         if block.signature:
             self.update(block, extras={"signature": "".join(block.signature)})
             block.signature = None

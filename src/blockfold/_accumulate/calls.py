@@ -11,7 +11,7 @@
 
 from blockfold._accumulate.answer import Answer
 from blockfold._accumulate.block import Block
-from blockfold._accumulate.outbox import Outbox
+from blockfold._accumulate.pending import PendingChunk
 from blockfold._chunks import ids
 from blockfold._chunks.fragments import WITHDRAWN, delta_fragment
 from blockfold._json import exact_json
@@ -20,8 +20,8 @@ from blockfold._json import exact_json
 class Calls:
     """The calls of one answer that have not finished, and the events that finish them."""
 
-    def __init__(self, outbox: Outbox, answer: Answer) -> None:
-        self._outbox = outbox
+    def __init__(self, pending: PendingChunk, answer: Answer) -> None:
+        self._pending = pending
         self._answer = answer
         # These two are dicts because calls leave them from any place, and the rest must keep their order.
         self.for_client: dict[Block, None] = {}  # Those that the client is asked to run.
@@ -116,14 +116,14 @@ class Calls:
             self.withdraw(mixed_up, "its arguments cannot be told from those of another call at the same index")
 
     def withdraw(self, calls: list[Block], reason: str) -> None:
-        self._outbox.unannounce(calls)
+        self._pending.unannounce(calls)
         for call in calls:
             self.forget(call)
-            self._outbox.send(call, call.blank() | {"extras": {WITHDRAWN: reason}})
-            self._outbox.announce(call)
+            self._pending.send(call, call.blank() | {"extras": {WITHDRAWN: reason}})
+            self._pending.announce(call)
 
     def _finish_without_arguments(self, call: Block) -> None:
-        self._outbox.send(call, delta_fragment(call.index, call.kind, "{}"))
+        self._pending.send(call, delta_fragment(call.index, call.kind, "{}"))
         self._finish(call)
 
     def _finish(self, call: Block) -> None:
@@ -131,10 +131,10 @@ class Calls:
         if call in self.for_client and (call_id := call.fields.get("id")):
             self._settle_id(call, call_id)
         call.drop_parsed_arguments()
-        self._outbox.announce(call)
+        self._pending.announce(call)
 
     def _settle_id(self, call: Block, given: str) -> None:
         is_alike_in_all_answers = not self._answer.id and ids.is_derived(given)
         wanted = ids.with_arguments(given, call.whole_arguments) if is_alike_in_all_answers else given
         if (final := self._used_ids.claim(wanted)) != given:
-            self._outbox.send(call, call.blank() | {"id": final})
+            self._pending.send(call, call.blank() | {"id": final})

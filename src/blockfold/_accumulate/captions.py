@@ -22,4 +22,4 @@ class Captions:
 
     def send(self, audio: Block) -> None:
         self._sent = len(self._text)
-        self._out.update(audio, extras=get.rest({"transcript": str(self._text)}))
+        self._out.update(audio, extras=get.non_empty({"transcript": str(self._text)}))

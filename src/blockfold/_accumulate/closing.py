@@ -6,13 +6,13 @@ unless the block has finished. An empty closing value erases nothing.
 
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import STREAMED_KEY, streamed_text, without
 from blockfold._json import exact_json
 
 
 def settle(out: Builder, block: Block, whole: Fragment) -> None:
-    if out.outbox.suspect:
+    if out.pending.needs_cleaning:
         whole = exact_json.clean(whole)
     if whole["type"] != block.kind:
         if not block.finished:
@@ -24,7 +24,7 @@ def settle(out: Builder, block: Block, whole: Fragment) -> None:
     out.update(block, **without(whole, "type", "annotations", STREAMED_KEY.get(block.kind, "")))
 
 
-def _settle_annotations(out: Builder, block: Block, closing: list[Note]) -> None:
+def _settle_annotations(out: Builder, block: Block, closing: list[AnyAnnotation]) -> None:
     if not closing:
         return
     sent = block.fields.get("annotations", [])
@@ -40,7 +40,7 @@ def settle_text(out: Builder, block: Block, text: str) -> None:
     """The same for the streamed text or arguments alone."""
     if not text:
         return
-    if out.outbox.suspect:
+    if out.pending.needs_cleaning:
         text = exact_json.mend(text)
     sent = str(block.streamed)
     if text == sent:

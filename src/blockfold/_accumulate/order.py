@@ -29,7 +29,7 @@ class Order:
         return position
 
 
-class Labelled:
+class BlocksByIndex:
     """The blocks of a stream whose events name them by index. An index is a label: it may skip or repeat."""
 
     def __init__(self, out: Builder, first_index: int = 0) -> None:

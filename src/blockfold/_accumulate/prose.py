@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
+from blockfold._chunks.fragment_types import OFFSET_KEYS, AnyAnnotation, Fragment
 from blockfold._chunks.fragments import SIGNATURE_KEYS
 from blockfold._json.exact_json import JSON
 
@@ -36,7 +36,7 @@ class Prose:
         self._current_is_content = False
         self._texts: list[Block] = []
         self._text_starts: list[int] = []
-        self._annotations: list[Note] = []
+        self._annotations: list[AnyAnnotation] = []
         if tags and tags[0]:
             self._may_open.append(tags)
         elif tags:
@@ -105,7 +105,7 @@ class Prose:
 
     def _reasoning_apart(self) -> str:
         """What the server has parsed into a field of its own, without white space."""
-        drafts = self._out.outbox.fold.drafts.values()
+        drafts = self._out.pending.fold.drafts.values()
         return "".join("".join(str(draft.ropes.get("reasoning", "")).split()) for draft in drafts)
 
     def _read_start(self, text: str) -> str:
@@ -151,7 +151,7 @@ class Prose:
             block = self._block("reasoning")
             if block is not self._noted:
                 self._noted = block
-                self._out.answer.note({"think_tags": list(self._inside or ())})
+                self._out.answer.add_metadata({"think_tags": list(self._inside or ())})
             self._out.append(block, piece)
 
     def typed_reasoning(self, text: str, extras: JSON) -> None:
@@ -179,12 +179,12 @@ class Prose:
         self._out.put(self._next_index, fragment)
         self._next_index += 1
 
-    def annotate(self, annotations: list[Note]) -> None:
+    def annotate(self, annotations: list[AnyAnnotation]) -> None:
         self._annotations += annotations
         if self._is_plain:  # With tags, the text that they speak of may not have begun.
             self._place_annotations()
 
-    def flush(self, last_annotations: Iterable[Note] = ()) -> None:
+    def flush(self, last_annotations: Iterable[AnyAnnotation] = ()) -> None:
         held, self._held = self._held, ""
         if self._is_start_in_doubt and self._reasoning_apart():
             self._inside, self._is_start_in_doubt = None, False
@@ -205,7 +205,7 @@ class Prose:
         for annotation in annotations:
             self._place(annotation.copy())
 
-    def _place(self, annotation: Note) -> None:
+    def _place(self, annotation: AnyAnnotation) -> None:
         """It goes to the text block in which it starts, or to the last one if it has no offsets."""
         keys = [key for key in OFFSET_KEYS if key in annotation]
         position = len(self._texts) - 1

@@ -75,18 +75,18 @@ class Reader(ABC):
         if handler := handlers.get(kind):
             handler(self, *arguments)
         elif kind not in silent:
-            self.answer.unknown("event type", kind)
+            self.answer.warn_of_unknown("event type", kind)
 
-    def name_after(self, response: JSON) -> None:
+    def take_id_and_model(self, response: JSON) -> None:
         """Take the answer's id and model from the fields of those names."""
-        self.answer.name(response.get("id"), response.get("model"))
+        self.answer.set_id_and_model(response.get("id"), response.get("model"))
 
     def next_call_id(self, given: str | None, name: str | None) -> str:
         """Count a new call, and give it an id if the provider gave none."""
         self.call_count += 1
         return given or ids.derived(self.answer.id, self.call_count, name)
 
-    def with_id(self, fragment: Fragment) -> Fragment:
+    def ensure_call_id(self, fragment: Fragment) -> Fragment:
         """The same for a new block of any type."""
         if fragment["type"] in FINISHED_CALL:
             fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
@@ -103,11 +103,13 @@ class Reader(ABC):
 
     def stop(self, word: str, reason: FinishReason | None = None) -> None:
         """The provider's finish reason, in its own word. More may follow it."""
-        self.answer.note({"finish_reason": word})
+        self.answer.add_metadata({"finish_reason": word})
         if word.lower() in FAILURES:
             raise reported({"code": word, "message": f"the answer ended with the finish reason {word!r}"})
         self.reason = reason or self.reasons.get(word.lower(), "other")
-        if word in PAUSE_WORDS or self.answer.noted("native_finish_reason") in PAUSE_WORDS:  # OpenRouter's field.
+        if (
+            word in PAUSE_WORDS or self.answer.metadata_value("native_finish_reason") in PAUSE_WORDS
+        ):  # OpenRouter's field.
             self.answer.pause()
         self.out.calls.a_finish_reason_comes()
         self._set_finish_reason()

@@ -14,7 +14,7 @@ StreamedKey = Literal["text", "reasoning", "refusal", "args", "base64"]
 OFFSET_KEYS: tuple[Literal["start_index", "end_index"], ...] = ("start_index", "end_index")
 
 
-class Note(TypedDict, total=False):
+class AnyAnnotation(TypedDict, total=False):
     """An annotation of either type."""
 
     type: str
@@ -43,7 +43,7 @@ class Fragment(TypedDict, total=False):
     text: str
     reasoning: str
     refusal: str
-    annotations: list[Note]
+    annotations: list[AnyAnnotation]
     # Calls and results
     name: str | None
     args: Any  # JSON text in a fragment and in an invalid call. An object in a finished call.

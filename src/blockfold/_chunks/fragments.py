@@ -41,7 +41,7 @@ def as_fragment(block: Mapping[str, Any]) -> Fragment:
 
 def trimmed(fragment: Fragment) -> Fragment:
     """Without the keys that are null or empty."""
-    return cast(Fragment, get.rest(fragment))
+    return cast(Fragment, get.non_empty(fragment))
 
 
 def without(fragment: Fragment, *keys: str) -> Fragment:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any, Unpack, cast
 
-from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
+from blockfold._chunks.fragment_types import OFFSET_KEYS, AnyAnnotation, Fragment
 from blockfold._chunks.fragments import trimmed
 from blockfold._errors import MalformedStreamError
 from blockfold._json import binary, exact_json, get
@@ -59,13 +59,13 @@ def non_standard(value: JSON) -> Fragment:
     return {"type": "non_standard", "value": value}
 
 
-def citation(**fields: Unpack[Note]) -> Note:
-    return cast(Note, {"type": "citation", **get.rest(fields)})
+def citation(**fields: Unpack[AnyAnnotation]) -> AnyAnnotation:
+    return cast(AnyAnnotation, {"type": "citation", **get.non_empty(fields)})
 
 
-def span(native: JSON, start_key: str = "start_index", end_key: str = "end_index") -> Note:
+def span(native: JSON, start_key: str = "start_index", end_key: str = "end_index") -> AnyAnnotation:
     """A citation's offsets, as far as the provider gives them."""
-    offsets: Note = {}
+    offsets: AnyAnnotation = {}
     for key, native_key in zip(OFFSET_KEYS, (start_key, end_key), strict=True):
         with suppress(MalformedStreamError):  # Without offsets, it is still a source.
             if (offset := get.integer(native, native_key)) is not None:
@@ -73,14 +73,14 @@ def span(native: JSON, start_key: str = "start_index", end_key: str = "end_index
     return offsets
 
 
-def other_annotation(value: JSON) -> Note:
+def other_annotation(value: JSON) -> AnyAnnotation:
     return {"type": "non_standard_annotation", "value": value}
 
 
-def url_citation(native: JSON) -> Note:
+def url_citation(native: JSON) -> AnyAnnotation:
     """OpenAI's and Google's `url_citation`, whose fields are the standard ones."""
     named = citation(url=get.text(native, "url"), title=get.text(native, "title"))
-    extras = get.rest(native, ("type", "url", "title", "start_index", "end_index"))
+    extras = get.non_empty(native, ("type", "url", "title", "start_index", "end_index"))
     return named | span(native) | citation(extras=extras)
 
 
@@ -117,7 +117,7 @@ def file(data: str, /, **fields: Unpack[Fragment]) -> Fragment:
 def image_url(part: JSON) -> Fragment:
     """The `image_url` part of OpenAI's chat API, which Cohere and LangChain use too, also with a bare URL."""
     image = {"url": part["image_url"]} if isinstance(part.get("image_url"), str) else get.obj(part, "image_url")
-    extras = get.rest(part, ("type", "image_url", "index")) | get.rest(image, ("url",))
+    extras = get.non_empty(part, ("type", "image_url", "index")) | get.non_empty(image, ("url",))
     return media("image", url=get.text(image, "url"), extras=extras)
 
 
@@ -137,10 +137,10 @@ def search_arguments(native: JSON) -> JSON:
     """A web search's arguments. There is always a `query`, and `queries` only where there are several."""
     queries = native.get("queries")
     if not isinstance(queries, list) or not queries:
-        return get.rest(native)
+        return get.non_empty(native)
     query = native.get("query") or queries[0]
     said_already = ("query", "queries") if queries == [query] else ("query",)
-    return {"query": query, **get.rest(native, said_already)}
+    return {"query": query, **get.non_empty(native, said_already)}
 
 
 def decoded(base64: str) -> bytes:

@@ -33,14 +33,14 @@ class OwnMetadata(TypedDict, total=False):
 
 
 def own_fields(metadata: Mapping[str, Any]) -> OwnMetadata:
-    return cast(OwnMetadata, get.side_obj(cast(JSON, metadata), OWN_KEY))
+    return cast(OwnMetadata, get.optional_obj(cast(JSON, metadata), OWN_KEY))
 
 
 def with_own_fields(metadata: Mapping[str, Any], fields: OwnMetadata) -> JSON:
     """A copy of the metadata with these fields set. An empty value removes its field."""
     own = {name: value for name, value in (own_fields(metadata) | fields).items() if value}
     others = {key: value for key, value in metadata.items() if key != OWN_KEY}
-    return others | get.rest({OWN_KEY: own})
+    return others | get.non_empty({OWN_KEY: own})
 
 
 def needs_version_4(metadata: Mapping[str, Any]) -> bool:

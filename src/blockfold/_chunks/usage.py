@@ -1,6 +1,6 @@
 """Token counts: how a provider's usage objects become one standard usage.
 
-A dialect gives a `Counting`, and reads each count with `tokens`. The `UsageTracker` applies the rules that all share.
+A dialect gives a `UsageFormat`, and reads each count with `tokens`. The `UsageTracker` applies the rules that all share.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
 _ZEROS = (0, "0")
 
 
-class Counting(NamedTuple):
+class UsageFormat(NamedTuple):
     """How one dialect counts. The keys name its input and output counts, so that padding can be told."""
 
     read: Callable[[JSON], UsageMetadata | None]
@@ -153,16 +153,16 @@ class UsageTracker:
         self.raw: JSON = {}
         self._earlier_requests: UsageMetadata | None = None
 
-    def update(self, news: JSON, counting: Counting, warn: Callable[[str], None]) -> UsageMetadata | None:
+    def update(self, news: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:
         """Take in one usage object, and give the usage so far if it holds any."""
-        counts = _read_what_can_be_read(news, counting, warn)
+        counts = _read_what_can_be_read(news, usage_format, warn)
         if None in news.values():
             news = {key: value for key, value in news.items() if value is not None}
         if self.raw and counts and not counts["input_tokens"]:
-            news = _without_padding(news, counting)
+            news = _without_padding(news, usage_format)
         self.raw.update(news)
         if len(self.raw) > len(news):  # Fields from earlier events count too.
-            counts = _read_what_can_be_read(self.raw, counting, warn)
+            counts = _read_what_can_be_read(self.raw, usage_format, warn)
         return counts and summed(self._earlier_requests, counts)
 
     def next_request(self, usage_so_far: UsageMetadata | None) -> None:
@@ -171,20 +171,20 @@ class UsageTracker:
         self.raw = {}
 
 
-def _read_what_can_be_read(raw: JSON, counting: Counting, warn: Callable[[str], None]) -> UsageMetadata | None:
+def _read_what_can_be_read(raw: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:
     while True:
         try:
-            return counting.read(raw)
+            return usage_format.read(raw)
         except _UnreadableCount as count:
             warn(f"the token count {count.key!r} cannot be read, and was dropped")
             del count.parent[count.key]
 
 
-def _without_padding(news: JSON, counting: Counting) -> JSON:
+def _without_padding(news: JSON, usage_format: UsageFormat) -> JSON:
     """Bridges fill in zeros for counts that they do not have. No real request has an input of zero."""
-    if not any(news.get(key) in _ZEROS for key in counting.input_keys):
+    if not any(news.get(key) in _ZEROS for key in usage_format.input_keys):
         return news
-    if any(news.get(key) in _ZEROS for key in counting.output_keys):
+    if any(news.get(key) in _ZEROS for key in usage_format.output_keys):
         return {}
     return {key: value for key, value in news.items() if not _is_all_zero(value)}
 

@@ -39,7 +39,7 @@ def with_answers_joined(messages: list[JSON]) -> list[JSON]:
         if role == "assistant" and len(run) > 1 and any("tool_calls" in message for message in run):
             keys = dict.fromkeys(key for message in run for key in message)
             fields = {key: _joined([message[key] for message in run if message.get(key)]) for key in keys}
-            joined.append(run[0] | get.rest(fields) | {"role": role})
+            joined.append(run[0] | get.non_empty(fields) | {"role": role})
         else:
             joined += run
     return joined

@@ -60,7 +60,7 @@ class OutboundMessage(NamedTuple):
         if "extras" not in block:
             return {}
         if self.native:
-            return get.rest(extras_of(block), ("block_type", DECLARED, *without))
+            return get.non_empty(extras_of(block), ("block_type", DECLARED, *without))
         return get.only(extras_of(block), *portable)
 
     def refuse(self, block: Fragment, why: str = "") -> UnsupportedContentError:

@@ -50,12 +50,12 @@ def as_one_object(schema: JSON) -> JSON:
     combined = {key: value for key, value in schema.items() if key in COMBINATORS}
     properties: JSON = {}
     for key in combined:
-        for part in get.side_objs(schema, key):
-            for name, inner in get.side_obj(part, "properties").items():
+        for part in get.optional_objs(schema, key):
+            for name, inner in get.optional_obj(part, "properties").items():
                 properties[name] = inner if properties.get(name, inner) == inner else {}  # The parts may disagree.
     description = f"{schema.get('description', '')} {exact_json.dumps(combined)}".lstrip()
     rest = {key: value for key, value in schema.items() if key not in COMBINATORS}
-    return rest | {"properties": properties | get.side_obj(schema, "properties"), "description": description}
+    return rest | {"properties": properties | get.optional_obj(schema, "properties"), "description": description}
 
 
 def is_object(node: JSON) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._accumulate.builder import Builder
-from blockfold._accumulate.outbox import chunks_in
+from blockfold._accumulate.pending import chunks_in
 from blockfold._accumulate.reader import Options
 from blockfold._chunks.chunk import Chunk, add_chunk, in_step
 from blockfold._chunks.fragments import APPENDED
@@ -51,8 +51,8 @@ class Engine:
         self.fast_path: FastPath | None = None  # While there is one, nothing but a block's text has changed.
         self._read_stencil: Stencil | None = None  # The fast path's, for a whole read.
         self._out = Builder()
-        self._outbox = self._out.outbox
-        self.fold = self._outbox.fold
+        self._pending = self._out.pending
+        self.fold = self._pending.fold
         self.live = LiveValues(self.fold)
         named = None if dialect is None else _dialects.named(dialect)
         self._events = Events(self._out, named, Options(choice, think_tags))
@@ -88,8 +88,8 @@ class Engine:
         """Before the first read, take what is known from the request. `model` stands in if the provider names none."""
         self._asked_model = model
         if is_typed:
-            self._outbox.metadata |= with_own_fields({}, {"typed": True})
-            self.fold.metadata |= self._outbox.metadata
+            self._pending.metadata |= with_own_fields({}, {"typed": True})
+            self.fold.metadata |= self._pending.metadata
         for warning in warnings:
             self.warn(warning)
 
@@ -111,7 +111,7 @@ class Engine:
             return self._feed_and_frame_stencil(data, fast_path)
         self._count += 1
         chunk = fast_path.deliver(piece)
-        return chunks_in(self._outbox, self.step) if chunk is None else [chunk]
+        return chunks_in(self._pending, self.step) if chunk is None else [chunk]
 
     def _feed_and_frame_stencil(self, data: bytes, fast_path: FastPath) -> list[Chunk]:
         wire = self._wire
@@ -139,7 +139,7 @@ class Engine:
             elif (chunk := fast_path.deliver(piece)) is not None:
                 chunks.append(chunk)
             else:
-                chunks += chunks_in(self._outbox, self.step)
+                chunks += chunks_in(self._pending, self.step)
         return chunks
 
     def read_whole(self, data: Any) -> list[Chunk]:
@@ -175,8 +175,8 @@ class Engine:
 
     def _read(self, payload: Payload) -> list[Chunk]:
         """The general path."""
-        outbox = self._outbox
-        self.fast_path = outbox.offer = outbox.counted = None
+        pending = self._pending
+        self.fast_path = pending.offer = pending.counted = None
         try:
             if isinstance(payload, BlockfoldError):
                 self._events.notice(payload)
@@ -186,21 +186,21 @@ class Engine:
                 if len(payload) > MAX_VALUES and self._limits_values:
                     exact_json.check_values(payload)
                 try:
-                    event, is_suspect = exact_json.loads(payload)
+                    event, needs_cleaning = exact_json.loads(payload)
                 except ValueError as error:
                     raise _unreadable(error, self._quoted(bytes(start[:_QUOTED]))) from None
-                outbox.suspect |= is_suspect
+                pending.needs_cleaning |= needs_cleaning
                 self._events.read(event)
                 # A second piece may be the work of code outside the sink, which the fast path would skip.
-                if outbox.offer and len(outbox.pieces) <= 1 and not self._out.ended:
-                    self.fast_path = FastPath(event, outbox.offer, self._out, self.step)
+                if pending.offer and len(pending.pieces) <= 1 and not self._out.ended:
+                    self.fast_path = FastPath(event, pending.offer, self._out, self.step)
         except MalformedStreamError as error:
             return self.fail(MalformedStreamError(f"event {self._count}: {error}"))
         except LimitError as error:
             return self.fail(LimitError(f"event {self._count}: {error}"))
         except BlockfoldError as error:
             return self.fail(error)
-        return chunks_in(self._outbox, self.step)
+        return chunks_in(self._pending, self.step)
 
     def _quoted(self, data: object) -> str:
         return f": {data!r}" if self.quotes_input else ""
@@ -231,7 +231,7 @@ class Engine:
         except BlockfoldError as error:
             return self.fail(error)
         self._out.ended |= chunk.complete
-        return [*chunks_in(self._outbox, self.step), chunk] if self._count == 1 else [chunk]
+        return [*chunks_in(self._pending, self.step), chunk] if self._count == 1 else [chunk]
 
     def end(self, broken: BlockfoldError | None = None) -> list[Chunk]:
         """The input is over. `broken` is why it ended early, which is no error if the provider had ended the answer."""
@@ -307,7 +307,7 @@ class Engine:
         if self._asked_model and self.fold.drafts and "model" not in self.fold.facts:
             self._out.answer.set_fact("model", self._asked_model)
         self._out.close(complete)
-        return chunks_in(self._outbox, self.step)
+        return chunks_in(self._pending, self.step)
 
 
 def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: int | None) -> None:

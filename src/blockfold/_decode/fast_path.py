@@ -15,10 +15,10 @@ from typing import Any
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import Path
-from blockfold._accumulate.outbox import Offer
+from blockfold._accumulate.pending import Offer
 from blockfold._chunks.chunk import Delta
 from blockfold._chunks.rope import MAX_LOOSE_PIECES, Rope
-from blockfold._chunks.usage import Counting
+from blockfold._chunks.usage import UsageFormat
 from blockfold._decode.stencil import CopyingStencil, NoisyStencil, NumberedStencil, Stencil
 from blockfold._json import get
 from blockfold._json.exact_json import JSON, SMALL, dumps_fast, loads_fast
@@ -45,7 +45,7 @@ class FastPath:
         self._rope: Rope | None = None  # The text of a sink that is a block, once pieces can go straight to it.
         self._template = template
         self._out = out
-        counted = out.outbox.counted
+        counted = out.pending.counted
         self._usage = _RunningUsage(out, *counted) if counted else None
         self.stencil: Stencil | None = None
         self._holes: list[tuple[Path, Any, Any]] = []  # Each value that may differ: its path, its parent and its key.
@@ -64,7 +64,7 @@ class FastPath:
         return piece if type(piece) is str else None
 
     def deliver(self, piece: str) -> Delta | None:
-        """Give the piece to the sink. Returns the chunk, or None if the outbox has more than a piece, or nothing."""
+        """Give the piece to the sink. Returns the chunk, or None if the pending chunk has more than a piece, or nothing."""
         # The hot path. It repeats `Rope.append` and `delta`, since each call costs a twentieth of the whole.
         usage = self._usage.count() if self._usage else None
         rope = self._rope
@@ -74,17 +74,17 @@ class FastPath:
             if len(rope.loose) > MAX_LOOSE_PIECES:
                 rope.compact()
         else:
-            outbox, sink = self._out.outbox, self._sink
+            pending, sink = self._out.pending, self._sink
             if type(sink) is Block:
                 self._append_to(sink, piece)
             else:
                 sink(piece)  # type: ignore[operator]
-            has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
-            if has_news or len(outbox.pieces) != 1:
+            has_news = pending.fragments or pending.finished or pending.metadata or pending.warnings or pending.facts
+            if has_news or len(pending.pieces) != 1:
                 if usage:
-                    outbox.facts["usage"] = usage
+                    pending.facts["usage"] = usage
                 return None
-            place, piece = outbox.pieces.pop()
+            place, piece = pending.pieces.pop()
         chunk = Delta()
         chunk.place = place
         chunk.piece = piece
@@ -125,7 +125,7 @@ class FastPath:
         for copy in self._shape.copies:
             if _at(event, copy) != piece:
                 return None
-        if self._shape.number and (sequence := self._out.outbox.sequence):
+        if self._shape.number and (sequence := self._out.pending.sequence):
             if type(piece) is not str or _at(event, self._shape.number) != sequence.last + 1:
                 return None
             sequence.last += 1
@@ -155,7 +155,7 @@ class FastPath:
 
     def _has_only_labels(self) -> bool:
         """Whether each field along the piece's path is empty, a label, or in the metadata already."""
-        shape, metadata = self._shape, self._out.outbox.fold.metadata
+        shape, metadata = self._shape, self._out.pending.fold.metadata
         node: Any = self._template
         for depth, step in enumerate(shape.piece):
             if type(node) is list:
@@ -197,7 +197,7 @@ class FastPath:
         parts = fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1]
         if len(paths) == 1:
             return Stencil(*parts)
-        if self._shape.number in paths and (sequence := self._out.outbox.sequence):
+        if self._shape.number in paths and (sequence := self._out.pending.sequence):
             numbered = NumberedStencil(*parts)
             numbered.count_in(sequence, paths.index(self._shape.number))
             return numbered
@@ -217,13 +217,13 @@ def _at(node: Any, path: Path) -> Any:
 class _RunningUsage:
     """Gemini, Perplexity and vLLM on request send the usage so far with every delta."""
 
-    __slots__ = ("_answer", "_counting", "_facts", "_last", "_news", "key")
+    __slots__ = ("_answer", "_facts", "_last", "_news", "_usage_format", "key")
 
-    def __init__(self, out: Builder, key: str, counting: Counting) -> None:
+    def __init__(self, out: Builder, key: str, usage_format: UsageFormat) -> None:
         self.key = key
         self._answer = out.answer
-        self._facts = out.outbox.fold.facts
-        self._counting = counting
+        self._facts = out.pending.fold.facts
+        self._usage_format = usage_format
         self._last: JSON = {}  # The last usage object, if it counted in full.
 
     def take(self, event: JSON, template: JSON) -> None:
@@ -236,13 +236,13 @@ class _RunningUsage:
         """The event has matched the template, so its usage counts."""
         news, counter = self._news, self._answer.usage
         if news != self._last and not self._add_output(news):
-            self._facts["usage"] = counter.update(news, self._counting, self._answer.warn) or self._facts["usage"]
+            self._facts["usage"] = counter.update(news, self._usage_format, self._answer.warn) or self._facts["usage"]
             self._last = news if news.items() <= counter.raw.items() else {}
         return self._facts["usage"]
 
     def _add_output(self, news: JSON) -> bool:
         """Mostly the output and the total have grown alike, and nothing else has changed. Then so has our usage."""
-        last, (output_key, total_key) = self._last, self._counting.running
+        last, (output_key, total_key) = self._last, self._usage_format.running
         try:
             growth = news[output_key] - last[output_key]
             last[output_key] += growth

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from blockfold._chunks import ids, make
 from blockfold._chunks.chunk import Chunk, Delta, delta
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed
 from blockfold._chunks.usage import summed
 from blockfold._contracts.encoder import DialectEncoder, Ending, Heading, Seal, Stretch
@@ -177,7 +177,7 @@ class AnswerWriter(Listener):
             self._text_length += sum(map(len, self._prose.pieces))
         self.encoder.close_prose(self._prose)
 
-    def annotation(self, index: int, annotation: Note) -> None:
+    def annotation(self, index: int, annotation: AnyAnnotation) -> None:
         """An encoder reads them from the block."""
 
     def whole_block(self, index: int, block: Fragment) -> None:

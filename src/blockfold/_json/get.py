@@ -93,9 +93,9 @@ def integers(parent: JSON, key: str) -> list[int]:
     return _list_of(parent, key, int)
 
 
-def rest(parent: Mapping[str, Any], known: Container[str] = ()) -> JSON:
-    """The fields that hold something and are not among the known ones."""
-    return {key: value for key, value in parent.items() if key not in known and (value or value not in EMPTY)}
+def non_empty(parent: Mapping[str, Any], but: Container[str] = ()) -> JSON:
+    """The fields that hold something, apart from those named in `but`."""
+    return {key: value for key, value in parent.items() if key not in but and (value or value not in EMPTY)}
 
 
 def only(parent: Mapping[str, Any], *keys: str) -> JSON:
@@ -111,12 +111,12 @@ def listed(parent: JSON, key: str) -> list[Any]:
     return [] if value in EMPTY else [value]
 
 
-def side_obj(parent: JSON, key: str) -> JSON:
+def optional_obj(parent: JSON, key: str) -> JSON:
     """An object that the answer can do without, so anything else counts as empty."""
     value = parent.get(key)
     return value if type(value) is dict else {}
 
 
-def side_objs(parent: JSON, key: str) -> list[JSON]:
+def optional_objs(parent: JSON, key: str) -> list[JSON]:
     """The same for a list of objects."""
     return [item for item in listed(parent, key) if type(item) is dict]

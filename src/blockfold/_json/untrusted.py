@@ -110,13 +110,13 @@ def parsed(
         raise LimitError(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
     exact_json.check_values(data, name)
     try:
-        value, is_suspect = exact_json.loads(data, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
+        value, needs_cleaning = exact_json.loads(data, exact_json.ORJSON_LIMIT_FOR_REQUESTS)
     except ValueError:
         raise InvalidDataError(f"{name} is not valid JSON") from None
     (allowance or Allowance(name)).check(value)
-    if is_suspect and inspect:
+    if needs_cleaning and inspect:
         inspect(value)
-    return exact_json.clean(value) if is_suspect else value
+    return exact_json.clean(value) if needs_cleaning else value
 
 
 def check_undamaged(fields: dict[str, Any]) -> None:

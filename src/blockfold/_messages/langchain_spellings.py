@@ -25,7 +25,7 @@ def read(native: JSON) -> list[Mapping[str, Any]]:
 
     block = _respelled(native) | {"type": kind}
     if kind == "media":  # LangChain's block for Google's models.
-        block = get.rest(block, ("file_uri",)) | {"url": native.get("file_uri")}
+        block = get.non_empty(block, ("file_uri",)) | {"url": native.get("file_uri")}
         block["type"] = make.media(mime_type=get.text(block, "mime_type"))["type"]
     if block["type"] not in KNOWN_BLOCK_TYPES:
         return []
@@ -43,7 +43,7 @@ def _kind(native: JSON) -> str:
     if kind == "server_tool_call_result":  # JavaScript's name.
         return "server_tool_result"
     # Gemini and Bedrock write text with no type. A record that only happens to have a `text` field is none.
-    has_only_text_keys = not get.rest(native, shapes.SHAPES["text"].__annotations__)
+    has_only_text_keys = not get.non_empty(native, shapes.SHAPES["text"].__annotations__)
     if not kind and isinstance(native.get("text"), str) and has_only_text_keys:
         return "text"
     return kind
@@ -55,13 +55,13 @@ def _respelled(block: JSON) -> JSON:
 
 def _with_strays_in_extras(block: JSON) -> JSON:
     keys = shapes.SHAPES[block["type"]].__annotations__
-    extras = get.rest(block, (*keys, "replace")) | get.obj(block, "extras")
-    return {key: value for key, value in block.items() if key in keys} | get.rest({"extras": extras})
+    extras = get.non_empty(block, (*keys, "replace")) | get.obj(block, "extras")
+    return {key: value for key, value in block.items() if key in keys} | get.non_empty({"extras": extras})
 
 
 def _annotation(native: JSON) -> Mapping[str, Any]:
     if native.get("type") == "citation":
-        citation = get.rest(_with_strays_in_extras(_respelled(native)))
+        citation = get.non_empty(_with_strays_in_extras(_respelled(native)))
         if shapes.is_block(citation):
             return citation
     elif native.get("type") == "non_standard_annotation" and shapes.is_block(native):
@@ -78,7 +78,7 @@ def _media(block: JSON) -> JSON:
         block |= {"type": "text-plain", "text": block.pop("text", None) or block.pop("url", None)}
     if isinstance(block.get("metadata"), dict):
         block["extras"] = block.pop("metadata") | get.obj(block, "extras")
-    block = {**get.rest(block, ("url",)), **make.media(block["type"], url=get.text(block, "url"))}
+    block = {**get.non_empty(block, ("url",)), **make.media(block["type"], url=get.text(block, "url"))}
     if block["type"] == "text-plain":  # Its type allows one MIME type, so any other moves to the extras.
         mime_type = block.get("mime_type", "text/plain")
         if mime_type != "text/plain":
@@ -91,10 +91,10 @@ def _from_alpha(native: JSON, tool: str, role: str) -> list[Mapping[str, Any]]:
     call_id, extras = get.text(native, "id"), get.obj(native, "extras")
     if role == "call":
         args = exact_json.dumps(get.only(native, *_ALPHA_TOOLS[tool]))
-        extras = get.rest(native, ("type", "id", "extras", *_ALPHA_TOOLS[tool])) | extras
+        extras = get.non_empty(native, ("type", "id", "extras", *_ALPHA_TOOLS[tool])) | extras
         return [make.server_call(call_id, tool, args, extras)]
     if role == "result":
         output = [{"url": url} for url in get.texts(native, "urls")] or native.get("output")
-        extras = get.rest(native, ("type", "id", "extras", "urls", "output")) | extras
+        extras = get.non_empty(native, ("type", "id", "extras", "urls", "output")) | extras
         return [make.server_result(call_id, output, extras.get("status") == "failed", extras=extras)]
     return []

@@ -121,7 +121,7 @@ def checked_block(block: object, dialect: str | None) -> Fragment:
 
 def allowed_facts(fold: Fold) -> JSON:
     """Who answered, and how it spelt its reasoning."""
-    return get.only(fold.facts, "dialect", "model") | get.rest({"metadata": allowed_metadata(fold.metadata)})
+    return get.only(fold.facts, "dialect", "model") | get.non_empty({"metadata": allowed_metadata(fold.metadata)})
 
 
 def checked_facts(record: JSON) -> JSON:

@@ -49,7 +49,7 @@ class ToolNames:
             self._sent[tool.namespace, tool.name] = tool.name
             return tool
         name = self._sent[tool.namespace, tool.name] = self._legal_name(tool.namespace, tool.name)
-        declared = get.rest({"namespace": tool.namespace, "is_custom": tool.kind == "custom" or None})
+        declared = get.non_empty({"namespace": tool.namespace, "is_custom": tool.kind == "custom" or None})
         if name == tool.name and not declared:
             return tool
         self.originals[name] = {"name": tool.name, "extras": {DECLARED: declared}} if declared else {"name": tool.name}
@@ -93,6 +93,6 @@ class ToolNames:
         name, extras = call.get("name"), extras_of(call)
         if not name or (is_native and "namespace" in extras):
             return call
-        namespace = get.side_obj(extras, DECLARED).get("namespace") or extras.get("namespace") or ""
+        namespace = get.optional_obj(extras, DECLARED).get("namespace") or extras.get("namespace") or ""
         sent = self._sent_name(name, str(namespace))
         return call if sent == name else call | {"name": sent}

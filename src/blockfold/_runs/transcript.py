@@ -261,7 +261,7 @@ def _record_of(message: Message) -> JSON:
     """The message's `to_dict()`. It shares the records nested in it, which each level would otherwise copy again."""
     if _NESTED not in message.metadata:
         return message.to_dict()
-    record = message.replace(metadata=get.rest(message.metadata, (_NESTED,))).to_dict()
+    record = message.replace(metadata=get.non_empty(message.metadata, (_NESTED,))).to_dict()
     record["metadata"][_NESTED] = message.metadata[_NESTED]
     return record
 
@@ -287,4 +287,4 @@ def stored_data(message: Message, is_before: bool) -> list[Data]:
 
 
 def nested_messages(result: Message) -> list[Message]:
-    return [Message.from_dict(record) for record in get.side_objs(result.metadata, _NESTED)]
+    return [Message.from_dict(record) for record in get.optional_objs(result.metadata, _NESTED)]

@@ -6,7 +6,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 
 
 class Part:
@@ -51,7 +51,7 @@ class Listener(ABC):
     def part_ends(self, part: Part) -> None: ...
 
     @abstractmethod
-    def annotation(self, index: int, annotation: Note) -> None: ...
+    def annotation(self, index: int, annotation: AnyAnnotation) -> None: ...
 
     @abstractmethod
     def call_starts(self, call: Call) -> None: ...

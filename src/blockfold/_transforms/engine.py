@@ -20,7 +20,7 @@ class TransformedEngine:
         self._stages = stages_of(transforms)
         self._hiding = [stage for stage in self._stages if stage.may_hide_text]
         engine.quotes_input = not self._hiding
-        self.fold = self._stages[-1].outbox.fold
+        self.fold = self._stages[-1].pending.fold
         self.live = LiveValues(self.fold)
         self.is_over = False
         self.error: BlockfoldError | None = None

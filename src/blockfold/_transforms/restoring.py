@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from blockfold._accumulate.block import Block
-from blockfold._accumulate.outbox import Outbox
+from blockfold._accumulate.pending import PendingChunk
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, Draft, extras_of, to_block
@@ -45,9 +45,9 @@ class _RestoringStage(Stage):
         if kind in CLIENT_CALLS:
             return _Call(self, index)
         if kind == "text" and self.restore.answer_tool:
-            self._held.append(_HeldText(self.outbox, index))
+            self._held.append(_HeldText(self.pending, index))
             return self._held[-1]
-        return Passage(self.outbox, index, kind)
+        return Passage(self.pending, index, kind)
 
     def flush(self) -> None:
         """Settle the text so far. It goes out unless the answer has come as a call."""
@@ -68,8 +68,8 @@ class _RestoringStage(Stage):
 class _HeldText(Passage):
     """Text that waits until it is known whether it leads up to a tool's call, or would spoil the answer's JSON."""
 
-    def __init__(self, outbox: Outbox, index: int) -> None:
-        super().__init__(outbox, index, "text")
+    def __init__(self, pending: PendingChunk, index: int) -> None:
+        super().__init__(pending, index, "text")
         self._draft: Draft | None = Draft()
         self._is_finished = False
 
@@ -111,7 +111,7 @@ class _Call(Route):
     """Gives a call the name and kind that the client declared, or makes text of it if it holds the answer."""
 
     def __init__(self, stage: _RestoringStage, index: int) -> None:
-        super().__init__(stage.outbox)
+        super().__init__(stage.pending)
         self._stage = stage
         self._restore = stage.restore
         self._block = self.open(index, "tool_call_chunk")
@@ -134,7 +134,7 @@ class _Call(Route):
         if original := self._restore.originals.get(name or ""):
             extras = extras_of(fragment) | extras_of(original)
             fragment = fragment | original | ({"extras": extras} if extras else {})
-        self.outbox.send(self._block, fragment)
+        self.pending.send(self._block, fragment)
 
     def _become_text(self) -> None:
         block, self.is_answer = self._block, True
@@ -154,14 +154,14 @@ class _Call(Route):
             args, self._answer = to_block(self._answer.fragment())["args"], Draft()
             self._send_answer(args)
         if is_finished and not self._is_second_answer:
-            self.outbox.announce(self._block)
+            self.pending.announce(self._block)
 
     def _send_answer(self, args: JSON | str | None) -> None:
         if self._is_second_answer:
             self._stage.has_hidden_text = True
             self._stage.warn("the model gave its answer again, and only the first was kept")
         elif isinstance(args, dict):
-            self.outbox.send(self._block, make.text(exact_json.dumps(args)))
+            self.pending.send(self._block, make.text(exact_json.dumps(args)))
         else:
             self._stage.warn("the answer is not valid JSON")
-            self.outbox.send(self._block, make.text(args or ""))
+            self.pending.send(self._block, make.text(args or ""))

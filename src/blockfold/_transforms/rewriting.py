@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from blockfold._accumulate.block import Block
-from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
+from blockfold._chunks.fragment_types import OFFSET_KEYS, AnyAnnotation, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, extras_of, trimmed, without
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
@@ -106,7 +106,7 @@ class RewritingStage(Stage):
             return _Speech(self, index)
         if kind in CLIENT_CALLS and self._is_search:
             return _SearchedCall(self, index, kind)
-        return Passage(self.outbox, index, kind)
+        return Passage(self.pending, index, kind)
 
     def flush(self) -> None:
         text, self._open_text = self._open_text, None
@@ -128,13 +128,13 @@ class _SearchedCall(Passage):
     """A call, whose arguments are left alone. A field beside them goes only if it holds nothing to hide."""
 
     def __init__(self, stage: RewritingStage, index: int, kind: str) -> None:
-        super().__init__(stage.outbox, index, kind)
+        super().__init__(stage.pending, index, kind)
         self._stage = stage
 
     def add(self, fragment: Fragment) -> None:
         _, doubtful = hiding.split_extras(extras_of(fragment))
         if quoting := [key for key, value in doubtful.items() if self._stage.would_hide(value)]:
-            fragment = fragment | {"extras": get.rest(extras_of(fragment), quoting)}
+            fragment = fragment | {"extras": get.non_empty(extras_of(fragment), quoting)}
         super().add(fragment)
 
 
@@ -142,7 +142,7 @@ class _Speech(Passage):
     """Audio, whose transcript is the answer's text. It waits for the block's end, as half a secret matches nothing."""
 
     def __init__(self, stage: RewritingStage, index: int) -> None:
-        super().__init__(stage.outbox, index, "audio")
+        super().__init__(stage.pending, index, "audio")
         self._stage = stage
         self._held: JSON = {}
 
@@ -228,7 +228,7 @@ class _Rewriting(ProseRoute):
     """One prose block, whose text goes through a rewriter."""
 
     def __init__(self, stage: RewritingStage, index: int, kind: str, text: _JoinedText) -> None:
-        super().__init__(stage.outbox)
+        super().__init__(stage.pending)
         self.has_ended = False
         self.start_offset = 0  # In the joined text as it came.
         self.end_offset: int | None = None
@@ -267,9 +267,9 @@ class _Rewriting(ProseRoute):
             self._doubtful_extras |= doubtful
             fields = without(fields, "extras") | trimmed({"extras": safe})
         if fields.keys() - {"type"} or not self._block.fields:
-            self.outbox.send(self._block, self._block.blank() | fields)
+            self.pending.send(self._block, self._block.blank() | fields)
 
-    def send_note(self, note: Note) -> None:
+    def send_note(self, note: AnyAnnotation) -> None:
         rewriter, moved = self._text.rewriter, note.copy()
         offsets = {key: self.start_offset + note[key] for key in OFFSET_KEYS if key in note}
         for key, offset in offsets.items() if self.has_changed else ():
@@ -306,8 +306,8 @@ class _Rewriting(ProseRoute):
         held, self._doubtful_extras = self._doubtful_extras, {}
         extras = {key: value for key, value in held.items() if not self._stage.would_hide(value)}
         if extras and not self.has_changed:
-            self.outbox.send(self._block, self._block.blank() | {"extras": extras})
+            self.pending.send(self._block, self._block.blank() | {"extras": extras})
         self.send_held()
         if self._is_finished:
             self._is_finished = False
-            self.outbox.announce(self._block)
+            self.pending.announce(self._block)

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from blockfold._accumulate.block import Block
-from blockfold._accumulate.outbox import Outbox
+from blockfold._accumulate.pending import PendingChunk
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import extras_of, streamed_text, without
 from blockfold._json.exact_json import JSON
 
@@ -15,10 +15,10 @@ _SIGNATURE = "signature"
 
 
 class Route(ABC):
-    """Takes one block's fragments, and writes the result to the stage's outbox."""
+    """Takes one block's fragments, and writes the result to the stage's pending."""
 
-    def __init__(self, outbox: Outbox) -> None:
-        self.outbox = outbox
+    def __init__(self, pending: PendingChunk) -> None:
+        self.pending = pending
 
     @abstractmethod
     def add(self, fragment: Fragment) -> None: ...
@@ -36,38 +36,38 @@ class Route(ABC):
         """All that it has opened."""
 
     def open(self, index: int, kind: str) -> Block:
-        drafts = self.outbox.fold.drafts
+        drafts = self.pending.fold.drafts
         block = drafts[index] = Block(index, kind)
         return block
 
     def append(self, block: Block, piece: str) -> None:
         block.rope(block.key).append(piece)
-        self.outbox.pieces.append((block.place, piece))
+        self.pending.pieces.append((block.place, piece))
 
     def take_back(self, blocks: Iterable[Block]) -> None:
         """An empty text takes the place of each, which no message keeps."""
         taken = list(blocks)
-        self.outbox.unannounce(taken)
+        self.pending.unannounce(taken)
         for block in taken:
-            self.outbox.send(block, make.text() | {"replace": True})
+            self.pending.send(block, make.text() | {"replace": True})
 
 
 class Passage(Route):
     """A block that the transform leaves alone."""
 
-    def __init__(self, outbox: Outbox, index: int, kind: str) -> None:
-        super().__init__(outbox)
+    def __init__(self, pending: PendingChunk, index: int, kind: str) -> None:
+        super().__init__(pending)
         self.block = self.open(index, kind)
 
     def add(self, fragment: Fragment) -> None:
-        self.outbox.send(self.block, fragment)
+        self.pending.send(self.block, fragment)
 
     def write(self, piece: str) -> None:
         self.append(self.block, piece)
 
     def end(self, is_finished: bool, is_cut: bool) -> None:
         if is_finished:
-            self.outbox.announce(self.block)
+            self.pending.announce(self.block)
 
     def blocks(self) -> Iterable[Block]:
         return [self.block]
@@ -92,10 +92,10 @@ class DeadEnd(Route):
 class ProseRoute(Route):
     """A block whose text may change. Its citations and its signature wait until it is known how."""
 
-    def __init__(self, outbox: Outbox) -> None:
-        super().__init__(outbox)
+    def __init__(self, pending: PendingChunk) -> None:
+        super().__init__(pending)
         self.has_changed = False
-        self._notes: list[Note] = []
+        self._notes: list[AnyAnnotation] = []
         self._proof: JSON = {}
 
     @abstractmethod
@@ -103,7 +103,7 @@ class ProseRoute(Route):
         """Pass on what a fragment says beside its text."""
 
     @abstractmethod
-    def send_note(self, note: Note) -> None:
+    def send_note(self, note: AnyAnnotation) -> None:
         """Pass on an annotation, moved to where its text has gone."""
 
     def add(self, fragment: Fragment) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from blockfold._accumulate.outbox import Outbox, chunks_in
+from blockfold._accumulate.pending import PendingChunk, chunks_in
 from blockfold._chunks.chunk import Chunk, Delta, finished_in, fragments_of
 from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS
@@ -16,7 +16,7 @@ class Stage(ABC):
     """Sends each block down a route of its own, and holds the finish reason until the routes have had their say."""
 
     def __init__(self, may_hide_text: bool = False) -> None:
-        self.outbox = Outbox()
+        self.pending = PendingChunk()
         self.may_hide_text = may_hide_text
         self.has_hidden_text = False  # Some was replaced or dropped.
         self.routes: dict[int, Route] = {}
@@ -49,15 +49,15 @@ class Stage(ABC):
         """The routes have ended. Send whatever the stage itself has held back."""
 
     def feed(self, chunk: Chunk) -> list[Chunk]:
-        outbox = self.outbox
+        pending = self.pending
         if type(chunk) is Delta and (route := self._routes_by_place.get(chunk.place)):  # The hot path.
             route.write(chunk.piece)
-            pieces = outbox.pieces
+            pieces = pending.pieces
             if len(pieces) == 2 and pieces[0][0] is pieces[1][0]:  # What was held, and the news. One piece is cheaper.
                 pieces[:] = [(pieces[0][0], pieces[0][1] + pieces[1][1])]
             if chunk.usage is not None:
-                outbox.fold.facts["usage"] = outbox.facts["usage"] = chunk.usage
-            return chunks_in(outbox, chunk.step)
+                pending.fold.facts["usage"] = pending.facts["usage"] = chunk.usage
+            return chunks_in(pending, chunk.step)
         self._step = chunk.step
         self._pass_facts(chunk)
         for fragment in fragments_of(chunk):
@@ -66,12 +66,12 @@ class Stage(ABC):
             self._finish(block["index"])
         if chunk.complete:
             self._close(is_complete=True)
-        return chunks_in(outbox, chunk.step)
+        return chunks_in(pending, chunk.step)
 
     def close(self) -> list[Chunk]:
         """The input is over, perhaps with a failure."""
         self._close(is_complete=False)
-        return chunks_in(self.outbox, self._step)
+        return chunks_in(self.pending, self._step)
 
     def give_up(self) -> list[Chunk]:
         """A route has met a limit. What came before it goes out."""
@@ -80,13 +80,13 @@ class Stage(ABC):
         return self.close()
 
     def _pass_facts(self, chunk: Chunk) -> None:
-        outbox = self.outbox
+        pending = self.pending
         for name in ("id", "model", "dialect", "usage"):
             if (value := getattr(chunk, name)) is not None:
-                outbox.fold.facts[name] = outbox.facts[name] = value
+                pending.fold.facts[name] = pending.facts[name] = value
         self._reason = chunk.finish_reason or self._reason
         if chunk.paused:
-            outbox.fold.facts["paused"] = outbox.facts["paused"] = True
+            pending.fold.facts["paused"] = pending.facts["paused"] = True
         metadata = chunk.metadata
         if metadata and self.may_hide_text:
             metadata, doubtful = split_metadata(metadata)
@@ -96,12 +96,12 @@ class Stage(ABC):
             self.warn(warning)
 
     def _note(self, metadata: JSON) -> None:
-        self.outbox.fold.metadata.update(metadata)
-        self.outbox.metadata.update(metadata)
+        self.pending.fold.metadata.update(metadata)
+        self.pending.metadata.update(metadata)
 
     def warn(self, warning: str) -> None:
-        self.outbox.fold.warnings.append(warning)
-        self.outbox.warnings.append(warning)
+        self.pending.fold.warnings.append(warning)
+        self.pending.warnings.append(warning)
 
     def _add(self, fragment: Fragment) -> None:
         index, kind = fragment["index"], fragment["type"]
@@ -157,12 +157,12 @@ class Stage(ABC):
         doubtful, self._doubtful_metadata = self._doubtful_metadata, {}
         if not self.has_hidden_text:
             self._note({key: value for key, value in doubtful.items() if not self.would_hide(value)})
-        outbox = self.outbox
+        pending = self.pending
         if self._reason:
-            outbox.fold.facts["finish_reason"] = outbox.facts["finish_reason"] = self.finish_reason(self._reason)
+            pending.fold.facts["finish_reason"] = pending.facts["finish_reason"] = self.finish_reason(self._reason)
             self._reason = None
         if is_complete:
-            outbox.fold.facts["complete"] = outbox.facts["complete"] = True
+            pending.fold.facts["complete"] = pending.facts["complete"] = True
 
     def finish_reason(self, given: FinishReason) -> FinishReason:
         return given
@@ -177,9 +177,9 @@ class DroppingStage(Stage):
 
     def route(self, index: int, kind: str) -> Route:
         if kind not in self._dropped:
-            return Passage(self.outbox, index, kind)
+            return Passage(self.pending, index, kind)
         self.has_hidden_text = True
-        return DeadEnd(self.outbox)
+        return DeadEnd(self.pending)
 
     def finish_reason(self, given: FinishReason) -> FinishReason:
         drops_calls = self._dropped.issuperset(CLIENT_CALLS)

@@ -96,10 +96,10 @@ def _prose_of(item: JSON) -> Iterator[tuple[str, object, str]]:
     elif kind in ("thinking", "reasoning") and isinstance(item.get(kind), str):
         yield "reasoning", None, item[kind]
     elif kind == "reasoning":
-        for summary in get.side_objs(item, "summary"):
+        for summary in get.optional_objs(item, "summary"):
             yield "reasoning", summary.get("index"), get.text(summary, "text")
     elif kind == "reasoning_content":
-        yield "reasoning", None, get.text(get.side_obj(item, kind), "text")
+        yield "reasoning", None, get.text(get.optional_obj(item, kind), "text")
 
 
 def _identity(block: Fragment) -> object:

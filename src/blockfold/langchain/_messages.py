@@ -76,7 +76,9 @@ def response_metadata(message: Message) -> JSON:
     own = {name: getattr(message, name) for name in _OWN_FIELDS} | {"spelling": spelling_of(message)}
     # LangChain's models send reasoning back only if the message names them as its provider.
     provider = _PROVIDER_OF_DIALECT.get(message.dialect or own["spelling"] or "")
-    named = get.rest({"model_provider": provider, "model_name": message.model, "finish_reason": message.finish_reason})
+    named = get.non_empty(
+        {"model_provider": provider, "model_name": message.model, "finish_reason": message.finish_reason}
+    )
     if message.paused:
         named["finish_state"] = "suspended"
     return {"output_version": "v1", **named, "blockfold": copied(own)}
@@ -147,7 +149,7 @@ def _from_other_model(message: lc.AIMessage, content: list[Any]) -> Message:
 
 def _finish_reason(metadata: JSON) -> FinishReason | None:
     """Older integrations give only the provider's own word, of which the token limit matters most."""
-    cut_short = get.side_obj(metadata, "incomplete_details").get("reason")
+    cut_short = get.optional_obj(metadata, "incomplete_details").get("reason")
     word = str(cut_short or next(filter(None, map(metadata.get, _FINISH_KEYS)), None)).lower()
     word = _FINISH_WORDS.get(word, word)
     return cast(FinishReason, word) if word in get_args(FinishReason) else None

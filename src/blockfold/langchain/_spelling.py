@@ -94,5 +94,5 @@ def _reasoning(run: list[JSON]) -> Iterator[JSON]:
     for item in _items(run):
         named = {"type": "reasoning", **get.only(item, "id")}
         summaries = [named | {"reasoning": part["text"]} for part in item["summary"]] or [named]
-        yield summaries[0] | {"extras": get.rest(item, ("type", "id", "summary"))}
+        yield summaries[0] | {"extras": get.non_empty(item, ("type", "id", "summary"))}
         yield from summaries[1:]

@@ -34,7 +34,7 @@ def attributes(
         timing = {"gen_ai.request.stream": True, "gen_ai.response.time_to_first_chunk": message.time_to_first_token}
         error = engine_of(message).error
         failure = {"error.type": kind_of(error) if error else None}
-        return attributes(message.message, content=content, provider=provider) | get.rest(timing | failure)
+        return attributes(message.message, content=content, provider=provider) | get.non_empty(timing | failure)
     if message.role == "tool":
         return _of_result(message, content)
     api = _dialects.api_named(message.dialect) if message.dialect in _dialects.NAMES else None
@@ -51,7 +51,7 @@ def attributes(
         reason = message.finish_reason or ("stop" if message.complete else "error")
         said = {"role": message.role, "parts": list(map(part_of, blocks_of(message))), "finish_reason": reason}
         found["gen_ai.output.messages"] = exact_json.dumps([said])
-    return get.rest(found)
+    return get.non_empty(found)
 
 
 def _usage(message: Message) -> dict[str, int | None]:
@@ -69,7 +69,7 @@ def _usage(message: Message) -> dict[str, int | None]:
 
 
 def _of_result(result: Message, content: bool) -> dict[str, Any]:
-    return get.rest(
+    return get.non_empty(
         {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.call.id": result.tool_call_id,

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, cast
 from blockfold._chunks import ids
 from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragment_types import Facts, Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Facts, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._chunks.own_metadata import own_fields
 from blockfold._chunks.usage import summed
@@ -373,7 +373,7 @@ class Adapter(EventProtocol, Listener):
         self.step.calls.pop(call, None)
         self.show_result(call, Result(reason, True, {}))
 
-    def annotation(self, index: int, annotation: Note) -> None:
+    def annotation(self, index: int, annotation: AnyAnnotation) -> None:
         """`answer_ends` gets each citation again, with its final place."""
 
     def whole_block(self, index: int, block: Fragment) -> None:

@@ -32,7 +32,7 @@ def as_inbound(block: Fragment) -> Fragment:
 
 def inbound_file(url: str, mime_type: str, filename: str = "", kind: str | None = None) -> Fragment:
     url, mime_type = url.strip(), mime_type.strip().lower()
-    block = make.media(kind, url=url, mime_type=mime_type, extras=get.rest({"filename": filename}))
+    block = make.media(kind, url=url, mime_type=mime_type, extras=get.non_empty({"filename": filename}))
     if "base64" in block:
         try:
             binary.from_base64(block["base64"])

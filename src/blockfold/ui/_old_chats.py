@@ -86,7 +86,7 @@ def _nothing_earlier() -> Earlier:
 
 
 def _ending_of(turn: list[Message]) -> JSON:
-    return get.rest({"ending": turn[-1].ending})
+    return get.non_empty({"ending": turn[-1].ending})
 
 
 def to_vercel(messages: Iterable[Message], asking: Asking) -> list[JSON]:
@@ -168,8 +168,12 @@ def _tool_fields(event: JSON) -> JSON:
     reason = reason_of_denial(event["errorText"]) if event["type"] == "tool-output-error" else None
     if reason is None:
         return fields
-    approval = {"id": str(ApprovalId(event["toolCallId"])), "approved": False, **get.rest({"reason": reason or None})}
-    return get.rest(fields, ("errorText",)) | {"state": "output-denied", "approval": approval}
+    approval = {
+        "id": str(ApprovalId(event["toolCallId"])),
+        "approved": False,
+        **get.non_empty({"reason": reason or None}),
+    }
+    return get.non_empty(fields, ("errorText",)) | {"state": "output-denied", "approval": approval}
 
 
 def to_ag_ui(messages: Iterable[Message], asking: Asking) -> list[JSON]:
@@ -197,7 +201,11 @@ def _ag_ui_part(block: Fragment) -> JSON:
     is_inline = url.startswith("data:")
     source = {"type": "data", "value": url.partition(",")[2]} if is_inline else {"type": "url", "value": url}
     kind = block["type"] if block["type"] in ("image", "audio", "video") else "document"
-    return {"type": kind, "source": source | {"mimeType": _files.mime_type_of(block)}, **get.rest({"metadata": named})}
+    return {
+        "type": kind,
+        "source": source | {"mimeType": _files.mime_type_of(block)},
+        **get.non_empty({"metadata": named}),
+    }
 
 
 def _ag_ui_answer(events: list[JSON]) -> list[JSON]:

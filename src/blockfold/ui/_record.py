@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, STREAMED_KEY, is_blank, streamed_text, without
 from blockfold._chunks.own_metadata import own_fields
 from blockfold._json import exact_json, get
@@ -117,10 +117,10 @@ def _placed_citations(
     for note in block.get("annotations", ()):
         if note.get("type") == "citation":
             place = _place(note, spans[0], units(spans[0].key)) if spans else {}
-            yield get.rest(note, ("extras",)) | {"block": index} | place
+            yield get.non_empty(note, ("extras",)) | {"block": index} | place
 
 
-def _place(citation: Note, span: Span, units: "_Utf16") -> JSON:
+def _place(citation: AnyAnnotation, span: Span, units: "_Utf16") -> JSON:
     """Where the citation is in its part's text. One that has no offsets covers its whole block."""
     length = span.end - span.start
     end = min(max(citation.get("end_index", length), 0), length)

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import ClassVar, Protocol
 
 from blockfold._chunks.chunk import Chunk
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.usage import summed
 from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.data import Data
@@ -148,7 +148,7 @@ class SubAgent(Listener):
     def call_is_withdrawn(self, call: Call, reason: str) -> None:
         pass
 
-    def annotation(self, index: int, annotation: Note) -> None:
+    def annotation(self, index: int, annotation: AnyAnnotation) -> None:
         pass
 
     def whole_block(self, index: int, block: Fragment) -> None:

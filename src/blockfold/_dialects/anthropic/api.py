@@ -16,7 +16,7 @@ def _only_names_file(value: JSON) -> bool:
 
 def _stand_in(value: JSON) -> JSON | None:
     """A document needs a source."""
-    if value.get("type") == "document" and "file_id" in get.side_obj(value, "source"):
+    if value.get("type") == "document" and "file_id" in get.optional_obj(value, "source"):
         return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": _FILE_IS_GONE}}
     return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.marks import CARRIED
 from blockfold._contracts.dialect import ToolResult
 from blockfold._json import get
@@ -21,24 +21,24 @@ _OPAQUE_TYPES = ("container_upload", "fallback", "mcp_tool_listing", "search_res
 
 
 def _extras(native: JSON, *known: str) -> JSON:
-    return get.rest(native, ("type", *known))
+    return get.non_empty(native, ("type", *known))
 
 
-def annotation(native: JSON) -> Note:
+def annotation(native: JSON) -> AnyAnnotation:
     if not get.text(native, "type").endswith("_location"):
         return make.other_annotation(native)
     return make.citation(
         url=get.text(native, "url") or make.web_url(get.text(native, "source")),
         title=get.text(native, "title") or get.text(native, "document_title"),
         cited_text=get.text(native, "cited_text"),
-        extras=get.rest(native, ("url", "title", "document_title", "cited_text")),
+        extras=get.non_empty(native, ("url", "title", "document_title", "cited_text")),
     )
 
 
 def _text(native: JSON) -> Fragment:
     if len(native) == 2 and "text" in native:  # By far the most common block.
         return make.text(get.text(native, "text"))
-    annotations = [annotation(citation) for citation in get.side_objs(native, "citations")]
+    annotations = [annotation(citation) for citation in get.optional_objs(native, "citations")]
     extras = _extras(native, "text", "citations", "parsed_output")
     return make.text(get.text(native, "text"), annotations=annotations, extras=extras)
 
@@ -48,7 +48,9 @@ def _thinking(native: JSON) -> Fragment:
 
 
 def _redacted(native: JSON) -> Fragment:
-    return make.reasoning(extras=get.rest({"redacted_content": get.text(native, "data")}) | _extras(native, "data"))
+    return make.reasoning(
+        extras=get.non_empty({"redacted_content": get.text(native, "data")}) | _extras(native, "data")
+    )
 
 
 def _call(native: JSON) -> Fragment:
@@ -79,7 +81,7 @@ def _media(native: JSON) -> Fragment:
             text=get.text(source, "data"),
             title=get.text(native, "title"),
             context=get.text(native, "context"),
-            extras=get.rest(extras, ("title", "context")),
+            extras=get.non_empty(extras, ("title", "context")),
         )
     if source.get("type") not in ("base64", "url", "file"):
         return make.non_standard(native)
@@ -94,7 +96,7 @@ def _media(native: JSON) -> Fragment:
 
 
 def _compaction(native: JSON) -> Fragment:
-    return make.non_standard(get.rest(native))  # A stream opens it with nulls that a whole body may lack.
+    return make.non_standard(get.non_empty(native))  # A stream opens it with nulls that a whole body may lack.
 
 
 _CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
@@ -126,7 +128,7 @@ def read_stored(native: JSON) -> list[Fragment] | None:
     kind = native.get("type")
     if kind in ("tool_use", "server_tool_use", "mcp_tool_use") and native.get("partial_json"):
         # LangChain stores a streamed call with its input still in text form.
-        native = get.rest(native, ("partial_json",)) | {"input": native["partial_json"]}
+        native = get.non_empty(native, ("partial_json",)) | {"input": native["partial_json"]}
     return [fragment(native)] if _is_anthropics(native) else None
 
 

@@ -1,6 +1,6 @@
 """An answer as Anthropic's events and body."""
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._chunks.marks import CARRIED, SEAL_MARK
 from blockfold._contracts.encoder import (
@@ -118,7 +118,7 @@ class AnthropicEncoder(DialectEncoder):
             self.expect_no_pieces()
             return
         if "redacted_content" in extras:
-            unknown = get.rest(extras, ("redacted_content",)) if self.is_native else {}
+            unknown = get.non_empty(extras, ("redacted_content",)) if self.is_native else {}
             self._start({"type": "redacted_thinking", "data": extras["redacted_content"]} | unknown)
             self.expect_no_pieces()
             return
@@ -151,7 +151,7 @@ class AnthropicEncoder(DialectEncoder):
             sent["citations"] = citations
             self._send("content_block_delta", index=index, delta={"type": "citations_delta", "citation": citation})
 
-    def _citation(self, note: Note) -> JSON | None:
+    def _citation(self, note: AnyAnnotation) -> JSON | None:
         if self.is_native and (own := history.citation_of(note)):
             return own | get.only(note.get("extras", {}), "file_id")
         if "url" not in note:

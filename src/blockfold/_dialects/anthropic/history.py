@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
 from blockfold._chunks.marks import CARRIED
 from blockfold._contracts.arranging import alternating, system_apart
@@ -21,7 +21,7 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
     else:
         system, others = system_apart(conversation)
     instructions = [block for outbound in system for block in _content(outbound)]
-    return get.rest({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
+    return get.non_empty({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
 
 
 def _system(outbound: OutboundMessage, block: Fragment) -> JSON:
@@ -46,7 +46,7 @@ def _content(outbound: OutboundMessage) -> list[JSON]:
         "is_error": outbound.failed or None,
         "toolset_name": outbound.call.get("extras", {}).get("toolset_name"),  # It must match the call's.
     }
-    return [get.rest(result)]
+    return [get.non_empty(result)]
 
 
 def _without_unreadable_sources(block: JSON) -> JSON:
@@ -55,7 +55,7 @@ def _without_unreadable_sources(block: JSON) -> JSON:
         return block | {"content": [page for page in block["content"] if _is_readable(page, "encrypted_content")]}
     if block.get("type") == "text" and isinstance(block.get("citations"), list):
         citations = [citation for citation in block["citations"] if _is_readable(citation, "encrypted_index")]
-        return get.rest(block | {"citations": citations})
+        return get.non_empty(block | {"citations": citations})
     return block
 
 
@@ -120,14 +120,14 @@ def _text(outbound: OutboundMessage, block: Fragment) -> JSON | None:
     if not block["text"]:
         return None
     citations = [citation for annotation in block.get("annotations", ()) if (citation := citation_of(annotation))]
-    fields = get.rest({"citations": citations}) | outbound.extras(block, "cache_control")
+    fields = get.non_empty({"citations": citations}) | outbound.extras(block, "cache_control")
     return {"type": "text", "text": block["text"], **fields}
 
 
-def citation_of(annotation: Note) -> JSON | None:
+def citation_of(annotation: AnyAnnotation) -> JSON | None:
     if annotation["type"] != "citation":
         return annotation["value"]
-    citation = get.rest(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.
+    citation = get.non_empty(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.
     if "type" not in citation:  # It is not one of Anthropic's.
         return None
     if "source" not in citation:  # A search result has its URL there.

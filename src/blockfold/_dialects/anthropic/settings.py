@@ -86,9 +86,9 @@ def _read_thinking(fields: SettingsReader) -> None:
 def _spell(
     out: SettingsWriter, strict: set[str], taken: set[str], can_search: bool, tool: Tool, options: JSON
 ) -> JSON | None:
-    marker = get.rest({"cache_control": options.pop("cache_control", None)})
+    marker = get.non_empty({"cache_control": options.pop("cache_control", None)})
     if tool.is_clients:
-        native = {"name": tool.name, **get.rest({"description": tool.description})}
+        native = {"name": tool.name, **get.non_empty({"description": tool.description})}
         native["input_schema"] = claude.parameters(out, tool)
         if out.keeps_strict(tool, options, tool.name in strict):
             native["strict"] = True
@@ -102,7 +102,7 @@ def _spell(
     if tool.kind != "web_search":
         return dict(own)
     key = "allowed_domains" if "allowed_domains" in options else "blocked_domains"  # It takes only one of them.
-    return own | get.rest({key: options.pop(key, None)}) | user_location(options)
+    return own | get.non_empty({key: options.pop(key, None)}) | user_location(options)
 
 
 def _write(out: SettingsWriter) -> None:

@@ -6,12 +6,12 @@ A whole body is read as a `message_start` that holds everything, which is also h
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import DeltaShape, labels
-from blockfold._accumulate.order import Labelled
+from blockfold._accumulate.order import BlocksByIndex
 from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.marks import CARRIED
-from blockfold._chunks.usage import Counting, group, tokens, usage
+from blockfold._chunks.usage import UsageFormat, group, tokens, usage
 from blockfold._dialects.anthropic import blocks
 from blockfold._errors import second_response
 from blockfold._json import exact_json, get
@@ -54,7 +54,7 @@ class _Usage:
 
     def _of_compactions(self, raw: JSON) -> tuple[int, int]:
         if raw["iterations"] is not None and raw["iterations"] is not self._iterations:
-            entries = [entry for entry in get.side_objs(raw, "iterations") if entry.get("type") == "compaction"]
+            entries = [entry for entry in get.optional_objs(raw, "iterations") if entry.get("type") == "compaction"]
             self._compaction = sum(map(_all_input, entries)), sum(tokens(entry, "output_tokens") for entry in entries)
             self._iterations = raw["iterations"]
         return self._compaction
@@ -78,10 +78,10 @@ class Anthropic(Reader):
 
     def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
-        self._blocks = Labelled(out)
+        self._blocks = BlocksByIndex(out)
         # The strings that came for each block of a type that has no standard form, by field.
         self._opaque_pieces: dict[Block, dict[str, list[str]]] = {}
-        self._counting = Counting(_Usage().read, ("input_tokens",), ("output_tokens",))
+        self._usage_format = UsageFormat(_Usage().read, ("input_tokens",), ("output_tokens",))
         self._has_started = False
         self._may_start_over = False
         self._refused = False
@@ -101,7 +101,7 @@ class Anthropic(Reader):
         if handler := _EVENTS.get(kind):
             handler(self, event)
         elif kind not in _SILENT:
-            self.answer.unknown("event type", kind)
+            self.answer.warn_of_unknown("event type", kind)
 
     def read_body(self, body: JSON) -> None:
         self.on_message_start({"message": body})
@@ -115,7 +115,7 @@ class Anthropic(Reader):
             self._may_start_over = True  # A relay has repeated this event, or begins the whole answer again.
             return
         self._has_started = True
-        self.name_after(message)
+        self.take_id_and_model(message)
         self._is_resumable = isinstance(message.get("incomplete_content"), list)
         if content := get.objs(message, "content"):
             # A gateway that is built on blockfold says so if the limit came after its last call.
@@ -129,7 +129,7 @@ class Anthropic(Reader):
         self._blocks.put_last(self._fragment(content[-1]), hit_limit)
 
     def _fragment(self, native: JSON) -> Fragment:
-        fragment = self.with_id(blocks.fragment(native))
+        fragment = self.ensure_call_id(blocks.fragment(native))
         if native.get("type") == "fallback":
             self._fall_back(native)
         return fragment
@@ -166,9 +166,9 @@ class Anthropic(Reader):
         elif kind == "signature_delta":
             self._sign(label, get.text(delta, "signature"))
         elif kind == "citations_delta":
-            self.answer.aside(self._cite, self._blocks.text(label), delta)
+            self.answer.read_optional(self._cite, self._blocks.text(label), delta)
         else:
-            self.answer.unknown("delta type", kind)
+            self.answer.warn_of_unknown("delta type", kind)
 
     def _hold_opaque(self, block: Block, delta: JSON) -> None:
         pieces = self._opaque_pieces.setdefault(block, {})
@@ -193,7 +193,7 @@ class Anthropic(Reader):
             return
         self._fill_opaque(block)
         if event.get("incomplete") is True:  # A whole body has such a block in this field, and not in its content.
-            self.answer.gather("incomplete_content", [block.block()])
+            self.answer.collect_metadata("incomplete_content", [block.block()])
             self.out.discard([block])
         else:
             self.out.finish(block)
@@ -205,7 +205,7 @@ class Anthropic(Reader):
             parsed = exact_json.arguments_or_none(text)
             fields["input"] = text if parsed is None else parsed
         if fields:
-            self.out.update(block, value=block.fields["value"] | get.rest(fields))
+            self.out.update(block, value=block.fields["value"] | get.non_empty(fields))
 
     def flush(self) -> None:
         for block in list(self._opaque_pieces):
@@ -216,8 +216,8 @@ class Anthropic(Reader):
 
     def _outcome(self, fields: JSON, parent: JSON) -> None:
         """`fields` has the stop reason, and `parent` the usage. In a body they are the same object."""
-        self.answer.note(parent | fields, _READ)
-        self.answer.count(parent, "usage", self._counting)
+        self.answer.add_metadata(parent | fields, _READ)
+        self.answer.read_usage(parent, "usage", self._usage_format)
         if word := get.text(fields, CARRIED) or get.text(fields, "stop_reason"):
             if word == "pause_turn":  # The model has finished every block of an answer that is only paused.
                 self.out.calls.a_later_block_starts()
@@ -225,7 +225,7 @@ class Anthropic(Reader):
                 self.out.calls.withdraw(list(self.out.calls.for_client), "the answer does not match its schema")
             self.stop(word)
         if word == "refusal":
-            self.answer.aside(self._explain_refusal, fields)
+            self.answer.read_optional(self._explain_refusal, fields)
 
     def _explain_refusal(self, fields: JSON) -> None:
         details = get.obj(fields, "stop_details")
@@ -234,7 +234,7 @@ class Anthropic(Reader):
             self._blocks.put(make.refusal(get.text(details, "explanation"), extras=get.only(details, "category")))
 
     def on_message_stop(self, event: JSON) -> None:
-        self.answer.note(event, ("type", "message"))
+        self.answer.add_metadata(event, ("type", "message"))
         self.end()
 
 

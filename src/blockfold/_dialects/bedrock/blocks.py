@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._contracts.dialect import ToolResult
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
@@ -41,10 +41,10 @@ FORMATS = {
 _OPAQUE_KEYS = ("cachePoint", "guardContent", "searchResult", "toolAddition", "toolRemoval")
 
 
-def citation(native: JSON) -> Note:
+def citation(native: JSON) -> AnyAnnotation:
     quoted = get.objs(native, "sourceContent")
     web_url = get.text(get.obj(get.obj(native, "location"), "web"), "url")
-    extras = get.rest(native, ("title",))
+    extras = get.non_empty(native, ("title",))
     if len(quoted) == 1:  # Several quotes cannot be told apart once joined, so those stay in the extras too.
         del extras["sourceContent"]
     return make.citation(
@@ -63,13 +63,13 @@ def _cited_text(native: JSON) -> Fragment:
 def _reasoning(native: JSON) -> Fragment:
     thought = get.obj(native, "reasoningText")
     signatures = {"signature": get.text(thought, "signature"), "redacted_content": get.text(native, "redactedContent")}
-    return make.reasoning(get.text(thought, "text"), extras=get.rest(signatures))
+    return make.reasoning(get.text(thought, "text"), extras=get.non_empty(signatures))
 
 
 def call(native: JSON) -> Fragment:
     args = make.opening_arguments(native.get("input"))
     call_id, name = get.text(native, "toolUseId"), get.text(native, "name")
-    extras = get.rest(native, ("toolUseId", "name", "input", "type"))
+    extras = get.non_empty(native, ("toolUseId", "name", "input", "type"))
     if name in _SERVER_TOOL_NAMES:  # Nova does not always mark its own tools.
         return make.server_call(call_id, _SERVER_TOOL_NAMES[name], args, {"name": name, **extras})
     if native.get("type") == "server_tool_use":
@@ -78,7 +78,7 @@ def call(native: JSON) -> Fragment:
 
 
 def server_result(native: JSON) -> Fragment:
-    extras = get.rest(native, ("toolUseId", "content", "status"))
+    extras = get.non_empty(native, ("toolUseId", "content", "status"))
     return make.server_result(
         get.text(native, "toolUseId"), native.get("content"), native.get("status") == "error", extras=extras
     )
@@ -89,7 +89,7 @@ def media(key: str, native: JSON) -> Fragment:
     location = get.obj(source, "s3Location")
     if "content" in source:  # A document in the user's own chunks.
         return make.non_standard({key: native})
-    extras = get.rest(native, ("source",)) | get.only(location, "bucketOwner")
+    extras = get.non_empty(native, ("source",)) | get.only(location, "bucketOwner")
     # The format stays in the extras only where the MIME type cannot say it.
     is_said_by_mime_type = name == "txt" or "text" not in source
     if name in FORMATS[key] and is_said_by_mime_type:
@@ -118,7 +118,7 @@ _CONVERTERS: dict[str, Callable[[JSON], Fragment]] = {
 def fragment(native: JSON) -> Fragment:
     for key in native:
         if key == "text":
-            return make.text(get.text(native, key), extras=get.rest(native, ("type", "text")))
+            return make.text(get.text(native, key), extras=get.non_empty(native, ("type", "text")))
         if key in _CONVERTERS:
             return _CONVERTERS[key](get.obj(native, key))
         if key in FORMATS:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._contracts.arranging import alternating, system_apart
 from blockfold._contracts.outbound import OutboundMessage, Target
@@ -26,7 +26,7 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
     messages = alternating(others, content.of_turn, "assistant", "content")
     for message in messages:
         _label_lone_documents(message["content"])
-    return get.rest({"system": instructions}) | {"messages": messages}
+    return get.non_empty({"system": instructions}) | {"messages": messages}
 
 
 def _label_lone_documents(content: list[JSON]) -> None:
@@ -126,7 +126,7 @@ class _Content:
         else:
             raise outbound.refuse(block, "give its content as base64, or an s3:// URL")
         formats = {mime: name for name, mime in FORMATS[key].items()} | _MIME_ALIASES
-        fields = get.rest({"format": formats.get(mime_type)}) | outbound.extras(
+        fields = get.non_empty({"format": formats.get(mime_type)}) | outbound.extras(
             block, without=("bucketOwner", "filename")
         )
         if "format" not in fields and not outbound.native:
@@ -163,6 +163,6 @@ def _tool_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
 
 
-def _citation(annotation: Note) -> JSON:
+def _citation(annotation: AnyAnnotation) -> JSON:
     quoted = {"sourceContent": [{"text": annotation["cited_text"]}]} if "cited_text" in annotation else {}
     return {**get.only(annotation, "title"), **quoted, **annotation.get("extras", {})}

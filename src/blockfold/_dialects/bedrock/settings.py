@@ -70,7 +70,7 @@ def _write_tools(out: SettingsWriter) -> str | None:
 
 
 def _specification(tool: Tool, is_strict: bool = False) -> JSON:
-    named = get.rest({"name": tool.name, "description": tool.description, "strict": is_strict or None})
+    named = get.non_empty({"name": tool.name, "description": tool.description, "strict": is_strict or None})
     return {"toolSpec": named | {"inputSchema": {"json": as_parameters(tool.schema)}}}
 
 

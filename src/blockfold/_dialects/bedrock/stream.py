@@ -6,12 +6,12 @@ Only calls and results have an opening event. The `metadata` event follows the s
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import DeltaShape, labels
-from blockfold._accumulate.order import Labelled
+from blockfold._accumulate.order import BlocksByIndex
 from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.usage import Counting, tokens, usage
+from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._dialects.bedrock import blocks
 from blockfold._errors import second_response
 from blockfold._errors.reports import reported
@@ -44,7 +44,7 @@ def _usage(raw: JSON) -> UsageMetadata:
     )
 
 
-_COUNTING = Counting(_usage, ("inputTokens",), ("outputTokens",))
+_USAGE_FORMAT = UsageFormat(_usage, ("inputTokens",), ("outputTokens",))
 
 
 _DELTA = ("contentBlockDelta", "delta")
@@ -62,7 +62,7 @@ class BedrockConverse(Reader):
 
     def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
-        self._blocks = Labelled(out)
+        self._blocks = BlocksByIndex(out)
         self._has_started = False
         # A result's output and redacted reasoning come in pieces, and go out whole at their block's stop.
         self._outputs: dict[Block, list[JSON]] = {}
@@ -87,23 +87,23 @@ class BedrockConverse(Reader):
     def read_body(self, body: JSON) -> None:
         content = get.objs(get.obj(get.obj(body, "output"), "message"), "content")
         for native in content[:-1]:
-            self._blocks.put(self.with_id(blocks.fragment(native)))
+            self._blocks.put(self.ensure_call_id(blocks.fragment(native)))
         if content:
             hit_limit = self.is_token_limit(get.text(body, "stopReason"))
-            self._blocks.put_last(self.with_id(blocks.fragment(content[-1])), hit_limit)
+            self._blocks.put_last(self.ensure_call_id(blocks.fragment(content[-1])), hit_limit)
         self.on_metadata(body)
         self.on_message_stop(body)
 
     def on_message_start(self, payload: JSON) -> None:
         """It holds only the role."""
-        if self._has_started and (self.reason or self.out.outbox.fold.drafts):
+        if self._has_started and (self.reason or self.out.pending.fold.drafts):
             raise second_response()
         self._has_started = True
 
     def on_block_start(self, payload: JSON) -> None:
         label, start = get.integer(payload, "contentBlockIndex"), get.obj(payload, "start")
         if start:
-            fragment = self.with_id(blocks.fragment(start))
+            fragment = self.ensure_call_id(blocks.fragment(start))
             if not (fragment.get("id") and self._blocks.has_call(label, fragment["id"])):
                 self._blocks.start(label, fragment)
 
@@ -118,7 +118,7 @@ class BedrockConverse(Reader):
             elif kind == "reasoningContent":
                 self._reasoning(label, get.obj(delta, kind))
             elif kind == "citation":  # It may come before its text, or have a block of its own.
-                self.answer.aside(self._cite, self._blocks.text(label), delta)
+                self.answer.read_optional(self._cite, self._blocks.text(label), delta)
             elif kind == "toolResult" and block and block.kind == "server_tool_result":
                 self._outputs.setdefault(block, []).extend(get.objs(delta, kind))
             elif kind == "image":
@@ -126,7 +126,7 @@ class BedrockConverse(Reader):
             elif block is None:
                 self._blocks.open(label, make.non_standard({kind: delta[kind]}))
             else:
-                self.answer.unknown("delta type", kind)
+                self.answer.warn_of_unknown("delta type", kind)
 
     def _image(self, label: int | None, piece: Fragment) -> None:
         image = self._blocks.of_kind(label, "image")
@@ -160,15 +160,15 @@ class BedrockConverse(Reader):
             self._send_held(block)
 
     def on_message_stop(self, payload: JSON) -> None:
-        self.answer.note(payload, _NOT_METADATA)
+        self.answer.add_metadata(payload, _NOT_METADATA)
         word = get.text(payload, "stopReason") or "end_turn"
         if word in ("malformed_tool_use", "malformed_model_output"):
             self.out.calls.withdraw(list(self.out.calls.for_client), "the provider reports it as malformed")
         self.stop(word)
 
     def on_metadata(self, payload: JSON) -> None:
-        self.answer.note(payload, _NOT_METADATA)
-        self.answer.count(payload, "usage", _COUNTING)
+        self.answer.add_metadata(payload, _NOT_METADATA)
+        self.answer.read_usage(payload, "usage", _USAGE_FORMAT)
         if self.reason:
             self.end()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._contracts.arranging import function_call, with_answers_joined, with_media_after_results
 from blockfold._contracts.outbound import OutboundMessage, Target
@@ -26,13 +26,13 @@ def _with_text_as_plan(message: JSON) -> JSON:
     parts = message.get("content", [])
     texts = [part["text"] for part in parts if part["type"] == "text"]
     plan = "\n\n".join(filter(None, [message.get("tool_plan"), *texts]))
-    return get.rest(message | {"content": [part for part in parts if part["type"] != "text"], "tool_plan": plan})
+    return get.non_empty(message | {"content": [part for part in parts if part["type"] != "text"], "tool_plan": plan})
 
 
 def _message(outbound: OutboundMessage) -> JSON:
     if outbound.role == "assistant":
         return _assistant(outbound)
-    addressed = get.rest({"role": outbound.role, "tool_call_id": outbound.call.get("id")})
+    addressed = get.non_empty({"role": outbound.role, "tool_call_id": outbound.call.get("id")})
     if outbound.role != "system" and outbound.of_type("image", "non_standard"):
         return addressed | {"content": [_part(outbound, block) for block in outbound.blocks]}
     return addressed | {"content": outbound.marked(outbound.text())}
@@ -64,7 +64,7 @@ def _assistant(outbound: OutboundMessage) -> JSON:
         "tool_calls": list(map(function_call, outbound.of_type("tool_call"))),
         "citations": cited + outbound.metadata.get("citations", []),  # Those of the plan are in the metadata.
     }
-    return {"role": "assistant", **get.rest(fields)}
+    return {"role": "assistant", **get.non_empty(fields)}
 
 
 def _citations(block: Fragment) -> Iterator[JSON]:
@@ -74,10 +74,10 @@ def _citations(block: Fragment) -> Iterator[JSON]:
         yield span | {"sources": list(filter(None, sources))}
 
 
-def _span(annotation: Note) -> JSON:
+def _span(annotation: AnyAnnotation) -> JSON:
     fields = {
         "start": annotation.get("start_index"),
         "end": annotation.get("end_index"),
         "text": annotation.get("cited_text"),
     }
-    return get.rest(fields | annotation.get("extras", {}), ("source",))
+    return get.non_empty(fields | annotation.get("extras", {}), ("source",))

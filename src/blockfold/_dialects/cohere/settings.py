@@ -31,7 +31,7 @@ def _write(out: SettingsWriter) -> None:
     if out.tools:
         out.drop("json_mode", "it cannot stand beside tools")
     if out.take("json_mode") or schema is not None:
-        out.put("response_format", {"type": "json_object", **get.rest({"json_schema": schema})})
+        out.put("response_format", {"type": "json_object", **get.non_empty({"json_schema": schema})})
     if (reasoning := take_shown(out)) is not None:
         out.put("thinking.type", "enabled" if reasoning else "disabled")
         out.put("thinking.token_budget", None if type(reasoning) is bool else as_budget(reasoning))

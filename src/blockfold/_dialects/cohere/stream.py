@@ -6,11 +6,11 @@ Each handler gets the event and its `delta.message`. A whole body is read by han
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import DeltaShape, labels
-from blockfold._accumulate.order import BAND, Labelled
+from blockfold._accumulate.order import BAND, BlocksByIndex
 from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
-from blockfold._chunks.usage import Counting, group, tokens, usage
+from blockfold._chunks.usage import UsageFormat, group, tokens, usage
 from blockfold._dialects.cohere import blocks
 from blockfold._errors import second_response
 from blockfold._errors.reports import reported
@@ -38,7 +38,7 @@ def _usage(raw: JSON) -> UsageMetadata:
     )
 
 
-_COUNTING = Counting(_usage)
+_USAGE_FORMAT = UsageFormat(_usage)
 
 
 _MESSAGE = ("delta", "message")
@@ -56,8 +56,8 @@ class Cohere(Reader):
 
     def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
-        self._content = Labelled(out, _CONTENT)
-        self._calls = Labelled(out, _CALLS)
+        self._content = BlocksByIndex(out, _CONTENT)
+        self._calls = BlocksByIndex(out, _CALLS)
         self._plan: Block | None = None
         self._last_text: Block | None = None
 
@@ -72,7 +72,7 @@ class Cohere(Reader):
     def read_event(self, event: JSON) -> None:
         kind = get.text(event, "type")
         if logprobs := event.get("logprobs"):
-            self.answer.gather("logprobs", [logprobs])
+            self.answer.collect_metadata("logprobs", [logprobs])
         message = get.obj(get.obj(event, "delta"), "message") if kind in _EVENTS else {}
         self.dispatch(_EVENTS, ("citation-end", "debug"), kind, event, message)
 
@@ -87,18 +87,18 @@ class Cohere(Reader):
             self._calls.finish(index)
         for native in get.objs(message, "citations"):
             self.on_citation(body, {"citations": native})
-        self.answer.gather("logprobs", get.listed(body, "logprobs"))
+        self.answer.collect_metadata("logprobs", get.listed(body, "logprobs"))
         self.on_message_end({"delta": body}, message)
 
     def on_message_start(self, event: JSON, message: JSON) -> None:
-        if self.answer.id and (self.reason or self.out.outbox.fold.drafts):
+        if self.answer.id and (self.reason or self.out.pending.fold.drafts):
             raise second_response()
         self.answer.set_fact("id", get.text(event, "id"))
 
     def on_plan_delta(self, event: JSON, message: JSON) -> None:
         if get.text(message, "tool_plan"):
             self._plan = self._plan or self.out.open(0, make.reasoning())
-            self.answer.note({"reasoning_field": "tool_plan"})
+            self.answer.add_metadata({"reasoning_field": "tool_plan"})
             self.out.read_piece(message, _PLAN_DELTA, self._plan)
 
     def on_content_start(self, event: JSON, message: JSON) -> None:
@@ -121,7 +121,7 @@ class Cohere(Reader):
         label, call = get.integer(event, "index"), blocks.call(get.obj(message, "tool_calls"))
         if call["id"] and self._calls.has_call(label, call["id"]):
             return  # A relay has repeated the event.
-        self._calls.start(label, self.with_id(call))
+        self._calls.start(label, self.ensure_call_id(call))
 
     def on_call_delta(self, event: JSON, message: JSON) -> None:
         function = get.obj(get.obj(message, "tool_calls"), "function")
@@ -131,7 +131,7 @@ class Cohere(Reader):
         self._calls.finish(get.integer(event, "index"))
 
     def on_citation(self, event: JSON, message: JSON) -> None:
-        self.answer.aside(self._cite, message)
+        self.answer.read_optional(self._cite, message)
 
     def _cite(self, message: JSON) -> None:
         native = get.obj(message, "citations")
@@ -140,12 +140,12 @@ class Cohere(Reader):
         if block and native.get("type") not in ("PLAN", "THINKING_CONTENT"):
             self.out.update(block, annotations=blocks.citations(native))
         elif native:  # Reasoning blocks have no annotations.
-            self.answer.gather("citations", [native])
+            self.answer.collect_metadata("citations", [native])
 
     def on_message_end(self, event: JSON, message: JSON) -> None:
         outcome = get.obj(event, "delta")
         word = get.text(outcome, "finish_reason") or "COMPLETE"
-        self.answer.count(outcome, "usage", _COUNTING)
+        self.answer.read_usage(outcome, "usage", _USAGE_FORMAT)
         if word.upper() == "TIMEOUT" or outcome.get("error"):
             raise reported({"code": word, "error": outcome.get("error") or f"the answer ended with {word}"})
         self.stop(word)

@@ -23,12 +23,12 @@ def _message(outbound: OutboundMessage) -> JSON:
     return {
         "role": outbound.role,
         "content": outbound.marked(outbound.text("reasoning", "image", "tool_call")),
-        **get.rest(fields),
+        **get.non_empty(fields),
     }
 
 
 def _call(block: Fragment) -> JSON:
-    return get.rest({"id": _given_id(block), "function": {"name": block["name"], "arguments": block["args"]}})
+    return get.non_empty({"id": _given_id(block), "function": {"name": block["name"], "arguments": block["args"]}})
 
 
 def _given_id(call: Fragment) -> str | None:

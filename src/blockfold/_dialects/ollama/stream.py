@@ -8,7 +8,7 @@ from blockfold._accumulate.prose import Prose
 from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
-from blockfold._chunks.usage import Counting, tokens, usage
+from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._errors import second_response
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
@@ -24,7 +24,7 @@ def _usage(raw: JSON) -> UsageMetadata:
     return usage(tokens(raw, "prompt_eval_count"), tokens(raw, "eval_count"))
 
 
-_COUNTING = Counting(_usage, ("prompt_eval_count",), ("eval_count",))
+_USAGE_FORMAT = UsageFormat(_usage, ("prompt_eval_count",), ("eval_count",))
 
 
 _LABELS, _NOISE = labels("model role done"), (("created_at",),)
@@ -56,22 +56,22 @@ class Ollama(Reader):
 
     def read_event(self, event: JSON) -> None:
         if "type" in event and not self.is_event(event):
-            self.answer.unknown("event type", get.text(event, "type"))
+            self.answer.warn_of_unknown("event type", get.text(event, "type"))
             return
         message = get.obj(event, "message")
         if self.out.ended and get.only(message or event, "content", "response", "thinking", "tool_calls"):
             raise second_response()
-        self.name_after(event)
+        self.take_id_and_model(event)
         self._read_prose(message or event, *(_CHAT if message else _GENERATE))
         for data in filter(None, [*get.texts(message, "images"), get.text(event, "image")]):
             self.out.put(_IMAGES + self._images, make.media("image", mime_type=make.image_type(data), base64=data))
             self._images += 1
         for call in get.objs(message, "tool_calls"):
             self._read_call(call)
-        self.answer.gather("logprobs", get.listed(event, "logprobs"))
+        self.answer.collect_metadata("logprobs", get.listed(event, "logprobs"))
         if event.get("done") is True:
-            self.answer.note(event, _READ)
-            self.answer.count({"usage": get.only(event, *_COUNTS)}, "usage", _COUNTING)
+            self.answer.add_metadata(event, _READ)
+            self.answer.read_usage({"usage": get.only(event, *_COUNTS)}, "usage", _USAGE_FORMAT)
             self.stop(get.text(event, "done_reason") or "stop")
             self.end()
 
@@ -90,7 +90,7 @@ class Ollama(Reader):
         name, args = get.text(function, "name"), make.arguments(function.get("arguments")) or "{}"
         call_id = self.next_call_id(get.text(call, "id"), name)
         self.out.put(
-            _CALLS + self.call_count, make.call(call_id, name, args, get.rest(call, ("id", "type", "function")))
+            _CALLS + self.call_count, make.call(call_id, name, args, get.non_empty(call, ("id", "type", "function")))
         )
 
     def flush(self) -> None:

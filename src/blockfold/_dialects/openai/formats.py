@@ -1,7 +1,7 @@
 """What both of OpenAI's formats write alike."""
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._chunks.marks import DECLARED
 from blockfold._contracts.encoder import Stretch, input_detail, output_detail
@@ -58,7 +58,7 @@ def usage_fields(usage: UsageMetadata, input_key: str, output_key: str) -> JSON:
 
 def is_custom(call: Fragment) -> bool:
     """Whether the client declared this call's tool as one of free text, which went upstream as a function."""
-    return bool(get.side_obj(extras_of(call), DECLARED).get("is_custom"))
+    return bool(get.optional_obj(extras_of(call), DECLARED).get("is_custom"))
 
 
 def custom_input(call: Fragment) -> str:
@@ -68,7 +68,7 @@ def custom_input(call: Fragment) -> str:
     return text if isinstance(text, str) else make.arguments(args)
 
 
-def url_citation(note: Note, entry: Stretch, shift: int = 0) -> JSON:
+def url_citation(note: AnyAnnotation, entry: Stretch, shift: int = 0) -> JSON:
     """The fields that OpenAI requires. A citation with no offsets covers its whole block."""
     end = note["end_index"] if "end_index" in note else sum(map(len, entry.pieces))
     offsets = {"start_index": shift + note.get("start_index", 0), "end_index": shift + end}

@@ -106,7 +106,7 @@ def function_of(out: SettingsWriter, tool: Tool, options: JSON, takes_strict: bo
     parameters = schemas.as_parameters(tool.schema)
     can_be_strict = tool.strict and takes_strict and schemas.is_strict_for_openai(parameters)
     strict = {"strict": True} if out.keeps_strict(tool, options, can_be_strict) else {}
-    return {"name": tool.name, **get.rest({"description": tool.description}), "parameters": parameters, **strict}
+    return {"name": tool.name, **get.non_empty({"description": tool.description}), "parameters": parameters, **strict}
 
 
 def plain_function(out: SettingsWriter, tool: Tool, options: JSON) -> JSON | None:
@@ -118,7 +118,7 @@ def plain_function(out: SettingsWriter, tool: Tool, options: JSON) -> JSON | Non
 
 def user_location(options: JSON) -> JSON:
     """Take it out of a web search's options. Anthropic spells it as Responses does."""
-    place = get.only(get.side_obj(options, "user_location"), "city", "country", "region", "timezone")
+    place = get.only(get.optional_obj(options, "user_location"), "city", "country", "region", "timezone")
     options.pop("user_location", None)
     return {"user_location": {"type": "approximate", **place}} if place else {}
 

@@ -72,7 +72,7 @@ class Calls:
             try:
                 yield from templates.read(scanner, form.head, fields)
             finally:
-                call.name_after(fields)
+                call.take_id_and_model(fields)
             arguments_start = scanner.offset
             yield from form.grammar.read(scanner, call)
         except Ended:

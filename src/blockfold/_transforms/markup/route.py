@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from blockfold._accumulate.block import Block
 from blockfold._chunks import ids
-from blockfold._chunks.fragment_types import OFFSET_KEYS, FinishReason, Fragment, Note
+from blockfold._chunks.fragment_types import OFFSET_KEYS, AnyAnnotation, FinishReason, Fragment
 from blockfold._chunks.fragments import WITHDRAWN, Draft, delta_fragment, without
 from blockfold._errors import LimitError
 from blockfold._json import exact_json
@@ -63,7 +63,7 @@ class MarkupStage(Stage):
             return _MarkupRoute(self, first_index, self._starts_in_reasoning and index == self._first_text)
         if kind == "tool_call_chunk":
             return _ServersCall(self, first_index)
-        passage = Passage(self.outbox, first_index, kind)
+        passage = Passage(self.pending, first_index, kind)
         if kind == "reasoning":
             self._reasoning_blocks.append(passage.block)
         return passage
@@ -108,7 +108,7 @@ class _ServersCall(Passage):
     """A call that the server has parsed itself. It is taken back if the text has given the same call first."""
 
     def __init__(self, stage: MarkupStage, index: int) -> None:
-        super().__init__(stage.outbox, index, "tool_call_chunk")
+        super().__init__(stage.pending, index, "tool_call_chunk")
         self._stage = stage
         self._is_double = False
 
@@ -127,7 +127,7 @@ class _MarkupRoute(ProseRoute):
     """It is the reader's sink. Each prose block is one unbroken stretch of the text, so citations only shift."""
 
     def __init__(self, stage: MarkupStage, first_index: int, starts_in_reasoning: bool) -> None:
-        super().__init__(stage.outbox)
+        super().__init__(stage.pending)
         self._stage = stage
         self._first_index = first_index
         self._scanner = Scanner()
@@ -162,15 +162,15 @@ class _MarkupRoute(ProseRoute):
             self._open_prose(0)
         self.send_held()
         if is_finished and self._prose:
-            self.outbox.announce(self._prose)
+            self.pending.announce(self._prose)
 
     def send_fields(self, fields: Fragment) -> None:
         if fields := without(fields, "type"):
             self._fields.add(fields)
             for text in self._texts:
-                self.outbox.send(text, text.blank() | fields)
+                self.pending.send(text, text.blank() | fields)
 
-    def send_note(self, note: Note) -> None:
+    def send_note(self, note: AnyAnnotation) -> None:
         """It goes to the text in which it starts, or to the last one if it has no offsets."""
         if not self._texts:
             self.switch_to("text")
@@ -180,14 +180,14 @@ class _MarkupRoute(ProseRoute):
         text, moved = self._texts[position], note.copy()
         for key in offsets if self.has_changed else ():
             moved[key] = min(max(note[key] - self._text_starts[position], 0), len(text.streamed))
-        self.outbox.send(text, text.blank() | {"annotations": [moved]})
+        self.pending.send(text, text.blank() | {"annotations": [moved]})
 
     def _open_block(self, kind: str, fields: Fragment) -> Block:
         if len(self._blocks) == MAX_BLOCKS:
             raise LimitError(f"the markup of one text makes more than {MAX_BLOCKS:,} blocks")
         block = self.open(self._first_index + len(self._blocks), kind)
         self._blocks.append(block)
-        self.outbox.send(block, delta_fragment(block.index, kind, "") | fields)
+        self.pending.send(block, delta_fragment(block.index, kind, "") | fields)
         return block
 
     def _open_prose(self, length_so_far: int) -> Block:
@@ -231,7 +231,7 @@ class _MarkupRoute(ProseRoute):
     def switch_to(self, kind: str) -> None:
         self._release_repeat()
         if self._prose:
-            self.outbox.announce(self._prose)
+            self.pending.announce(self._prose)
         self._kind, self._prose, self._space = kind, None, []
         self.has_changed = True
 
@@ -239,11 +239,11 @@ class _MarkupRoute(ProseRoute):
         self.switch_to("text")
         stage = self._stage
         # The word sets these ids apart from those that the dialect derives for the server's own calls.
-        derived = ids.derived(self.outbox.fold.facts.get("id"), len(stage.call_ids) + 1, f"markup {name}")
+        derived = ids.derived(self.pending.fold.facts.get("id"), len(stage.call_ids) + 1, f"markup {name}")
         claimed = stage.unique_ids.claim(call_id) if call_id else derived
         call = self._open_block("tool_call_chunk", {"id": claimed, "name": name})
         stage.call_ids[call] = claimed
-        arguments, pieces, place = call.rope("args"), self.outbox.pieces, call.place
+        arguments, pieces, place = call.rope("args"), self.pending.pieces, call.place
 
         def write(piece: str) -> None:  # The hot path of a long argument.
             if piece:
@@ -258,24 +258,24 @@ class _MarkupRoute(ProseRoute):
         final_id = stage.call_ids[call]
         if ids.is_derived(final_id) and call_id:
             final_id = stage.unique_ids.claim(call_id)
-        elif ids.is_derived(final_id) and "id" not in self.outbox.fold.facts:
+        elif ids.is_derived(final_id) and "id" not in self.pending.fold.facts:
             final_id = ids.with_arguments(final_id, call.whole_arguments)
         if (final_id, name) != (call.fields["id"], call.fields["name"]):
-            self.outbox.send(call, call.blank() | {"id": final_id, "name": name})
+            self.pending.send(call, call.blank() | {"id": final_id, "name": name})
         if stage.is_double(call, is_from_text=True):
             self.take_back([call])
         elif objection := stage.limits.objection(name, stage.runnable_count):
-            self.outbox.send(call, call.blank() | {"extras": {WITHDRAWN: objection}})
+            self.pending.send(call, call.blank() | {"extras": {WITHDRAWN: objection}})
         elif stage.limits.is_single:
             stage.runnable_count += call.whole_arguments is not None
         call.drop_parsed_arguments()
-        self.outbox.announce(call)
+        self.pending.announce(call)
 
     def reject_call(self, written: str) -> None:
         call = self._blocks[-1]
         extras = {WITHDRAWN: "the model wrote the call's markup wrongly"}
-        self.outbox.send(call, call.fragment() | {"args": written, "extras": extras, "replace": True})
-        self.outbox.announce(call)
+        self.pending.send(call, call.fragment() | {"args": written, "extras": extras, "replace": True})
+        self.pending.announce(call)
 
     def lacks_schema(self, tool: str | None, key: str) -> None:
         self._stage.warn_once(f"no schema in tools= tells the type of {key!r} in {tool!r}, so it was read as a string")

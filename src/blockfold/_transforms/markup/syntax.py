@@ -112,7 +112,7 @@ class Call:
     def may_begin(self) -> bool:
         return not self.needs_offer or self.name in self.offered
 
-    def name_after(self, fields: dict[str, str]) -> None:
+    def take_id_and_model(self, fields: dict[str, str]) -> None:
         self.id = fields.get("id")
         if found := re.fullmatch(self.form.name_pattern, fields.get("name") or self.id or ""):
             self.name = found[1]

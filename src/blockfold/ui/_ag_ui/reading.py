@@ -100,7 +100,7 @@ class _Turn:
                 call = self._calls.get(call_id) or self._stray(call_id)
                 if call.outcome is None:
                     call.is_approved, call.approval = _is_approval(entry), approval
-                    reason = get.text(get.side_obj(entry, "payload"), "reason")
+                    reason = get.text(get.optional_obj(entry, "payload"), "reason")
                     call.outcome = None if call.is_approved else _inbound.denial(reason, call_id)
 
     def _stray(self, call_id: str) -> InboundPart:
@@ -140,7 +140,7 @@ class _Turn:
 
     def _add_result(self, message: JSON) -> None:
         call_id = untrusted.required(message, "toolCallId", str)
-        marks = get.obj(get.side_obj(message, "metadata"), "blockfold")
+        marks = get.obj(get.optional_obj(message, "metadata"), "blockfold")
         outcome = _outcome(message, marks, self._allowance)
         call = self._calls.get(call_id)
         if call is None:
@@ -155,7 +155,7 @@ class _Turn:
 
 def _is_a_sub_agents(message: JSON) -> bool:
     """Either mark will do, since a front end may drop a field that it does not know."""
-    marks = get.side_obj(get.side_obj(message, "metadata"), "blockfold")
+    marks = get.optional_obj(get.optional_obj(message, "metadata"), "blockfold")
     return "within" in marks or get.text(message, "subagentRunId").startswith(RECORD_MARK)
 
 
@@ -209,4 +209,4 @@ def _part(part: JSON) -> Fragment:
     if source.get("type") not in ("data", "url"):
         raise InvalidDataError("a file must come as data or by its URL: a provider's file id could be anyone's")
     url = f"data:{mime_type};base64,{value}" if source["type"] == "data" else value
-    return _files.inbound_file(url, mime_type, get.text(get.side_obj(part, "metadata"), "filename"), _KINDS[kind])
+    return _files.inbound_file(url, mime_type, get.text(get.optional_obj(part, "metadata"), "filename"), _KINDS[kind])

@@ -101,7 +101,9 @@ class AgUi(Adapter):
         within = sub_agent.within
         own_id = self._sub_agent_ids[within] = RECORD_MARK + self.next_key()
         parents = {"parentToolCallId": within[-1], "parentSubagentRunId": self._sub_agent_ids.get(within[:-1])}
-        self.send({"type": "SUBAGENT_STARTED", "subagentRunId": own_id, "name": sub_agent.name, **get.rest(parents)})
+        self.send(
+            {"type": "SUBAGENT_STARTED", "subagentRunId": own_id, "name": sub_agent.name, **get.non_empty(parents)}
+        )
 
     def sub_agent_ends(self, sub_agent: SubAgent, has_failed: bool) -> None:
         named = {"subagentRunId": self._sub_agent_ids[sub_agent.within]}
@@ -163,14 +165,14 @@ class AgUi(Adapter):
         """The event has no field for failure, but the client posts its metadata back."""
         self._snapshot = None
         content = {"error": result.output} if result.failed else result.output
-        marks = result.marks | get.rest({"failed": result.failed or None, "server": call.on_server or None})
+        marks = result.marks | get.non_empty({"failed": result.failed or None, "server": call.on_server or None})
         named = {"messageId": self.key_of(f"{call.id}-result"), "toolCallId": call.id, "role": "tool"}
         said = {"content": make.arguments(content), "metadata": {"blockfold": marks}}
         self.send({"type": "TOOL_CALL_RESULT", **named, **said})
         self._results.add(named["messageId"])
 
     def show_file(self, index: int, block: Fragment) -> None:
-        self.send({"type": "CUSTOM", "name": "file", "value": get.rest(block, ("extras",))})
+        self.send({"type": "CUSTOM", "name": "file", "value": get.non_empty(block, ("extras",))})
 
     def show_data(self, data: Data) -> None:
         self._send_activity(data)

@@ -47,7 +47,7 @@ def _is_continued_in(message: JSON, following: object) -> bool:
 def _steps_of(message: JSON) -> JSON:
     """The metadata is the application's too, so only what clearly has a record is read."""
     is_answer = str(message.get("role")).lower() == "assistant"
-    steps = get.side_obj(get.side_obj(message, "metadata"), "steps") if is_answer else {}
+    steps = get.optional_obj(get.optional_obj(message, "metadata"), "steps") if is_answer else {}
     return {key: step for key, step in steps.items() if isinstance(step, dict) and "record" in step}
 
 
@@ -103,10 +103,10 @@ def _answers(parts: list[Any], records: list[Record], owner: str, secret: Secret
 def _without_discarded(parts: list[Any], owner: str) -> Iterator[tuple[str, JSON]]:
     """The parts that the model may get: neither those of a step that was taken back, nor a sub-agent's."""
     placed = list(untrusted.each(parts, f"{owner}.parts"))
-    notices = [get.side_obj(part, "data") for _, part in placed if part.get("type") == f"data-{DISCARDED}"]
+    notices = [get.optional_obj(part, "data") for _, part in placed if part.get("type") == f"data-{DISCARDED}"]
     discarded = {str(key) for notice in notices for key in get.listed(notice, "parts")}
     for place, part in placed:
-        marks = get.side_obj(get.side_obj(part, "providerMetadata"), "blockfold")
+        marks = get.optional_obj(get.optional_obj(part, "providerMetadata"), "blockfold")
         key = part.get("id") if part.get("type") == _TYPED_ANSWER else part.get("toolCallId") or marks.get("part")
         if "within" not in marks and str(key) not in discarded:
             yield place, part

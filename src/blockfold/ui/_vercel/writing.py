@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, cast
 
 from blockfold._chunks import make
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.fragment_types import Facts, Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Facts, Fragment
 from blockfold._errors import BlockfoldError
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
@@ -67,7 +67,7 @@ def _reason(facts: Facts) -> str:
 
 
 def _data_event(data: Data) -> JSON:
-    optional = get.rest({"id": data.id, "transient": data.transient or None})
+    optional = get.non_empty({"id": data.id, "transient": data.transient or None})
     return {"type": f"data-{data.name}", **optional, "data": data.value}
 
 
@@ -128,7 +128,7 @@ class Vercel(Adapter):
 
     def start(self) -> bytes:
         opening = self._opening
-        self.send(get.rest({"type": "start", "messageId": opening.message_id}))
+        self.send(get.non_empty({"type": "start", "messageId": opening.message_id}))
         self.replay(opening.turn)
         for call in opening.calls:
             self.send(
@@ -221,7 +221,7 @@ class Vercel(Adapter):
         else:
             self.send({"type": "tool-output-available", **about, "output": result.output})
 
-    def annotation(self, index: int, annotation: Note) -> None:
+    def annotation(self, index: int, annotation: AnyAnnotation) -> None:
         if annotation.get("type") == "citation":
             self._source_id(cast(JSON, annotation))
             self._citing.count += 1
@@ -234,7 +234,7 @@ class Vercel(Adapter):
             return self._source_ids[key]
         source_id = self._source_ids[key] = f"source-{next(self._source_numbers)}"
         if is_web_url(url):  # Front ends put it straight into a link.
-            self.send(get.rest({"type": "source-url", "sourceId": source_id, "url": url, "title": title}))
+            self.send(get.non_empty({"type": "source-url", "sourceId": source_id, "url": url, "title": title}))
         else:
             named = {"sourceId": source_id, "mediaType": "text/plain", "title": title or key}
             self.send({"type": "source-document", **named})
@@ -275,7 +275,7 @@ class Vercel(Adapter):
             self.send({"type": "tool-approval-request", "approvalId": str(approval), "toolCallId": approval.page_id})
         self.close_step()
         metadata = get.only(self.facts, "model", "usage")
-        self.send(get.rest({"type": "finish", "finishReason": _reason(self.facts), "messageMetadata": metadata}))
+        self.send(get.non_empty({"type": "finish", "finishReason": _reason(self.facts), "messageMetadata": metadata}))
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
         return super().end(error, error_text, was_stopped) + DONE

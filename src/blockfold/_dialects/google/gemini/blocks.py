@@ -34,7 +34,7 @@ def camel(value: Any) -> Any:
 
 
 def extras(part: JSON, *known: str) -> JSON:
-    fields = get.rest(part, ("thoughtSignature", *known))
+    fields = get.non_empty(part, ("thoughtSignature", *known))
     if signature := get.text(part, "thoughtSignature"):
         return {"signature": signature, **fields}
     return fields
@@ -43,7 +43,7 @@ def extras(part: JSON, *known: str) -> JSON:
 def _nested_extras(part: JSON, key: str, *known: str) -> JSON:
     """Unknown fields inside a part's object stay under its key, so that they go back to the same place."""
     fields = extras(part, key) if len(part) > 1 else {}
-    if inner := get.rest(get.obj(part, key), known):
+    if inner := get.non_empty(get.obj(part, key), known):
         fields[key] = inner
     return fields
 
@@ -71,7 +71,7 @@ def _function_call(part: JSON) -> Fragment:
 
 def _code(part: JSON) -> Fragment:
     code = get.obj(part, "executableCode")
-    fields = extras(part, "executableCode") | get.rest(code, ("id", "code"))
+    fields = extras(part, "executableCode") | get.non_empty(code, ("id", "code"))
     return make.server_call(get.text(code, "id"), "code_interpreter", exact_json.dumps(get.only(code, "code")), fields)
 
 
@@ -80,7 +80,7 @@ def _code_result(part: JSON) -> Fragment:
     fields = {
         "block_type": "codeExecutionResult",
         **extras(part, "codeExecutionResult"),
-        **get.rest(result, ("id", "output")),
+        **get.non_empty(result, ("id", "output")),
     }
     failed = result.get("outcome") not in (None, "OUTCOME_OK")
     return make.server_result(get.text(result, "id"), result.get("output"), failed, extras=fields)
@@ -91,7 +91,7 @@ def _tool_call(part: JSON) -> Fragment:
     kind, args = get.text(call, "toolType"), get.obj(call, "args")
     name = _TOOL_NAMES.get(kind, kind.lower())
     standard = make.search_arguments(args) if name == "web_search" else args
-    fields = extras(part, "toolCall") | get.rest(call, ("id", "args"))
+    fields = extras(part, "toolCall") | get.non_empty(call, ("id", "args"))
     if standard != args:  # The part must go back as it came.
         fields["args"] = args
     return make.server_call(get.text(call, "id"), name, exact_json.dumps(standard), fields)
@@ -99,7 +99,7 @@ def _tool_call(part: JSON) -> Fragment:
 
 def _tool_response(part: JSON) -> Fragment:
     response = get.obj(part, "toolResponse")
-    fields = extras(part, "toolResponse") | get.rest(response, ("id", "response"))
+    fields = extras(part, "toolResponse") | get.non_empty(response, ("id", "response"))
     return make.server_result(get.text(response, "id"), response.get("response"), extras=fields)
 
 
@@ -123,7 +123,7 @@ def fragment(part: JSON) -> Fragment:
     for key, convert in _CONVERTERS.items():
         if part.get(key) is not None:
             return convert(part)
-    if part.get("text") is None and get.rest(part, ("thought", "thoughtSignature")):
+    if part.get("text") is None and get.non_empty(part, ("thought", "thoughtSignature")):
         return make.non_standard(part)
     maker = make.reasoning if part.get("thought") else make.text
     return maker(get.text(part, "text"), extras=extras(part, "text", "thought"))
@@ -131,7 +131,7 @@ def fragment(part: JSON) -> Fragment:
 
 def is_bare_text(part: JSON) -> bool:
     """`{"text": ...}` is Bedrock's spelling too."""
-    return get.rest(part).keys() <= {"text"}
+    return get.non_empty(part).keys() <= {"text"}
 
 
 def read_stored(native: JSON) -> list[Fragment] | None:

@@ -61,7 +61,7 @@ class GeminiEncoder(DialectEncoder):
 
     def __init__(self, heading: Heading) -> None:
         super().__init__(heading)
-        self._head = get.rest({"modelVersion": heading.model, "responseId": heading.id})
+        self._head = get.non_empty({"modelVersion": heading.model, "responseId": heading.id})
         self._parts: list[Stretch | JSON] = []
         self._signed: dict[Stretch, JSON] = {}  # The fields that have gone out for each stretch of prose.
         self._grounded = Grounded(self.is_native)
@@ -127,7 +127,7 @@ class GeminiEncoder(DialectEncoder):
             self._send({"text": ""} | _signature(seal.text))
         own_word = self.heading.metadata.get("finish_reason") if self.is_verbatim and ending != "length" else None
         self._ending = {"finishReason": own_word or _REASONS.get(ending, "STOP"), **self._grounded.fields()}
-        self._head = get.rest({"modelVersion": self.heading.model, "responseId": self.heading.id}) | self._head
+        self._head = get.non_empty({"modelVersion": self.heading.model, "responseId": self.heading.id}) | self._head
         self._usage = {"usageMetadata": _usage(usage) | self.exact_usage(usage, "tool_use")} if usage else {}
         # The SDK's chat leaves an answer out of its history if an event has no part.
         self.frames.append(_frame(self._event([{"text": ""}])))

@@ -1,6 +1,6 @@
 """Searches and citations as the metadata that Gemini writes beside the parts. `grounding.py` reads it."""
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import extras_of
 from blockfold._contracts.encoder import Stretch, web_pages
 from blockfold._json import get
@@ -38,37 +38,37 @@ class Grounded:
                 for note in block.get("annotations", ()):
                     self._add_citation(note, text, at)
                 at += _size(text)
-        lists = get.rest({"groundingChunks": self._chunks, "groundingSupports": self._supports})
+        lists = get.non_empty({"groundingChunks": self._chunks, "groundingSupports": self._supports})
         fields = {"groundingMetadata": self._metadata | lists}
-        fields["urlContextMetadata"] = get.rest({"urlMetadata": self._pages})
-        fields["citationMetadata"] = get.rest({"citationSources": self._recited})
-        return get.rest(fields)
+        fields["urlContextMetadata"] = get.non_empty({"urlMetadata": self._pages})
+        fields["citationMetadata"] = get.non_empty({"citationSources": self._recited})
+        return get.non_empty(fields)
 
     def _add_tool(self, call: Fragment, result: Fragment) -> None:
-        found = get.side_objs({"output": result.get("output")}, "output") if self._is_native else web_pages(result)
+        found = get.optional_objs({"output": result.get("output")}, "output") if self._is_native else web_pages(result)
         if self._is_native and call["name"] == "web_fetch":
-            self._pages += [{"retrievedUrl": page.get("url"), **get.rest(page, ("url",))} for page in found]
+            self._pages += [{"retrievedUrl": page.get("url"), **get.non_empty(page, ("url",))} for page in found]
         elif call["name"] == "web_search" or (self._is_native and call["name"] in _SOURCE_KINDS):
             queries = get.listed(call["args"], "queries") or get.listed(call["args"], "query")
             key = "retrievalQueries" if call["name"] == "file_search" else "webSearchQueries"
-            self._metadata |= get.rest({key: [*self._metadata.get(key, ()), *map(str, queries)]})
+            self._metadata |= get.non_empty({key: [*self._metadata.get(key, ()), *map(str, queries)]})
             self._metadata |= extras_of(result) if self._is_native else {}
             for page in found:
                 self._add_chunk(page, _SOURCE_KINDS[call["name"] or ""])
 
     def _add_chunk(self, page: JSON, kind: str = "web") -> None:
-        own = get.rest(page, ("url",)) if self._is_native else get.only(page, "title")
+        own = get.non_empty(page, ("url",)) if self._is_native else get.only(page, "title")
         self._numbers.setdefault(page.get("url", ""), len(self._chunks))
-        self._chunks.append({kind: get.rest({"uri": page.get("url")}) | own})
+        self._chunks.append({kind: get.non_empty({"uri": page.get("url")}) | own})
 
-    def _add_citation(self, note: Note, text: str, at: int) -> None:
+    def _add_citation(self, note: AnyAnnotation, text: str, at: int) -> None:
         """Gemini counts bytes, from the start of the answer."""
         start, end = note.get("start_index", 0), note.get("end_index", len(text))
         span = {"startIndex": at + _size(text[:start]), "endIndex": at + _size(text[:end])}
         extras = note.get("extras", {}) if self._is_native else {}
         if self._is_native and "grounding_chunk_index" not in extras:
             placed = span if "end_index" in note else {}
-            self._recited.append(placed | get.rest({"uri": note.get("url"), "title": note.get("title")}) | extras)
+            self._recited.append(placed | get.non_empty({"uri": note.get("url"), "title": note.get("title")}) | extras)
             return
         number = extras.get("grounding_chunk_index")
         if number is None or number >= len(self._chunks):
@@ -78,7 +78,7 @@ class Grounded:
                 self._add_chunk(get.only(note, "url", "title"))
             number = self._numbers[note["url"]]
         quoted = note.get("cited_text", "") if self._is_native else text[start:end]
-        support: JSON = {"segment": span | get.rest({"text": quoted}), "groundingChunkIndices": [number]}
+        support: JSON = {"segment": span | get.non_empty({"text": quoted}), "groundingChunkIndices": [number]}
         if "confidence_score" in extras:
             support["confidenceScores"] = [extras["confidence_score"]]
         self._supports.append(support)

@@ -7,7 +7,7 @@ from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.offsets import Utf8View
 from blockfold._chunks import ids, make
-from blockfold._chunks.fragment_types import Note
+from blockfold._chunks.fragment_types import AnyAnnotation
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
 
@@ -48,7 +48,7 @@ class Grounding:
         for query in get.texts(metadata, "webSearchQueries") + get.texts(metadata, "retrievalQueries"):
             if self._is_new("query", query):
                 self._queries.append(query)
-        self._extras |= get.rest(
+        self._extras |= get.non_empty(
             metadata, ("groundingChunks", "groundingSupports", "webSearchQueries", "retrievalQueries")
         )
         recited = get.obj(candidate, "citationMetadata")
@@ -80,7 +80,7 @@ class Grounding:
         extras, self._extras = self._extras, {}
         chunks, self._chunks_written = self._chunks[self._chunks_written :], len(self._chunks)
         if urls := pending.get("urls"):
-            fetched = [{"url": get.text(url, "retrievedUrl"), **get.rest(url, ("retrievedUrl",))} for url in urls]
+            fetched = [{"url": get.text(url, "retrievedUrl"), **get.non_empty(url, ("retrievedUrl",))} for url in urls]
             failed = not any(get.text(url, "urlRetrievalStatus").endswith("SUCCESS") for url in urls)
             self._tool("web_fetch", {"urls": [page["url"] for page in fetched]}, fetched, failed, {})
         kinds = (kind for chunk in chunks for kind in chunk if kind in _SOURCE_TOOLS)
@@ -89,12 +89,12 @@ class Grounding:
         if queries or (chunks and not are_the_fetched_pages):
             self._tool(name, make.search_arguments({"queries": queries}), list(map(_source, chunks)), False, extras)
         else:
-            self._out.answer.note(extras)
+            self._out.answer.add_metadata(extras)
         self._cite([*self._supports(pending.get("supports", [])), *map(_recitation, pending.get("recited", []))])
 
     def _tool(self, name: str, args: JSON, output: list[JSON], failed: bool, extras: JSON) -> None:
         if name in self.tools_in_parts:
-            self._out.answer.note(extras | {f"{name}_sources": output})
+            self._out.answer.add_metadata(extras | {f"{name}_sources": output})
             return
         self._calls += 1
         call_id = ids.derived(self._out.answer.id, self._calls, f"grounding {name}")
@@ -102,22 +102,22 @@ class Grounding:
         self._out.put(self._next_index + 1, make.server_result(call_id, output, failed, extras=extras))
         self._next_index += 2
 
-    def _supports(self, supports: list[JSON]) -> Iterator[tuple[JSON, Note]]:
+    def _supports(self, supports: list[JSON]) -> Iterator[tuple[JSON, AnyAnnotation]]:
         for support in supports:
             segment, scores = get.obj(support, "segment"), support.get("confidenceScores")
             for position, number in enumerate(get.integers(support, "groundingChunkIndices")):
                 source = _source(self._chunks[number]) if 0 <= number < len(self._chunks) else {}
                 score = scores[position] if isinstance(scores, list) and position < len(scores) else None
-                extras = get.rest({"grounding_chunk_index": number, "confidence_score": score})
+                extras = get.non_empty({"grounding_chunk_index": number, "confidence_score": score})
                 cited = get.text(segment, "text")
                 url, title = source.get("url", ""), source.get("title", "")
                 yield segment, make.citation(url=url, title=title, cited_text=cited, extras=extras)
 
-    def _cite(self, cited: list[tuple[JSON, Note]]) -> None:
+    def _cite(self, cited: list[tuple[JSON, AnyAnnotation]]) -> None:
         if not cited:
             return
         if not self.texts:
-            self._out.answer.note({"citations": [citation for _, citation in cited]})
+            self._out.answer.add_metadata({"citations": [citation for _, citation in cited]})
             return
         for block in self.texts[max(len(self._starts) - 1, 0) :]:  # Only the last one can have grown.
             base = self._starts.setdefault(block, len(self._answer))
@@ -153,11 +153,11 @@ class Grounding:
 def _source(chunk: JSON) -> JSON:
     fields = next((get.obj(chunk, kind) for kind in _SOURCE_TOOLS if chunk.get(kind)), chunk)
     named = {"url": get.text(fields, "uri") or get.text(fields, "sourceUri"), "title": get.text(fields, "title")}
-    return get.rest(named) | get.rest(fields, ("uri", "url", "title"))
+    return get.non_empty(named) | get.non_empty(fields, ("uri", "url", "title"))
 
 
-def _recitation(entry: JSON) -> tuple[JSON, Note]:
-    extras = get.rest(entry, ("uri", "title", "startIndex", "endIndex"))
+def _recitation(entry: JSON) -> tuple[JSON, AnyAnnotation]:
+    extras = get.non_empty(entry, ("uri", "title", "startIndex", "endIndex"))
     return get.only(entry, "startIndex", "endIndex"), make.citation(
         url=get.text(entry, "uri"), title=get.text(entry, "title"), extras=extras
     )

@@ -61,7 +61,7 @@ def with_extras(part: JSON, outbound: OutboundMessage, block: Fragment) -> JSON:
         return part
     extras = outbound.extras(block, *_PART_FIELDS, without=_INNER_FIELDS)
     nested = {key: get.obj(extras, key) | value for key, value in part.items() if isinstance(value, dict)}
-    return part | extras | nested | get.rest({"thoughtSignature": outbound.extras(block).get("signature")})
+    return part | extras | nested | get.non_empty({"thoughtSignature": outbound.extras(block).get("signature")})
 
 
 def _id(call_id: str | None) -> JSON:
@@ -84,7 +84,7 @@ def part_of(outbound: OutboundMessage, block: Fragment) -> JSON | None:
     if kind == "server_tool_call" and block["name"] == "code_interpreter":
         return {"executableCode": {**_id(block["id"]), **get.only(extras, "language"), **block["args"]}}
     if kind == "server_tool_result" and "toolType" in extras:
-        fields = {"toolType": extras["toolType"], **get.rest({"response": block.get("output")})}
+        fields = {"toolType": extras["toolType"], **get.non_empty({"response": block.get("output")})}
         return {"toolResponse": _id(block["tool_call_id"]) | fields}
     if kind == "server_tool_result" and extras.get("block_type") == "codeExecutionResult":
         return {
@@ -105,4 +105,4 @@ def _media(outbound: OutboundMessage, block: Fragment) -> JSON:
         from mimetypes import guess_type  # Rarely needed, and slow to import.
 
         mime_type = guess_type(uri.partition("?")[0])[0] or ""
-    return {"fileData": {"fileUri": uri, **get.rest({"mimeType": mime_type}), **name}}
+    return {"fileData": {"fileUri": uri, **get.non_empty({"mimeType": mime_type}), **name}}

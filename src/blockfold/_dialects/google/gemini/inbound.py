@@ -97,7 +97,7 @@ def _plain_block(part: JSON) -> JSON | None:
     """The standard block of a part that is a bare text, or a call with at most a signature."""
     if len(part) == 1 and isinstance(text := part.get("text"), str):
         return {"type": "text", "text": text}
-    call = get.side_obj(part, "functionCall")
+    call = get.optional_obj(part, "functionCall")
     if len(call) != 3 or not part.keys() <= _SIGNED_CALL:
         return None
     block = plain_call(call.get("id"), call.get("name"), call.get("args"))

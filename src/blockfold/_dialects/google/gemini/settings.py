@@ -83,7 +83,7 @@ def _read_function(declaration: JSON) -> Tool:
 
 
 def _read_bare_function(definition: JSON) -> Tool | None:
-    has_own_schema = get.side_obj(definition, "parameters").get("type") == "OBJECT"
+    has_own_schema = get.optional_obj(definition, "parameters").get("type") == "OBJECT"
     return _read_function(definition) if has_own_schema else None
 
 
@@ -169,7 +169,7 @@ def _write_tools(out: SettingsWriter) -> None:
         if not tool.is_clients:
             return {_SERVER_TOOLS[tool.kind]: {}} if tool.kind in _SERVER_TOOLS and takes_server_tools else None
         declared = {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
-        group["functionDeclarations"].append(get.rest(declared))
+        group["functionDeclarations"].append(get.non_empty(declared))
         return group
 
     out.put("tools", out.spell_tools(spell))
@@ -187,7 +187,7 @@ def _finish(body: JSON, out: SettingsWriter) -> JSON:
         return body
     arguments = {"model": out.model, "contents": body.pop("contents")}
     config = body.pop("config", {}) | (body.pop(key_in(body, _CONFIG), None) or {}) | body
-    return get.rest(arguments | {"config": config})
+    return get.non_empty(arguments | {"config": config})
 
 
 SETTINGS = SettingsFormat(

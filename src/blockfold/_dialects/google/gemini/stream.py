@@ -12,7 +12,7 @@ from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of
-from blockfold._chunks.usage import Counting, tokens, usage
+from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._dialects.google.gemini import blocks
 from blockfold._dialects.google.gemini.grounding import Grounding
 from blockfold._dialects.google.gemini.partial_args import PartialArguments
@@ -61,7 +61,7 @@ def _usage(raw: JSON) -> UsageMetadata | None:
     )
 
 
-_COUNTING = Counting(
+_USAGE_FORMAT = UsageFormat(
     _usage, ("promptTokenCount",), ("candidatesTokenCount",), running=("candidatesTokenCount", "totalTokenCount")
 )
 
@@ -102,13 +102,13 @@ class Gemini(Reader):
         if not _SNAKE_SIGNS.isdisjoint(event):
             event = blocks.camel(event)
         if "type" in event and not self.is_event(event):
-            self.answer.unknown("event type", get.text(event, "type"))
+            self.answer.warn_of_unknown("event type", get.text(event, "type"))
             return
         if self.reason or event.get("responseId") != self.answer.id:
             self._notice_another_response(event)
-        self.answer.name(event.get("responseId"), event.get("modelVersion"))
-        self.answer.note(event, _EVENT_FIELDS)
-        self.answer.count(event, "usageMetadata", _COUNTING)
+        self.answer.set_id_and_model(event.get("responseId"), event.get("modelVersion"))
+        self.answer.add_metadata(event, _EVENT_FIELDS)
+        self.answer.read_usage(event, "usageMetadata", _USAGE_FORMAT)
         for candidate in get.objs(event, "candidates"):
             if get.count(candidate, "index") == self.options.choice:
                 self._read_candidate(candidate)
@@ -154,7 +154,7 @@ class Gemini(Reader):
         elif self.reason != "length":  # After a token limit, the next response is a continuation.
             raise second_response()
         self.reason = None
-        self.answer.count_anew(adds_up=False)
+        self.answer.restart_usage(adds_up=False)
 
     def sdk_has_failed(self) -> bool:
         """After an answer with calls, google-genai may have run them, and failed in its next request."""
@@ -173,9 +173,9 @@ class Gemini(Reader):
                 if self.reason == "length":  # A continuation has begun, which needs a finish reason of its own.
                     self.reason = None
         if not _COMMON_CANDIDATE_FIELDS.issuperset(candidate):
-            self.answer.aside(self._grounding.read, candidate)
-            self.answer.aside(self._gather_logprobs, candidate)
-            self.answer.note(candidate, _CANDIDATE_FIELDS)
+            self.answer.read_optional(self._grounding.read, candidate)
+            self.answer.read_optional(self._gather_logprobs, candidate)
+            self.answer.add_metadata(candidate, _CANDIDATE_FIELDS)
         word = get.text(candidate, "finishReason")
         if word.upper() == "MALFORMED_FUNCTION_CALL":
             detail = candidate.get("finishMessage") or "the model wrote a call that cannot be read"
@@ -185,10 +185,10 @@ class Gemini(Reader):
             self.stop(word)
             self.more_is_due = False
         if self.reason and self._grounding.has_news:
-            self.answer.aside(self._grounding.write)
+            self.answer.read_optional(self._grounding.write)
 
     def _gather_logprobs(self, candidate: JSON) -> None:
-        self.answer.gather("logprobs", get.listed(get.obj(candidate, "logprobsResult"), "chosenCandidates"))
+        self.answer.collect_metadata("logprobs", get.listed(get.obj(candidate, "logprobsResult"), "chosenCandidates"))
 
     def _read_part(self, part: JSON) -> None:
         fragment, place = blocks.fragment(part), None
@@ -198,7 +198,7 @@ class Gemini(Reader):
             self._read_call(get.obj(part, "functionCall"), fragment)
         else:
             if fragment["type"] == "server_tool_call_chunk":
-                self._last_server_call_id = self.with_id(fragment)["id"] or ""
+                self._last_server_call_id = self.ensure_call_id(fragment)["id"] or ""
                 self._grounding.tools_in_parts.add(fragment.get("name") or "")
             elif fragment["type"] == "server_tool_result":
                 fragment["tool_call_id"] = fragment["tool_call_id"] or self._last_server_call_id
@@ -237,7 +237,7 @@ class Gemini(Reader):
             return  # An empty part, after its call has ended.
         else:
             self._leave_call(is_clean=True)
-            block = self._open(self.with_id(fragment))
+            block = self._open(self.ensure_call_id(fragment))
             if not (call.get("willContinue") or call.get("partialArgs")):
                 self.out.finish(block)
                 return
@@ -274,11 +274,11 @@ class Gemini(Reader):
     def flush(self) -> None:
         self._leave_call(is_clean=False)
         if self._grounding.has_news:
-            self.answer.aside(self._grounding.write)
+            self.answer.read_optional(self._grounding.write)
 
 
 def _has_content(part: JSON) -> bool:
-    return bool(get.rest(part, ("thought", "thoughtSignature")))
+    return bool(get.non_empty(part, ("thought", "thoughtSignature")))
 
 
 def _parts_of(candidate: JSON) -> list[JSON]:

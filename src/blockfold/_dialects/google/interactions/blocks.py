@@ -1,7 +1,7 @@
 """The Interactions API's steps and content as standard fragments."""
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._contracts.dialect import ToolResult
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
@@ -18,7 +18,7 @@ SERVER_TOOLS = {
 }
 
 
-def annotation(native: JSON) -> Note:
+def annotation(native: JSON) -> AnyAnnotation:
     """The offsets are still in bytes."""
     if native.get("type") == "url_citation":
         return make.url_citation(native)
@@ -26,7 +26,7 @@ def annotation(native: JSON) -> Note:
         return make.other_annotation(native)
     title = get.text(native, "file_name") or get.text(native, "name")
     return make.url_citation(native | {"title": title}) | {
-        "extras": get.rest(native, ("url", "start_index", "end_index"))
+        "extras": get.non_empty(native, ("url", "start_index", "end_index"))
     }
 
 
@@ -36,7 +36,7 @@ def media(content: JSON) -> Fragment:
         mime_type=get.text(content, "mime_type"),
         base64=get.text(content, "data"),
         url=get.text(content, "uri"),
-        extras=get.rest(content, ("type", "mime_type", "data", "uri")),
+        extras=get.non_empty(content, ("type", "mime_type", "data", "uri")),
     )
 
 
@@ -45,12 +45,12 @@ def tool_step(step: JSON) -> Fragment:
     kind, step_id = get.text(step, "type"), get.text(step, "id")
     tool, _, role = kind.rpartition("_")
     args = step.get("arguments")
-    extras = get.rest(step, STEP_FIELDS)
+    extras = get.non_empty(step, STEP_FIELDS)
     if kind == "function_call":
         return make.call(step_id, get.text(step, "name"), make.opening_arguments(args), extras)
     if tool not in SERVER_TOOLS or role not in ("call", "result"):
         return make.non_standard(step)
-    extras = {"block_type": kind, **get.rest({"tool_name": get.text(step, "name")}), **extras}
+    extras = {"block_type": kind, **get.non_empty({"tool_name": get.text(step, "name")}), **extras}
     if role == "result":
         return make.server_result(
             get.text(step, "call_id"), step.get("result"), bool(step.get("is_error")), extras=extras
@@ -66,7 +66,7 @@ def read_stored(native: JSON) -> list[Fragment] | None:
         return [media(native)]
     if kind == "thought":
         text = "".join(get.text(content, "text") for content in get.objs(native, "summary"))
-        return [make.reasoning(text, extras=get.rest(native, ("type", "summary")))]
+        return [make.reasoning(text, extras=get.non_empty(native, ("type", "summary")))]
     is_tool = kind.rpartition("_")[0] in (*SERVER_TOOLS, "function") and ("id" in native or "call_id" in native)
     return [tool_step(native)] if is_tool else None
 

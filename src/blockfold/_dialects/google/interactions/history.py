@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment, Note
+from blockfold._chunks.fragment_types import OFFSET_KEYS, AnyAnnotation, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._dialects.google.formats import UNSIGNED, google_uri
@@ -20,7 +20,7 @@ _WITHOUT_RESULT = ("file_search_result", "processing_result", "retrieval_result"
 def build(conversation: list[OutboundMessage], target: Target) -> JSON:
     system = "\n\n".join(outbound.text() for outbound in conversation if outbound.role == "system")
     steps = [step for outbound in conversation if outbound.role != "system" for step in _steps(outbound)]
-    return get.rest({"system_instruction": system}) | {"input": steps}
+    return get.non_empty({"system_instruction": system}) | {"input": steps}
 
 
 def _steps(outbound: OutboundMessage) -> Iterator[JSON]:
@@ -50,7 +50,7 @@ def _result(outbound: OutboundMessage) -> Iterator[JSON]:
         result = [_content(outbound, block) for block in outbound.of_type("text", "image")]
     else:
         result = outbound.text(*MEDIA_TYPES)
-    fields = get.rest({"name": outbound.call.get("name"), "is_error": outbound.failed or None})
+    fields = get.non_empty({"name": outbound.call.get("name"), "is_error": outbound.failed or None})
     yield {"type": "function_result", "call_id": outbound.call["id"], "result": result, **fields}
     if others := outbound.of_type("audio", "video", "file", "text-plain"):
         yield {"type": "user_input", "content": [_content(outbound, block) for block in others]}
@@ -59,7 +59,7 @@ def _result(outbound: OutboundMessage) -> Iterator[JSON]:
 def _content(outbound: OutboundMessage, block: Fragment) -> JSON:
     came_as_data = outbound.native and "base64" in block
     if (text := outbound.document_text(block)) is not None and not came_as_data:
-        return {"type": "text", "text": text, **get.rest({"annotations": _annotations(block)})}
+        return {"type": "text", "text": text, **get.non_empty({"annotations": _annotations(block)})}
     if block["type"] == "text-plain":
         raise outbound.refuse(block, "give its text, or its content as base64")
     kind = block["type"] if block["type"] in ("image", "audio", "video") else "document"
@@ -74,7 +74,7 @@ def _annotations(block: Fragment) -> list[JSON]:
     return [_annotation(annotation, block["text"]) for annotation in block.get("annotations", ())]
 
 
-def _annotation(annotation: Note, text: str) -> JSON:
+def _annotation(annotation: AnyAnnotation, text: str) -> JSON:
     if annotation.get("value"):
         return annotation["value"]
     extras = annotation.get("extras", {})
@@ -89,13 +89,13 @@ def _step(outbound: OutboundMessage, block: Fragment) -> JSON:
     kind, extras = block["type"], outbound.extras(block, without=("tool_name",))
     if kind == "reasoning":
         summary = [{"type": "text", "text": block["reasoning"]}] if "reasoning" in block else []
-        return {"type": "thought", **get.rest({"summary": summary}), **extras}
+        return {"type": "thought", **get.non_empty({"summary": summary}), **extras}
     if kind == "tool_call":
         return {"type": "function_call", "id": block["id"], "name": block["name"], "arguments": block["args"], **extras}
     if kind == "non_standard":
         return block["value"]
     step = _server_call(block) if kind == "server_tool_call" else _server_result(block)
-    return step | extras | get.rest({"name": extras_of(block).get("tool_name")})
+    return step | extras | get.non_empty({"name": extras_of(block).get("tool_name")})
 
 
 def _server_call(block: Fragment) -> JSON:
@@ -103,7 +103,7 @@ def _server_call(block: Fragment) -> JSON:
     step: JSON = {"type": step_type, "id": block["id"]}
     args = block["args"]
     if step_type == "google_search_call" and "query" in args:
-        args = {"queries": [args["query"]]} | get.rest(args, ("query",))
+        args = {"queries": [args["query"]]} | get.non_empty(args, ("query",))
     if step_type not in _WITHOUT_ARGUMENTS:
         step["arguments"] = args
     return step

@@ -39,7 +39,7 @@ def _is_tool(definition: JSON) -> bool:
 def _spell(tool: Tool, options: JSON) -> JSON | None:
     if not tool.is_clients:
         return {"type": _SERVER_TOOLS[tool.kind]} if tool.kind in _SERVER_TOOLS else None
-    named = get.rest({"name": tool.name, "description": tool.description})
+    named = get.non_empty({"name": tool.name, "description": tool.description})
     return {"type": "function", **named, "parameters": as_parameters(tool.schema)}
 
 
@@ -51,7 +51,9 @@ def _write(out: SettingsWriter) -> None:
     out.put(f"{_CONFIG}.tool_choice", {"allowed_tools": {"mode": mode, "tools": allowed}} if allowed else mode)
     schema = out.take("schema")
     if out.take("json_mode") or schema is not None:
-        out.put("response_format", {"type": "text", "mime_type": "application/json", **get.rest({"schema": schema})})
+        out.put(
+            "response_format", {"type": "text", "mime_type": "application/json", **get.non_empty({"schema": schema})}
+        )
     if (reasoning := out.take("reasoning")) is not None:
         out.put(f"{_CONFIG}.thinking_level", google.thinking_level(out, reasoning))
     if (is_shown := out.take("show_reasoning")) is not None:

@@ -40,7 +40,7 @@ class Step:
         for content in get.objs(self.native, "content") + get.objs(self.native, "summary"):
             self.content(content)
         if self.kind == "thought":
-            self._out.update(self._reasoning(), extras=get.rest(self.native, ("type", "summary", "signature")))
+            self._out.update(self._reasoning(), extras=get.non_empty(self.native, ("type", "summary", "signature")))
             self._out.sign(self._reasoning(), get.text(self.native, "signature"))
 
     def delta(self, delta: JSON) -> None:
@@ -52,11 +52,11 @@ class Step:
         elif kind == "thought_summary":
             self.content(get.obj(delta, "content"), _SUMMARY_DELTA)
         elif kind == "text_annotation_delta":
-            self._out.answer.aside(self._annotate, delta, 0)
+            self._out.answer.read_optional(self._annotate, delta, 0)
         elif kind == "text" or kind in blocks.MEDIA_KINDS:
             self.content(delta)
         else:
-            self._out.answer.unknown("delta type", kind)
+            self._out.answer.warn_of_unknown("delta type", kind)
 
     def content(self, content: JSON, shape: DeltaShape = _TEXT_DELTA) -> None:
         kind = get.text(content, "type")
@@ -66,7 +66,7 @@ class Step:
             block, view = self._open_text()
             shift = len(view.data) if content.get("annotations") else 0
             self._out.read_piece(content, shape, block)
-            self._out.answer.aside(self._annotate, content, shift)
+            self._out.answer.read_optional(self._annotate, content, shift)
         elif kind == "audio" and content.get("data"):
             self._out.append_bytes(self._open_audio(content), get.text(content, "data"))
         elif kind in blocks.MEDIA_KINDS:
@@ -98,10 +98,10 @@ class Step:
         elif block is None or block.finished:
             self._out.answer.warn("a delta came for a step that had stopped, and was dropped")
         elif block.kind == "non_standard":  # Its value can only be sent whole, so that waits for the step's end.
-            self._late_fields |= get.rest(delta, ("type",))
+            self._late_fields |= get.non_empty(delta, ("type",))
         else:
             # Extras add up key by key, so those of earlier deltas need not be read again.
-            news = get.only(self.native, *blocks.STEP_FIELDS) | get.rest(delta, ("type",))
+            news = get.only(self.native, *blocks.STEP_FIELDS) | get.non_empty(delta, ("type",))
             self.native = get.only(news, *blocks.STEP_FIELDS)
             closing.settle(self._out, block, blocks.tool_step(news))
 

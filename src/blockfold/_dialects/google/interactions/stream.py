@@ -5,7 +5,7 @@ from blockfold._accumulate.order import Order
 from blockfold._accumulate.reader import FAILURES, Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
-from blockfold._chunks.usage import Counting, tokens, usage
+from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._dialects.google.interactions.step import Step
 from blockfold._errors import TruncatedStreamError, second_response
 from blockfold._errors.reports import reported
@@ -35,7 +35,7 @@ def _usage(raw: JSON) -> UsageMetadata:
     )
 
 
-_COUNTING = Counting(_usage, ("total_input_tokens",), ("total_output_tokens",))
+_USAGE_FORMAT = UsageFormat(_usage, ("total_input_tokens",), ("total_output_tokens",))
 
 
 class GeminiInteractions(Reader):
@@ -74,7 +74,7 @@ class GeminiInteractions(Reader):
         self.restart()
         self.more_is_due = False
         self._steps.clear()
-        self.answer.count_anew(adds_up=True)
+        self.answer.restart_usage(adds_up=True)
 
     def read_body(self, body: JSON) -> None:
         if body.get("status") in ("queued", "in_progress"):
@@ -83,10 +83,10 @@ class GeminiInteractions(Reader):
         self.on_completed({"interaction": body})
 
     def on_created(self, event: JSON) -> None:
-        self.name_after(get.obj(event, "interaction"))
+        self.take_id_and_model(get.obj(event, "interaction"))
 
     def on_status(self, event: JSON) -> None:
-        self.answer.count(event, "usage", _COUNTING)
+        self.answer.read_usage(event, "usage", _USAGE_FORMAT)
         _raise_if_failed(event)
 
     def on_completed(self, event: JSON) -> None:
@@ -95,8 +95,8 @@ class GeminiInteractions(Reader):
         if not self._steps:
             for position, native in enumerate(get.objs(interaction, "steps")):
                 self._start(position, native).stop()
-        self.answer.count(interaction, "usage", _COUNTING)
-        self.answer.note(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools"))
+        self.answer.read_usage(interaction, "usage", _USAGE_FORMAT)
+        self.answer.add_metadata(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools"))
         _raise_if_failed(interaction)
         status = get.text(interaction, "status") or "completed"
         self.stop(status)
@@ -134,7 +134,7 @@ class GeminiInteractions(Reader):
         step.delta(delta)
 
     def on_step_stop(self, event: JSON) -> None:
-        self.answer.count(event, "usage", _COUNTING)
+        self.answer.read_usage(event, "usage", _USAGE_FORMAT)
         if step := self._steps.get(get.integer(event, "index")):
             step.stop()
 

@@ -1,7 +1,7 @@
 """The chat API's parts, annotations and server tools as standard fragments."""
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
 
@@ -13,15 +13,15 @@ _GROQ_TOOL_NAMES = {
 }
 
 
-def annotation(native: JSON) -> Note:
+def annotation(native: JSON) -> AnyAnnotation:
     if native.get("type") != "url_citation":
         return make.other_annotation(native)
     cited = get.obj(native, "url_citation") or native
     excerpt = get.text(cited, "content")  # OpenRouter quotes the source.
-    return make.url_citation(get.rest(cited, ("content",))) | make.citation(cited_text=excerpt)
+    return make.url_citation(get.non_empty(cited, ("content",))) | make.citation(cited_text=excerpt)
 
 
-def sources(urls: list[str], results: list[JSON]) -> list[Note]:
+def sources(urls: list[str], results: list[JSON]) -> list[AnyAnnotation]:
     """Perplexity's sources, in the order that the numbers in its text refer to."""
     by_url: dict[str, JSON] = {url: {} for url in urls}
     by_url |= {get.text(result, "url"): result for result in results}
@@ -30,7 +30,7 @@ def sources(urls: list[str], results: list[JSON]) -> list[Note]:
             url=url,
             title=get.text(result, "title"),
             cited_text=get.text(result, "snippet"),
-            extras=get.rest(result, ("url", "title", "snippet")),
+            extras=get.non_empty(result, ("url", "title", "snippet")),
         )
         for url, result in by_url.items()
     ]
@@ -49,7 +49,7 @@ def executed_tool(native: JSON, call_id: str) -> tuple[Fragment, Fragment | None
     results = found.get("results") if isinstance(found, dict) else found
     if native.get("output") is None and not results:
         return call, None
-    extras = get.rest(native, ("type", "name", "index", "arguments", "search_results"))
+    extras = get.non_empty(native, ("type", "name", "index", "arguments", "search_results"))
     if not results:  # Beside search results, the output is only the same as text.
         extras.pop("output", None)
     return call, make.server_result(call_id, results or native["output"], extras=extras)
@@ -65,7 +65,7 @@ def thinking_text(part: JSON) -> str:
 def summary_entry(entry: JSON) -> tuple[str, JSON]:
     """The text and the extras of one entry in a Databricks `reasoning` part."""
     signatures = {"signature": get.text(entry, "signature"), "encrypted_content": get.text(entry, "data")}
-    return get.text(entry, "text"), {"field": "summary", **get.rest(signatures)}
+    return get.text(entry, "text"), {"field": "summary", **get.non_empty(signatures)}
 
 
 def read_stored(part: JSON) -> list[Fragment] | None:
@@ -73,15 +73,15 @@ def read_stored(part: JSON) -> list[Fragment] | None:
     if kind == "image_url":
         return [make.image_url(part)]
     if kind == "document_url":  # Mistral's file part.
-        extras = {"block_type": kind, **get.rest(part, ("type", kind))}
+        extras = {"block_type": kind, **get.non_empty(part, ("type", kind))}
         return [make.media("file", url=get.text(part, kind), extras=extras)]
     if kind == "thinking" and isinstance(part.get("thinking"), list):
         return [make.reasoning(thinking_text(part))]
     if kind == "input_audio" and isinstance(audio := part.get("input_audio"), dict):
         mime_type = f"audio/{get.text(audio, 'format').lower()}" if audio.get("format") else ""
-        extras = get.rest(part, ("type", "input_audio"))
+        extras = get.non_empty(part, ("type", "input_audio"))
         return [make.media("audio", mime_type=mime_type, base64=get.text(audio, "data"), extras=extras)]
     if kind == "file" and isinstance(file := part.get("file"), dict):
-        extras = get.rest(part, ("type", "file")) | get.rest(file, ("file_data", "file_id"))
+        extras = get.non_empty(part, ("type", "file")) | get.non_empty(file, ("file_data", "file_id"))
         return [make.file(get.text(file, "file_data"), file_id=get.text(file, "file_id"), extras=extras)]
     return None

@@ -68,13 +68,13 @@ class CallSorter:
         """One entry of `tool_calls`. In a whole body, each is a call of its own."""
         function = get.obj(entry, "function")
         is_function = function.get("name") or function.get("arguments")
-        custom = {} if is_function else get.rest(get.obj(entry, "custom"))
+        custom = {} if is_function else get.non_empty(get.obj(entry, "custom"))
         if custom:
             name, piece = get.text(custom, "name"), exact_json.escape(get.text(custom, "input"))
         else:
             name, piece = get.text(function, "name"), make.arguments(function.get("arguments"))
         call_id = without_own_seal(get.text(entry, "id"))
-        extras = _extras(entry) | get.rest(function, ("name", "arguments", "parsed_arguments"))
+        extras = _extras(entry) | get.non_empty(function, ("name", "arguments", "parsed_arguments"))
 
         label, call = None, None
         if not whole:
@@ -201,7 +201,7 @@ def _name_opens_a_call(current: _Call, name: str, piece: str) -> bool:
 
 
 def _extras(entry: JSON) -> JSON:
-    extras = get.rest(entry, ("index", "id", "type", "function", "custom"))
+    extras = get.non_empty(entry, ("index", "id", "type", "function", "custom"))
     if signature := google_field(entry, "thought_signature"):
         extras["signature"] = signature
         if entry["extra_content"] == {"google": {"thought_signature": signature}}:

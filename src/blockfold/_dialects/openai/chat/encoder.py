@@ -3,7 +3,7 @@
 import time
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import SIGNATURE_KEYS, extras_of, streamed_text, without
 from blockfold._contracts.encoder import PIECE, DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._contracts.failure import Failure
@@ -62,7 +62,7 @@ class ChatEncoder(DialectEncoder):
             self.expect_pieces(self._frame({"content" if entry.kind == "text" else "refusal": PIECE}))
         elif self._is_detail(block):
             # A signature ends its block, so it follows the text. OpenAI's SDK needs an index in each entry.
-            unsigned = block | {"reasoning": PIECE, "extras": get.rest(extras_of(block), SIGNATURE_KEYS)}
+            unsigned = block | {"reasoning": PIECE, "extras": get.non_empty(extras_of(block), SIGNATURE_KEYS)}
             (detail,) = thoughts.signed_fields(_OWN.holding(unsigned))["reasoning_details"]
             self.expect_pieces(self._frame({"reasoning_details": [{"index": 0} | detail]}))
         else:
@@ -74,7 +74,7 @@ class ChatEncoder(DialectEncoder):
     def _send_signature(self, entry: Stretch) -> None:
         if entry.kind != "reasoning" or not self.is_native:
             return
-        fields = get.rest(thoughts.signed_fields(_OWN.holding(without(entry.block(), "reasoning"))))
+        fields = get.non_empty(thoughts.signed_fields(_OWN.holding(without(entry.block(), "reasoning"))))
         if fields != self._signed.get(entry, {}):
             self._signed[entry] = fields
             lists = {key: [{"index": 0} | value[0]] for key, value in fields.items() if isinstance(value, list)}
@@ -95,7 +95,7 @@ class ChatEncoder(DialectEncoder):
         self.expect_pieces(self._frame({"tool_calls": [{"index": index, "function": {"arguments": PIECE}}]}))
 
     def _own_fields(self, call: Fragment) -> JSON:
-        return get.rest(history.call_extras(_OWN, call), ("block_type",)) if self.is_native else {}
+        return get.non_empty(history.call_extras(_OWN, call), ("block_type",)) if self.is_native else {}
 
     def close_call(self, call: Fragment) -> None:
         if "function" in self._calls[-1]:
@@ -112,28 +112,28 @@ class ChatEncoder(DialectEncoder):
         for entry in self._entries:
             self._send_signature(entry)
         images = [block for block in self._of_type("image") if "base64" in block or "url" in block]
-        self._closing = get.rest({"annotations": self._annotations(), "images": list(map(self._image, images))})
+        self._closing = get.non_empty({"annotations": self._annotations(), "images": list(map(self._image, images))})
         self._outcome = {"usage": usage_fields(usage, "prompt_tokens", "completion_tokens")} if usage else {}
         if self.is_native:
-            self._closing |= get.rest({"audio": self._audio(), "executed_tools": self._executed_tools()})
-            self._outcome |= get.rest({"search_results": self._sources()})
+            self._closing |= get.non_empty({"audio": self._audio(), "executed_tools": self._executed_tools()})
+            self._outcome |= get.non_empty({"search_results": self._sources()})
         if seal.text and not self.is_native:  # The calls have gone out, and this is the field that most clients echo.
             self._closing["reasoning_details"] = [{"index": 0, "type": "reasoning.encrypted", "data": seal.text}]
         self._reason = _REASONS.get(ending, ending)
         self.frames += [self._frame(self._closing, self._reason, **self._outcome), DONE]
 
-    def _notes(self) -> list[tuple[Stretch, Note]]:
+    def _notes(self) -> list[tuple[Stretch, AnyAnnotation]]:
         texts = (entry for entry in self._entries if entry.kind == "text")
         return [(entry, note) for entry in texts for note in entry.block().get("annotations", ())]
 
-    def _is_source(self, note: Note) -> bool:
+    def _is_source(self, note: AnyAnnotation) -> bool:
         """Perplexity lists its sources beside the choices, with no offsets."""
         return self.is_native and "url" in note and "end_index" not in note
 
     def _sources(self) -> list[JSON]:
         notes = (note for _, note in self._notes() if self._is_source(note))
         return [
-            note.get("extras", {}) | get.only(note, "url", "title") | get.rest({"snippet": note.get("cited_text")})
+            note.get("extras", {}) | get.only(note, "url", "title") | get.non_empty({"snippet": note.get("cited_text")})
             for note in notes
         ]
 
@@ -142,7 +142,7 @@ class ChatEncoder(DialectEncoder):
         for entry, note in self._notes():
             if "url" in note and not self._is_source(note):
                 own = note.get("extras", {}) if self.is_native else {}
-                quoted = get.rest({"content": note.get("cited_text")})
+                quoted = get.non_empty({"content": note.get("cited_text")})
                 cited = own | quoted | url_citation(note, entry, entry.at)
                 made.append({"type": "url_citation", "url_citation": cited})
             elif self.is_native and "value" in note:
@@ -186,6 +186,6 @@ class ChatEncoder(DialectEncoder):
             fields["annotations"] = [note for note in fields.get("annotations", ()) if "url_citation" in note]
         text, refusal = ("".join(map(streamed_text, self._of_type(kind))) for kind in ("text", "refusal"))
         content = text or (None if self._calls or refusal else "")
-        message = {"role": "assistant", "content": content, "refusal": refusal or None, **get.rest(fields)}
+        message = {"role": "assistant", "content": content, "refusal": refusal or None, **get.non_empty(fields)}
         choice = {"index": 0, "message": message, "finish_reason": self._reason, "logprobs": None}
         return {**self._head, "object": "chat.completion", "choices": [choice], **self._outcome}

@@ -85,7 +85,7 @@ def _assistant(outbound: OutboundMessage) -> JSON:
         fields |= _own_fields(outbound)
     fields |= thoughts.plain_field(outbound, has_calls=bool(calls))
     content = _content(outbound) or (None if calls else "")
-    return {"role": "assistant", "content": content, **get.rest(fields)}
+    return {"role": "assistant", "content": content, **get.non_empty(fields)}
 
 
 def _own_fields(outbound: OutboundMessage) -> JSON:

@@ -34,10 +34,10 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMess
     calls = [call | {"id": unsealed(get.text(call, "id"), seals)} for call in get.objs(message, "tool_calls")]
     if (blocks := _plain_blocks(message, content, calls)) is not None:
         return InboundMessage(place, "assistant", blocks, seals=seals)
-    details = get.side_objs(message, "reasoning_details")
+    details = get.optional_objs(message, "reasoning_details")
     if late_seals := [data for detail in details if (data := get.text(detail, "data")).startswith(SEAL_MARK)]:
         seals += late_seals
-        message = get.rest(message, ("reasoning_details",))
+        message = get.non_empty(message, ("reasoning_details",))
     parts = [] if isinstance(content, str) else content
     refusal = "".join(get.text(part, "refusal") for part in (message, *parts))
     said = content if isinstance(content, str) else [part for part in parts if part.get("type") != "refusal"]
@@ -52,7 +52,7 @@ def _plain_blocks(message: JSON, content: str | list[JSON], calls: list[JSON]) -
 
     Most of an agent's history is such, and the reader of responses would take several times as long to say the same.
     """
-    has_other_fields = not _PLAIN_FIELDS.issuperset(message) and get.rest(message, _PLAIN_FIELDS)
+    has_other_fields = not _PLAIN_FIELDS.issuperset(message) and get.non_empty(message, _PLAIN_FIELDS)
     if has_other_fields or not isinstance(content, str):
         return None
     if content[:1].isspace() or content.startswith("<"):  # Think tags may follow.
@@ -64,7 +64,7 @@ def _plain_blocks(message: JSON, content: str | list[JSON], calls: list[JSON]) -
 
 
 def _plain_call(call: JSON) -> JSON | None:
-    function = get.side_obj(call, "function")
+    function = get.optional_obj(call, "function")
     is_bare = len(call) == 3 and call.get("type") == "function" and len(function) == 2
     if not is_bare or not isinstance(text := function.get("arguments"), str):
         return None

@@ -38,7 +38,7 @@ class Reasoning:
         filled = [name for name in _PLAIN_FIELDS if name in delta and get.text(delta, name)]
         detailed = in_blocks = ""
         details = get.objs(delta, "reasoning_details") if "reasoning_details" in delta else []
-        entries = get.side_objs(delta, "thinking_blocks") if "thinking_blocks" in delta else []
+        entries = get.optional_objs(delta, "thinking_blocks") if "thinking_blocks" in delta else []
         if details or entries:
             detailed = "".join([get.text(detail, _text_key(detail)) for detail in details])
             in_blocks = "".join([get.text(entry, "thinking") for entry in entries])
@@ -57,11 +57,11 @@ class Reasoning:
 
     def _note_field(self, delta: JSON, field: str) -> None:
         """A server wants its reasoning back under the same name. DeepSeek wants even an empty one."""
-        noted = self._out.answer.noted("reasoning_field")
+        noted = self._out.answer.metadata_value("reasoning_field")
         if not field and not noted and delta.get("reasoning_content") == "":
             field = "reasoning_content"
         if field and field != noted:
-            self._out.answer.note({"reasoning_field": field})
+            self._out.answer.add_metadata({"reasoning_field": field})
 
     def _read_signatures(self, delta: JSON) -> None:
         if signature := google_field(delta, "thought_signature") or get.text(delta, "thought_signature"):
@@ -110,11 +110,13 @@ class Reasoning:
     def _read_detail(self, detail: JSON, mirrors: list[str]) -> None:
         kind, detail_id = get.text(detail, "type"), get.text(detail, "id")
         text = get.text(detail, _text_key(detail))
-        signatures = get.rest(
+        signatures = get.non_empty(
             {"signature": get.text(detail, "signature"), "encrypted_content": get.text(detail, "data")}
         )
         extras = (
-            {"block_type": kind} | get.rest(detail, ("type", "id", "text", "summary", "signature", "data")) | signatures
+            {"block_type": kind}
+            | get.non_empty(detail, ("type", "id", "text", "summary", "signature", "data"))
+            | signatures
         )
 
         key = kind, get.integer(detail, "index")

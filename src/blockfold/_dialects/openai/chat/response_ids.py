@@ -26,11 +26,14 @@ class ResponseIds:
 
 
 def has_content(event: JSON) -> bool:
-    deltas = (get.side_obj(choice, "delta") or get.side_obj(choice, "message") for choice in get.objs(event, "choices"))
+    deltas = (
+        get.optional_obj(choice, "delta") or get.optional_obj(choice, "message")
+        for choice in get.objs(event, "choices")
+    )
     return any(get.only(delta, "content", "tool_calls", "refusal", *reasoning.FIELDS) for delta in deltas)
 
 
 def _opens_an_answer(choice: JSON) -> bool:
     """A relay that tries again begins with the role. Some servers give only the calls or the ending another id."""
-    delta = get.side_obj(choice, "delta")
+    delta = get.optional_obj(choice, "delta")
     return bool(delta.get("role")) and not delta.get("tool_calls") and not choice.get("finish_reason")

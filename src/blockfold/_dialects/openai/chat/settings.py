@@ -56,7 +56,7 @@ def _read_tools(fields: SettingsReader) -> None:
     if functions:  # The older `functions` and `function_call` do not mix with `tools` and `tool_choice`.
         fields.tied = frozenset({"tools", "tool_choice", "allowed_tools"})
     if (search := fields.peek("web_search_options", OBJECT)) is not None:
-        options = options_of(search) | get.rest(
+        options = options_of(search) | get.non_empty(
             {"user_location": get.obj(get.obj(search, "user_location"), "approximate")}
         )
         fields.tools.append(Tool("web_search", "web_search", options=options, origin=fields.dialect))
@@ -125,10 +125,10 @@ def _write_reasoning(out: SettingsWriter, server: ChatServer) -> None:
 
 def _write_search(out: SettingsWriter, search: Tool) -> None:
     options = dict(search.options)
-    place = get.rest(shared.user_location(options).get("user_location", {}), ("type",))
+    place = get.non_empty(shared.user_location(options).get("user_location", {}), ("type",))
     location = {"type": "approximate", "approximate": place} if place else None
     size = options.pop("search_context_size", None)
-    out.put("web_search_options", get.rest({"search_context_size": size, "user_location": location}))
+    out.put("web_search_options", get.non_empty({"search_context_size": size, "user_location": location}))
     for key in options:
         out.warn(f"{key!r:.100} was dropped from the web search.")
 
@@ -143,7 +143,7 @@ def _write_tools(out: SettingsWriter, server: ChatServer) -> None:
     def spell(tool: Tool, options: JSON) -> JSON | None:
         if not tool.is_clients:
             return None
-        marker = get.rest({"cache_control": options.pop("cache_control", None)}) if is_gateway else {}
+        marker = get.non_empty({"cache_control": options.pop("cache_control", None)}) if is_gateway else {}
         return {"type": "function", "function": shared.function_of(out, tool, options), **marker}
 
     out.put("tools", out.spell_tools(spell))
@@ -158,7 +158,7 @@ def _write_tools(out: SettingsWriter, server: ChatServer) -> None:
 
 def _finish(body: JSON, out: SettingsWriter) -> JSON:
     if body.get("stream"):
-        body["stream_options"] = {"include_usage": True} | get.side_obj(body, "stream_options")
+        body["stream_options"] = {"include_usage": True} | get.optional_obj(body, "stream_options")
     else:
         body.pop("stream_options", None)
     if out.server_name:
@@ -174,7 +174,7 @@ def _drop_refused(body: JSON, out: SettingsWriter) -> None:
         if body.pop(key) is not None and key not in ("stream_options", "store"):
             out.warn(f"{key!r:.100} was dropped: {out.server_name} refuses it.")
     if not server.is_gateway:
-        markers = [tool.pop("cache_control", None) for tool in get.side_objs(body, "tools")]
+        markers = [tool.pop("cache_control", None) for tool in get.optional_objs(body, "tools")]
         if any(markers):
             out.warn(f"'cache_control' was dropped from the tools: {out.server_name} does not take it.")
 

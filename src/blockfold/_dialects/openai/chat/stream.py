@@ -14,7 +14,7 @@ from blockfold._accumulate.prose import Prose
 from blockfold._accumulate.reader import FAILURES, Options, Reader
 from blockfold._chunks import ids, make
 from blockfold._chunks.fragment_types import FinishReason
-from blockfold._chunks.usage import Counting, openai_usage
+from blockfold._chunks.usage import UsageFormat, openai_usage
 from blockfold._dialects.openai.chat import blocks, deltas, reasoning
 from blockfold._dialects.openai.chat.calls import CallSorter, google_field
 from blockfold._dialects.openai.chat.choices import OtherChoices
@@ -65,7 +65,7 @@ def _usage(raw: JSON) -> UsageMetadata | None:
     return openai_usage(raw, "prompt_tokens", "completion_tokens") or openai_usage(raw, "input_tokens", "output_tokens")
 
 
-_COUNTING = Counting(
+_USAGE_FORMAT = UsageFormat(
     _usage,
     ("prompt_tokens", "input_tokens"),
     ("completion_tokens", "output_tokens"),
@@ -115,7 +115,9 @@ class OpenAIChat(Reader):
         )
 
     def read_body(self, body: JSON) -> None:
-        choices = [{"index": position} | get.rest(choice) for position, choice in enumerate(get.objs(body, "choices"))]
+        choices = [
+            {"index": position} | get.non_empty(choice) for position, choice in enumerate(get.objs(body, "choices"))
+        ]
         self._is_body = True
         self._read(body | {"choices": choices})
 
@@ -126,7 +128,7 @@ class OpenAIChat(Reader):
         elif not kind or "usage" in event or "error" in event:
             self._read(event)
         elif not kind.startswith(_HELPER_EVENTS):
-            self.answer.unknown("event type", kind)
+            self.answer.warn_of_unknown("event type", kind)
 
     def read_done(self) -> None:
         self.end()
@@ -138,20 +140,20 @@ class OpenAIChat(Reader):
         else:
             self._ids.has_repeated = True
         if not (answer.id and answer.model):  # The first id names the response: some servers give every chunk another.
-            answer.name(answer.id or event.get("id"), answer.model or event.get("model"))
-        answer.note(event, _EVENT_FIELDS)
+            answer.set_id_and_model(answer.id or event.get("id"), answer.model or event.get("model"))
+        answer.add_metadata(event, _EVENT_FIELDS)
         self._deltas.has_own_id = event.get("id") != answer.id and bool(answer.id)
         if "citations" in event or "search_results" in event:
             self._sources |= get.only(event, "citations", "search_results")
         groq = event.get("x_groq")
         if isinstance(groq, dict):
-            answer.count(groq, "usage", _COUNTING)
+            answer.read_usage(groq, "usage", _USAGE_FORMAT)
         failure = event.get("error") or _vendors_failure(event)
         try:
             for choice in get.objs(event, "choices"):
                 self._sort_choice(choice, has_failed=bool(failure))
         finally:  # The usage may share an event with a finish reason that is a failure.
-            answer.count(event, "usage", _COUNTING)
+            answer.read_usage(event, "usage", _USAGE_FORMAT)
         if failure and not event.get("error"):
             raise reported(failure)
 
@@ -160,7 +162,7 @@ class OpenAIChat(Reader):
         if self.out.ended:
             is_another = has_content(event)
         else:
-            is_renamed = self.answer.id and event.get("id") and self.out.outbox.fold.drafts
+            is_renamed = self.answer.id and event.get("id") and self.out.pending.fold.drafts
             is_another = bool(is_renamed) and self._ids.begins_another(event, self.reason is not None)
         if is_another:
             raise second_response()
@@ -186,8 +188,8 @@ class OpenAIChat(Reader):
         if choice.get("logprobs") is not None:
             self._gather_logprobs(choice)
         if not _COMMON_CHOICE_FIELDS.issuperset(choice):
-            self.answer.note(choice, _CHOICE_FIELDS)
-            self.answer.count(choice, "usage", _COUNTING)
+            self.answer.add_metadata(choice, _CHOICE_FIELDS)
+            self.answer.read_usage(choice, "usage", _USAGE_FORMAT)
         if error := choice.get("error") or get.obj(choice, "delta").get("error"):
             raise reported(error)
         word = get.text(choice, "finish_reason")
@@ -200,15 +202,15 @@ class OpenAIChat(Reader):
     def _gather_logprobs(self, choice: JSON) -> None:
         logprobs = choice.get("logprobs")
         if isinstance(logprobs, dict):
-            self.answer.gather("logprobs", get.listed(logprobs, "content") + get.listed(logprobs, "refusal"))
+            self.answer.collect_metadata("logprobs", get.listed(logprobs, "content") + get.listed(logprobs, "refusal"))
         else:  # Together's is one number.
-            self.answer.gather("logprobs", get.listed(choice, "logprobs"))
+            self.answer.collect_metadata("logprobs", get.listed(choice, "logprobs"))
 
     def _read_delta(self, delta: JSON, whole: bool) -> None:
         thought = "" if reasoning.FIELDS.isdisjoint(delta) else self._reasoning.read(delta)
         if "executed_tools" in delta:
             for position, tool in enumerate(get.objs(delta, "executed_tools")):
-                self._read_executed_tool(get.count({"index": position} | get.rest(tool), "index"), tool)
+                self._read_executed_tool(get.count({"index": position} | get.non_empty(tool), "index"), tool)
         if delta.get("content") not in get.EMPTY:
             self._read_content(delta, thought)
         if not _COMMON_FIELDS.issuperset(delta):
@@ -216,7 +218,7 @@ class OpenAIChat(Reader):
 
     def _read_rarer_fields(self, delta: JSON, whole: bool) -> None:
         if delta.get("annotations"):
-            self.answer.aside(self._read_annotations, delta)
+            self.answer.read_optional(self._read_annotations, delta)
         if get.text(delta, "refusal"):
             self._refusal = self._refusal or self.out.open(_REFUSAL, make.refusal())
             self.out.read_piece(delta, self._deltas.shape(deltas.REFUSAL), self._refusal)
@@ -229,7 +231,7 @@ class OpenAIChat(Reader):
             self._calls.read(entry, whole)
         if not delta.get("tool_calls") and (function := get.obj(delta, "function_call")):
             self._calls.read({"function": function}, whole)
-        self.answer.note(delta, _DELTA_FIELDS)
+        self.answer.add_metadata(delta, _DELTA_FIELDS)
 
     def _read_content(self, delta: JSON, thought: str) -> None:
         self._had_content = True
@@ -251,10 +253,10 @@ class OpenAIChat(Reader):
         if kind == "text":
             self.out.read_piece(part, self._deltas.shape(deltas.TEXT_PART), self._prose.content)
         elif kind == "thinking":  # Mistral's reasoning.
-            self.answer.note({"reasoning_field": "content"})
+            self.answer.add_metadata({"reasoning_field": "content"})
             self._read_thinking_part(part)
         elif kind == "reasoning" and "summary" in part:  # Databricks'.
-            self.answer.note({"reasoning_field": "content"})
+            self.answer.add_metadata({"reasoning_field": "content"})
             for entry in get.objs(part, "summary"):
                 self._prose.typed_reasoning(*blocks.summary_entry(entry))
         elif kind == "image_url":
@@ -263,7 +265,7 @@ class OpenAIChat(Reader):
             self._prose.other(make.non_standard(part))
 
     def _read_thinking_part(self, part: JSON) -> None:
-        inner = get.side_objs(part, "thinking")
+        inner = get.optional_objs(part, "thinking")
         if len(inner) == 1 and not part.get("signature"):
             self.out.read_piece(inner[0], self._deltas.shape(deltas.THINKING_PART), self._prose.unsigned_reasoning)
         else:
@@ -273,7 +275,9 @@ class OpenAIChat(Reader):
         if not any(audio.values()):  # Snowflake sends blank audio with every message.
             return
         self._audio = self._audio or self.out.open(_AUDIO, make.block("audio"))
-        self.out.update(self._audio, id=get.text(audio, "id"), extras=get.rest(audio, ("id", "data", "transcript")))
+        self.out.update(
+            self._audio, id=get.text(audio, "id"), extras=get.non_empty(audio, ("id", "data", "transcript"))
+        )
         self._captions.add(self._audio, get.text(audio, "transcript"))
         if whole:
             self.out.append(self._audio, get.text(audio, "data"))
@@ -290,20 +294,20 @@ class OpenAIChat(Reader):
             block = self._executed[label] = self.out.open(_SERVER_TOOLS + 2 * position, call)
         else:
             closing.settle(self.out, block, call)
-        if result and block.index + 1 not in self.out.outbox.fold.drafts:
+        if result and block.index + 1 not in self.out.pending.fold.drafts:
             self.out.finish(block)
             self.out.put(block.index + 1, result)
 
     def _read_unstreamed(self) -> None:
         """A `message` beside the delta repeats the deltas, unless there were none."""
         message, self._unstreamed = self._unstreamed, {}
-        if message and not self._had_content and not self.out.outbox.fold.drafts:
+        if message and not self._had_content and not self.out.pending.fold.drafts:
             self._read_delta(message, whole=True)
 
     def flush(self) -> None:
         self._read_unstreamed()
         if self._sources:
-            self.answer.aside(self._cite_sources)
+            self.answer.read_optional(self._cite_sources)
         self._prose.flush()
         if self._audio:
             self._captions.send(self._audio)
@@ -314,7 +318,7 @@ class OpenAIChat(Reader):
         listed = get.listed(sources, "citations")
         urls = [url for url in listed if isinstance(url, str)]
         if not urls:
-            self.answer.note({"citations": sources.get("citations")})
+            self.answer.add_metadata({"citations": sources.get("citations")})
         self._prose.flush(blocks.sources(urls, get.objs(sources, "search_results")))
 
     def end(self, broke_off: bool = False) -> None:

@@ -74,7 +74,7 @@ def _detail(block: Fragment) -> JSON:
     text_key = "summary" if kind == "reasoning.summary" else "text"
     fields = {"type": kind, "id": block.get("id"), text_key: block.get("reasoning")}
     fields["data"] = extras.get("encrypted_content")
-    return get.rest(fields | extras, ("block_type", "encrypted_content"))
+    return get.non_empty(fields | extras, ("block_type", "encrypted_content"))
 
 
 def _thinking_block(block: Fragment) -> JSON:

@@ -29,7 +29,7 @@ def _whole_blocks(blocks: list[Fragment], is_whole: Callable[[Fragment], bool]) 
 def _without_item_id(block: Fragment) -> list[Fragment]:
     """The block as one that the client wrote, or nothing if only the provider can write it."""
     if block["type"] == "tool_call":
-        return [block | {"extras": get.rest(extras_of(block), ("item_id",))}]
+        return [block | {"extras": get.non_empty(extras_of(block), ("item_id",))}]
     if block["type"] in ("text", "refusal"):
         return [without(block, "id")]
     return []

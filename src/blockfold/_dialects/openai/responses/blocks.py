@@ -1,7 +1,7 @@
 """The Responses API's items as standard fragments. One item may make several."""
 
 from blockfold._chunks import make
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import extras_of, to_block
 from blockfold._chunks.marks import CARRIED
 from blockfold._contracts.dialect import ToolResult
@@ -27,13 +27,13 @@ _OPAQUE_TYPES = (
 )
 
 
-def annotation(native: JSON) -> Note:
+def annotation(native: JSON) -> AnyAnnotation:
     kind = native.get("type")
     if kind == "url_citation":
         return make.url_citation(native)
     if kind not in _FILE_CITATIONS:
         return make.other_annotation(native)
-    extras = get.rest(native, ("filename", "start_index", "end_index"))
+    extras = get.non_empty(native, ("filename", "start_index", "end_index"))
     return make.citation(title=get.text(native, "filename"), extras=extras) | make.span(native)
 
 
@@ -51,9 +51,9 @@ def blank_part(part_type: str, item: JSON) -> Fragment:
 
 def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> Fragment:
     kind = get.text(part, "type")
-    extras = (item_extras or {}) | get.rest(part, ("type", "text", "refusal", "annotations", "logprobs", "parsed"))
+    extras = (item_extras or {}) | get.non_empty(part, ("type", "text", "refusal", "annotations", "logprobs", "parsed"))
     if kind in ("output_text", "input_text", "text"):
-        annotations = [annotation(native) for native in get.side_objs(part, "annotations")]
+        annotations = [annotation(native) for native in get.optional_objs(part, "annotations")]
         return make.text(get.text(part, "text"), id=item_id, annotations=annotations, extras=extras)
     if kind == "refusal":
         return make.refusal(get.text(part, "refusal"), id=item_id, extras=extras)
@@ -62,7 +62,7 @@ def _part(part: JSON, item_id: str = "", item_extras: JSON | None = None) -> Fra
 
 def _input_media(part: JSON) -> Fragment | None:
     kind, file_id = part.get("type"), get.text(part, "file_id")
-    extras = get.rest(part, ("type", "file_id", "image_url", "audio_url", "file_url", "file_data"))
+    extras = get.non_empty(part, ("type", "file_id", "image_url", "audio_url", "file_url", "file_data"))
     if kind in ("input_image", "input_audio") and "input_audio" not in part:
         name = kind.removeprefix("input_")
         return make.media(name, url=get.text(part, f"{name}_url"), file_id=file_id, extras=extras)
@@ -84,7 +84,7 @@ def _reasoning(item: JSON) -> dict[Slot, Fragment]:
     blocks = {}
     for side, field, mark in ((SUMMARY, "summary", {}), (CONTENT, "content", {"block_type": "reasoning_text"})):
         for position, part in enumerate(get.objs(item, field)):
-            extras = mark | get.rest({"part": get.rest(part, ("type", "text"))})
+            extras = mark | get.non_empty({"part": get.non_empty(part, ("type", "text"))})
             blocks[side, position] = make.reasoning(get.text(part, "text"), id=item_id, extras=extras)
     if not blocks:
         blocks[FIRST] = make.reasoning(id=item_id)
@@ -131,7 +131,7 @@ def read_stored(native: JSON) -> list[Fragment] | None:
         return [_part(native)]
     if isinstance(annotations, list) and any(_is_native_annotation(annotation) for annotation in annotations):
         # LangChain's older form: a text block with the message's id and OpenAI's annotations.
-        return [_part(get.rest(native, ("id",)), get.text(native, "id"))]
+        return [_part(get.non_empty(native, ("id",)), get.text(native, "id"))]
     if media := _input_media(native):
         return [media]
     # Chat, Anthropic, Google and LangChain's alphas use some of the same type names, and then only the fields tell.

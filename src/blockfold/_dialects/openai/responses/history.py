@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from blockfold._chunks.fragment_types import Fragment, Note
+from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import extras_of, streamed_text
 from blockfold._chunks.marks import DECLARED
 from blockfold._contracts.outbound import OutboundMessage, Target
@@ -144,7 +144,7 @@ def _output_part(block: Fragment) -> JSON:
     }
 
 
-def annotation_of(annotation: Note) -> JSON:
+def annotation_of(annotation: AnyAnnotation) -> JSON:
     if annotation["type"] != "citation":
         return annotation["value"]
     fields = get.only(annotation, "start_index", "end_index") | annotation.get("extras", {})
@@ -163,7 +163,7 @@ def reasoning_items(outbound: OutboundMessage, item_id: str | None, blocks: list
         if "encrypted_content" in item and "encrypted_content" in extras:  # Two items that had no ids.
             yield item
             item = {}
-        item = item or {"type": "reasoning", **get.rest({"id": item_id}), "summary": []}
+        item = item or {"type": "reasoning", **get.non_empty({"id": item_id}), "summary": []}
         item |= extras
         if extras_of(block).get("block_type") == "reasoning_text":
             item["content"] = [*item.get("content", ()), {"type": "reasoning_text", **part}]
@@ -187,7 +187,7 @@ def item_of(outbound: OutboundMessage, block: Fragment, results: dict[str, Fragm
             "call_id": (is_linked and block["tool_call_id"]) or None,
             RESULTS[item_type]: block.get("output"),
         }
-        return _blank(item_type) | get.rest(fields) | outbound.extras(block)
+        return _blank(item_type) | get.non_empty(fields) | outbound.extras(block)
     if not outbound.native or kind not in ("image", "audio") or (kind == "image" and "id" not in block):
         raise outbound.refuse(block)
     if kind == "audio":
@@ -211,11 +211,11 @@ def _call(outbound: OutboundMessage, block: Fragment, result: Fragment) -> JSON:
     tool = TOOLS[item_type]
     item = _blank(item_type)
     if "item_id" in extras or block["type"] == "tool_call":
-        item |= get.rest({"id": extras.pop("item_id", None), "call_id": block["id"]})
+        item |= get.non_empty({"id": extras.pop("item_id", None), "call_id": block["id"]})
     else:
         item["id"] = block["id"]
-    item |= get.rest({"name": extras.pop("tool_name", None if tool.name else block["name"])})
-    item |= get.only(get.side_obj(extras_of(block), DECLARED), "namespace")  # Of a call that another provider made.
+    item |= get.non_empty({"name": extras.pop("tool_name", None if tool.name else block["name"])})
+    item |= get.only(get.optional_obj(extras_of(block), DECLARED), "namespace")  # Of a call that another provider made.
 
     if item_type == "custom_tool_call" and block["type"] == "server_tool_call":  # xAI's X search.
         item["input"] = exact_json.dumps(args)
@@ -242,9 +242,9 @@ def _own_result(item: JSON, result: Fragment) -> JSON:
             sources, output = output, None
         if isinstance(sources, dict):  # LangChain's spelling.
             sources = sources.get("sources")
-        fields["action"] = item["action"] | get.rest({"sources": sources})
+        fields["action"] = item["action"] | get.non_empty({"sources": sources})
     output_key, *_ = TOOLS[item["type"]].outputs or ("",)
-    return fields | get.rest({output_key: output})
+    return fields | get.non_empty({output_key: output})
 
 
 def _tool_result(outbound: OutboundMessage) -> Iterator[JSON]:

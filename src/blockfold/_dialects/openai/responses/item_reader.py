@@ -131,7 +131,7 @@ class ItemReader:
     def _gather_logprobs(self, native: JSON) -> None:
         if native.get("type") == "message" and isinstance(native.get("content"), list):
             for part in get.objs(native, "content"):
-                self._out.answer.gather("logprobs", get.listed(part, "logprobs"))
+                self._out.answer.collect_metadata("logprobs", get.listed(part, "logprobs"))
 
     def item_of(self, kind: str, event: JSON) -> Item:
         """The item of a delta or part event, whose opening event may be missing."""

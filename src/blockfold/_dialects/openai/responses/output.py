@@ -98,9 +98,9 @@ class Output:
     def opening(self) -> JSON:
         item = self.whole()
         if self.entries[0].kind == "reasoning":
-            return get.rest(item, ("content", "encrypted_content", CARRIED)) | {"summary": []}
+            return get.non_empty(item, ("content", "encrypted_content", CARRIED)) | {"summary": []}
         if self.entries[0].kind in PROSE_TYPES:
-            return get.rest(item, (CARRIED,)) | {"content": [], "status": "in_progress"}
+            return get.non_empty(item, (CARRIED,)) | {"content": [], "status": "in_progress"}
         return item | {"arguments": "", "status": "in_progress"} if item["type"] == "function_call" else item
 
     def whole(self) -> JSON:
@@ -144,7 +144,7 @@ class Output:
         if kind == "image":
             return self._plain(first, blocks) | get.only(first, "id") | extras
         if kind in CLIENT_CALLS and (kind != "tool_call" or "block_type" not in extras):
-            own = get.rest({"id": extras.get("item_id")}) | get.rest(
+            own = get.non_empty({"id": extras.get("item_id")}) | get.non_empty(
                 extras, ("item_id", "status", "block_type", DECLARED)
             )
             return own | self._plain(first, blocks)
@@ -154,7 +154,7 @@ class Output:
         kind = own.get("type")
         if kind == "message" and self.entries[0].kind in PROSE_TYPES:
             return own | self._plain(blocks[0], blocks)
-        sources = get.side_objs(get.side_obj(own, "action"), "sources")
+        sources = get.optional_objs(get.optional_obj(own, "action"), "sources")
         is_known = kind in _KNOWN_ITEMS and all(key in own for key in _KNOWN_ITEMS[kind])
         is_built_in_call = blocks[0]["type"] in CLIENT_CALLS and kind != "function_call"
         if is_known and not is_built_in_call and all(source.get("type") == "url" for source in sources):
@@ -164,7 +164,7 @@ class Output:
 
 def _client_call(call: Fragment) -> JSON:
     is_whole = call["type"] == "tool_call" or is_malformed(call)
-    namespace = get.only(get.side_obj(extras_of(call), DECLARED), "namespace")
+    namespace = get.only(get.optional_obj(extras_of(call), DECLARED), "namespace")
     item = {"call_id": call["id"], "name": call["name"], **namespace}
     if is_custom(call):
         item = {"type": "custom_tool_call", **item, "input": custom_input(call)}
@@ -175,6 +175,6 @@ def _client_call(call: Fragment) -> JSON:
 
 def _web_search(call: Fragment, result: Fragment) -> JSON:
     sources = [{"type": "url", "url": page["url"]} for page in web_pages(result)]
-    action = {"type": "search", "query": search_query(call), **get.rest({"sources": sources})}
+    action = {"type": "search", "query": search_query(call), **get.non_empty({"sources": sources})}
     status = "failed" if result.get("status") == "error" else "completed"
     return {"type": "web_search_call", "status": status, "action": action}

@@ -98,7 +98,7 @@ def _read_beside_messages(fields: SettingsReader, body: JSON) -> None:
     if instructions := body.get("instructions"):
         fields.native["instructions"] = instructions
         fields.pass_over("instructions")
-    for position, item in enumerate(get.side_objs(body, "input")):
+    for position, item in enumerate(get.optional_objs(body, "input")):
         if item.get("type") in _ITEMS_WITH_TOOLS:
             fields.add_tools(get.listed(item, "tools"), f"input[{position}].tools", is_declared=False)
 
@@ -108,11 +108,11 @@ def _spell(out: SettingsWriter, can_search: bool, tool: Tool, options: JSON) -> 
         deferred = {"defer_loading": True} if can_search and options.pop("defer_loading", None) else {}
         return {"type": "function", "strict": False, **shared.function_of(out, tool, options), **deferred}
     if tool.kind == "web_search":
-        domains = get.rest({"allowed_domains": options.pop("allowed_domains", None)})
+        domains = get.non_empty({"allowed_domains": options.pop("allowed_domains", None)})
         size = options.pop("search_context_size", None)
         return {
             "type": "web_search",
-            **get.rest({"filters": domains, "search_context_size": size}),
+            **get.non_empty({"filters": domains, "search_context_size": size}),
             **shared.user_location(options),
         }
     if tool.kind == "code_execution":

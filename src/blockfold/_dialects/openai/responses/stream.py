@@ -13,7 +13,7 @@ from blockfold._accumulate.sequence import Sequence
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._chunks.marks import CARRIED
-from blockfold._chunks.usage import Counting, openai_usage
+from blockfold._chunks.usage import UsageFormat, openai_usage
 from blockfold._dialects.openai.responses import blocks, event_types, tools
 from blockfold._dialects.openai.responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai.responses.item_reader import ItemReader
@@ -40,7 +40,7 @@ def _usage(raw: JSON) -> UsageMetadata | None:
     return openai_usage(raw, "input_tokens", "output_tokens")
 
 
-_COUNTING = Counting(_usage, ("input_tokens",), ("output_tokens",))
+_USAGE_FORMAT = UsageFormat(_usage, ("input_tokens",), ("output_tokens",))
 
 
 _LABELS = labels("type item_id output_index content_index summary_index command_index")
@@ -62,7 +62,7 @@ class OpenAIResponses(Reader):
         self._audio: Block | None = None
         self._captions = Captions(out)
         self._was_created = False
-        out.outbox.sequence = Sequence()
+        out.pending.sequence = Sequence()
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -83,21 +83,21 @@ class OpenAIResponses(Reader):
         if handler := _EVENTS.get(kind):
             handler(self, event)
         elif not event_types.is_silent(kind):
-            self.answer.unknown("event type", kind)
+            self.answer.warn_of_unknown("event type", kind)
 
     def _is_repeat(self, kind: str, event: JSON) -> bool:
         """A client that resumes a background response may get some events again."""
-        outbox = self.out.outbox
-        if outbox.sequence is None:
+        pending = self.out.pending
+        if pending.sequence is None:
             return False
         if "response" in event:
-            subject: object = kind, get.side_obj(event, "response").get("id")
+            subject: object = kind, get.optional_obj(event, "response").get("id")
         else:
             subject = kind, event.get("output_index"), event.get("content_index"), event.get("summary_index")
-        if outbox.sequence.is_repeat(event.get("sequence_number"), subject):
+        if pending.sequence.is_repeat(event.get("sequence_number"), subject):
             return True
-        if not outbox.sequence.is_reliable:
-            outbox.sequence = None
+        if not pending.sequence.is_reliable:
+            pending.sequence = None
         return False
 
     def read_body(self, body: JSON) -> None:
@@ -111,32 +111,32 @@ class OpenAIResponses(Reader):
 
     def on_created(self, event: JSON) -> None:
         is_renamed = get.obj(event, "response").get("id") != self.answer.id
-        if self.out.ended or (self._was_created and (is_renamed or self.out.outbox.fold.drafts)):
+        if self.out.ended or (self._was_created and (is_renamed or self.out.pending.fold.drafts)):
             raise second_response()
         self._was_created = True
         self.on_begin(event)
 
     def on_begin(self, event: JSON) -> None:
-        self.name_after(get.obj(event, "response"))
+        self.take_id_and_model(get.obj(event, "response"))
 
     def on_terminal(self, event: JSON, status: str) -> None:
         response = get.obj(event, "response")
         if self.out.ended and response.get("output") and response.get("id") != self.answer.id:
             raise second_response()
         self.on_begin(event)
-        self.name_after(get.side_obj(response, CARRIED))
+        self.take_id_and_model(get.optional_obj(response, CARRIED))
         stated = get.text(response, "status").lower()
         if stated == "incomplete" or stated in FAILURES:
             status = stated
         if not self.out.ended:
             self._item_reader.read_output(get.objs(response, "output"), completed=status == "completed")
-        self.answer.count(response, "usage", _COUNTING)
-        self.answer.note(response, _NOT_METADATA)
+        self.answer.read_usage(response, "usage", _USAGE_FORMAT)
+        self.answer.add_metadata(response, _NOT_METADATA)
         if response.get("error"):
             raise reported(response["error"])
         if status in FAILURES:
             raise reported({"code": status, "message": f"the response ended with the status {status!r}"})
-        self.stop(get.text(get.side_obj(response, "incomplete_details"), "reason") or status)
+        self.stop(get.text(get.optional_obj(response, "incomplete_details"), "reason") or status)
         self.end()
 
     # Items
@@ -203,7 +203,7 @@ class OpenAIResponses(Reader):
         )
 
     def on_annotation(self, event: JSON) -> None:
-        self.answer.aside(self._annotate, self._part("output_text", event), event)
+        self.answer.read_optional(self._annotate, self._part("output_text", event), event)
 
     def _annotate(self, block: Block, event: JSON) -> None:
         if (native := get.obj(event, "annotation")) and block.kind == "text":
@@ -258,15 +258,15 @@ class OpenAIResponses(Reader):
     def flush(self) -> None:
         if self._audio:
             self._captions.send(self._audio)
-        sequence = self.out.outbox.sequence
+        sequence = self.out.pending.sequence
         if sequence and sequence.last >= 0 and self.reason is None:  # From where the response can be resumed.
-            self.answer.note({"sequence_number": sequence.last})
+            self.answer.add_metadata({"sequence_number": sequence.last})
 
 
 def _continues(item: Item, slot: blocks.Slot, part: Block, event: JSON) -> bool:
     """Whether an event at an index that was never opened speaks of this part, which is the item's latest."""
     if event["type"].endswith(".done"):
-        whole = get.side_obj(event, "part") or event
+        whole = get.optional_obj(event, "part") or event
         stated = get.text(whole, "text") or get.text(whole, "refusal")
         return stated.startswith(str(part.streamed))
     if event["type"].endswith(".delta") and slot in item.stated:

@@ -59,7 +59,7 @@ def item_extras(item: JSON, *known: str) -> JSON:
     """An ordinary status is left out, since the events for one item disagree about it."""
     if item.get("status") in _ORDINARY_STATUSES:
         known += ("status",)
-    return get.rest(item, ("type", "id", *known))
+    return get.non_empty(item, ("type", "id", *known))
 
 
 def _is_x_search(item: JSON) -> bool:
@@ -93,7 +93,7 @@ def arguments(item: JSON, tool: Tool) -> str:
     if item["type"] == "web_search_call" and "arguments" not in item:
         action = get.obj(item, "action")
         dropped = ("sources", "type") if action.get("type") == "search" else ("sources",)
-        return exact_json.dumps(make.search_arguments(get.rest(action, dropped)))
+        return exact_json.dumps(make.search_arguments(get.non_empty(action, dropped)))
     if not tool.is_wrapper:
         value: Any = {field: item[field] for field in tool.fields if item.get(field) is not None}
     else:
@@ -102,7 +102,7 @@ def arguments(item: JSON, tool: Tool) -> str:
         return make.arguments(value)
     # The streamed argument stands where its deltas put it: commands first, and any other last.
     streamed = {key: value[key] for key in value if key == tool.streamed}
-    others = get.rest(value, streamed)
+    others = get.non_empty(value, streamed)
     return exact_json.dumps(streamed | others if tool.streamed == "commands" else others | streamed)
 
 
@@ -110,7 +110,7 @@ def opening(item: JSON, tool: Tool) -> str:
     """The arguments' JSON up to where the streamed text starts."""
     if tool.streamed == "commands":
         return '{"commands":["'
-    others = get.rest(get.obj(item, tool.fields[0]), ("diff",)) if tool.is_wrapper else {}
+    others = get.non_empty(get.obj(item, tool.fields[0]), ("diff",)) if tool.is_wrapper else {}
     return exact_json.dumps(others | {tool.streamed or "": ""}).removesuffix('"}')
 
 
@@ -136,7 +136,7 @@ def call(item: JSON, args: str, fallback_id: str) -> Fragment:
     if tool.name and item.get("name"):
         extras["tool_name" if kind == "mcp_call" else "name"] = get.text(item, "name")
     if kind == "web_search_call" and (action := get.obj(item, "action")).get("queries"):  # It must go back as it came.
-        extras["action"] = get.rest(action, ("sources",))
+        extras["action"] = get.non_empty(action, ("sources",))
     on_server = _on_server(item, tool)
     name_tells_the_type = not _is_x_search(item) if on_server else kind == "function_call"
     if not name_tells_the_type:
@@ -155,7 +155,7 @@ def own_result(item: JSON, call_id: str) -> Fragment | None:
     if item["type"] == "web_search_call":
         sources = get.obj(item, "action").get("sources")
         if output:
-            extras |= get.rest({"block_type": "results", "sources": sources})
+            extras |= get.non_empty({"block_type": "results", "sources": sources})
         output = output or sources
     failed = item.get("status") == "failed" or bool(item.get("error"))
     return make.server_result(call_id, output, failed, extras=extras)

@@ -11,7 +11,7 @@ from blockfold._chunks.chunk import Chunk, Delta, trusted_chunk
 from blockfold._chunks.fold import Fold, one_for_each_index
 from blockfold._chunks.fragment_types import Facts, Fragment
 from blockfold._chunks.fragments import delta_fragment, is_blank
-from blockfold._chunks.usage import Counting
+from blockfold._chunks.usage import UsageFormat
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
 
@@ -22,7 +22,7 @@ News = tuple[list[Fragment], list[Fragment], Facts, JSON, list[str]]
 Offer = tuple[DeltaShape, Sink]  # A plain delta that the event held, and what was done with its piece.
 
 
-class Outbox:
+class PendingChunk:
     """What the event at hand has changed. Each change is in `fold` at once, and here until the decoder takes it."""
 
     __slots__ = (
@@ -32,17 +32,17 @@ class Outbox:
         "fold",
         "fragments",
         "metadata",
+        "needs_cleaning",
         "offer",
         "opened",
         "pieces",
         "sequence",
-        "suspect",
         "warnings",
     )
 
     def __init__(self) -> None:
         self.fold = Fold()
-        self.suspect = False  # The input may hold lone surrogates or NaN.
+        self.needs_cleaning = False  # The input may hold lone surrogates or NaN.
         self.fragments: list[Fragment] = []
         # Pieces of text that follow those fragments, each with its block's index and type. Most events give just one.
         self.pieces: list[tuple[tuple[int, str], str]] = []
@@ -53,7 +53,7 @@ class Outbox:
         self.warnings: list[str] = []
         # For the fast path.
         self.offer: Offer | None = None
-        self.counted: tuple[str, Counting] | None = None  # Under which key the usage was, and how it is read.
+        self.counted: tuple[str, UsageFormat] | None = None  # Under which key the usage was, and how it is read.
         self.sequence: Sequence | None = None  # While the events are numbered reliably.
 
     def take(self) -> News:
@@ -83,7 +83,7 @@ class Outbox:
         """Add a fragment to its block and to the chunk."""
         if self.pieces:
             self._spell_pieces()
-        if self.suspect:
+        if self.needs_cleaning:
             fragment = exact_json.clean(fragment)
         fragment = fragment | {"index": block.index}
         block.add(fragment)
@@ -103,15 +103,15 @@ class Outbox:
         self.finished = [snapshot for snapshot in self.finished if snapshot["index"] not in indexes]
 
 
-def chunks_in(outbox: Outbox, step: int) -> list[Chunk]:
-    """Take what the outbox has collected as one chunk, if it has anything."""
-    has_news = outbox.fragments or outbox.finished or outbox.metadata or outbox.warnings or outbox.facts
-    if has_news or len(outbox.pieces) > 1:
-        return [trusted_chunk(*outbox.take(), step)]
-    if not outbox.pieces:
+def chunks_in(pending: PendingChunk, step: int) -> list[Chunk]:
+    """Take what the pending chunk has collected as one chunk, if it has anything."""
+    has_news = pending.fragments or pending.finished or pending.metadata or pending.warnings or pending.facts
+    if has_news or len(pending.pieces) > 1:
+        return [trusted_chunk(*pending.take(), step)]
+    if not pending.pieces:
         return []
     chunk = Delta()
-    chunk.place, chunk.piece = outbox.pieces.pop()
+    chunk.place, chunk.piece = pending.pieces.pop()
     chunk.usage = None
     chunk.step = step
     return [chunk]
