@@ -1,6 +1,7 @@
 """What is said of an answer as a whole: its id, model, usage, metadata and warnings."""
 
 from collections.abc import Callable, Container
+from itertools import filterfalse
 from typing import Any, Literal
 
 from blockfold._accumulate.pending import PendingChunk
@@ -18,23 +19,20 @@ class Answer:
     """Takes the facts that a dialect reads, and sends on only those that are new."""
 
     def __init__(self, pending: PendingChunk) -> None:
+        self.id: str | None = None
+        self.model: str | None = None
+        self.dialect: str | None = None
         self.usage = UsageTracker()
         self._pending = pending
         self._fold = pending.fold
         self._gathered: JSON = {}
         self._warned: set[str] = set()
 
-    @property
-    def id(self) -> str | None:
-        return self._fold.facts.get("id")
-
-    @property
-    def model(self) -> str | None:
-        return self._fold.facts.get("model")
-
     def set_fact(self, name: Literal["id", "model", "dialect"], value: str | None) -> None:
-        if value and value != self._fold.facts.get(name):
-            self._fold.facts[name] = self._pending.facts[name] = exact_json.mend(value)
+        """Send the answer's id, model or dialect, unless the value is empty or known already."""
+        if value and value != getattr(self, name):
+            value = self._fold.facts[name] = self._pending.facts[name] = exact_json.mend(value)
+            setattr(self, name, value)
 
     def finish(self, reason: FinishReason) -> None:
         if reason != self._fold.facts.get("finish_reason"):
@@ -45,32 +43,37 @@ class Answer:
 
     def set_id_and_model(self, answer_id: object = None, model: object = None) -> None:
         """Take the id and the model as the provider gave them. An odd one must not cost the answer."""
-        facts = self._fold.facts
-        if answer_id is not None and answer_id != facts.get("id"):
-            self._set_as_given("id", answer_id)
-        if model is not None and model != facts.get("model"):
-            self._set_as_given("model", model)
+        if answer_id != self.id:
+            self.set_fact("id", answer_id if type(answer_id) is str else self._as_text("id", answer_id))
+        if model != self.model:
+            self.set_fact("model", model if type(model) is str else self._as_text("model", model))
 
-    def _set_as_given(self, name: Literal["id", "model"], value: object) -> None:
-        if type(value) is str:
-            self.set_fact(name, value)
-        else:
-            self.read_optional(lambda: self.set_fact(name, get.text({name: value}, name)))
+    def _as_text(self, name: str, value: object) -> str:
+        try:
+            return get.text({name: value}, name)
+        except MalformedStreamError as error:
+            self._warn_of_skipped(error)
+            return ""
 
     def metadata_value(self, key: str) -> Any:
         return self._fold.metadata.get(key)
 
     def add_metadata(self, fields: JSON, read: Container[str] = ()) -> None:
         """Send the fields that hold something new as metadata, apart from those that the dialect has read."""
-        noted = self._fold.metadata
-        for key, value in fields.items():
-            if key not in read and value != noted.get(key) and (value or value not in get.EMPTY):
-                if self._pending.needs_cleaning:
-                    key, value = exact_json.clean([key, value])
-                if key == OWN_KEY:
-                    key = UPSTREAMS_KEY
-                if value is not None and value != noted.get(key):
-                    noted[key] = self._pending.metadata[key] = value
+        known = self._fold.metadata
+        for key in filterfalse(read.__contains__, fields):
+            value = fields[key]
+            if value not in get.EMPTY and value != known.get(key):
+                if self._pending.needs_cleaning or key == OWN_KEY:
+                    self._add_unsafe_metadata(key, value)
+                else:
+                    known[key] = self._pending.metadata[key] = value
+
+    def _add_unsafe_metadata(self, key: str, value: Any) -> None:
+        """Add a field that may hold lone surrogates or NaN, or whose key is the one that blockfold keeps for itself."""
+        key, value = exact_json.clean([UPSTREAMS_KEY if key == OWN_KEY else key, value])
+        if value is not None and value != self._fold.metadata.get(key):
+            self._fold.metadata[key] = self._pending.metadata[key] = value
 
     def collect_metadata(self, key: str, items: list[Any]) -> None:
         """Collect metadata that comes bit by bit, to send once at the end."""
@@ -110,7 +113,10 @@ class Answer:
         try:
             read(*arguments)
         except MalformedStreamError as error:
-            self.warn(f"a side field was skipped: {error}")
+            self._warn_of_skipped(error)
+
+    def _warn_of_skipped(self, error: MalformedStreamError) -> None:
+        self.warn(f"a side field was skipped: {error}")
 
     def close(self, complete: bool) -> None:
         """The input is over, so send what was gathered."""

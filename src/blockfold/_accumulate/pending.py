@@ -7,17 +7,13 @@ change also goes into the running sum at once, so that the dialect can ask what 
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.delta_shape import DeltaShape, Sink
 from blockfold._accumulate.sequence import Sequence
-from blockfold._chunks.chunk import Chunk, Delta, trusted_chunk
+from blockfold._chunks.chunk import Chunk, delta, trusted_chunk
 from blockfold._chunks.fold import Fold, one_for_each_index
 from blockfold._chunks.fragment_types import Facts, Fragment
 from blockfold._chunks.fragments import delta_fragment, is_blank
 from blockfold._chunks.usage import UsageFormat
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
-
-# A chunk's fragments, finished blocks, facts, metadata and warnings.
-News = tuple[list[Fragment], list[Fragment], Facts, JSON, list[str]]
-
 
 Offer = tuple[DeltaShape, Sink]  # A plain delta that the event held, and what was done with its piece.
 
@@ -56,16 +52,23 @@ class PendingChunk:
         self.counted: tuple[str, UsageFormat] | None = None  # Under which key the usage was, and how it is read.
         self.sequence: Sequence | None = None  # While the events are numbered reliably.
 
-    def take(self) -> News:
-        if self.pieces:
+    def take(self, step: int) -> list[Chunk]:
+        """What has been collected as one chunk of this step, or no chunk if nothing has."""
+        pieces = self.pieces
+        if not (self.facts or self.fragments or self.finished or self.metadata or self.warnings):
+            if not pieces:
+                return []
+            if len(pieces) == 1:
+                return [delta(*pieces.pop(), None, step)]
+        if pieces:
             self._spell_pieces()
         fragments = self.fragments
         if len(fragments) > 1:
             fragments = self._summed(fragments)
-        self.opened = None
-        news = fragments, self.finished, self.facts, self.metadata, self.warnings
+        chunk = trusted_chunk(fragments, self.finished, self.facts, self.metadata, self.warnings, step)
         self.fragments, self.finished, self.facts, self.metadata, self.warnings = [], [], {}, {}, []
-        return news
+        self.opened = None
+        return [chunk]
 
     def _summed(self, fragments: list[Fragment]) -> list[Fragment]:
         """Mostly they are all that a new block has had, and that has added them up already."""
@@ -101,17 +104,3 @@ class PendingChunk:
         """Take back snapshots, as far as they have not gone out yet."""
         indexes = {block.index for block in blocks}
         self.finished = [snapshot for snapshot in self.finished if snapshot["index"] not in indexes]
-
-
-def chunks_in(pending: PendingChunk, step: int) -> list[Chunk]:
-    """Take what the pending chunk has collected as one chunk, if it has anything."""
-    has_news = pending.fragments or pending.finished or pending.metadata or pending.warnings or pending.facts
-    if has_news or len(pending.pieces) > 1:
-        return [trusted_chunk(*pending.take(), step)]
-    if not pending.pieces:
-        return []
-    chunk = Delta()
-    chunk.place, chunk.piece = pending.pieces.pop()
-    chunk.usage = None
-    chunk.step = step
-    return [chunk]

@@ -16,6 +16,7 @@ from blockfold._json.exact_json import JSON
 FAILURES = frozenset(
     {"error", "failed", "network_error", "abort", "aborted", "cancelled", "canceled", "insufficient_system_resource"}
 )
+_CLEAN = (None, "stop", "tool_call")
 
 
 class Options(NamedTuple):
@@ -87,7 +88,7 @@ class Reader(ABC):
         return given or ids.derived(self.answer.id, self.call_count, name)
 
     def ensure_call_id(self, fragment: Fragment) -> Fragment:
-        """The same for a new block of any type."""
+        """Give a tool call an id if the provider sent none. Other blocks pass unchanged."""
         if fragment["type"] in FINISHED_CALL:
             fragment["id"] = self.next_call_id(fragment.get("id"), fragment.get("name"))
         return fragment
@@ -99,17 +100,17 @@ class Reader(ABC):
     @property
     def is_clean(self) -> bool:
         """Nothing says that the model was cut short."""
-        return self.reason in (None, "stop", "tool_call")
+        return self.reason in _CLEAN
 
     def stop(self, word: str, reason: FinishReason | None = None) -> None:
         """The provider's finish reason, in its own word. More may follow it."""
         self.answer.add_metadata({"finish_reason": word})
-        if word.lower() in FAILURES:
+        lowered = word.lower()
+        if lowered in FAILURES:
             raise reported({"code": word, "message": f"the answer ended with the finish reason {word!r}"})
-        self.reason = reason or self.reasons.get(word.lower(), "other")
-        if (
-            word in PAUSE_WORDS or self.answer.metadata_value("native_finish_reason") in PAUSE_WORDS
-        ):  # OpenRouter's field.
+        self.reason = reason or self.reasons.get(lowered, "other")
+        native_word = self.answer.metadata_value("native_finish_reason")  # OpenRouter's field.
+        if word in PAUSE_WORDS or native_word in PAUSE_WORDS:
             self.answer.pause()
         self.out.calls.a_finish_reason_comes()
         self._set_finish_reason()
@@ -137,7 +138,7 @@ class Reader(ABC):
 
     def _set_finish_reason(self) -> None:
         """Servers disagree on whether an answer with calls ends with "stop", so the calls decide."""
-        if self.reason and not self.is_clean:
+        if self.reason and self.reason not in _CLEAN:
             self.answer.finish(self.reason)
         elif self.out.calls.for_client:
             self.answer.finish("tool_call")

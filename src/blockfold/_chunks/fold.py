@@ -48,7 +48,12 @@ class Fold:
     def blocks(self) -> list[Fragment]:
         """The blocks as a message holds them."""
         may_go_on = not (self.facts["complete"] or self.facts.get("finish_reason"))
-        return [block for draft in self.in_order() if not is_blank(block := draft.block(may_go_on))]
+        blocks = []
+        for index in sorted(self.drafts):
+            draft = self.drafts[index]
+            if draft.fields and not is_blank(block := draft.block(may_go_on)):
+                blocks.append(block)
+        return blocks
 
 
 def one_for_each_index(fragments: list[Fragment]) -> list[Fragment]:

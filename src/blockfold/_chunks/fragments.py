@@ -125,8 +125,10 @@ class Draft:
         self.finished = False
 
     def add(self, fragment: Fragment) -> None:
-        if fragment.get("replace"):
-            self.fields, self.ropes = {}, {}
+        """Add the block's next fragment, which is left as it is."""
+        if not self.fields or fragment.get("replace"):
+            self._begin(fragment)
+            return
         fields: JSON = self.fields  # type: ignore[assignment]
         for key, value in fragment.items():
             if key not in _SPECIAL_KEYS and value is not None:
@@ -141,6 +143,18 @@ class Draft:
                 fields[key] = value
                 if key in APPENDED:  # A finished call's arguments, which are no text.
                     self.ropes.pop(key, None)
+
+    def _begin(self, fragment: Fragment) -> None:
+        """Take a fragment as all that the block holds."""
+        fields: JSON = dict(fragment)
+        self.fields, self.ropes = fields, {}  # type: ignore[assignment]
+        for key in _SPECIAL_KEYS.intersection(fields):
+            value = fields[key]
+            if key in APPENDED and isinstance(value, str):
+                fields[key], self.ropes[key] = "", Rope(value)
+            elif key in ("annotations", "extras") and value is not None:
+                fields[key] = None
+                self._collect(fields, key, value)
 
     @staticmethod
     def _collect(fields: JSON, key: str, value: Any) -> None:
@@ -172,6 +186,9 @@ class Draft:
 
     def block(self, may_go_on: bool = False) -> Fragment:
         """The block as a message holds it. `may_go_on` says that the answer has shown no end yet."""
+        fields = self.fields
+        if len(fields) == 3 and "text" in self.ropes and fields["type"] == "text" and "index" in fields:
+            return {"type": "text", "text": str(self.ropes["text"])}  # By far the most common block.
         return to_block(self.fragment(), self.finished, may_go_on)
 
 

@@ -10,10 +10,10 @@ class Rope:
 
     __slots__ = ("_compacted", "_length", "loose")
 
-    def __init__(self) -> None:
+    def __init__(self, text: str = "") -> None:
         self.loose: list[str] = []  # The fast path adds to it directly.
-        self._compacted: list[str] = []
-        self._length = 0
+        self._compacted = [text]
+        self._length = len(text)  # Of the compacted pieces.
 
     def append(self, piece: str) -> None:
         self.loose.append(piece)
@@ -25,7 +25,7 @@ class Rope:
         joined, compacted = "".join(self.loose), self._compacted
         self.loose.clear()
         self._length += len(joined)
-        if compacted and len(compacted[-1]) < _COMPACT_SIZE:
+        if len(compacted[-1]) < _COMPACT_SIZE:
             compacted[-1] += joined
         else:
             compacted.append(joined)
@@ -36,11 +36,10 @@ class Rope:
         return self._length
 
     def __str__(self) -> str:
-        if self.loose:
-            self.compact()
-        if len(self._compacted) != 1:
-            self._compacted = ["".join(self._compacted)]
-        return self._compacted[0]
+        text = "".join(self._compacted + self.loose)
+        self._compacted, self._length = [text], len(text)
+        self.loose.clear()
+        return text
 
     def since(self, offset: int) -> str:
         """The text from `offset` on, without touching what comes before it."""

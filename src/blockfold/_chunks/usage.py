@@ -1,6 +1,6 @@
 """Token counts: how a provider's usage objects become one standard usage.
 
-A dialect gives a `UsageFormat`, and reads each count with `tokens`. The `UsageTracker` applies the rules that all share.
+A dialect gives a `UsageFormat`, and reads each count with `tokens`. The `UsageTracker` has the rules that all share.
 """
 
 from collections.abc import Callable
@@ -155,15 +155,23 @@ class UsageTracker:
 
     def update(self, news: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:
         """Take in one usage object, and give the usage so far if it holds any."""
-        counts = _read_what_can_be_read(news, usage_format, warn)
         if None in news.values():
             news = {key: value for key, value in news.items() if value is not None}
-        if self.raw and counts and not counts["input_tokens"]:
-            news = _without_padding(news, usage_format)
-        self.raw.update(news)
-        if len(self.raw) > len(news):  # Fields from earlier events count too.
-            counts = _read_what_can_be_read(self.raw, usage_format, warn)
-        return counts and summed(self._earlier_requests, counts)
+        if self.raw:
+            for key in usage_format.input_keys:
+                if news.get(key) in _ZEROS:
+                    news = _without_padding(news, usage_format, warn)
+        merged = self.raw | news  # Fields from earlier events count too.
+        try:
+            counts = usage_format.read(merged)
+        except _UnreadableCount:
+            _read_what_can_be_read(news, usage_format, warn)  # So an earlier count outlives an unreadable one.
+            merged = self.raw | news
+            counts = _read_what_can_be_read(merged, usage_format, warn)
+        self.raw = merged
+        if counts and self._earlier_requests:
+            return summed(self._earlier_requests, counts)
+        return counts
 
     def next_request(self, usage_so_far: UsageMetadata | None) -> None:
         """The answer goes on in another request, whose counts add to those so far."""
@@ -180,9 +188,10 @@ def _read_what_can_be_read(raw: JSON, usage_format: UsageFormat, warn: Callable[
             del count.parent[count.key]
 
 
-def _without_padding(news: JSON, usage_format: UsageFormat) -> JSON:
+def _without_padding(news: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> JSON:
     """Bridges fill in zeros for counts that they do not have. No real request has an input of zero."""
-    if not any(news.get(key) in _ZEROS for key in usage_format.input_keys):
+    counts = _read_what_can_be_read(news, usage_format, warn)
+    if not counts or counts["input_tokens"]:  # All of the input may have come from a cache.
         return news
     if any(news.get(key) in _ZEROS for key in usage_format.output_keys):
         return {}

@@ -47,10 +47,12 @@ class Decoder:
     def feed(self, data: Any) -> Iterator[Chunk]:
         """Read bytes, text or one parsed event. The iterator yields the chunks, and then raises any error."""
         engine = self._engine
-        if engine.is_over and not engine.error:
-            raise RuntimeError("feed() was called after end()")
         chunks = engine.feed(data)
-        return iter(chunks) if engine.error is None else _then_raise(chunks, engine.error)
+        if not engine.is_over:
+            return iter(chunks)
+        if engine.error is None:
+            raise RuntimeError("feed() was called after end()")
+        return _then_raise(chunks, engine.error)
 
     def end(self) -> Iterator[Chunk]:
         """Mark the end of input. The iterator yields the last chunks, and then raises if the answer is not whole."""

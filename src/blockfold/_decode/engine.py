@@ -6,11 +6,11 @@ Nothing here raises for bad input. The first error is kept in `error`, after the
 """
 
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from blockfold import _dialects
 from blockfold._accumulate.builder import Builder
-from blockfold._accumulate.pending import chunks_in
 from blockfold._accumulate.reader import Options
 from blockfold._chunks.chunk import Chunk, add_chunk, in_step
 from blockfold._chunks.fragments import APPENDED
@@ -20,7 +20,7 @@ from blockfold._decode.fast_path import FastPath
 from blockfold._decode.stencil import Stencil
 from blockfold._errors import BlockfoldError, LimitError, MalformedStreamError, ProviderError, TruncatedStreamError
 from blockfold._json import exact_json
-from blockfold._json.exact_json import MAX_VALUES, SMALL
+from blockfold._json.exact_json import JSON, SMALL
 from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.message import Message, message_of
 from blockfold._wire import AutoFraming, Payload
@@ -28,7 +28,6 @@ from blockfold._wire.sse import is_heartbeat
 
 DEFAULT_MAX_BYTES = 256 * 2**20
 _NO_LIMIT = 2**62
-_OPENING_BRACE = ord("{")
 _QUOTED = 60  # Bytes of an event that cannot be read.
 _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
 
@@ -53,7 +52,6 @@ class Engine:
         self._out = Builder()
         self._pending = self._out.pending
         self.fold = self._pending.fold
-        self.live = LiveValues(self.fold)
         named = None if dialect is None else _dialects.named(dialect)
         self._events = Events(self._out, named, Options(choice, think_tags))
         self._wire = AutoFraming()
@@ -67,6 +65,11 @@ class Engine:
     @property
     def message(self) -> Message:
         return message_of(self.fold)
+
+    @cached_property
+    def live(self) -> LiveValues:
+        """The arguments and JSON so far, for those who ask."""
+        return LiveValues(self.fold)
 
     @property
     def has_ended(self) -> bool:
@@ -104,22 +107,22 @@ class Engine:
         self._room -= size
         # A live stream mostly brings one event a read. One that fits the stencil need not go through the framing.
         stencil = self._read_stencil
+        if stencil is not None and size < SMALL and type(piece := stencil.piece_of(data)) is str:
+            self._count += 1
+            chunk = self.fast_path.deliver(piece)  # type: ignore[union-attr]
+            return self._pending.take(self.step) if chunk is None else [chunk]
         fast_path = self.fast_path
         if fast_path is None or fast_path.stencil is None or self._wire.has_checksums:
             return self._read_each(self._wire.feed(data))
-        if stencil is None or size >= SMALL or type(piece := stencil.piece_of(data)) is not str:
-            return self._feed_and_frame_stencil(data, fast_path)
-        self._count += 1
-        chunk = fast_path.deliver(piece)
-        return chunks_in(self._pending, self.step) if chunk is None else [chunk]
+        return self._feed_and_frame_stencil(data, fast_path)
 
     def _feed_and_frame_stencil(self, data: bytes, fast_path: FastPath) -> list[Chunk]:
+        """Read these bytes through the framing. If they were one more plain delta, make a stencil for a whole read."""
         wire = self._wire
-        was_framed = self._read_stencil is not None
+        was_framed, self._read_stencil = self._read_stencil is not None, None
         began_between_events = wire.is_between_events
         chunks = self._read_each(payloads := wire.feed(data))
-        is_one_event = len(payloads) == 1 and began_between_events and wire.is_between_events
-        if is_one_event and self.fast_path is fast_path:
+        if self.fast_path is fast_path and len(payloads) == 1 and began_between_events and wire.is_between_events:
             if was_framed:
                 fast_path.loosen_stencil()
             if fast_path.stencil:
@@ -127,19 +130,22 @@ class Engine:
         return chunks
 
     def _read_each(self, payloads: list[Payload]) -> list[Chunk]:
-        self._read_stencil = None
+        """Read events up to the first that fails. Each takes the fast path if it can, and else the general one."""
         chunks: list[Chunk] = []
-        for payload in payloads:
-            self._count += 1
-            fast_path = self.fast_path
-            if fast_path is None or (piece := fast_path.piece_of(payload)) is None:
-                chunks += self._read(payload)
-                if self.error:
-                    break
-            elif (chunk := fast_path.deliver(piece)) is not None:
-                chunks.append(chunk)
-            else:
-                chunks += chunks_in(self._pending, self.step)
+        try:
+            for payload in payloads:
+                self._count += 1
+                fast_path = self.fast_path
+                if fast_path is None or (piece := fast_path.piece_of(payload)) is None:
+                    self._read(payload)
+                elif (chunk := fast_path.deliver(piece)) is not None:
+                    chunks.append(chunk)
+                    continue
+                chunks += self._pending.take(self.step)
+        except (MalformedStreamError, LimitError) as error:
+            chunks += self.fail(type(error)(f"event {self._count}: {error}"))
+        except BlockfoldError as error:
+            chunks += self.fail(error)
         return chunks
 
     def read_whole(self, data: Any) -> list[Chunk]:
@@ -153,6 +159,7 @@ class Engine:
         """The events in any input but plain bytes within the limit."""
         if self.is_over:
             return []
+        self._read_stencil = None  # The framing may hold part of an event after this.
         if isinstance(data, str):
             data = data.encode("utf-8", "surrogatepass")
         if isinstance(data, (bytes, bytearray, memoryview)):
@@ -173,34 +180,40 @@ class Engine:
     def _too_long(self) -> LimitError:
         return LimitError(f"the input is longer than max_bytes ({self._max_bytes})")
 
-    def _read(self, payload: Payload) -> list[Chunk]:
-        """The general path."""
+    def _read(self, payload: Payload) -> None:
+        """The general path: parse one event, and have the dialect's reader write what it says to the pending chunk."""
         pending = self._pending
         self.fast_path = pending.offer = pending.counted = None
+        event = exact_json.loads_ordinary(payload) if type(payload) is bytes else None
+        if event is None and (event := self._parse_unusual(payload)) is None:
+            return
+        reader = self._events.reader
+        if reader is None or self._out.ended or "error" in event or "error" in event.values():
+            self._events.read(event)
+        else:
+            reader.read_event(event)
+        # A second piece may be the work of code outside the sink, which the fast path would skip.
+        if pending.offer and len(pending.pieces) <= 1 and not self._out.ended:
+            self.fast_path = FastPath(event, pending.offer, self._out, self.step)
+
+    def _parse_unusual(self, payload: Payload) -> JSON | None:
+        """Parse a large or damaged event. Returns None for data that is no event, such as `[DONE]` or a heartbeat."""
+        if isinstance(payload, BlockfoldError):
+            self._events.notice(payload)
+            raise payload
+        if payload[:1] != b"{" and self._read_marker(payload):
+            return None
+        start = bytes(payload[:_QUOTED])  # Parsing empties a bytearray.
+        if self._limits_values:
+            exact_json.check_values(payload)
         try:
-            if isinstance(payload, BlockfoldError):
-                self._events.notice(payload)
-                raise payload
-            if (payload and payload[0] == _OPENING_BRACE) or not self._read_marker(payload):
-                start = payload if type(payload) is bytes else payload[:_QUOTED]  # Parsing empties a bytearray.
-                if len(payload) > MAX_VALUES and self._limits_values:
-                    exact_json.check_values(payload)
-                try:
-                    event, needs_cleaning = exact_json.loads(payload)
-                except ValueError as error:
-                    raise _unreadable(error, self._quoted(bytes(start[:_QUOTED]))) from None
-                pending.needs_cleaning |= needs_cleaning
-                self._events.read(event)
-                # A second piece may be the work of code outside the sink, which the fast path would skip.
-                if pending.offer and len(pending.pieces) <= 1 and not self._out.ended:
-                    self.fast_path = FastPath(event, pending.offer, self._out, self.step)
-        except MalformedStreamError as error:
-            return self.fail(MalformedStreamError(f"event {self._count}: {error}"))
-        except LimitError as error:
-            return self.fail(LimitError(f"event {self._count}: {error}"))
-        except BlockfoldError as error:
-            return self.fail(error)
-        return chunks_in(self._pending, self.step)
+            event, needs_cleaning = exact_json.loads(payload)
+        except ValueError as error:
+            raise _unreadable(error, self._quoted(start)) from None
+        if type(event) is not dict:
+            raise MalformedStreamError("it is not a JSON object")
+        self._pending.needs_cleaning |= needs_cleaning
+        return event
 
     def _quoted(self, data: object) -> str:
         return f": {data!r}" if self.quotes_input else ""
@@ -231,7 +244,7 @@ class Engine:
         except BlockfoldError as error:
             return self.fail(error)
         self._out.ended |= chunk.complete
-        return [*chunks_in(self._pending, self.step), chunk] if self._count == 1 else [chunk]
+        return [*self._pending.take(self.step), chunk] if self._count == 1 else [chunk]
 
     def end(self, broken: BlockfoldError | None = None) -> list[Chunk]:
         """The input is over. `broken` is why it ended early, which is no error if the provider had ended the answer."""
@@ -241,21 +254,21 @@ class Engine:
         is_cut = bool(tail.strip()) and not _is_whole_event(tail)
         if tail and not is_cut:
             payloads.append(tail)
-        chunks = self._read_each(payloads)
+        chunks = self._read_each(payloads) if payloads else []
         if self.error:
             return chunks
-        if not self._provider_has_ended(is_cut, is_broken=broken is not None):
-            return chunks + self.fail(broken or self._diagnose(is_cut))
-        return chunks + self._complete(broke_off=not self.has_ended and (is_cut or broken is not None))
+        if self._out.ended:
+            return chunks + self._complete(broke_off=False)
+        if self._had_last_finish_reason(is_cut, is_broken=broken is not None):
+            return chunks + self._complete(broke_off=is_cut or broken is not None)
+        return chunks + self.fail(broken or self._diagnose(is_cut))
 
-    def _provider_has_ended(self, is_cut: bool, is_broken: bool) -> bool:
-        """Whether the input so far is a whole answer: it has its end marker, or a finish reason that was the last."""
+    def _had_last_finish_reason(self, is_cut: bool, is_broken: bool) -> bool:
+        """Whether input with no end marker is a whole answer still, since no more was due after its finish reason."""
         reader = self._events.reader
         if reader is None:  # Ready-made chunks.
             reason = self.fold.facts.get("finish_reason")
-            return self.has_ended or (reason not in (None, "error") and not is_broken)
-        if self.has_ended:
-            return True
+            return reason not in (None, "error") and not is_broken
         if is_cut and (reader.content_follows_finish or reader.more_is_due):
             return False
         if is_broken and reader.more_is_due:
@@ -266,7 +279,7 @@ class Engine:
         if broke_off:
             self.warn("the stream broke off after its finish reason, so the usage may be missing")
         try:
-            if self._events.reader:
+            if self._events.reader and (not self._out.ended or self._events.has_read_past_the_end):
                 self._events.reader.end(broke_off)
         except BlockfoldError as error:
             return self.fail(error)
@@ -307,7 +320,7 @@ class Engine:
         if self._asked_model and self.fold.drafts and "model" not in self.fold.facts:
             self._out.answer.set_fact("model", self._asked_model)
         self._out.close(complete)
-        return chunks_in(self._pending, self.step)
+        return self._pending.take(self.step)
 
 
 def _check_options(choice: int, think_tags: tuple[str, str] | None, max_bytes: int | None) -> None:

@@ -28,6 +28,8 @@ def engine_for(
 ) -> AnyEngine:
     is_text = isinstance(dialect, str) and dialect.strip().lower() == "text"
     engine = TextEngine(choice, think_tags, max_bytes) if is_text else Engine(dialect, choice, think_tags, max_bytes)
+    if transforms == ():
+        return engine
     if not isinstance(transforms, Iterable):
         raise TypeError(f"transforms= takes a list, not {type(transforms).__name__}")
     if not (listed := list(transforms)):

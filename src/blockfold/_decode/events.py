@@ -21,21 +21,22 @@ _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 class Events:
     """Recognises the dialect from the first telling event, and then passes each event to its reader."""
 
-    __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "reader")
+    __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "has_read_past_the_end", "reader")
 
     def __init__(self, out: Builder, dialect: Dialect | None, options: Options) -> None:
         self._out = out
         self._dialect = dialect
         self._options = options
         self.expects_body = False  # The input is known to be one whole body.
+        self.has_read_past_the_end = False  # Some servers send usage or citations after their end marker.
         self._untelling: list[JSON] = []  # Events from before the dialect was known, which it will read first.
         self.reader: Reader | None = None
 
-    def read(self, event: object) -> None:
-        if type(event) is not dict:
-            raise MalformedStreamError("it is not a JSON object")
+    def read(self, event: JSON) -> None:
+        """Read an event that is the first, that follows the end marker, or that may report an error."""
         kinds = event.get("type"), event.get("event_type"), event.get("object")
-        has_failed = "error" in kinds or ("error" in event and bool(event["error"]))
+        has_failed = "error" in kinds or bool(event.get("error"))
+        self.has_read_past_the_end |= self._out.ended
         if self.reader and not has_failed:
             if self._out.ended and self._is_second_body(self.reader, event):
                 raise second_response()
@@ -56,7 +57,7 @@ class Events:
 
     def _is_body(self, reader: Reader, event: JSON) -> bool:
         """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
-        return reader.is_body(event) and (self.expects_body or not reader.is_event(event))
+        return (self.expects_body or not reader.is_event(event)) and reader.is_body(event)
 
     def _is_second_body(self, reader: Reader, event: JSON) -> bool:
         """Some gateways follow a stream with its own whole body, which has the same id."""
@@ -74,6 +75,10 @@ class Events:
                 "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
                 "Chunk.from_dict"
             )
+        likely = self._dialect or _dialects.likely(event)
+        if likely and likely.reader.is_event(event):
+            self._start(likely)
+            return self.reader
         matches = _dialects.matching(event)
         if self._dialect in matches or (self._dialect is None and len(matches) == 1):
             self._start(self._dialect or matches[0])
@@ -97,9 +102,8 @@ class Events:
         self._out.answer.set_fact("dialect", dialect.name)
         if self._options.think_tags and not self.reader.reads_think_tags:
             self._out.answer.warn(f"think_tags has no effect on {dialect.name}")
-        held, self._untelling = self._untelling, []
-        for event in held:
-            self.reader.read_event(event)
+        while self._untelling:
+            self.reader.read_event(self._untelling.pop(0))
 
     def done(self) -> None:
         if self.reader:

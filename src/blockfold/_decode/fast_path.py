@@ -64,7 +64,7 @@ class FastPath:
         return piece if type(piece) is str else None
 
     def deliver(self, piece: str) -> Delta | None:
-        """Give the piece to the sink. Returns the chunk, or None if the pending chunk has more than a piece, or nothing."""
+        """Give the piece to the sink. Returns its chunk, or None if the caller must take the pending chunk."""
         # The hot path. It repeats `Rope.append` and `delta`, since each call costs a twentieth of the whole.
         usage = self._usage.count() if self._usage else None
         rope = self._rope

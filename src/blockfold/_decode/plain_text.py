@@ -3,7 +3,6 @@
 from codecs import getincrementaldecoder
 from typing import Any
 
-from blockfold._accumulate.pending import chunks_in
 from blockfold._accumulate.prose import Prose
 from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import Engine
@@ -32,7 +31,7 @@ class TextEngine(Engine):
         if not data.isascii():
             self._pending.needs_cleaning = True
         self._prose.content(data)
-        return chunks_in(self._pending, self.step)
+        return self._pending.take(self.step)
 
     def _decode(self, data: bytes, is_last: bool) -> list[Chunk]:
         try:
@@ -40,7 +39,7 @@ class TextEngine(Engine):
         except UnicodeDecodeError as error:
             self._prose.content(error.object[: error.start].decode())
             return self.fail(MalformedStreamError("the text is not valid UTF-8"))
-        return chunks_in(self._pending, self.step)
+        return self._pending.take(self.step)
 
     def read_whole(self, data: Any) -> list[Chunk]:
         return self.feed(data) + self.end()

@@ -1,7 +1,7 @@
 """The dialects, and how one is recognised.
 
 Each has a folder, which knows no `Message`, no I/O and no other dialect. Adding one takes that folder and its name in
-`_common/names.py`.
+`_chunks/names.py`.
 """
 
 from functools import cache
@@ -29,10 +29,30 @@ _FOLDERS = {
 }
 
 
+# What the first event of a stream has as a rule: this `type`, or this key if it has no type.
+_FIRST_SIGNS = {
+    "choices": "openai-chat",
+    "response.created": "openai-responses",
+    "message_start": "anthropic",
+    "candidates": "gemini",
+    "event_type": "gemini-interactions",
+    "messageStart": "bedrock-converse",
+    "done": "ollama",
+    "message-start": "cohere",
+}
+
+
+@cache
+def _load(name: str) -> Dialect:
+    """A dialect loads on first use, which keeps `import blockfold` quick."""
+    dialect: Dialect = import_module(_folder(name)).DIALECT
+    return dialect
+
+
 @cache
 def every() -> dict[str, Dialect]:
-    """They load on first use, which keeps `import blockfold` quick."""
-    return {name: import_module(_folder(name)).DIALECT for name in NAMES}
+    """All the dialects, by name."""
+    return {name: _load(name) for name in NAMES}
 
 
 def _folder(name: str) -> str:
@@ -63,10 +83,20 @@ def served_named(name: str) -> tuple["Api", "Served"]:
 
 
 def named(name: str) -> Dialect:
-    try:
-        return every()[str(name).strip().lower().replace("_", "-")]
-    except KeyError:
-        raise ValueError(f"unknown dialect {name!r}: choose one of {', '.join(NAMES)}") from None
+    """The dialect of this name, in any letter case and with `_` for `-`."""
+    spelled = str(name).strip().lower().replace("_", "-")
+    if spelled not in NAMES:
+        raise ValueError(f"unknown dialect {name!r}: choose one of {', '.join(NAMES)}")
+    return _load(spelled)
+
+
+def likely(event: JSON) -> Dialect | None:
+    """The dialect whose streams usually open with an event like this. No other dialect is loaded or asked."""
+    kind = event.get("type")
+    for sign in [kind] if type(kind) is str else event:
+        if sign in _FIRST_SIGNS:
+            return _load(_FIRST_SIGNS[sign])
+    return None
 
 
 def matching(event: JSON) -> list[Dialect]:

@@ -40,6 +40,19 @@ _ONLY_PLAIN_TYPES = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DA
 _lenient = json.JSONDecoder(strict=False)
 
 
+def loads_ordinary(data: bytes) -> JSON | None:
+    """Parse a small, valid JSON object that holds no huge number. Returns None for all else, which needs `loads`."""
+    # The hot path: nearly every event is such.
+    if len(data) < SMALL and data[:1] == b"{":
+        outline = data.translate(_OUTLINE)
+        if outline.count(b"{") <= MAX_DEPTH and (outline.find(_LONG_NUMBER) < 0 or not _starts_a_long_number(outline)):
+            try:
+                return orjson.loads(data)  # type: ignore[no-any-return]
+            except orjson.JSONDecodeError:
+                pass
+    return None
+
+
 def loads(data: bytes | bytearray, orjson_limit: int = _ORJSON_LIMIT) -> tuple[Any, bool]:
     """Parse an event. The flag says that it may hold lone surrogates or NaN, which `clean` removes.
 

@@ -25,6 +25,8 @@ def text(parent: JSON, key: str) -> str:
     value = parent.get(key)
     if type(value) is str:
         return value
+    if value is None:
+        return ""
     if type(value) in (int, float):  # Cloudflare sends a token that looks like a number as one.
         return str(value)
     if not value:
@@ -68,10 +70,7 @@ def _list_of(parent: JSON, key: str, kind: type) -> list[Any]:
         return []
     if type(value) is not list:
         raise wrong_type(key, value, "a list")
-    for item in value:
-        if type(item) is not kind:
-            return _without_nulls(value, key, kind)
-    return value
+    return _without_nulls(value, key, kind)
 
 
 def _without_nulls(items: list[Any], key: str, kind: type) -> list[Any]:
@@ -82,7 +81,11 @@ def _without_nulls(items: list[Any], key: str, kind: type) -> list[Any]:
 
 
 def objs(parent: JSON, key: str) -> list[JSON]:
-    return _list_of(parent, key, dict)
+    """A list of objects, without its nulls."""
+    value = parent.get(key)
+    if type(value) is list and len(value) == 1 and type(value[0]) is dict:  # As in nearly every event.
+        return value
+    return _list_of(parent, key, dict) if value else []
 
 
 def texts(parent: JSON, key: str) -> list[str]:
@@ -118,5 +121,5 @@ def optional_obj(parent: JSON, key: str) -> JSON:
 
 
 def optional_objs(parent: JSON, key: str) -> list[JSON]:
-    """The same for a list of objects."""
+    """A list of objects that the answer can do without, so any other item is left out."""
     return [item for item in listed(parent, key) if type(item) is dict]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from blockfold._accumulate.pending import PendingChunk, chunks_in
+from blockfold._accumulate.pending import PendingChunk
 from blockfold._chunks.chunk import Chunk, Delta, finished_in, fragments_of
 from blockfold._chunks.fragment_types import CUT_SHORT, FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS
@@ -57,7 +57,7 @@ class Stage(ABC):
                 pieces[:] = [(pieces[0][0], pieces[0][1] + pieces[1][1])]
             if chunk.usage is not None:
                 pending.fold.facts["usage"] = pending.facts["usage"] = chunk.usage
-            return chunks_in(pending, chunk.step)
+            return pending.take(chunk.step)
         self._step = chunk.step
         self._pass_facts(chunk)
         for fragment in fragments_of(chunk):
@@ -66,12 +66,12 @@ class Stage(ABC):
             self._finish(block["index"])
         if chunk.complete:
             self._close(is_complete=True)
-        return chunks_in(pending, chunk.step)
+        return pending.take(chunk.step)
 
     def close(self) -> list[Chunk]:
         """The input is over, perhaps with a failure."""
         self._close(is_complete=False)
-        return chunks_in(self.pending, self._step)
+        return self.pending.take(self._step)
 
     def give_up(self) -> list[Chunk]:
         """A route has met a limit. What came before it goes out."""

@@ -29,12 +29,16 @@ class AutoFraming(Framing):
         self.has_checksums = False  # Then every read must go through the framing, however like the last it looks.
 
     def feed(self, data: bytes) -> list[Payload]:
+        if not self._head and data.startswith((b"data: ", b"event: ")):
+            return self._hand_over(ServerSentEvents(), data)
         self._head += data
         return self._tell(more_may_come=True)
 
     def end(self) -> tuple[list[Payload], bytes]:
-        payloads = [] if self._framing else self._tell(more_may_come=False)
-        last, tail = self._framing.end() if self._framing else ([], b"")
+        if self._framing:
+            return self._framing.end()
+        payloads = self._tell(more_may_come=False)
+        last, tail = self.end() if self._framing else ([], b"")
         return payloads + last, tail
 
     @property
@@ -58,19 +62,20 @@ class AutoFraming(Framing):
         head = self._head
         text = head.removeprefix(_BOM).lstrip()
         if starts_frame(head):
-            self._framing, text = AwsFrames(), head
             self.has_checksums = True
-        elif more_may_come and len(text) < _TELLING_LENGTH and text[:1] != b"{":
+            return self._hand_over(AwsFrames(), head)
+        if more_may_come and len(text) < _TELLING_LENGTH and text[:1] != b"{":
             self._head = head[: min(len(head) - len(text), _TELLING_LENGTH)] + text  # Blank lines need not pile up.
             return []
-        elif text[:1] in (b"{", b"["):
-            self._framing = JsonValues()
-        else:
-            for start, complaint in _NOT_AN_ANSWER.items():
-                if text.startswith(start):
-                    return [MalformedStreamError(complaint)]
-            self._framing = ServerSentEvents()
-        self._head = b""
-        # From now on, a read goes straight to the framing, which saves a call for each.
-        self.feed = self._framing.feed  # type: ignore[method-assign]
-        return self.feed(text)
+        if text[:1] in (b"{", b"["):
+            return self._hand_over(JsonValues(), text)
+        for start, complaint in _NOT_AN_ANSWER.items():
+            if text.startswith(start):
+                return [MalformedStreamError(complaint)]
+        return self._hand_over(ServerSentEvents(), text)
+
+    def _hand_over(self, framing: Framing, data: bytes) -> list[Payload]:
+        """From now on, a read goes straight to this framing, which saves a call for each."""
+        self._framing, self._head = framing, b""
+        self.feed = framing.feed  # type: ignore[method-assign]
+        return framing.feed(data)

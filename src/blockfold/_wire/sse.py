@@ -1,7 +1,7 @@
 """Server-sent events.
 
-Nearly every event has the same lines before its data as the one before, so `feed` compares them as one string. Any
-other event goes through `_parse`, line by line.
+A read that is one plain event is matched by one pattern. In a longer read, nearly every event has the same lines before
+its data as the one before, so `feed` compares them as one string. Any other event goes through `_parse`, line by line.
 """
 
 import re
@@ -14,8 +14,10 @@ from blockfold._wire.framing import Framing, Payload
 _LF, _CR = b"\n\r"
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:")
 _HEARTBEATS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_PING = b'{"type": "ping"}'  # Anthropic's, which is in nearly every stream.
-_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]++\n)?data: (?=\{)").match
+_PLAIN_NAME = rb"event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]++\n"
+_PING = rb'event: ping\n(?=data: \{"type": ?"ping" *+\})'  # Anthropic's, which is in nearly every stream.
+_PLAIN_HEAD = re.compile(rb"(?:%s)?data: (?=\{)" % _PLAIN_NAME).match
+_ONE_PLAIN_EVENT = re.compile(rb"(?:%s|%s|)data: (\S.*+)\n\n" % (_PLAIN_NAME, _PING)).fullmatch
 _RUN_TOGETHER = re.compile(rb'^event: ?[\w.-]+data:|\}data: ?(?:\{"|\[DONE\])').search
 _LOST_LINE_ENDS = "the lines have lost their line ends: pass the response itself, or its iter_bytes() or aiter_bytes()"
 
@@ -34,25 +36,15 @@ class ServerSentEvents(Framing):
         self._after_cr = False
         self.stray = b""  # The first line that is no part of the format, to quote if no event comes.
         self._plain_start = b"data: "  # What stood before the data in the last plain event, with any `event:` line.
-        self._plain_size = len(b"data: \n\n")  # Of all but its data.
 
     def feed(self, data: bytes) -> list[Payload]:
         # The hot path: flat, and with no work for each line.
         if _CR in data or self._after_cr:
             data = self._with_lf(data)
         buffer = self._buffer
-        if not buffer:  # A live stream mostly brings one event a read.
-            payload = data.removeprefix(self._plain_start).removesuffix(b"\n\n")
-            if len(data) - len(payload) == self._plain_size and _LF not in payload:
-                return [payload]
-            # Or it is one plain event of another name.
-            if (named := _PLAIN_HEAD(data)) and data[-2:] == b"\n\n":
-                start = named[0]
-                payload = data[len(start) : -2]
-                if _LF not in payload:
-                    self._plain_start, self._plain_size = start, len(data) - len(payload)
-                    return [payload]
-            del payload
+        if not buffer:
+            if len(data) < exact_json.SMALL and (event := _ONE_PLAIN_EVENT(data)):  # As a live stream mostly brings.
+                return [event[1]]
             payloads: list[Payload] = []
         else:
             searched = len(buffer) - 1  # Bytes are never searched twice, but a blank line may span two reads.
@@ -118,7 +110,7 @@ class ServerSentEvents(Framing):
             return []
         if name in _HEARTBEATS:  # Its data may be anything, so its head must not become the plain one.
             data = b"\n".join(lines)
-            return [data] if data == _PING or isinstance(exact_json.loads_or_text(data), dict) else []
+            return [data] if isinstance(exact_json.loads_or_text(data), dict) else []
         if name == b"error":
             return [reported(exact_json.loads_or_text(b"\n".join(lines)))]
         if len(lines) == 1:
@@ -151,7 +143,6 @@ class ServerSentEvents(Framing):
         starts_a_line = start == 0 or (start > 0 and frame[start - 1] == _LF)
         if starts_a_line and b"data" not in (head := frame[:start]).lower():
             self._plain_start = head + b"data: "
-            self._plain_size = len(head) + len(b"data: \n\n")
 
 
 def _may_belong(line: bytes) -> bool:

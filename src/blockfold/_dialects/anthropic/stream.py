@@ -42,12 +42,14 @@ class _Usage:
 
     def read(self, raw: JSON) -> UsageMetadata:
         compaction_in, compaction_out = self._of_compactions(raw) if "iterations" in raw else (0, 0)
+        cache_read, cache_creation = tokens(raw, "cache_read_input_tokens"), tokens(raw, "cache_creation_input_tokens")
+        details = group(raw, "output_tokens_details") if "output_tokens_details" in raw else None
         return usage(
-            _all_input(raw) + compaction_in,
+            tokens(raw, "input_tokens") + cache_read + cache_creation + compaction_in,
             tokens(raw, "output_tokens") + compaction_out,
-            cache_read=tokens(raw, "cache_read_input_tokens"),
-            cache_creation=tokens(raw, "cache_creation_input_tokens"),
-            reasoning=tokens(group(raw, "output_tokens_details"), "thinking_tokens"),
+            cache_read=cache_read,
+            cache_creation=cache_creation,
+            reasoning=tokens(details, "thinking_tokens") if details else 0,
             compaction_in=compaction_in,
             compaction_out=compaction_out,
         )
