@@ -36,7 +36,7 @@ _NO_OUTCOME: JSON = dict.fromkeys(("stop_reason", "stop_sequence", "stop_details
 _NO_DETAILS: JSON = dict.fromkeys(
     ("cache_creation", "inference_geo", "output_tokens_details", "server_tool_use", "service_tier")
 )
-_DIRECT = {"caller": {"type": "direct"}}
+_DIRECT: JSON = {"caller": {"type": "direct"}}
 _OTHER_STOPS = ("stop_sequence", "pause_turn", "compaction")
 _INVALID = "invalid_request_error"
 _ERRORS: dict[ErrorKind, ErrorSpelling] = {
@@ -117,9 +117,8 @@ class AnthropicEncoder(DialectEncoder):
             self._refusal = entry
             self.expect_no_pieces()
             return
-        if "redacted_content" in extras:
-            unknown = get.non_empty(extras, ("redacted_content",)) if self.is_native else {}
-            self._start({"type": "redacted_thinking", "data": extras["redacted_content"]} | unknown)
+        if "redacted_content" in extras and (redacted := self._own_block(entry.block())):
+            self._start(redacted)
             self.expect_no_pieces()
             return
         self._prose[len(self._content)] = entry
@@ -162,7 +161,7 @@ class AnthropicEncoder(DialectEncoder):
     def open_call(self, call: Fragment, seal: Seal) -> None:
         self._send_seal(seal.text)
         extras = extras_of(call) if self.is_native else _DIRECT
-        self._start({**extras, "type": "tool_use", "id": call["id"], "name": call["name"], "input": {}})
+        self._start({**extras, **history.tool_use(call | {"args": {}})})
         self._expect("input_json_delta", "partial_json")
 
     def close_call(self, call: Fragment) -> None:
@@ -180,7 +179,8 @@ class AnthropicEncoder(DialectEncoder):
 
     def put(self, entry: Stretch) -> None:
         block = entry.block()
-        native = self._own_block(block) if self.is_native else self._search_block(block)
+        own = block if self.is_native else self._as_own_search(block)
+        native = self._own_block(own) if own else None
         if native is None:
             return
         if native["type"] == "server_tool_use" and native["name"] in _SERVER_TOOLS:
@@ -198,24 +198,19 @@ class AnthropicEncoder(DialectEncoder):
         native = None if block["type"] in MEDIA_TYPES else history.block_of(_OWN, block)
         return native if native and "type" in native else None
 
-    def _search_block(self, block: Fragment) -> JSON | None:
-        """Of another provider's server tools, only a web search has a shape here."""
+    def _as_own_search(self, block: Fragment) -> Fragment | None:
+        """Another provider's web search, or its result, as if Anthropic had run it. Any other block gives None."""
         if (query := search_query(block)) is not None:
             call_id = self._search_ids[block["id"]] = self.made_up_id("srvtoolu")
-            return {
-                "type": "server_tool_use",
-                "id": call_id,
-                "name": "web_search",
-                "input": {"query": query},
-                **_DIRECT,
-            }
+            args = {"query": query}
+            return {"type": "server_tool_call", "id": call_id, "name": "web_search", "args": args, "extras": _DIRECT}
         if block["type"] != "server_tool_result" or block["tool_call_id"] not in self._search_ids:
             return None
         content: object = [_search_result(page) for page in web_pages(block)]
         if block["status"] == "error":
             content = {"type": "web_search_tool_result_error", "error_code": "unavailable"}
         call_id = self._search_ids[block["tool_call_id"]]
-        return {"type": "web_search_tool_result", "tool_use_id": call_id, "content": content, **_DIRECT}
+        return {"type": "server_tool_result", "tool_call_id": call_id, "output": content, "extras": _DIRECT}
 
     def finish(self, ending: Ending, usage: UsageMetadata | None, seal: Seal) -> None:
         for index in self._prose:

@@ -1,4 +1,4 @@
-"""History as Anthropic's `system` and `messages`."""
+"""History as Anthropic's `system` and `messages`. The encoder spells its blocks with the public functions here."""
 
 from itertools import takewhile
 
@@ -64,7 +64,7 @@ def _is_readable(source: object, key: str) -> bool:
 
 
 def block_of(outbound: OutboundMessage, block: Fragment) -> JSON | None:
-    """None stands for a block that is not sent."""
+    """A standard block as an Anthropic content block, or None for a block that is not sent."""
     kind = block["type"]
     if kind == "text":
         return _text(outbound, block)
@@ -97,8 +97,13 @@ def _thinking(outbound: OutboundMessage, block: Fragment) -> JSON | None:
     return {"type": "thinking", "thinking": block.get("reasoning", ""), **outbound.extras(block)}
 
 
+def tool_use(call: Fragment) -> JSON:
+    """A call as a `tool_use` block, without its extras."""
+    return {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["args"]}
+
+
 def _call(outbound: OutboundMessage, block: Fragment) -> JSON:
-    call = {"type": "tool_use", "id": block["id"], "name": block["name"], "input": block["args"]}
+    call = tool_use(block)
     if block["type"] == "server_tool_call":
         call["type"] = "server_tool_use"
         if tool_name := extras_of(block).get("tool_name"):
@@ -125,6 +130,7 @@ def _text(outbound: OutboundMessage, block: Fragment) -> JSON | None:
 
 
 def citation_of(annotation: AnyAnnotation) -> JSON | None:
+    """An annotation as an Anthropic citation, or None if the annotation came from another provider."""
     if annotation["type"] != "citation":
         return annotation["value"]
     citation = get.non_empty(annotation.get("extras", {}), ("file_id",))  # The request types have no place for it.

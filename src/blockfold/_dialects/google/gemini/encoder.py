@@ -84,9 +84,6 @@ class GeminiEncoder(DialectEncoder):
     def begin(self) -> None:
         """There is no opening event."""
 
-    def _prose_part(self, entry: Stretch, text: str) -> JSON:
-        return {"text": text, "thought": True} if entry.kind == "reasoning" else {"text": text}
-
     def _own_fields(self, block: Fragment) -> JSON:
         return history.with_extras({}, _OWN, block) if self.is_native else {}
 
@@ -94,20 +91,20 @@ class GeminiEncoder(DialectEncoder):
         self._parts.append(entry)
         self._grounded.add(entry)
         self.close_prose(entry)  # Only a signature tells a block from an adjacent one of its kind.
-        self.expect_pieces(_frame(self._event([self._prose_part(entry, PIECE)])))
+        self.expect_pieces(_frame(self._event([history.prose_part(entry.kind, PIECE)])))
 
     def close_prose(self, entry: Stretch) -> None:
         fields = self._own_fields(entry.block()) if self.is_native else {}
         if fields != self._signed.get(entry, {}):
             self._signed[entry] = fields
-            self.frames.append(_frame(self._event([self._prose_part(entry, "") | fields])))
+            self.frames.append(_frame(self._event([history.prose_part(entry.kind, "") | fields])))
 
     def open_call(self, call: Fragment, seal: Seal) -> None:
         self._seal = seal.text
         self.expect_no_pieces()
 
     def close_call(self, call: Fragment) -> None:
-        part = {"functionCall": {"id": call["id"], "name": call["name"], "args": call["args"]}}
+        part = history.call_part(call, {"id": call["id"]})
         self._send(history.with_extras(part, _OWN, call) if self.is_native else part | _signature(self._seal))
 
     def put(self, entry: Stretch) -> None:
@@ -117,8 +114,8 @@ class GeminiEncoder(DialectEncoder):
         elif self.is_native and (part := history.part_of(_OWN, block)):
             self._send(history.with_extras(part, _OWN, block))
         elif block["type"] in MEDIA_TYPES and binary.is_base64(block.get("base64", "")):
-            data = {"mimeType": block.get("mime_type", "application/octet-stream"), "data": block["base64"]}
-            self._send({"inlineData": data} | _signature(SEAL_MARK))  # The mark says that it was not Gemini's.
+            media = history.inline_part(block.get("mime_type", "application/octet-stream"), block["base64"])
+            self._send(media | _signature(SEAL_MARK))  # The mark says that it was not Gemini's.
         else:
             self._grounded.add(entry)
 
@@ -144,7 +141,7 @@ class GeminiEncoder(DialectEncoder):
         return self._event(parts or [{"text": ""}])
 
     def _whole_prose(self, entry: Stretch) -> JSON:
-        return self._prose_part(entry, "".join(entry.pieces)) | self._own_fields(entry.block())
+        return history.prose_part(entry.kind, "".join(entry.pieces)) | self._own_fields(entry.block())
 
     @staticmethod
     def error_response(failure: Failure) -> tuple[int, JSON]:

@@ -1,8 +1,8 @@
-"""History as Gemini's `contents` and `systemInstruction`."""
+"""History as Gemini's `contents` and `systemInstruction`. The encoder spells its parts with the functions here."""
 
 from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
+from blockfold._chunks.fragments import MEDIA_TYPES, PROSE_TYPES, extras_of, streamed_text
 from blockfold._contracts.arranging import alternating, in_call_order, system_apart
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._dialects.google.formats import UNSIGNED, google_uri
@@ -69,14 +69,28 @@ def _id(call_id: str | None) -> JSON:
     return {} if ids.is_derived(call_id) else {"id": call_id}
 
 
+def prose_part(kind: str, text: str) -> JSON:
+    """Text, a refusal or reasoning as a part. Gemini tells only reasoning apart."""
+    return {"text": text, "thought": True} if kind == "reasoning" else {"text": text}
+
+
+def call_part(call: Fragment, id_field: JSON) -> JSON:
+    """A client call as a part. `id_field` is empty for a call that goes without its id."""
+    return {"functionCall": {**id_field, "name": call["name"], "args": call["args"]}}
+
+
+def inline_part(mime_type: str, base64: str, **fields: object) -> JSON:
+    """Media that comes with its data, as a part."""
+    return {"inlineData": {"mimeType": mime_type, "data": base64, **fields}}
+
+
 def part_of(outbound: OutboundMessage, block: Fragment) -> JSON | None:
+    """A standard block as a part, without its extras, or None for a block that has no part."""
     kind, extras = block["type"], extras_of(block)
-    if kind in ("text", "refusal"):
-        return {"text": streamed_text(block)}
-    if kind == "reasoning":
-        return {"text": block.get("reasoning", ""), "thought": True}
+    if kind in PROSE_TYPES:
+        return prose_part(kind, streamed_text(block))
     if kind == "tool_call":
-        return {"functionCall": {**_id(block["id"]), "name": block["name"], "args": block["args"]}}
+        return call_part(block, _id(block["id"]))
     if kind == "server_tool_call" and "toolType" in extras:
         return {
             "toolCall": {**_id(block["id"]), "toolType": extras["toolType"], "args": extras.get("args", block["args"])}
@@ -98,8 +112,7 @@ def part_of(outbound: OutboundMessage, block: Fragment) -> JSON | None:
 def _media(outbound: OutboundMessage, block: Fragment) -> JSON:
     name = get.only(extras_of(block), "displayName")
     if "url" not in block and "file_id" not in block:
-        mime_type, data = outbound.inline(block)
-        return {"inlineData": {"mimeType": mime_type, "data": data, **name}}
+        return inline_part(*outbound.inline(block), **name)
     uri, mime_type = google_uri(outbound, block), block.get("mime_type", "")
     if not mime_type and not outbound.native:
         from mimetypes import guess_type  # Rarely needed, and slow to import.

@@ -5,6 +5,7 @@ import time
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import SIGNATURE_KEYS, extras_of, streamed_text, without
+from blockfold._contracts.arranging import function_call
 from blockfold._contracts.encoder import PIECE, DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._contracts.failure import Failure
 from blockfold._contracts.outbound import own_message
@@ -81,18 +82,17 @@ class ChatEncoder(DialectEncoder):
             self.frames.append(self._frame(fields | lists))
 
     def open_call(self, call: Fragment, seal: Seal) -> None:
+        call, index = call | {"id": f"{call['id']}{seal.text}"}, len(self._calls)
         if is_custom(call):  # It is whole by now, since its input cannot stream out of JSON.
-            custom = {"name": call["name"], "input": custom_input(call)}
-            self._calls.append({"id": f"{call['id']}{seal.text}", "type": "custom", "custom": custom})
-            self.frames.append(self._frame({"tool_calls": [{"index": len(self._calls) - 1, **self._calls[-1]}]}))
+            native = history.custom_call(call, custom_input(call))
             self.expect_no_pieces()
-            return
-        own = self._own_fields(call)
-        function = {"name": call["name"], "arguments": ""}
-        self._calls.append({"id": f"{call['id']}{seal.text}", "type": "function", "function": function, **own})
-        index = len(self._calls) - 1
-        self.frames.append(self._frame({"tool_calls": [{"index": index, **self._calls[-1]}]}))
-        self.expect_pieces(self._frame({"tool_calls": [{"index": index, "function": {"arguments": PIECE}}]}))
+        else:
+            native = function_call(call | {"args": {}})
+            native["function"]["arguments"] = ""  # They follow in pieces.
+            native |= self._own_fields(call)
+            self.expect_pieces(self._frame({"tool_calls": [{"index": index, "function": {"arguments": PIECE}}]}))
+        self._calls.append(native)
+        self.frames.append(self._frame({"tool_calls": [{"index": index, **native}]}))
 
     def _own_fields(self, call: Fragment) -> JSON:
         return get.non_empty(history.call_extras(_OWN, call), ("block_type",)) if self.is_native else {}
@@ -151,7 +151,7 @@ class ChatEncoder(DialectEncoder):
 
     def _image(self, block: Fragment) -> JSON:
         url = block.get("url") or f"data:{block.get('mime_type', 'image/png')};base64,{block['base64']}"
-        return {**(extras_of(block) if self.is_native else {}), "type": "image_url", "image_url": {"url": url}}
+        return {**(extras_of(block) if self.is_native else {}), **history.image_part(url)}
 
     def _audio(self) -> JSON | None:
         for block in self._of_type("audio"):

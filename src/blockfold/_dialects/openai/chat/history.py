@@ -1,4 +1,4 @@
-"""History as the chat API's `messages`."""
+"""History as the chat API's `messages`. The encoder spells its blocks with the public functions here."""
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import extras_of, streamed_text
@@ -57,8 +57,7 @@ def _part(outbound: OutboundMessage, block: Fragment) -> JSON:
     if not (outbound.native and kind == "file") and (text := outbound.document_text(block)) is not None:
         return {"type": "text", "text": text, **outer}
     if kind == "image":
-        detail = get.only(extras_of(block), "detail")
-        return {"type": "image_url", "image_url": {"url": outbound.url(block), **detail}, **outer}
+        return image_part(outbound.url(block), **get.only(extras_of(block), "detail")) | outer
     if kind == "audio":
         mime_type, data = outbound.inline(block)
         if not outbound.native and mime_type not in _AUDIO_FORMATS:
@@ -74,6 +73,11 @@ def _part(outbound: OutboundMessage, block: Fragment) -> JSON:
         "file": openai_file(outbound, block, url_key="file_data" if outbound.native else None),
         **outer,
     }
+
+
+def image_part(url: str, **settings: object) -> JSON:
+    """An image as a content part, which is also the shape of an entry in an answer's `images`."""
+    return {"type": "image_url", "image_url": {"url": url, **settings}}
 
 
 def _assistant(outbound: OutboundMessage) -> JSON:
@@ -124,15 +128,20 @@ def _content(outbound: OutboundMessage) -> str | list[JSON]:
 
 
 def call_extras(outbound: OutboundMessage, block: Fragment) -> JSON:
+    """The fields of a call beside its id and function, such as Gemini's signature, that the server takes."""
     extras = outbound.extras(block)
     if "signature" in extras:
         extras.setdefault("extra_content", thoughts.google_signature(extras.pop("signature")))
     return {key: value for key, value in extras.items() if _takes(outbound, key)}
 
 
+def custom_call(call: Fragment, text: object) -> JSON:
+    """A call of a tool that takes free text, as an entry of `tool_calls`."""
+    return {"id": call["id"], "type": "custom", "custom": {"name": call["name"], "input": text}}
+
+
 def _call(outbound: OutboundMessage, block: Fragment) -> JSON:
     extras = call_extras(outbound, block)
     if outbound.native and extras_of(block).get("block_type") == "custom":
-        custom = {"name": block["name"], "input": block["args"].get("input", "")}
-        return {"id": block["id"], "type": "custom", "custom": custom, **extras}
+        return custom_call(block, block["args"].get("input", "")) | extras
     return function_call(block) | extras

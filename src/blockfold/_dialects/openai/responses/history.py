@@ -1,4 +1,4 @@
-"""History as the Responses API's `input` items."""
+"""History as the Responses API's `input` items. The encoder spells its items with the public functions here."""
 
 from binascii import crc32
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
 
 
 def _is_item(block: Fragment) -> bool:
-    """Whether this is an item of its own, such as an approval, and not a part of a message."""
+    """Whether a block is an item of its own, such as an approval, and not a part of a message."""
     return block["type"] == "non_standard" and not str(block["value"].get("type")).startswith("input_")
 
 
@@ -130,11 +130,16 @@ def _message(outbound: OutboundMessage, item_id: str | None, blocks: list[Fragme
     fields = get.only(outbound.extras(blocks[0]), *_ITEM_FIELDS)
     if not item_id:  # Only the provider's own messages can be given as output items.
         return {"role": "assistant", "content": outbound.holding(*blocks).text(), **get.only(fields, "phase")}
-    content = [_output_part(block) for block in blocks]
-    return {"type": "message", "id": item_id, "role": "assistant", "status": "completed", "content": content, **fields}
+    return message_item(list(map(output_part, blocks)), id=item_id) | fields
 
 
-def _output_part(block: Fragment) -> JSON:
+def message_item(content: list[JSON], **id_field: str) -> JSON:
+    """A finished assistant's message as an output item."""
+    return {"type": "message", **id_field, "role": "assistant", "status": "completed", "content": content}
+
+
+def output_part(block: Fragment) -> JSON:
+    """Text with its annotations, or a refusal, as a part of a message item."""
     if block["type"] == "refusal":
         return {"type": "refusal", "refusal": block["refusal"]}
     return {
@@ -192,7 +197,17 @@ def item_of(outbound: OutboundMessage, block: Fragment, results: dict[str, Fragm
         raise outbound.refuse(block)
     if kind == "audio":
         return {"role": "assistant", "content": extras["transcript"]} if "transcript" in extras else None
-    return _blank("image_generation_call") | {"id": block["id"], "result": block.get("base64")} | outbound.extras(block)
+    return image_item(block, id=block["id"]) | outbound.extras(block)
+
+
+def image_item(image: Fragment, **id_field: str | None) -> JSON:
+    """A generated image as the item of the call that made it."""
+    return _blank("image_generation_call") | id_field | {"result": image.get("base64")}
+
+
+def namespace_of(call: Fragment) -> JSON:
+    """The `namespace` field of a call that another provider made, if the client declared the tool in one."""
+    return get.only(get.optional_obj(extras_of(call), DECLARED), "namespace")
 
 
 def _blank(item_type: str) -> JSON:
@@ -215,7 +230,7 @@ def _call(outbound: OutboundMessage, block: Fragment, result: Fragment) -> JSON:
     else:
         item["id"] = block["id"]
     item |= get.non_empty({"name": extras.pop("tool_name", None if tool.name else block["name"])})
-    item |= get.only(get.optional_obj(extras_of(block), DECLARED), "namespace")  # Of a call that another provider made.
+    item |= namespace_of(block)
 
     if item_type == "custom_tool_call" and block["type"] == "server_tool_call":  # xAI's X search.
         item["input"] = exact_json.dumps(args)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, extras_of, is_malformed, streamed_text
+from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, extras_of, is_malformed, streamed_text, without
 from blockfold._chunks.marks import CARRIED, DECLARED
 from blockfold._contracts.encoder import Heading, Stretch, search_query, web_pages
 from blockfold._contracts.outbound import own_message
@@ -84,8 +84,10 @@ class Output:
 
     def part(self, entry: Stretch) -> JSON:
         block, kind = entry.block(), self.part_type(entry)
-        if kind != "output_text":
-            return {"type": kind, "refusal" if kind == "refusal" else "text": streamed_text(block)}
+        if entry.kind == "reasoning":
+            return {"type": kind, "text": streamed_text(block)}
+        if entry.kind == "refusal":
+            return history.output_part(block)
         annotations = []
         for note in block.get("annotations", ()):
             if "url" in note:
@@ -93,7 +95,7 @@ class Output:
                 annotations.append({**own, "type": "url_citation", **url_citation(note, entry)})
             elif self._is_native:
                 annotations.append(history.annotation_of(note))
-        return {"type": kind, "text": block["text"], "annotations": annotations, "logprobs": []}
+        return history.output_part(without(block, "annotations")) | {"annotations": annotations, "logprobs": []}
 
     def opening(self) -> JSON:
         item = self.whole()
@@ -118,17 +120,16 @@ class Output:
         """The item in a shape that every client takes."""
         kind = first["type"]
         if kind in ("text", "refusal"):
-            content = [self.part(entry) for entry in self.entries]
-            return {"type": "message", "role": "assistant", "status": "completed", "content": content}
+            return history.message_item([self.part(entry) for entry in self.entries])
         if kind == "reasoning":
             return {"type": kind, "summary": [self.part(entry) for entry in self.entries if not entry.is_empty]}
         if kind in CLIENT_CALLS:
             return _client_call(first)
         if kind == "image":
-            return {"type": "image_generation_call", "status": "completed", "result": first["base64"]}
+            return history.image_item(first)
         if search_query(first) is not None:
             return _web_search(first, blocks[-1])
-        return {"type": "message", "role": "assistant", "status": "completed", "content": []}
+        return history.message_item([])
 
     def _as_it_came(self, blocks: list[Fragment]) -> JSON:
         first = blocks[0]
@@ -164,8 +165,7 @@ class Output:
 
 def _client_call(call: Fragment) -> JSON:
     is_whole = call["type"] == "tool_call" or is_malformed(call)
-    namespace = get.only(get.optional_obj(extras_of(call), DECLARED), "namespace")
-    item = {"call_id": call["id"], "name": call["name"], **namespace}
+    item = {"call_id": call["id"], "name": call["name"], **history.namespace_of(call)}
     if is_custom(call):
         item = {"type": "custom_tool_call", **item, "input": custom_input(call)}
     else:
