@@ -11,7 +11,6 @@ from blockfold._chunks.chunk import Chunk, Delta, delta
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed
-from blockfold._chunks.usage import summed
 from blockfold._contracts.encoder import DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._contracts.failure import Failure
 from blockfold._dialects import served_named
@@ -20,9 +19,9 @@ from blockfold._gateway.call_queue import CallQueue
 from blockfold._gateway.sealer import Sealer
 from blockfold._json.braces import is_left_open
 from blockfold._messages.message import Message, chunk_of
+from blockfold._runs.items import Discard
 from blockfold._serving.listener import Call, Listener, Part
-from blockfold._serving.walker import Walker
-from blockfold.blocks import UsageMetadata
+from blockfold._serving.steps import StepTracker
 
 _CUT_SHORT: dict[str | None, Ending] = {
     "length": "length",
@@ -57,8 +56,7 @@ class AnswerWriter(Listener):
         self._text_length = 0
         self._used_ids = ids.UniqueIds()
         self._has_begun_blind = False  # A keep-alive has opened the answer before anything was known of it.
-        self._earlier_usage: UsageMetadata | None = None
-        self._was_whole = False  # The last step came as a message.
+        self.steps = StepTracker(self)
         self._retraction = ""  # Why a call that has gone out must not be run after all.
         self._live: Call | None = None  # The call whose arguments are going out.
         self._sent_call: Fragment = {}  # The last call, as its opening went out.
@@ -67,7 +65,7 @@ class AnswerWriter(Listener):
         self._begin_step()
 
     def _begin_step(self) -> None:
-        self.walker = Walker(self)
+        self.walker = self.steps.begin_answer()
         self._fold: Fold = self.walker.fold
         self._sealer = Sealer(self._fold)
         self._entries: dict[int, Stretch] = {}
@@ -120,30 +118,27 @@ class AnswerWriter(Listener):
 
     # Steps and results
 
-    def add(self, item: Chunk | Message) -> None:
-        if isinstance(item, Message) and item.role == "tool":
-            self._queue.remove_answered(item.tool_call_id)
+    def add(self, item: Chunk | Message | Discard) -> None:
+        """Take a run's next item. A step ends when the next begins, or when the run discards it."""
+        numbers = self.steps.numbers
+        if isinstance(item, Discard):
+            if numbers.named_by(item) == numbers.last:  # Any other step has ended already.
+                self._end_step(is_discarded=True)
         elif isinstance(item, Chunk) or item.role == "assistant":
-            is_whole = isinstance(item, Message)
-            chunk = chunk_of(item) if isinstance(item, Message) else item
-            if self._fold.step is not None and (is_whole or self._was_whole or chunk.step != self._fold.step):
-                self.end_step()
-            self._was_whole = is_whole
-            self.walker.add(chunk)
+            if numbers.begins_step(item) and self._fold.step is not None:
+                self._end_step()
+            self.walker.add(chunk_of(item) if isinstance(item, Message) else item)
+        elif item.role == "tool":
+            self._queue.remove_answered(item.tool_call_id)
 
-    def end_step(self, is_discarded: bool = False) -> None:
+    def _end_step(self, is_discarded: bool = False) -> None:
         is_given_up = is_discarded or not self._fold.facts["complete"]
         if is_given_up and any(entry.kind == "text" for entry in self._entries.values()):
             # What it had said cannot be taken back, and must not run into the next try.
             self._fold.facts["complete"] = False
             self.walker.add(delta((max(self._fold.drafts) + 1, "text"), "\n\n", None, self._fold.step or 0))
-        self.walker.end()
-        self.add_usage(self._fold.facts.get("usage"))
+        self.steps.end_answer()
         self._begin_step()  # The loop has gone on without the calls that are still open.
-
-    def add_usage(self, usage: UsageMetadata | None) -> None:
-        """Count tokens that are not the current step's."""
-        self._earlier_usage = summed(self._earlier_usage, usage)
 
     # What the walker tells
 
@@ -280,15 +275,14 @@ class AnswerWriter(Listener):
 
     def end(self, failure: Failure | None) -> Failure | None:
         """Write the end, and return the failure that it is, if any."""
-        self.walker.end()
+        self.steps.end_answer()
         if failure := failure or self._own_failure():
             self.encoder.fail(failure)
             return failure
         for index, block in self._queue.take_before(inf):
             self._send_call(index, block)
-        usage = summed(self._earlier_usage, self._fold.facts.get("usage"))
         self.encoder.heading = self._heading()
-        self.encoder.finish(self._ending(), usage, self._sealer.for_the_end() if self._seals() else Seal())
+        self.encoder.finish(self._ending(), self.steps.usage, self._sealer.for_the_end() if self._seals() else Seal())
         return None
 
     def _own_failure(self) -> Failure | None:

@@ -11,7 +11,7 @@ from blockfold._gateway.answer_writer import AnswerWriter, Options
 from blockfold._gateway.encoder import checked_answer, failure_of, text_for_client
 from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.broadcast import may_be_run
-from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers
+from blockfold._runs.items import Discard, Nested, RunItem
 from blockfold._runs.transcript import Transcript
 from blockfold._serving.response import EventProtocol, EventStream
 
@@ -48,19 +48,14 @@ class _ProviderFormat(EventProtocol):
 
     def __init__(self, writer: AnswerWriter) -> None:
         self._writer = writer
-        self._steps = StepNumbers()
         self._sub_agents = Transcript()  # Only their tokens go out.
 
     def start(self) -> bytes:
         return b""
 
     def write(self, item: RunItem, cursor: int) -> bytes:
-        if isinstance(item, Chunk) or (isinstance(item, Message) and item.role == "assistant"):
-            self._steps.begins_step(item)
-        if isinstance(item, (Chunk, Message)):
+        if isinstance(item, (Chunk, Message, Discard)):
             self._writer.add(item)
-        elif isinstance(item, Discard) and self._steps.named_by(item) == self._steps.last:  # Others have ended.
-            self._writer.end_step(is_discarded=True)
         if isinstance(item, Nested) or (isinstance(item, Message) and item.role == "tool"):
             self._sub_agents.add(item)
         return self._writer.take()
@@ -72,6 +67,6 @@ class _ProviderFormat(EventProtocol):
         failure = None if error is None else failure_of(error, lambda _: error_text)
         if was_stopped:
             failure = Failure("The run was stopped before it was complete.")
-        self._writer.add_usage(self._sub_agents.usage)
+        self._writer.steps.add_usage(self._sub_agents.usage)
         self._writer.end(failure)
         return self._writer.take()

@@ -12,18 +12,17 @@ from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import AnyAnnotation, Facts, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
 from blockfold._chunks.own_metadata import own_fields
-from blockfold._chunks.usage import summed
 from blockfold._errors import BlockfoldError
 from blockfold._json.exact_json import JSON
 from blockfold._messages.message import Message, blocks_of, chunk_of, own_of
 from blockfold._runs.data import Data
-from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers, one_level_up
+from blockfold._runs.items import Discard, Nested, RunItem, one_level_up
 from blockfold._runs.transcript import stored_data
 from blockfold._serving.listener import Call, Listener, Part
 from blockfold._serving.response import EventProtocol
-from blockfold._serving.walker import Walker
+from blockfold._serving.steps import StepTracker
 from blockfold._wire.writing import frame
-from blockfold.blocks import ToolCall, UsageMetadata
+from blockfold.blocks import ToolCall
 from blockfold.ui import _files
 from blockfold.ui._approvals import ApprovalId, Secret, Tags, signature_of
 from blockfold.ui._earlier import Earlier, undecided_calls
@@ -69,16 +68,15 @@ class Adapter(EventProtocol, Listener):
     def __init__(self, seed: str, earlier: Earlier, asking: Asking) -> None:
         """`seed` is the same for each reader of one response, and another for each response."""
         self.events: list[JSON] = []
-        self.facts: Facts = {"complete": False}  # Of the last step, with the usage of all.
         self.shown = Shown()
         self.earlier = earlier
         self.step = ShownStep(0)
         self._seed = seed
         self._asking = asking
         self._steps: list[ShownStep] = []
-        self._numbers = StepNumbers()
+        self._tracker = StepTracker(self)
+        self._last_facts: Facts = {"complete": False}  # Of the last answer that has ended.
         self._by_number: dict[int, ShownStep] = {}
-        self._walker: Walker | None = None
         self._is_step_open = False
         self._is_empty = True
         self._part_numbers = count(1)
@@ -92,9 +90,17 @@ class Adapter(EventProtocol, Listener):
         self._sub_agents: dict[str | None, SubAgent] = {}  # By the id that their results will have.
 
     @property
+    def facts(self) -> Facts:
+        """The last answer's model and ending, with the usage of all steps and sub-agents."""
+        facts = self._last_facts.copy()
+        if self._tracker.usage:
+            facts["usage"] = self._tracker.usage
+        return facts
+
+    @property
     def open_answer(self) -> Fold | None:
         """The sum of the step's chunks, while more may come."""
-        return self._walker.fold if self._walker else None
+        return self._tracker.walker.fold if self._tracker.walker else None
 
     def send(self, *events: JSON) -> None:
         self.events += events
@@ -117,7 +123,7 @@ class Adapter(EventProtocol, Listener):
         elif isinstance(item, Nested):
             self._sub_agent(item.within[0]).add(one_level_up(item))
         elif isinstance(item, Discard):
-            self._discard(self._by_number.get(self._numbers.named_by(item), self.step))
+            self._discard(self._by_number.get(self._tracker.numbers.named_by(item), self.step))
         else:
             self._add_message(item)
 
@@ -125,7 +131,8 @@ class Adapter(EventProtocol, Listener):
         """Show the stored start of the turn. The run that follows numbers its own steps from 0."""
         for message in turn:
             self.add(message)
-        self._numbers, self._by_number = StepNumbers(), {}
+        self._tracker.restart_numbers()
+        self._by_number = {}
 
     def _add_message(self, message: Message) -> None:
         before, after = stored_data(message, is_before=True), stored_data(message, is_before=False)
@@ -144,26 +151,25 @@ class Adapter(EventProtocol, Listener):
             self.show_data(data)
 
     def _add_chunk(self, chunk: Chunk, item: Chunk | Message) -> None:
-        if self._numbers.begins_step(item):
+        if self._tracker.numbers.begins_step(item):
             self.close_step()
-            self._walker, self.shown, self._is_step_open = Walker(self), Shown(), True
-            self.step = self._by_number[self._numbers.last] = ShownStep(len(self._steps) + 1)
+            self._tracker.begin_answer()
+            self.shown, self._is_step_open = Shown(), True
+            self.step = self._by_number[self._tracker.numbers.last] = ShownStep(len(self._steps) + 1)
             self.step.call_ids = self.shown.call_ids
             self._steps.append(self.step)
             self.step_starts()
-        if self._walker:
-            self._walker.add(chunk)
+        if self._tracker.walker:
+            self._tracker.walker.add(chunk)
             if chunk.complete:
                 self._settle()
 
     def _settle(self) -> None:
         """The step's answer is over. Its results may still follow."""
-        if self._walker is None:
+        fold = self._tracker.end_answer()
+        if fold is None:
             return
-        self._walker.end()
-        fold, self._walker = self._walker.fold, None
-        earlier, self.facts = self.facts.get("usage"), fold.facts.copy()
-        self._add_usage(earlier)
+        self._last_facts = fold.facts.copy()
         self.step.answer_id = fold.facts.get("id")
         self.answer_ends(fold.facts, self.shown.record(fold), self.shown.citations(fold))
 
@@ -176,7 +182,7 @@ class Adapter(EventProtocol, Listener):
     def _discard(self, step: ShownStep) -> None:
         if step is self.step:
             self._settle()
-            self.facts["complete"] = False  # Unless another step follows, the turn has no answer.
+            self._last_facts["complete"] = False  # Unless another step follows, the turn has no answer.
         step.is_discarded = True
         for call in step.calls:
             if self._stop_waiting(call):
@@ -199,12 +205,8 @@ class Adapter(EventProtocol, Listener):
 
     def _end_sub_agent(self, call_id: str | None, has_failed: bool) -> None:
         if sub_agent := self._sub_agents.pop(call_id, None):
-            self._add_usage(sub_agent.end(has_failed))
+            self._tracker.add_usage(sub_agent.end(has_failed))
             self.step.keys += sub_agent.keys
-
-    def _add_usage(self, more: UsageMetadata | None) -> None:
-        if usage := summed(self.facts.get("usage"), more):
-            self.facts["usage"] = usage
 
     def _add_result(self, message: Message) -> None:
         waiting = self._waiting.get(message.tool_call_id)
@@ -241,7 +243,7 @@ class Adapter(EventProtocol, Listener):
         if error:
             self.fail(error, error_text)
             return
-        lacks_answer = self._is_empty or (bool(self._steps) and not self.facts["complete"])
+        lacks_answer = self._is_empty or (bool(self._steps) and not self._last_facts["complete"])
         may_ask = not was_stopped and (not lacks_answer or self.step.is_discarded or self._is_empty)
         approvals = self._approvals() if may_ask else []
         self.finish(was_stopped or (lacks_answer and not approvals), was_stopped, approvals)
@@ -301,7 +303,7 @@ class Adapter(EventProtocol, Listener):
 
     def part_starts(self, part: Part) -> None:
         key = self.new_key()
-        if part.kind == "text" and self._walker and own_fields(self._walker.fold.metadata).get("typed"):
+        if part.kind == "text" and (answer := self.open_answer) and own_fields(answer.metadata).get("typed"):
             self._typed[part] = TypedText(key)
             return
         self._parts[part] = key, -1
@@ -351,7 +353,7 @@ class Adapter(EventProtocol, Listener):
 
     def _may_repeat(self, call: Call) -> bool:
         """Whether the page may hold another call with this id. Without the history, only the id itself can tell."""
-        facts = self._walker.fold.facts if self._walker else {}
+        facts = answer.facts if (answer := self.open_answer) else {}
         if call.id in self.earlier.call_ids:
             return True
         if ids.without_suffix(call.id) != call.id:  # A stored call that has the page's id already.

@@ -1,17 +1,15 @@
 """What a tool that is a stream or a run shows on the page: its text and its reasoning, under its call."""
 
-from functools import reduce
 from typing import ClassVar, Protocol
 
 from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
-from blockfold._chunks.usage import summed
 from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.data import Data
-from blockfold._runs.items import Discard, Nested, RunItem, StepNumbers, one_level_up, under
+from blockfold._runs.items import Discard, Nested, RunItem, one_level_up, under
 from blockfold._runs.transcript import nested_messages, stored_data
 from blockfold._serving.listener import Call, Listener, Part
-from blockfold._serving.walker import Walker
+from blockfold._serving.steps import StepTracker
 from blockfold.blocks import UsageMetadata
 
 
@@ -46,13 +44,11 @@ class SubAgent(Listener):
         self.within = within  # The ids of its calls, of which the first is the page's.
         self.name = name
         self._adapter = adapter
-        self._walker: Walker | None = None
-        self._numbers = StepNumbers()
+        self._steps = StepTracker(self)
         self._keys_by_step: dict[int, list[str]] = {}
         self._parts: dict[Part, str] = {}
         self._call_names: dict[str | None, str] = {}
         self._tools: dict[str | None, SubAgent] = {}
-        self._usage: list[UsageMetadata | None] = []
         adapter.sub_agent_starts(self)
 
     def add(self, item: RunItem) -> None:
@@ -63,9 +59,9 @@ class SubAgent(Listener):
         elif isinstance(item, Data):
             self._adapter.show_data(item)
         elif isinstance(item, Discard):
-            number = self._numbers.named_by(item)
-            if number == self._numbers.last:
-                self._settle()
+            number = self._steps.numbers.named_by(item)
+            if number == self._steps.numbers.last:
+                self._steps.end_answer()
             self._adapter.take_back_parts(self._keys_by_step.pop(number, []))
         else:
             self._add_message(item)
@@ -88,20 +84,14 @@ class SubAgent(Listener):
         return [key for keys in self._keys_by_step.values() for key in keys]
 
     def _keys_of_step(self) -> list[str]:
-        return self._keys_by_step.setdefault(self._numbers.last, [])
+        return self._keys_by_step.setdefault(self._steps.numbers.last, [])
 
     def _add_chunk(self, chunk: Chunk, item: Chunk | Message) -> None:
-        if self._numbers.begins_step(item):
-            self._settle()
-            self._walker = Walker(self)
-        if self._walker:
-            self._walker.add(chunk)
-
-    def _settle(self) -> None:
-        if self._walker:
-            self._walker.end()
-            self._usage.append(self._walker.fold.facts.get("usage"))
-            self._walker = None
+        if self._steps.numbers.begins_step(item):
+            self._steps.end_answer()
+            self._steps.begin_answer()
+        if self._steps.walker:
+            self._steps.walker.add(chunk)
 
     def _tool(self, call_id: str) -> "SubAgent":
         if call_id not in self._tools:
@@ -111,16 +101,16 @@ class SubAgent(Listener):
 
     def _end_tool(self, call_id: str | None, has_failed: bool) -> None:
         if tool := self._tools.pop(call_id, None):
-            self._usage.append(tool.end(has_failed))
+            self._steps.add_usage(tool.end(has_failed))
             self._keys_of_step().extend(tool.keys)
 
     def end(self, has_failed: bool) -> UsageMetadata | None:
         """Returns all that it has used."""
         for call_id in list(self._tools):
             self._end_tool(call_id, has_failed=True)
-        self._settle()
+        self._steps.end_answer()
         self._adapter.sub_agent_ends(self, has_failed)
-        return reduce(summed, self._usage, None)
+        return self._steps.usage
 
     def part_starts(self, part: Part) -> None:
         key = self._parts[part] = self._adapter.next_key()
