@@ -41,7 +41,10 @@ class Options(NamedTuple):
 
 
 class AnswerWriter(Listener):
-    """`is_run` says that the server may answer calls itself, so they wait until it is known which stay open."""
+    """Writes a stream, a run or a message as one answer in a provider's format.
+
+    `is_run` says that the server may answer calls itself, so calls wait until it is known which stay open.
+    """
 
     is_ui = False
 
@@ -76,7 +79,7 @@ class AnswerWriter(Listener):
 
     @property
     def encoder(self) -> DialectEncoder:
-        """It starts late, since the first chunk may have no id or model."""
+        """The dialect's encoder, which is made on first use, since the first chunk may have no id or model."""
         if self._encoder is None:
             self._encoder = self._encoder_class(self._heading())
             self._encoder.begin()
@@ -107,7 +110,7 @@ class AnswerWriter(Listener):
         return data
 
     def add_delta(self, delta: Delta) -> bytes | None:
-        """The hot path: the bytes for one more piece of the same block, or None if it needs `walker.add`."""
+        """The hot path: the bytes for a delta of the block that grew last. None if the delta needs `walker.add`."""
         progress = self.walker.grow(delta) if self._live is None else None
         if progress is None:
             return None
@@ -173,7 +176,7 @@ class AnswerWriter(Listener):
         self.encoder.close_prose(self._prose)
 
     def annotation(self, index: int, annotation: AnyAnnotation) -> None:
-        """An encoder reads them from the block."""
+        """Send nothing: an encoder reads annotations from their block."""
 
     def whole_block(self, index: int, block: Fragment) -> None:
         if self._live:
@@ -274,7 +277,7 @@ class AnswerWriter(Listener):
     # The end
 
     def end(self, failure: Failure | None) -> Failure | None:
-        """Write the end, and return the failure that it is, if any."""
+        """Write the answer's end. Return the failure that was written, or None if the answer ended as a success."""
         self.steps.end_answer()
         if failure := failure or self._own_failure():
             self.encoder.fail(failure)

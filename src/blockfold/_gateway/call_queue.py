@@ -24,7 +24,7 @@ class CallQueue:
         self._by_id.setdefault(call.get("id"), deque()).append(index)
 
     def remove(self, index: int) -> bool:
-        """Returns whether the call was still here."""
+        """Drop the call at a block's index, and return whether that call was still queued."""
         return self._calls.pop(index, None) is not None
 
     def remove_answered(self, call_id: str | None) -> None:

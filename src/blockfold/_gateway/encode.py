@@ -44,7 +44,7 @@ def encode(
 
 
 class _ProviderFormat(EventProtocol):
-    """A provider's format as such a protocol."""
+    """Lets an `EventStream` write a provider's format, by passing each item to an `AnswerWriter`."""
 
     def __init__(self, writer: AnswerWriter) -> None:
         self._writer = writer

@@ -83,7 +83,7 @@ class Walker:
             self._catch_up(index, self.fold.drafts[index])
 
     def grow(self, delta: Delta) -> Progress | None:
-        """The hot path: take one more piece of the block that grew last, if this is one. The listener is not told."""
+        """The hot path: add a delta of the block that grew last, without telling the listener. Any other gives None."""
         if delta.place != self._growing or delta.step != self.fold.step:
             return None
         progress = self._progress[delta.place[0]]
@@ -190,7 +190,7 @@ class Walker:
         return part
 
     def _send_bare_signatures(self, before: int) -> None:
-        """Some dialects finish such a block only at the end, but it must keep its place."""
+        """Send open blocks that hold only a signature, to keep their place. Some dialects finish them last."""
         bare, self._bare = self._bare, []
         for index in bare:
             if index != before:
@@ -204,7 +204,7 @@ class Walker:
             self._joinable = part
 
     def _make_way(self) -> None:
-        """Something else begins. Some dialects finish reasoning only at the end, but a UI folds it away now."""
+        """End the parts that a new block displaces. A UI folds reasoning away now, even if its block is still open."""
         if self._listener.is_ui:
             self._end_parts(filter(None, (self._joinable, self._open_reasoning)))
         else:

@@ -20,10 +20,10 @@ from blockfold._serving.error_texts import fixed_sentence
 from blockfold._serving.response import EventStream
 from blockfold.blocks import ToolCall
 from blockfold.ui import _additions, _old_chats
-from blockfold.ui._adapter import Asking
 from blockfold.ui._ag_ui import reading as ag_ui_reading
 from blockfold.ui._ag_ui.writing import AgUi
 from blockfold.ui._approvals import checked_secret
+from blockfold.ui._asking import Asking
 from blockfold.ui._chunk_events import ChunkEvents
 from blockfold.ui._earlier import Earlier, open_calls, undecided_calls, with_prompt_ids
 from blockfold.ui._vercel import reading as vercel_reading

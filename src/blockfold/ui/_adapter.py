@@ -1,10 +1,9 @@
 """What the AI SDK's protocol and AG-UI share: they walk one step after another, and name each part and call once."""
 
 from abc import abstractmethod
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
-from typing import ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple
 
 from blockfold._chunks import ids
 from blockfold._chunks.chunk import Chunk
@@ -22,11 +21,12 @@ from blockfold._serving.listener import Call, Listener, Part
 from blockfold._serving.response import EventProtocol
 from blockfold._serving.steps import StepTracker
 from blockfold._wire.writing import frame
-from blockfold.blocks import ToolCall
 from blockfold.ui import _files
-from blockfold.ui._approvals import ApprovalId, Secret, Tags, signature_of
-from blockfold.ui._earlier import Earlier, undecided_calls
+from blockfold.ui._approvals import ApprovalId
+from blockfold.ui._asking import Asking
+from blockfold.ui._earlier import Earlier
 from blockfold.ui._record import Shown
+from blockfold.ui._shown_steps import ShownStep, WaitingCalls
 from blockfold.ui._sub_agents import SubAgent, replayed
 from blockfold.ui._typed import TypedText
 
@@ -37,26 +37,6 @@ class Result(NamedTuple):
     output: object
     failed: bool
     marks: JSON  # Metadata that the browser posts back, from which the result is rebuilt.
-
-
-class Asking(NamedTuple):
-    """Which calls the page asks the user about, and the secret that signs each question."""
-
-    needs_approval: Callable[[ToolCall], bool] | None = None
-    secret: Secret | None = None
-
-
-class ShownStep:
-    """What one step has put on the page."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count  # From 1, among the steps of this response.
-        self.keys: list[str] = []  # Of all that goes if the step is taken back, but for its calls.
-        self.call_ids: list[str] = []
-        self.calls: dict[Call, Fragment] = {}  # The finished ones.
-        self.answer_id: object = None
-        self.approved: set[str | None] = set()  # For a stored step.
-        self.is_discarded = False
 
 
 class Adapter(EventProtocol, Listener):
@@ -83,8 +63,7 @@ class Adapter(EventProtocol, Listener):
         self._parts: dict[Part, tuple[str, int]] = {}  # Each open part's key, and the block that it showed last.
         self._typed: dict[Part, TypedText] = {}
         self._used_ids = ids.UniqueIds()
-        self._waiting: dict[str | None, deque[Call]] = {}  # Calls with no result, by the id that it will have.
-        self._step_of: dict[Call, ShownStep] = {}
+        self._waiting = WaitingCalls()
         self._answered_earlier: set[str | None] = set()  # The calls of the history to which the run has given results.
         self._result_numbers = count()
         self._sub_agents: dict[str | None, SubAgent] = {}  # By the id that their results will have.
@@ -165,7 +144,7 @@ class Adapter(EventProtocol, Listener):
                 self._settle()
 
     def _settle(self) -> None:
-        """The step's answer is over. Its results may still follow."""
+        """End the current step's answer, if one is open. Its results may still follow."""
         fold = self._tracker.end_answer()
         if fold is None:
             return
@@ -185,20 +164,13 @@ class Adapter(EventProtocol, Listener):
             self._last_facts["complete"] = False  # Unless another step follows, the turn has no answer.
         step.is_discarded = True
         for call in step.calls:
-            if self._stop_waiting(call):
+            if self._waiting.remove(call):
                 self.show_result(call, Result("The step was taken back.", True, {}))
         self.take_back_step(step)
 
-    def _stop_waiting(self, call: Call) -> bool:
-        """Returns whether the call was still without a result."""
-        step = self._step_of.pop(call, None)
-        if step:
-            self._waiting[step.calls[call].get("id")].remove(call)
-        return step is not None
-
     def _sub_agent(self, call_id: str) -> SubAgent:
         if call_id not in self._sub_agents:
-            waiting = self._waiting.get(call_id)
+            waiting = self._waiting.with_id(call_id)
             page_id, name = (waiting[-1].id, waiting[-1].name) if waiting else (call_id, "tool")
             self._sub_agents[call_id] = SubAgent(self, (page_id,), name)
         return self._sub_agents[call_id]
@@ -209,13 +181,14 @@ class Adapter(EventProtocol, Listener):
             self.step.keys += sub_agent.keys
 
     def _add_result(self, message: Message) -> None:
-        waiting = self._waiting.get(message.tool_call_id)
+        call_id = message.tool_call_id
+        waiting = self._waiting.with_id(call_id)
         if waiting is not None and not waiting:  # The page shows an end for this call already.
             return
         if waiting is None:
-            self._answered_earlier.add(message.tool_call_id)
+            self._answered_earlier.add(call_id)
         # A call that this page has not shown is of an earlier response, such as one that the user has approved.
-        call = self._latest(waiting) if waiting else Call(0, message.tool_call_id or "", "", False)
+        call = self._waiting.take_answered(call_id) if waiting else Call(0, call_id or "", "", False)
         blocks = [_files.as_inbound(block) for block in blocks_of(message)]
         marks: JSON = {"order": next(self._result_numbers)}
         if [block["type"] for block in blocks] in ([], ["text"]):
@@ -224,13 +197,6 @@ class Adapter(EventProtocol, Listener):
             self.show_result(call, Result(message.text, True, marks | {"blocks": True, "content": blocks}))
         else:
             self.show_result(call, Result(blocks, False, marks | {"blocks": True}))
-
-    def _latest(self, waiting: deque[Call]) -> Call:
-        """Take the first of the last step's. An earlier step with this id may have failed and been tried again."""
-        last_step = self._step_of[waiting[-1]]
-        call = next(call for call in waiting if self._step_of[call] is last_step)
-        self._stop_waiting(call)
-        return call
 
     def end(self, error: BlockfoldError | None, error_text: str, was_stopped: bool) -> bytes:
         self.close(error, error_text, was_stopped)
@@ -245,50 +211,10 @@ class Adapter(EventProtocol, Listener):
             return
         lacks_answer = self._is_empty or (bool(self._steps) and not self._last_facts["complete"])
         may_ask = not was_stopped and (not lacks_answer or self.step.is_discarded or self._is_empty)
-        approvals = self._approvals() if may_ask else []
+        approvals: list[ApprovalId] = []
+        if may_ask:
+            approvals = self._asking.approvals(self.earlier, self._steps, self._waiting, self._answered_earlier)
         self.finish(was_stopped or (lacks_answer and not approvals), was_stopped, approvals)
-
-    def _approvals(self) -> list[ApprovalId]:
-        """One for each call that waits for the user. Only those of the turn's last answer can still be answered."""
-        needs_approval, secret = self._asking
-        if needs_approval is None:
-            return []
-        waiting = [(page_id, call) for page_id, call in self._undecided_calls() if needs_approval(call)]
-        tags = self._tags() if any(self._needs_tag(*each) for each in waiting) else {}
-        return [
-            ApprovalId(
-                page_id,
-                tags[id(call)] if self._needs_tag(page_id, call) else None,
-                signature_of(page_id, call, secret) if secret else None,
-            )
-            for page_id, call in waiting
-        ]
-
-    def _undecided_calls(self) -> list[tuple[str, ToolCall]]:
-        """The last answer's calls that have neither a result nor an approval, each with the page's id."""
-        step = next((step for step in reversed(self._steps) if not step.is_discarded), None)
-        if step is None:
-            undecided = undecided_calls(self.earlier.messages)
-            return [(call["id"] or "", call) for call in undecided if call["id"] not in self._answered_earlier]
-        still_open = ((call, block) for call, block in step.calls.items() if call in self._step_of)
-        return [
-            (call.id, cast(ToolCall, block))
-            for call, block in still_open
-            if not call.on_server and block["id"] not in step.approved
-        ]
-
-    def _needs_tag(self, page_id: str, call: ToolCall) -> bool:
-        return page_id != call["id"] or page_id in self.earlier.call_ids
-
-    def _tags(self) -> dict[int, str]:
-        """The tag of each call so far, by its block's identity."""
-        tags = Tags()
-        stored = [(call, message.id) for message in self.earlier.messages for call in message.tool_calls]
-        kept = (step for step in self._steps if not step.is_discarded)
-        own = [
-            (block, step.answer_id) for step in kept for block in step.calls.values() if block["type"] == "tool_call"
-        ]
-        return {id(call): tags.next(call, answer_id) for call, answer_id in [*stored, *own]}
 
     # What the walker tells
 
@@ -364,14 +290,11 @@ class Adapter(EventProtocol, Listener):
         return not self.earlier.is_known and ids.is_counted(call.id) and not is_the_applications
 
     def call_ends(self, call: Call, block: Fragment) -> None:
-        waiting = self._waiting.setdefault(block.get("id"), deque())  # Its result knows it by its final id.
-        if "error" not in block:
-            waiting.append(call)
-            self._step_of[call], self.step.calls[call] = self.step, block
+        self._waiting.add(call, block, self.step)
         self.show_arguments(call, block)
 
     def call_is_withdrawn(self, call: Call, reason: str) -> None:
-        self._stop_waiting(call)
+        self._waiting.remove(call)
         self.step.calls.pop(call, None)
         self.show_result(call, Result(reason, True, {}))
 
@@ -381,10 +304,10 @@ class Adapter(EventProtocol, Listener):
     def whole_block(self, index: int, block: Fragment) -> None:
         if block["type"] in MEDIA_TYPES:
             self.show_file(index, block)
-        elif block["type"] == "server_tool_result" and (waiting := self._waiting.get(block.get("tool_call_id"))):
+        elif block["type"] == "server_tool_result" and (waiting := self._waiting.with_id(block.get("tool_call_id"))):
             failed = block.get("status") == "error"
             output = (block.get("output") or extras_of(block).get("error")) if failed else block.get("output")
-            self._stop_waiting(call := waiting[0])
+            self._waiting.remove(call := waiting[0])
             self.show_result(call, Result(output, failed, {}))
 
     # What each protocol spells in its own way
@@ -439,7 +362,7 @@ class Adapter(EventProtocol, Listener):
 
     @abstractmethod
     def take_back_parts(self, keys: list[str]) -> None:
-        """These parts are those of a sub-agent's discarded step."""
+        """Take back the parts that a sub-agent's discarded step has shown."""
 
     @abstractmethod
     def show_answer(self, answer: Data) -> None:

@@ -33,7 +33,7 @@ class ApprovalId(NamedTuple):
 
 
 def parsed(approval_id: object) -> ApprovalId | None:
-    """None for an id that is not one of ours."""
+    """The parts of an approval's id, or None for an id that blockfold did not make."""
     match = _PARTS.fullmatch(approval_id) if isinstance(approval_id, str) else None
     return ApprovalId(*match.groups()) if match else None
 
@@ -55,7 +55,7 @@ def is_signed(approval: ApprovalId, call: Mapping[str, Any], secret: Secret) -> 
 
 
 def fingerprint(call: Mapping[str, Any]) -> bytes:
-    """Equal for two calls whose names and arguments a browser cannot tell apart."""
+    """A hash that is equal for two calls whose names and arguments a browser cannot tell apart."""
     return sha256(exact_json.encode([call["name"], _canonical(rounded(call["args"]))])).digest()
 
 

@@ -14,7 +14,7 @@ def mime_type_of(block: Fragment) -> str:
 
 
 def url_of(block: Fragment) -> str | None:
-    """None for a file that a browser cannot show, such as one that only the provider has."""
+    """The URL of a media block, or None if a browser cannot show the file, as when only the provider has it."""
     if "base64" in block or "text" in block:
         data = block["base64"] if "base64" in block else binary.to_base64(block["text"].encode())
         return f"data:{mime_type_of(block)};base64,{data}"

@@ -104,7 +104,7 @@ def denial(reason: str, page_id: str = "") -> Outcome:
 
 
 def reason_of_denial(text: str) -> str | None:
-    """The user's reason, which may be empty. None if this is not the text of a denial."""
+    """The user's reason for a denial, which may be empty. None if `text` is not a denial."""
     return text.removeprefix(_DENIAL).strip() if text == _DENIAL or text.startswith(f"{_DENIAL} ") else None
 
 
@@ -245,7 +245,7 @@ class _Step:
                 self._restore_whole(block, self._by_key.pop(key))
 
     def _restore_prose(self, block: Fragment, spans: list[Any], room: int) -> int:
-        """Returns how much of the parts' text it took, which a forged record must not multiply."""
+        """Restore a block's text from the parts. Return the length used, which a forged record must not multiply."""
         if block.get("type") not in PROSE_TYPES or not all(map(_is_span, spans)):
             raise InvalidDataError("an echoed block is damaged")
         length: int = sum(end - start for _, start, end in spans)

@@ -37,7 +37,7 @@ def _stem(call_id: str) -> str:
 
 
 def _stems_of(page_id: str) -> Iterator[str]:
-    """The stems of the stored ids that the page may know by this one, which has suffixes where an id might repeat."""
+    """The stems of the stored ids that `page_id` may stand for. A page's id has suffixes where an id might repeat."""
     if ids.is_derived(page_id):
         yield _stem(page_id)
         return
@@ -129,7 +129,7 @@ class LastTurn:
         return not self._is_named and (part.key, fingerprint(part.block)) in self._of_earlier_turns
 
     def match(self, part: InboundPart) -> StoredCall | None:
-        """The stored call that this is. If that is open, it takes the page's id, so that its result finds it there."""
+        """The stored call that a posted part shows. An open call takes the page's id, so that its result finds it."""
         call = self._match_in_order(part) if "name" in part.block else self._match_by_id(part)
         if call is None or not call.is_open:
             return call

@@ -12,9 +12,10 @@ from blockfold._messages.message import Message, blocks_of, own_of, with_own
 from blockfold._requests.outbound import with_results_apart
 from blockfold._requests.pairing import with_results_in_place
 from blockfold.ui import _files
-from blockfold.ui._adapter import Adapter, Asking
+from blockfold.ui._adapter import Adapter
 from blockfold.ui._ag_ui.writing import AgUi
 from blockfold.ui._approvals import ApprovalId
+from blockfold.ui._asking import Asking
 from blockfold.ui._earlier import Earlier, answer_id, digest, with_prompt_ids
 from blockfold.ui._inbound import reason_of_denial
 from blockfold.ui._vercel.writing import Vercel

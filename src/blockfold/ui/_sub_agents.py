@@ -36,7 +36,10 @@ class SubAgentDisplay(Protocol):
 
 
 class SubAgent(Listener):
-    """One such tool. Its own calls are not shown, since a page would take them for its own to answer."""
+    """Shows a tool that is itself a stream or a run.
+
+    The tool's own calls are not shown, since a page would take them for its own to answer.
+    """
 
     is_ui = True
 
@@ -80,7 +83,7 @@ class SubAgent(Listener):
 
     @property
     def keys(self) -> list[str]:
-        """Of all the parts that it and its own tools have shown."""
+        """The keys of all the parts that this sub-agent and its own tools have shown."""
         return [key for keys in self._keys_by_step.values() for key in keys]
 
     def _keys_of_step(self) -> list[str]:
@@ -105,7 +108,7 @@ class SubAgent(Listener):
             self._keys_of_step().extend(tool.keys)
 
     def end(self, has_failed: bool) -> UsageMetadata | None:
-        """Returns all that it has used."""
+        """End the sub-agent and its unfinished tools, and return the tokens that they have used in all."""
         for call_id in list(self._tools):
             self._end_tool(call_id, has_failed=True)
         self._steps.end_answer()

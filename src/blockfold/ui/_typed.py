@@ -25,7 +25,7 @@ class TypedText:
         self._shown: Data | None = None
 
     def add(self, index: int, piece: str) -> Data | None:
-        """Returns the value so far, if it is time to show that again."""
+        """Add a piece of text, and return the typed answer's value so far if the page is due an update."""
         self.block_starts.setdefault(index, len(self.text))
         self.text.append(piece)
         if not is_worth_resending(len(self.text), self._parsed_length):
@@ -34,7 +34,7 @@ class TypedText:
         return self._so_far()
 
     def end(self) -> Data | None:
-        """Returns the last value, unless that has been shown. It is null for prose that only began as JSON does."""
+        """The typed answer's last value, unless already shown. Prose that only began as JSON does gives null."""
         with suppress(ValueError, LimitError):
             value = json_in(str(self.text))
             self.is_json = True

@@ -122,7 +122,7 @@ class _Turn:
                 self._add_call(call, place)
 
     def _note_record(self, holder: JSON, place: str) -> bool:
-        """Returns whether it has one."""
+        """Keep the step's record that a message or call carries, and return whether there was one."""
         value = get.text(holder, "encryptedValue")
         if value.startswith(RECORD_MARK):
             self._records.append(_inbound.opened_record(value.removeprefix(RECORD_MARK), place))
@@ -154,7 +154,7 @@ class _Turn:
 
 
 def _is_a_sub_agents(message: JSON) -> bool:
-    """Either mark will do, since a front end may drop a field that it does not know."""
+    """Whether a sub-agent wrote a message. Either of two marks will do, since a front end may drop unknown fields."""
     marks = get.optional_obj(get.optional_obj(message, "metadata"), "blockfold")
     return "within" in marks or get.text(message, "subagentRunId").startswith(RECORD_MARK)
 

@@ -9,10 +9,12 @@ from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
 from blockfold._runs.data import Data
 from blockfold._serving.listener import Call
-from blockfold.ui._adapter import Adapter, Asking, Result, ShownStep
+from blockfold.ui._adapter import Adapter, Result
 from blockfold.ui._approvals import ApprovalId
+from blockfold.ui._asking import Asking
 from blockfold.ui._earlier import Earlier
 from blockfold.ui._record import DISCARDED
+from blockfold.ui._shown_steps import ShownStep
 from blockfold.ui._sub_agents import SubAgent
 
 RECORD_MARK = "blockfold:"  # Other servers put their own values in `encryptedValue`.

@@ -19,10 +19,12 @@ from blockfold._serving.listener import Call
 from blockfold._wire.writing import DONE
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
-from blockfold.ui._adapter import Adapter, Asking, Result, ShownStep
+from blockfold.ui._adapter import Adapter, Result
 from blockfold.ui._approvals import ApprovalId
+from blockfold.ui._asking import Asking
 from blockfold.ui._earlier import Earlier, digest, open_calls, undecided_calls
 from blockfold.ui._record import DISCARDED
+from blockfold.ui._shown_steps import ShownStep
 from blockfold.ui._sub_agents import SubAgent
 
 _REASONS = {
@@ -186,10 +188,10 @@ class Vercel(Adapter):
         self.send({"type": "reasoning-start", "id": key, **_marked(marks)})
 
     def sub_agent_starts(self, sub_agent: SubAgent) -> None:
-        """Its call's part shows that."""
+        """Send nothing: the part for a sub-agent's call already shows that the sub-agent has started."""
 
     def sub_agent_ends(self, sub_agent: SubAgent, has_failed: bool) -> None:
-        """Its call's result shows that."""
+        """Send nothing: the result of a sub-agent's call shows that the sub-agent has ended."""
 
     def step_ends(self) -> None:
         self.send({"type": "finish-step"})
@@ -228,7 +230,7 @@ class Vercel(Adapter):
             self._citing.block, self._citing.has_offsets = index, "end_index" in annotation
 
     def _source_id(self, citation: JSON) -> str:
-        """Shows the source, if it is new."""
+        """The id of a citation's source. A source that the page lacks is sent first."""
         url, title = citation.get("url", ""), citation.get("title")
         if (key := url or title or "Source") in self._source_ids:
             return self._source_ids[key]
