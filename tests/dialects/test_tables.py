@@ -123,3 +123,9 @@ def test_every_token_count(dialect, raw, read, written, input_detail, output_det
     if output_detail:
         expected["output_token_details"] = {output_detail: 7}
     assert normalize(BODIES[dialect](None, raw)).usage == expected
+
+
+def test_an_answer_that_awaits_continuation_has_hit_a_limit():
+    gemini = {"candidates": [{"content": {"parts": [{"text": "a"}]}, "finishReason": "CONTINUATION"}]}
+    interaction = {"object": "interaction", "status": "requires_continuation", "steps": []}
+    assert [normalize(body).finish_reason for body in (gemini, interaction)] == ["length", "length"]

@@ -171,3 +171,7 @@ def test_to_dict_writes_only_what_opens_again():
     assert through_json(Message("When?", "user", id=42)).id == 42
     with pytest.raises(ValueError, match="'usage' has the wrong type"):
         Message("", usage={"input_tokens": 1}).to_dict()
+
+
+def test_the_ai_sdks_reasoning_part_keeps_its_text():
+    assert Message([{"type": "reasoning", "text": "Hm.", "state": "done"}]).reasoning == "Hm."

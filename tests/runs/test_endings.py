@@ -1,4 +1,4 @@
-"""`on_end`, `Discard` and a stream's times."""
+"""`on_end` and `Discard`."""
 
 import gc
 from contextlib import suppress
@@ -9,8 +9,7 @@ import pytest
 import blockfold
 from blockfold import Broadcast, Discard, Message, ProviderError, Run, to_request, ui
 from blockfold._runs import on_end
-from tests.helpers import replay
-from tests.runs.made_up import QUESTION, result, step, text, turn
+from tests.runs.made_up import QUESTION, result, step, turn
 from tests.ui.test_responses import body_of
 
 
@@ -143,33 +142,6 @@ async def test_a_gateway_sets_a_discarded_step_apart_and_drops_its_calls():
     body = await body_of(blockfold.encode(Run(retried(step(["At n"], "2"))), "openai-chat"))
     answer = blockfold.stream_sync(body.encode()).collect()
     assert answer.text.endswith("At n\n\nAt noon.") and not answer.tool_calls
-
-
-async def test_a_stream_tells_its_times_outside_its_message():
-    opening = blockfold.Chunk([{"type": "text", "index": 0, "text": ""}], id="1")
-
-    async def source():
-        yield opening
-        assert (stream.time_to_first_token, stream.duration) == (None, None)
-        yield text("Noon")
-        assert stream.time_to_first_token > 0 and stream.duration is None
-        yield blockfold.Chunk(complete=True)
-
-    stream = blockfold.stream(source())
-    assert await stream.collect() == Message("Noon", id="1")
-    assert stream.time_to_first_token < stream.duration and not stream.message.metadata
-
-
-async def test_a_stream_without_a_token_still_has_a_duration():
-    stream = blockfold.stream(replay([], pause=0))
-    await stream.aclose()
-    assert stream.time_to_first_token is None and stream.duration > 0
-
-
-def test_a_blocking_stream_tells_its_times():
-    stream = blockfold.stream_sync(blockfold.fake_stream("Noon.", "anthropic").splitlines(keepends=True))
-    stream.collect()
-    assert 0 < stream.time_to_first_token < stream.duration
 
 
 async def test_a_run_inside_one_that_is_cancelled_at_its_first_read_is_saved():

@@ -107,3 +107,22 @@ def test_a_second_message_leaves_the_first_ones_open_call_invalid():
 def test_a_second_signature_on_a_reused_index_is_a_block_of_its_own():
     events = [step for name in "ab" for step in (delta("signature", signature=name), stop())]
     assert [block["extras"]["signature"] for block in whole(*events, ending()).blocks] == ["a", "b"]
+
+
+def test_anthropics_usage_counts_a_compaction():
+    last = {"input_tokens": 6, "output_tokens": 2}
+    iterations = [{"type": "compaction", "input_tokens": 600, "output_tokens": 5}, {"type": "message", **last}]
+    assert normalize({"content": [], "stop_reason": "end_turn", "usage": last | {"iterations": iterations}}).usage == {
+        "input_tokens": 606,
+        "output_tokens": 7,
+        "total_tokens": 613,
+        "input_token_details": {"compaction": 600},
+        "output_token_details": {"compaction": 5},
+    }
+
+
+def test_an_anthropic_call_finishes_at_a_stop_whose_index_never_started():
+    start = {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "c", "name": "f"}}
+    delta = {"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": "{}"}}
+    chunks = whole(start, delta, {"type": "content_block_stop", "index": 1}, {"type": "message_stop"}).chunks
+    assert [(len(chunk.finished), chunk.finish_reason) for chunk in chunks[2:4]] == [(1, None), (0, "tool_call")]

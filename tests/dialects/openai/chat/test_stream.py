@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blockfold import ProviderError, normalize
-from tests.helpers import DONE, chat, chat_body, chat_call, cut, decode, sse, whole
+from tests.helpers import DONE, SAMPLES, chat, chat_body, chat_call, cut, decode, sse, whole
 
 TAGS = ("<think>", "</think>")
 
@@ -11,6 +11,10 @@ TAGS = ("<think>", "</think>")
 def calls(*entries, finish="tool_calls"):
     blocks = whole(sse(*entries, chat(finish))).blocks
     return [(block["name"], block["args"]) for block in blocks]
+
+
+def quirk(name):
+    return whole((SAMPLES / "quirks" / "openai-chat" / f"{name}.sse").read_bytes()).message
 
 
 def test_the_order_is_the_bodys_whatever_order_things_arrive_in():
@@ -168,3 +172,41 @@ def test_a_bare_thought_signature_is_kept():
     streamed = whole(chat(content="a"), chat("stop", thought_signature="s")).message
     assert streamed == normalize(chat_body(content="a", thought_signature="s"))
     assert streamed.content_blocks[0] == {"type": "reasoning", "extras": {"signature": "s"}}
+
+
+def test_a_token_may_be_a_number():
+    message = whole(sse(chat(reasoning=0), chat(content=0), chat(content=1.5)), DONE).message
+    assert (message.reasoning, message.text) == ("0", "01.5")
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [{"base_resp": {"status_code": 1008, "status_msg": "boom"}}, {"choices": [], "x_groq": {"error": "boom"}}],
+)
+def test_a_vendors_failure_in_a_body_is_a_provider_error(failure):
+    with pytest.raises(ProviderError, match="boom"):
+        normalize(failure)
+
+
+def test_real_alternatives_stay_skipped():
+    other = {"choices": [{"index": 1, "delta": {"content": "b"}, "finish_reason": "stop"}]}
+    assert whole(sse(chat("stop", content="a"), other), DONE).message.text == "a"
+
+
+def test_calls_in_further_choices_may_share_an_index():
+    def at(index, event):
+        return event | {"choices": [event["choices"][0] | {"index": index}]}
+
+    events = [at(n, chat_call("", name, index=0, id=name)) for n, name in ((1, "f"), (2, "g"))]
+    events += [at(n, chat_call(f'{{"n":{n}}}', index=0)) for n in (1, 2)]
+    message = whole(sse(*events, chat("tool_calls")), DONE).message
+    assert [(call["name"], call["args"]) for call in message.tool_calls] == [("f", {"n": 1}), ("g", {"n": 2})]
+
+
+def test_groqs_bare_code_is_the_code_argument():
+    call = quirk("executed-tool-with-bare-code").content_blocks[0]
+    assert (call["type"], call["name"], call["args"]) == (
+        "server_tool_call",
+        "code_interpreter",
+        {"code": "print(6 * 7)\n"},
+    )
