@@ -1,7 +1,6 @@
 """What is said of an answer as a whole: its id, model, usage, metadata and warnings."""
 
 from collections.abc import Callable, Container
-from itertools import filterfalse
 from typing import Any, Literal
 
 from blockfold._accumulate.pending import PendingChunk
@@ -31,7 +30,9 @@ class Answer:
     def set_fact(self, name: Literal["id", "model", "dialect"], value: str | None) -> None:
         """Send the answer's id, model or dialect, unless the value is empty or known already."""
         if value and value != getattr(self, name):
-            value = self._fold.facts[name] = self._pending.facts[name] = exact_json.mend(value)
+            if not value.isascii():
+                value = exact_json.mend(value)
+            self._fold.facts[name] = self._pending.facts[name] = value
             setattr(self, name, value)
 
     def finish(self, reason: FinishReason) -> None:
@@ -61,18 +62,18 @@ class Answer:
     def add_metadata(self, fields: JSON, read: Container[str] = ()) -> None:
         """Send the fields that hold something new as metadata, apart from those that the dialect has read."""
         known = self._fold.metadata
-        for key in filterfalse(read.__contains__, fields):
-            value = fields[key]
-            if value not in get.EMPTY and value != known.get(key):
-                if self._pending.needs_cleaning or key == OWN_KEY:
-                    self._add_unsafe_metadata(key, value)
-                else:
-                    known[key] = self._pending.metadata[key] = value
+        for key in fields:
+            if key in read or (value := fields[key]) is None or value == known.get(key):
+                continue
+            if self._pending.needs_cleaning or key == OWN_KEY:
+                self._add_unsafe_metadata(key, value)
+            elif value or value not in get.EMPTY:
+                known[key] = self._pending.metadata[key] = value
 
     def _add_unsafe_metadata(self, key: str, value: Any) -> None:
         """Add a field that may hold lone surrogates or NaN, or whose key is the one that blockfold keeps for itself."""
         key, value = exact_json.clean([UPSTREAMS_KEY if key == OWN_KEY else key, value])
-        if value is not None and value != self._fold.metadata.get(key):
+        if value not in get.EMPTY and value != self._fold.metadata.get(key):
             self._fold.metadata[key] = self._pending.metadata[key] = value
 
     def collect_metadata(self, key: str, items: list[Any]) -> None:
@@ -120,6 +121,7 @@ class Answer:
 
     def close(self, complete: bool) -> None:
         """The input is over, so send what was gathered."""
-        self.add_metadata(self._gathered | {"usage": self.usage.raw})
+        self._gathered["usage"] = self.usage.raw
+        self.add_metadata(self._gathered)
         if complete:
             self._fold.facts["complete"] = self._pending.facts["complete"] = True

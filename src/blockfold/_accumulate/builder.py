@@ -37,11 +37,12 @@ class Builder:
         if index > self._last_index:
             self._last_index = index
             self.calls.a_later_block_starts()
-        block = self.pending.opened = self.pending.fold.drafts[index] = Block(index, fragment["type"])
+        pending = self.pending
+        block = pending.opened = pending.fold.drafts[index] = Block(index, fragment["type"])
         self._track(block)
-        if self.pending.needs_cleaning and (text := streamed_text(fragment)):
+        if pending.needs_cleaning and (text := streamed_text(fragment)):
             fragment = with_text(fragment, _whole_characters(block, text))
-        self.pending.send(block, fragment)
+        pending.send(block, fragment)
         return block
 
     def _track(self, block: Block) -> None:
@@ -76,7 +77,7 @@ class Builder:
             sink(piece)
 
     def read_arguments(self, parent: JSON, shape: DeltaShape, call: Block) -> None:
-        """The same for a call whose opening event may have held whole arguments, which its first delta replaces."""
+        """Like `read_piece`, for a call. Its first delta replaces any whole arguments that its opening event held."""
         if call.has_deltas:
             self.read_piece(parent, shape, call)
         else:
@@ -125,7 +126,7 @@ class Builder:
         news: JSON = {}
         known = block.fields
         for key, value in fields.items():
-            if key == "extras":
+            if key == "extras" and value and known.get(key):
                 value = _changed(extras_of(known), extras_of(fields))
             if (value or value not in get.EMPTY) and (key == "annotations" or known.get(key) != value):
                 news[key] = value

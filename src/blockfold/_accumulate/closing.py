@@ -37,7 +37,7 @@ def _settle_annotations(out: Builder, block: Block, closing: list[AnyAnnotation]
 
 
 def settle_text(out: Builder, block: Block, text: str) -> None:
-    """The same for the streamed text or arguments alone."""
+    """Reconcile a block's streamed text or arguments with what a closing event says they are."""
     if not text:
         return
     if out.pending.needs_cleaning:

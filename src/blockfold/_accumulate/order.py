@@ -21,12 +21,15 @@ class Order:
         self._next = 0
 
     def place(self, label: int | None) -> int:
-        if label is None or not 0 <= label < _MAX_LABEL or label in self._taken:
-            self._follows_labels = False
-        position = label if self._follows_labels and label is not None else self._next
-        self._taken.add(position)
-        self._next = max(self._next, position + 1)
-        return position
+        """The position in the message of a new block, to which the provider gave this index."""
+        if self._follows_labels and label is not None and 0 <= label < _MAX_LABEL and label not in self._taken:
+            self._taken.add(label)
+            if label >= self._next:
+                self._next = label + 1
+            return label
+        self._follows_labels = False
+        self._next += 1
+        return self._next - 1
 
 
 class BlocksByIndex:

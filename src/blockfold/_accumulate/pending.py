@@ -60,24 +60,32 @@ class PendingChunk:
                 return []
             if len(pieces) == 1:
                 return [delta(*pieces.pop(), None, step)]
-        if pieces:
-            self._spell_pieces()
-        fragments = self.fragments
-        if len(fragments) > 1:
-            fragments = self._summed(fragments)
+        fragments = self._summed() if pieces or len(self.fragments) > 1 else self.fragments
         chunk = trusted_chunk(fragments, self.finished, self.facts, self.metadata, self.warnings, step)
         self.fragments, self.finished, self.facts, self.metadata, self.warnings = [], [], {}, {}, []
         self.opened = None
         return [chunk]
 
-    def _summed(self, fragments: list[Fragment]) -> list[Fragment]:
-        """Mostly they are all that a new block has had, and that has added them up already."""
+    def _summed(self) -> list[Fragment]:
+        """The fragments and pieces, added up to one fragment for each block."""
         opened = self.opened
-        if opened and {fragment["index"] for fragment in fragments} == {opened.index}:
+        if opened and self._touches_only(opened):  # A new block has added them up already.
+            self.pieces.clear()
             return [opened.fragment()]
-        return one_for_each_index(fragments)
+        self._spell_pieces()
+        return one_for_each_index(self.fragments)
+
+    def _touches_only(self, block: Block) -> bool:
+        for fragment in self.fragments:
+            if fragment["index"] != block.index:
+                return False
+        for place, _ in self.pieces:  # noqa: SIM110 - a generator takes twice as long.
+            if place != block.place:
+                return False
+        return True
 
     def _spell_pieces(self) -> None:
+        """Turn the pieces into fragments."""
         for (index, kind), piece in self.pieces:
             self.fragments.append(delta_fragment(index, kind, piece))
         self.pieces.clear()

@@ -24,7 +24,7 @@ class Prose:
         self._out = out
         self._next_index = first_index
         self._current: Block | None = None
-        self._plain_text: Block | None = None  # The same, once no tag can follow in it.
+        self._plain_text: Block | None = None  # The current block, once it is text in which no tag can follow.
         self._noted: Block | None = None  # The last block for which the tags went to the metadata.
         self._has_begun = False  # There has been text other than white space.
         self._may_open: list[Tags] = []
@@ -166,7 +166,7 @@ class Prose:
         self._out.update(block, extras=extras)
 
     def unsigned_reasoning(self, piece: str) -> None:
-        """The same for a part that has only text. It is a sink."""
+        """The sink for a part that is typed as reasoning and has only text."""
         block = self._current
         if block is not None and block.kind == "reasoning" and not block.finished and "extras" not in block.fields:
             self._out.append(block, piece)
@@ -185,6 +185,7 @@ class Prose:
             self._place_annotations()
 
     def flush(self, last_annotations: Iterable[AnyAnnotation] = ()) -> None:
+        """No more content will come: write what was held back, and place the annotations."""
         held, self._held = self._held, ""
         if self._is_start_in_doubt and self._reasoning_apart():
             self._inside, self._is_start_in_doubt = None, False
@@ -196,7 +197,8 @@ class Prose:
             self._has_begun = True
             self.content(held)
         self._annotations += last_annotations
-        self._place_annotations()
+        if self._annotations:
+            self._place_annotations()
 
     def _place_annotations(self) -> None:
         annotations, self._annotations = self._annotations, []

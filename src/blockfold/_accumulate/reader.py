@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from blockfold._accumulate.builder import Builder
 from blockfold._chunks import ids
@@ -19,11 +19,14 @@ FAILURES = frozenset(
 _CLEAN = (None, "stop", "tool_call")
 
 
-class Options(NamedTuple):
+class Options:
     """What the caller has asked of a reader."""
 
-    choice: int
-    think_tags: tuple[str, str] | None
+    __slots__ = ("choice", "think_tags")
+
+    def __init__(self, choice: int, think_tags: tuple[str, str] | None) -> None:
+        self.choice = choice
+        self.think_tags = think_tags
 
 
 class Reader(ABC):
@@ -130,7 +133,7 @@ class Reader(ABC):
             raise MalformedStreamError(f"the response has no choice number {self.options.choice}")
         self.out.ended = True
         self.out.finish_all_but_calls()
-        self.end_calls(is_clean=self.is_clean and not broke_off)
+        self.end_calls(self.reason in _CLEAN and not broke_off)
         self._set_finish_reason()
 
     def end_calls(self, is_clean: bool) -> None:

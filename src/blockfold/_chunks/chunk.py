@@ -177,17 +177,27 @@ def finished_in(chunk: Chunk) -> list[Fragment]:
     return chunk.finished  # type: ignore[return-value]
 
 
+class _TrustedChunk(Chunk):
+    """A chunk whose id, usage and other facts are in its `__dict__`, so that the absent ones cost nothing."""
+
+    if not TYPE_CHECKING:
+        __init__ = object.__init__
+    id = model = dialect = usage = finish_reason = None
+    complete = paused = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy as a plain chunk, so that no pickle names a private class."""
+        return Chunk, (), (None, {name: getattr(self, name) for name in Chunk.__slots__})
+
+
 def trusted_chunk(
     fragments: list[Fragment], finished: list[Fragment], facts: Facts, metadata: JSON, warnings: list[str], step: int
 ) -> Chunk:
-    """A chunk of parts that blockfold has made itself, which need neither a check nor a copy."""
-    chunk = object.__new__(Chunk)
+    """A chunk of parts that blockfold has made itself. It keeps them as they are, with no check and no copy."""
+    chunk = _TrustedChunk()
+    chunk.__dict__ = facts  # type: ignore[assignment]
     chunk.content_blocks = fragments  # type: ignore[assignment]
     chunk.finished = finished  # type: ignore[assignment]
-    chunk.id = chunk.model = chunk.dialect = chunk.usage = chunk.finish_reason = None
-    chunk.complete = chunk.paused = False
-    for name, value in facts.items():
-        setattr(chunk, name, value)
     chunk.metadata = metadata
     chunk.warnings = warnings
     chunk.step = step

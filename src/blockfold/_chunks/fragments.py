@@ -9,7 +9,8 @@ from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
 
 APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
-_SPECIAL_KEYS = APPENDED | {"annotations", "extras", "replace"}  # Of any other key, the later value wins.
+_COLLECTED = frozenset({"annotations", "extras"})
+_SPECIAL_KEYS = APPENDED | _COLLECTED | {"replace"}  # Of any other key, the later value wins.
 PROSE_TYPES = ("text", "reasoning", "refusal")
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
 CLIENT_CALLS = ("tool_call", "invalid_tool_call", "tool_call_chunk")  # In any state.
@@ -31,17 +32,19 @@ SIGNATURE_KEYS = ("signature", "encrypted_content", "redacted_content")
 CUT_OFF = "the call was cut off before the model had finished it"
 _UNFINISHED = "the end of the call has not arrived"
 _NOT_JSON = "the arguments are not a valid JSON object"
+_PLAIN_TEXT_KEYS = frozenset({"type", "text", "index", "extras"})
+_PLAIN_CALL_KEYS = frozenset({"type", "id", "name", "args", "index"})
 _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}
 
 
 def as_fragment(block: Mapping[str, Any]) -> Fragment:
     """For a block from outside, or one that was built key by key."""
-    return cast(Fragment, block)
+    return block  # type: ignore[return-value]
 
 
 def trimmed(fragment: Fragment) -> Fragment:
     """Without the keys that are null or empty."""
-    return cast(Fragment, get.non_empty(fragment))
+    return get.non_empty(fragment)  # type: ignore[return-value]
 
 
 def without(fragment: Fragment, *keys: str) -> Fragment:
@@ -137,7 +140,7 @@ class Draft:
                 fields.setdefault(key, None)
             elif key in APPENDED and isinstance(value, str):
                 self.rope(key).append(value)
-            elif key in ("annotations", "extras"):
+            elif key in _COLLECTED:
                 self._collect(fields, key, value)
             elif key != "replace" or not fields.get(key):  # Once set, that mark stays in a sum.
                 fields[key] = value
@@ -146,13 +149,13 @@ class Draft:
 
     def _begin(self, fragment: Fragment) -> None:
         """Take a fragment as all that the block holds."""
-        fields: JSON = dict(fragment)
+        fields: JSON = fragment.copy()  # type: ignore[assignment]
         self.fields, self.ropes = fields, {}  # type: ignore[assignment]
-        for key in _SPECIAL_KEYS.intersection(fields):
-            value = fields[key]
-            if key in APPENDED and isinstance(value, str):
-                fields[key], self.ropes[key] = "", Rope(value)
-            elif key in ("annotations", "extras") and value is not None:
+        for key in fragment:
+            if key in APPENDED and isinstance(fields[key], str):
+                self.ropes[key] = Rope(fields[key])
+                fields[key] = ""
+            elif key in _COLLECTED and (value := fields[key]) is not None:
                 fields[key] = None
                 self._collect(fields, key, value)
 
@@ -187,9 +190,22 @@ class Draft:
     def block(self, may_go_on: bool = False) -> Fragment:
         """The block as a message holds it. `may_go_on` says that the answer has shown no end yet."""
         fields = self.fields
-        if len(fields) == 3 and "text" in self.ropes and fields["type"] == "text" and "index" in fields:
-            return {"type": "text", "text": str(self.ropes["text"])}  # By far the most common block.
+        if "text" in self.ropes and fields.get("type") == "text" and _PLAIN_TEXT_KEYS.issuperset(fields):
+            block: Fragment = {"type": "text", "text": str(self.ropes["text"])}  # By far the most common block.
+            if extras := fields.get("extras"):
+                block["extras"] = extras.copy()
+            return block
+        if self.finished and fields.keys() == _PLAIN_CALL_KEYS and (call := self._plain_call()):
+            return call
         return to_block(self.fragment(), self.finished, may_go_on)
+
+    def _plain_call(self) -> Fragment | None:
+        """The block for a client's call with no extras, or None if it may be invalid, which `to_block` decides."""
+        fields = self.fields
+        if fields["type"] != "tool_call_chunk" or not (fields["id"] and fields["name"] and "args" in self.ropes):
+            return None
+        args = exact_json.arguments_or_none(str(self.ropes["args"]))
+        return None if args is None else {"type": "tool_call", "id": fields["id"], "name": fields["name"], "args": args}
 
 
 def to_block(fragment: Fragment, finished: bool = True, may_go_on: bool = False) -> Fragment:

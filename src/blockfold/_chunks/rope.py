@@ -31,9 +31,7 @@ class Rope:
             compacted.append(joined)
 
     def __len__(self) -> int:
-        if self.loose:
-            self.compact()
-        return self._length
+        return self._length + sum(map(len, self.loose))
 
     def __str__(self) -> str:
         text = "".join(self._compacted + self.loose)
@@ -45,7 +43,8 @@ class Rope:
         """The text from `offset` on, without touching what comes before it."""
         if not offset and len(self._compacted) < 2:
             return str(self)
-        missing = len(self) - offset  # Counted from the end, where the news is.
+        self.compact()
+        missing = self._length - offset  # Counted from the end, where the news is.
         tail = []
         for piece in reversed(self._compacted):
             if missing <= 0:

@@ -4,6 +4,7 @@ A dialect gives a `UsageFormat`, and reads each count with `tokens`. The `UsageT
 """
 
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 from blockfold._errors import MalformedStreamError
@@ -13,6 +14,9 @@ from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
 _ZEROS = (0, "0")
+_OTHER_VENDORS_KEYS = frozenset(
+    {"reasoning_tokens", "cache_creation_input_tokens", "prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens"}
+)
 
 
 class UsageFormat(NamedTuple):
@@ -88,7 +92,7 @@ def usage(
 
 
 def _not_zero(**details: int) -> dict[str, int]:
-    return {name: count for name, count in details.items() if count}
+    return dict(compress(details.items(), details.values()))
 
 
 def summed(first: UsageMetadata | None, second: UsageMetadata | None) -> UsageMetadata | None:
@@ -112,11 +116,16 @@ def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | 
     if input_key not in raw and output_key not in raw:
         return None
     read, written = tokens(raw, input_key), tokens(raw, output_key)
-    inputs, outputs = group(raw, f"{input_key}_details"), group(raw, f"{output_key}_details")
-    reasoning = tokens(outputs, "reasoning_tokens") or tokens(raw, "reasoning_tokens")
-    audio_in = tokens(inputs, "audio_tokens")
-    cache_read = tokens(inputs, "cached_tokens") or _cached_under_another_name(raw)
-    cache_creation = tokens(inputs, "cache_write_tokens") or tokens(raw, "cache_creation_input_tokens")
+    reasoning = audio_in = audio_out = cache_read = cache_creation = 0
+    if inputs := group(raw, f"{input_key}_details"):
+        cache_read, cache_creation = tokens(inputs, "cached_tokens"), tokens(inputs, "cache_write_tokens")
+        audio_in = tokens(inputs, "audio_tokens")
+    if outputs := group(raw, f"{output_key}_details"):
+        reasoning, audio_out = tokens(outputs, "reasoning_tokens"), tokens(outputs, "audio_tokens")
+    if not _OTHER_VENDORS_KEYS.isdisjoint(raw):
+        reasoning = reasoning or tokens(raw, "reasoning_tokens")
+        cache_read = cache_read or _cached_under_another_name(raw)
+        cache_creation = cache_creation or tokens(raw, "cache_creation_input_tokens")
 
     # The server's own total shows what it counts beside the input and the output.
     uncounted = tokens(raw, "total_tokens") - read - written
@@ -135,7 +144,7 @@ def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | 
         cache_creation=cache_creation,
         audio_in=audio_in,
         reasoning=reasoning,
-        audio_out=tokens(outputs, "audio_tokens"),
+        audio_out=audio_out,
     )
 
 

@@ -193,7 +193,7 @@ class Engine:
         else:
             reader.read_event(event)
         # A second piece may be the work of code outside the sink, which the fast path would skip.
-        if pending.offer and len(pending.pieces) <= 1 and not self._out.ended:
+        if pending.offer and len(pending.pieces) <= 1 and not self._out.ended and "finish_reason" not in pending.facts:
             self.fast_path = FastPath(event, pending.offer, self._out, self.step)
 
     def _parse_unusual(self, payload: Payload) -> JSON | None:

@@ -34,26 +34,41 @@ class Events:
 
     def read(self, event: JSON) -> None:
         """Read an event that is the first, that follows the end marker, or that may report an error."""
-        kinds = event.get("type"), event.get("event_type"), event.get("object")
-        has_failed = "error" in kinds or bool(event.get("error"))
-        self.has_read_past_the_end |= self._out.ended
-        if self.reader and not has_failed:
-            if self._out.ended and self._is_second_body(self.reader, event):
-                raise second_response()
+        has_failed = ("error" in event or "error" in event.values()) and _reports_failure(event)
+        if self.reader is None:
+            self._read_first(event, has_failed)
+        elif has_failed:
+            _read_beside_error(self.reader, event, is_body=False)
+        elif self._out.ended:
+            self._read_past_the_end(self.reader, event)
+        else:
             self.reader.read_event(event)
-            return
-        is_first = self.reader is None
-        reader = self.reader or self._recognise(event, has_failed)
-        is_body = reader is not None and is_first and self._is_body(reader, event)
         if has_failed:
-            if reader:
-                _read_beside_error(reader, event, is_body)
             raise reported(exact_json.clean(event))
-        if reader and is_body:
+
+    def _read_first(self, event: JSON, has_failed: bool) -> None:
+        """Recognise the dialect. Unless the event tells none, read it as the start of a stream or as a whole body."""
+        likely = self._dialect or _dialects.likely(event)
+        if likely and likely.reader.is_event(event) and not (has_failed or self.expects_body):
+            self._start(likely).read_event(event)
+            return
+        reader = self._recognise(event, has_failed)
+        if reader is None:
+            return
+        is_body = self._is_body(reader, event)
+        if has_failed:
+            _read_beside_error(reader, event, is_body)
+        elif is_body:
             reader.read_body(event)
             reader.end()
-        elif reader:
+        else:
             reader.read_event(event)
+
+    def _read_past_the_end(self, reader: Reader, event: JSON) -> None:
+        if self._is_second_body(reader, event):
+            raise second_response()
+        self.has_read_past_the_end = True
+        reader.read_event(event)
 
     def _is_body(self, reader: Reader, event: JSON) -> bool:
         """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
@@ -70,15 +85,12 @@ class Events:
             self._recognise(error.body, has_failed=True)
 
     def _recognise(self, event: JSON, has_failed: bool) -> Reader | None:
+        """Ask every dialect about an event. Returns the reader if just one knows it, and else holds the event."""
         if "version" in event and "content_blocks" in event:
             raise MalformedStreamError(
                 "this is blockfold's own stored format and no provider's: open it with Message.from_dict or "
                 "Chunk.from_dict"
             )
-        likely = self._dialect or _dialects.likely(event)
-        if likely and likely.reader.is_event(event):
-            self._start(likely)
-            return self.reader
         matches = _dialects.matching(event)
         if self._dialect in matches or (self._dialect is None and len(matches) == 1):
             self._start(self._dialect or matches[0])
@@ -97,13 +109,15 @@ class Events:
                 raise self._unrecognised()
         return self.reader
 
-    def _start(self, dialect: Dialect) -> None:
+    def _start(self, dialect: Dialect) -> Reader:
+        """Make the dialect's reader, and give it the events that came before the dialect was known."""
         self.reader = dialect.reader(self._out, self._options)
         self._out.answer.set_fact("dialect", dialect.name)
         if self._options.think_tags and not self.reader.reads_think_tags:
             self._out.answer.warn(f"think_tags has no effect on {dialect.name}")
         while self._untelling:
             self.reader.read_event(self._untelling.pop(0))
+        return self.reader
 
     def done(self) -> None:
         if self.reader:
@@ -125,6 +139,10 @@ class Events:
         if self._dialect:
             return MalformedStreamError(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
         return MalformedStreamError(f"cannot tell which provider's format this is ({keys}): {_ASK}")
+
+
+def _reports_failure(event: JSON) -> bool:
+    return bool(event.get("error")) or "error" in (event.get("type"), event.get("event_type"), event.get("object"))
 
 
 def _read_beside_error(reader: Reader, event: JSON, is_body: bool) -> None:

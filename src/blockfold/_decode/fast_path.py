@@ -10,6 +10,8 @@ that has added more than one piece is no template either. Code that reads anothe
 module: its events just take the general path.
 """
 
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from blockfold._accumulate.block import Block
@@ -26,8 +28,8 @@ from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
 _OTHER_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
-_SHORT_RUN = 2  # Matches. Cutting a stencil costs as much as a few parses, so a short run goes without.
-_BYTE_TRIES = 16  # A piece is found in the bytes only if the server escapes it as we do, so it may take a few events.
+_SHORT_RUN = 5  # Matches. Cutting a stencil costs as much as a few parses, so a short run goes without.
+_BYTE_TRIES = 20  # A piece is found in the bytes only if the server escapes it as we do, so it may take a few events.
 _MAX_GROWTH = 2**20
 _PROBE = "\0probe"
 _PROBE_BYTES = dumps_fast(_PROBE)
@@ -39,14 +41,14 @@ class FastPath:
     __slots__ = ("_holes", "_matches", "_out", "_rope", "_shape", "_sink", "_step", "_template", "_usage", "stencil")
 
     def __init__(self, template: JSON, offer: Offer, out: Builder, step: int) -> None:
-        """It does next to nothing yet, since the next event may well be of another kind."""
+        """Keep the template and prepare nothing yet, since the next event may well be of another kind."""
         self._shape, self._sink = offer
         self._step = step
         self._rope: Rope | None = None  # The text of a sink that is a block, once pieces can go straight to it.
         self._template = template
         self._out = out
         counted = out.pending.counted
-        self._usage = _RunningUsage(out, *counted) if counted else None
+        self._usage = _RunningUsage(out, template, *counted) if counted else None
         self.stencil: Stencil | None = None
         self._holes: list[tuple[Path, Any, Any]] = []  # Each value that may differ: its path, its parent and its key.
         self._matches = 0
@@ -110,10 +112,7 @@ class FastPath:
             return None
         holes = self._holes or self._find_holes()
         for path, parent, key in holes:
-            value = event
-            for step in path:
-                value = value[step]
-            parent[key] = value
+            parent[key] = reduce(getitem, path, event)
         if self._usage:
             self._usage.take(event, self._template)
         if event != self._template:
@@ -141,37 +140,31 @@ class FastPath:
         return True
 
     def _find_holes(self) -> list[tuple[Path, Any, Any]]:
-        """The piece comes first, and then its copies."""
-        shape = self._shape
-        for path in (shape.piece, *shape.copies, *shape.noise):
-            parent = self._template
-            for step in path[:-1]:
-                parent = parent[step]  # type: ignore[index]
-            if path[-1] in parent:
-                self._holes.append((path, parent, path[-1]))
-            elif path not in shape.noise:
+        """Find the values in the template that may differ. The piece comes first, and then its copies."""
+        for path, to_parent, key in self._shape.varying:
+            parent: Any = reduce(getitem, to_parent, self._template)  # type: ignore[arg-type]
+            if key in parent:
+                self._holes.append((path, parent, key))
+            elif path not in self._shape.noise:
                 raise LookupError("the piece was not where its shape says")
         return self._holes
 
     def _has_only_labels(self) -> bool:
         """Whether each field along the piece's path is empty, a label, or in the metadata already."""
-        shape, metadata = self._shape, self._out.pending.fold.metadata
+        metadata = self._out.pending.fold.metadata
+        usage = self._template[self._usage.key] if self._usage else None
         node: Any = self._template
-        for depth, step in enumerate(shape.piece):
+        for step, known in self._shape.levels:
             if type(node) is list:
                 if len(node) > 1:
                     return False
-            else:
-                for key in node.keys() - shape.labels:
-                    is_inert = key == step or node[key] in get.EMPTY or node[key] == metadata.get(key)
-                    if not is_inert and not self._may_differ((*shape.piece[:depth], key)):
+            elif not known.issuperset(node):
+                for key in node.keys() - known:
+                    value = node[key]
+                    if value not in get.EMPTY and value is not usage and value != metadata.get(key):
                         return False
             node = node[step]
         return True
-
-    def _may_differ(self, path: Path) -> bool:
-        is_usage = self._usage is not None and path == (self._usage.key,)
-        return is_usage or path in self._shape.noise or path in self._shape.copies
 
     def _cut_stencil(self, payload: bytes) -> Stencil | None:
         """The same bytes may stand in another field too, so a probe in the place of each value checks the cut."""
@@ -191,8 +184,9 @@ class FastPath:
         fixed.append(payload[position:])
         probed = loads_fast(_PROBE_BYTES.join(fixed))
         paths = [path for _, _, path in spans]
-        if any(_at(probed, path) != _PROBE for path in paths):
-            return None
+        for path in paths:
+            if _at(probed, path) != _PROBE:
+                return None
         after_piece = paths.index(self._shape.piece) + 1
         parts = fixed[0], fixed[1:after_piece], fixed[after_piece:-1][::-1], fixed[-1]
         if len(paths) == 1:
@@ -208,10 +202,8 @@ class FastPath:
         return stencil
 
 
-def _at(node: Any, path: Path) -> Any:
-    for step in path:
-        node = node[step]
-    return node
+def _at(event: Any, path: Path) -> Any:
+    return reduce(getitem, path, event)
 
 
 class _RunningUsage:
@@ -219,12 +211,16 @@ class _RunningUsage:
 
     __slots__ = ("_answer", "_facts", "_last", "_news", "_usage_format", "key")
 
-    def __init__(self, out: Builder, key: str, usage_format: UsageFormat) -> None:
+    def __init__(self, out: Builder, template: JSON, key: str, usage_format: UsageFormat) -> None:
         self.key = key
         self._answer = out.answer
         self._facts = out.pending.fold.facts
         self._usage_format = usage_format
-        self._last: JSON = {}  # The last usage object, if it counted in full.
+        self._remember(template.get(key))
+
+    def _remember(self, news: object) -> None:
+        """Keep a usage object to compare the next with, if all of it has counted."""
+        self._last: JSON = news if type(news) is dict and news.items() <= self._answer.usage.raw.items() else {}
 
     def take(self, event: JSON, template: JSON) -> None:
         """The usage may differ from the template's, so it is put there too."""
@@ -237,7 +233,7 @@ class _RunningUsage:
         news, counter = self._news, self._answer.usage
         if news != self._last and not self._add_output(news):
             self._facts["usage"] = counter.update(news, self._usage_format, self._answer.warn) or self._facts["usage"]
-            self._last = news if news.items() <= counter.raw.items() else {}
+            self._remember(news)
         return self._facts["usage"]
 
     def _add_output(self, news: JSON) -> bool:

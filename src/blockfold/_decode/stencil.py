@@ -26,7 +26,7 @@ class Stencil:
         self.start, self.inside, self.end = slice(len(head)), slice(len(head), -len(tail)), slice(-len(tail), None)
 
     def framed(self, read: bytes, payload: Any) -> Self | None:
-        """The same for a whole read, if this one holds nothing but the event and its framing."""
+        """A stencil for a whole read, cut from one that holds nothing but this event and its framing."""
         opening, is_found, closing = read.partition(payload)
         if not is_found:  # Its data stood on several lines.
             return None
@@ -42,7 +42,7 @@ class Stencil:
         return values
 
     def padded(self) -> "Stencil | None":
-        """The same for events with spaces after their piece, if only brackets follow that."""
+        """A stencil that allows spaces after the piece, or None if more than brackets follow the piece."""
         if type(self) is not Stencil or self.tail.strip(b"]} "):
             return None
         return PaddedStencil(self.head, [], [], self.tail.replace(b" ", b""))
@@ -100,12 +100,13 @@ class NoisyStencil(Stencil):
 class NumberedStencil(NoisyStencil):
     """For events that are numbered. One that is not the next may be a repeat, and takes the general path."""
 
-    __slots__ = ("_number_group", "_piece_group", "_position", "_sequence")
+    __slots__ = ("_number_group", "_piece_group", "_piece_position", "_position", "_sequence")
 
     def count_in(self, sequence: Sequence, position: int) -> None:
         """`position` says which of the event's values is the number."""
         self._sequence, self._position = sequence, position
         self._number_group, self._piece_group = (1, 2) if position < len(self.before) else (2, 1)
+        self._piece_position = len(self.before)
 
     def framed(self, read: bytes, payload: Any) -> Self | None:
         if framed := super().framed(read, payload):
@@ -125,7 +126,7 @@ class NumberedStencil(NoisyStencil):
                 if self._uses == _LONG_RUN:
                     self._fits = self._pattern().fullmatch
                 values = self._values_in(rest)
-                number, piece = values[self._position], values[len(self.before)]
+                number, piece = values[self._position], values[self._piece_position]
         except ValueError:
             return None
         if number != sequence.last + 1 or type(piece) is not str:

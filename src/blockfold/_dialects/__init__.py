@@ -93,10 +93,10 @@ def named(name: str) -> Dialect:
 def likely(event: JSON) -> Dialect | None:
     """The dialect whose streams usually open with an event like this. No other dialect is loaded or asked."""
     kind = event.get("type")
-    for sign in [kind] if type(kind) is str else event:
-        if sign in _FIRST_SIGNS:
-            return _load(_FIRST_SIGNS[sign])
-    return None
+    if type(kind) is str:
+        return _load(_FIRST_SIGNS[kind]) if kind in _FIRST_SIGNS else None
+    signs = _FIRST_SIGNS.keys() & event.keys()
+    return _load(_FIRST_SIGNS[signs.pop()]) if len(signs) == 1 else None
 
 
 def matching(event: JSON) -> list[Dialect]:

@@ -32,6 +32,8 @@ _WHITE_SPACE = " \t\r\n"
 # number a colon.
 _OUTLINE = bytes.maketrans(b"123456789[,- \t\r\n", b"000000000{::::::")
 _LONG_NUMBER = b"0" * 19
+_OPENING_BRACE = ord("{")
+_SHORTEST_TOO_DEEP = 2 * MAX_DEPTH  # Bytes.
 
 # Both are exact for strings, but not for every number.
 loads_fast = orjson.loads
@@ -43,14 +45,18 @@ _lenient = json.JSONDecoder(strict=False)
 def loads_ordinary(data: bytes) -> JSON | None:
     """Parse a small, valid JSON object that holds no huge number. Returns None for all else, which needs `loads`."""
     # The hot path: nearly every event is such.
-    if len(data) < SMALL and data[:1] == b"{":
-        outline = data.translate(_OUTLINE)
-        if outline.count(b"{") <= MAX_DEPTH and (outline.find(_LONG_NUMBER) < 0 or not _starts_a_long_number(outline)):
-            try:
-                return orjson.loads(data)  # type: ignore[no-any-return]
-            except orjson.JSONDecodeError:
-                pass
-    return None
+    size = len(data)
+    if not 0 < size < SMALL or data[0] != _OPENING_BRACE:
+        return None
+    outline = data.translate(_OUTLINE)
+    if outline.find(_LONG_NUMBER) >= 0 and _starts_a_long_number(outline):
+        return None
+    if size > _SHORTEST_TOO_DEEP and outline.count(_OPENING_BRACE) > MAX_DEPTH:
+        return None
+    try:
+        return loads_fast(data)  # type: ignore[no-any-return]
+    except ValueError:
+        return None
 
 
 def loads(data: bytes | bytearray, orjson_limit: int = _ORJSON_LIMIT) -> tuple[Any, bool]:
@@ -66,7 +72,7 @@ def loads(data: bytes | bytearray, orjson_limit: int = _ORJSON_LIMIT) -> tuple[A
             except orjson.JSONDecodeError:
                 pass  # It may only be stricter than servers are.
             else:
-                if len(data) > 2 * MAX_DEPTH and outline.count(b"{") > MAX_DEPTH:
+                if len(data) > _SHORTEST_TOO_DEEP and outline.count(b"{") > MAX_DEPTH:
                     check_depth(value, MAX_DEPTH + _ENVELOPE_DEPTH)
                 return value, False
     text = data.decode("utf-8", "surrogatepass")
@@ -176,7 +182,7 @@ def parse_strictly(text: str, until: tuple[str, ...] = ()) -> Any:
 
 
 def arguments_or_none(text: str) -> JSON | None:
-    """The same for a caller that has no use for the reason."""
+    """A tool call's arguments, or None if the text is no JSON object."""
     try:
         return parse_arguments(text)
     except ValueError:

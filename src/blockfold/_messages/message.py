@@ -297,10 +297,16 @@ def _checked(block: Mapping[str, Any]) -> Fragment:
     return as_fragment(block)
 
 
+_EMPTY_ANSWER = vars(Message([]))
+
+
 def message_of(fold: Fold) -> Message:
+    """The message that a running sum stands for. Its parts are blockfold's own, and need no checks."""
     blocks = fold.blocks()
-    facts: Mapping[str, Any] = fold.facts  # A source of chunks may name a dialect of its own.
-    return Message(AlreadyRead(blocks, (blocks, None)), metadata=fold.metadata, warnings=fold.warnings, **facts)
+    message = object.__new__(Message)
+    fields = message.__dict__ = _EMPTY_ANSWER | fold.facts
+    fields.update(_content=blocks, _read=(blocks, None), metadata=fold.metadata.copy(), warnings=fold.warnings.copy())
+    return message
 
 
 def blocks_of(message: Message) -> list[Fragment]:

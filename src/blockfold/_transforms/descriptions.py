@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any, Literal
 
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES
+from blockfold._decode.engine import Engine
+from blockfold._transforms.engine import TransformedEngine
 from blockfold._transforms.markup.families import family_named
 from blockfold._transforms.markup.route import CallLimits, MarkupStage
 from blockfold._transforms.markup.schemas import schemas_of
@@ -46,6 +48,9 @@ class Transform:
     def change(self, text: str) -> str:
         """What to give in the place of one unit, which includes the white space that ends it."""
         return text
+
+    def _engine_around(self, engine: Engine, transforms: "list[Transform]") -> TransformedEngine:
+        return TransformedEngine(engine, [transform._stage() for transform in transforms])  # noqa: SLF001
 
     def _stage(self) -> Stage:
         own, ending = copy(self), ending_of(self.unit)
@@ -178,12 +183,3 @@ def _prose_types(kinds: Iterable[ProseType]) -> tuple[ProseType, ...]:
     if any(kind not in PROSE_TYPES for kind in listed):
         raise ValueError(f"kinds are some of {', '.join(PROSE_TYPES)}, not {listed!r}")
     return listed  # type: ignore[return-value]
-
-
-def stages_of(transforms: Iterable[Transform]) -> list[Stage]:
-    stages = []
-    for transform in transforms:
-        if not isinstance(transform, Transform):
-            raise TypeError(f"transforms= takes instances of Transform, not {transform!r:.80}")
-        stages.append(transform._stage())  # noqa: SLF001 - a public method would be a promise.
-    return stages

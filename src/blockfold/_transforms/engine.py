@@ -1,6 +1,5 @@
 """An engine with transforms after it. Whoever holds it sees only their result."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from blockfold._chunks.chunk import Chunk
@@ -9,15 +8,15 @@ from blockfold._decode.fast_path import FastPath
 from blockfold._errors import BlockfoldError, LimitError, ProviderError
 from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.message import Message, message_of
-from blockfold._transforms.descriptions import stages_of
+from blockfold._transforms.stage import Stage
 
 
 class TransformedEngine:
-    """It has the interface of `Engine`, so that a stream with no transforms pays nothing for them."""
+    """Passes an engine's chunks through the stages. It stands in for `Engine`, so other streams pay nothing for it."""
 
-    def __init__(self, engine: Engine, transforms: Iterable[Any]) -> None:
+    def __init__(self, engine: Engine, stages: list[Stage]) -> None:
         self._engine = engine
-        self._stages = stages_of(transforms)
+        self._stages = stages
         self._hiding = [stage for stage in self._stages if stage.may_hide_text]
         engine.quotes_input = not self._hiding
         self.fold = self._stages[-1].pending.fold

@@ -9,15 +9,16 @@ import re
 from blockfold._errors import MalformedStreamError
 from blockfold._errors.reports import reported
 from blockfold._json import exact_json
+from blockfold._json.exact_json import SMALL
 from blockfold._wire.framing import Framing, Payload
 
 _LF, _CR = b"\n\r"
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:")
 _HEARTBEATS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_PLAIN_NAME = rb"event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]++\n"
 _PING = rb'event: ping\n(?=data: \{"type": ?"ping" *+\})'  # Anthropic's, which is in nearly every stream.
-_PLAIN_HEAD = re.compile(rb"(?:%s)?data: (?=\{)" % _PLAIN_NAME).match
-_ONE_PLAIN_EVENT = re.compile(rb"(?:%s|%s|)data: (\S.*+)\n\n" % (_PLAIN_NAME, _PING)).fullmatch
+_PLAIN_HEAD = re.compile(rb"(?:event: (?!(?i:error|ping|keep-?alive|heartbeat))[\w.-]++\n)?data: (?=\{)").match
+_USUAL_NAME = rb"event: [cimrs][a-z_.-]*+\n"  # No error's or heartbeat's name starts so.
+_ONE_PLAIN_EVENT = re.compile(rb"(?:%s|%s|)data: (\S.*+)\n\r?\n" % (_USUAL_NAME, _PING)).fullmatch
 _RUN_TOGETHER = re.compile(rb'^event: ?[\w.-]+data:|\}data: ?(?:\{"|\[DONE\])').search
 _LOST_LINE_ENDS = "the lines have lost their line ends: pass the response itself, or its iter_bytes() or aiter_bytes()"
 
@@ -38,20 +39,22 @@ class ServerSentEvents(Framing):
         self._plain_start = b"data: "  # What stood before the data in the last plain event, with any `event:` line.
 
     def feed(self, data: bytes) -> list[Payload]:
-        # The hot path: flat, and with no work for each line.
+        # The hot path: flat, and with no work for each line. A live stream mostly brings one event a read.
+        buffer = self._buffer
+        if not buffer and not self._after_cr and len(data) < SMALL and (event := _ONE_PLAIN_EVENT(data)):
+            payload = event[1].removesuffix(b"\r")
+            if _CR not in payload:
+                return [payload]
         if _CR in data or self._after_cr:
             data = self._with_lf(data)
-        buffer = self._buffer
         if not buffer:
-            if len(data) < exact_json.SMALL and (event := _ONE_PLAIN_EVENT(data)):  # As a live stream mostly brings.
-                return [event[1]]
             payloads: list[Payload] = []
         else:
             searched = len(buffer) - 1  # Bytes are never searched twice, but a blank line may span two reads.
             buffer += data
             if (end := buffer.find(b"\n\n", searched)) < 0:
                 return []
-            payloads = self._take_large_event(end) if end > exact_json.SMALL else []
+            payloads = self._take_large_event(end) if end > SMALL else []
             data = bytes(self._buffer)
             self._buffer.clear()
         frames = data.split(b"\n\n")
@@ -95,8 +98,6 @@ class ServerSentEvents(Framing):
         """A CR ends its line at once, so an LF that starts the next read is skipped."""
         if not data:
             return data
-        if not self._after_cr and data[-4:] == b"\r\n\r\n" and _CR not in (event := data[:-4]):  # As Google sends it.
-            return event + b"\n\n"
         if self._after_cr and data[0] == _LF:
             data = data[1:]
         self._after_cr = data[-1:] == b"\r"

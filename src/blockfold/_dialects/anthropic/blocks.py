@@ -119,9 +119,9 @@ def _is_server_result(native: JSON) -> bool:
 def fragment(native: JSON) -> Fragment:
     if CARRIED in native:  # A gateway that is built on blockfold has wrapped a beta block.
         native = get.obj(native, CARRIED)
-    if _is_server_result(native):
-        return _server_result(native)
-    return _CONVERTERS.get(get.text(native, "type"), make.non_standard)(native)
+    if convert := _CONVERTERS.get(get.text(native, "type")):
+        return convert(native)
+    return _server_result(native) if _is_server_result(native) else make.non_standard(native)
 
 
 def read_stored(native: JSON) -> list[Fragment] | None:

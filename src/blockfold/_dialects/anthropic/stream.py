@@ -117,7 +117,7 @@ class Anthropic(Reader):
             self._may_start_over = True  # A relay has repeated this event, or begins the whole answer again.
             return
         self._has_started = True
-        self.take_id_and_model(message)
+        self.answer.set_id_and_model(message_id, message.get("model"))
         self._is_resumable = isinstance(message.get("incomplete_content"), list)
         if content := get.objs(message, "content"):
             # A gateway that is built on blockfold says so if the limit came after its last call.
@@ -193,7 +193,8 @@ class Anthropic(Reader):
         block = self._blocks.closed_by(get.integer(event, "index"))
         if block is None:
             return
-        self._fill_opaque(block)
+        if block in self._opaque_pieces:
+            self._fill_opaque(block)
         if event.get("incomplete") is True:  # A whole body has such a block in this field, and not in its content.
             self.answer.collect_metadata("incomplete_content", [block.block()])
             self.out.discard([block])
@@ -218,14 +219,16 @@ class Anthropic(Reader):
 
     def _outcome(self, fields: JSON, parent: JSON) -> None:
         """`fields` has the stop reason, and `parent` the usage. In a body they are the same object."""
-        self.answer.add_metadata(parent | fields, _READ)
+        self.answer.add_metadata(parent if parent is fields else parent | fields, _READ)
         self.answer.read_usage(parent, "usage", self._usage_format)
-        if word := get.text(fields, CARRIED) or get.text(fields, "stop_reason"):
-            if word == "pause_turn":  # The model has finished every block of an answer that is only paused.
-                self.out.calls.a_later_block_starts()
-            if word == "schema_enforcement_failed":
-                self.out.calls.withdraw(list(self.out.calls.for_client), "the answer does not match its schema")
-            self.stop(word)
+        word = (CARRIED in fields and get.text(fields, CARRIED)) or get.text(fields, "stop_reason")
+        if not word:
+            return
+        if word == "pause_turn":  # The model has finished every block of an answer that is only paused.
+            self.out.calls.a_later_block_starts()
+        if word == "schema_enforcement_failed":
+            self.out.calls.withdraw(list(self.out.calls.for_client), "the answer does not match its schema")
+        self.stop(word)
         if word == "refusal":
             self.answer.read_optional(self._explain_refusal, fields)
 
@@ -236,7 +239,8 @@ class Anthropic(Reader):
             self._blocks.put(make.refusal(get.text(details, "explanation"), extras=get.only(details, "category")))
 
     def on_message_stop(self, event: JSON) -> None:
-        self.answer.add_metadata(event, ("type", "message"))
+        if len(event) > 1:  # Bedrock adds its metrics.
+            self.answer.add_metadata(event, ("type", "message"))
         self.end()
 
 

@@ -11,7 +11,7 @@ from blockfold._accumulate.order import BAND
 from blockfold._accumulate.reader import Options, Reader
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
-from blockfold._chunks.fragments import extras_of
+from blockfold._chunks.fragments import extras_of, streamed_text
 from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._dialects.google.gemini import blocks
 from blockfold._dialects.google.gemini.grounding import Grounding
@@ -33,7 +33,7 @@ _REASONS: dict[str, FinishReason] = {
     **dict.fromkeys((*_FILTERS, "image_safety", "image_prohibited_content", "image_recitation"), "content_filter"),
     **dict.fromkeys((*_FAULTS, "missing_thought_signature"), "error"),
 }
-_EVENT_FIELDS = ("candidates", "usageMetadata", "modelVersion", "responseId", "error")
+_EVENT_FIELDS = frozenset({"candidates", "usageMetadata", "modelVersion", "responseId", "error"})
 _CANDIDATE_FIELDS = (
     "index",
     "content",
@@ -44,6 +44,7 @@ _CANDIDATE_FIELDS = (
     "logprobsResult",
 )
 _COMMON_CANDIDATE_FIELDS = frozenset({"index", "content", "finishReason"})
+_PROSE_FIELDS = frozenset({"text", "thought", "thoughtSignature"})
 # Fields that show an event to be the SDK's dump, in snake case.
 _SNAKE_SIGNS = {"usage_metadata", "model_version", "response_id", "prompt_feedback"}
 
@@ -90,7 +91,7 @@ class Gemini(Reader):
 
     @staticmethod
     def is_event(event: JSON) -> bool:
-        return Gemini.is_body(event) or "usageMetadata" in event
+        return "usageMetadata" in event or Gemini.is_body(event)
 
     @staticmethod
     def is_body(body: JSON) -> bool:
@@ -104,11 +105,13 @@ class Gemini(Reader):
         if "type" in event and not self.is_event(event):
             self.answer.warn_of_unknown("event type", get.text(event, "type"))
             return
-        if self.reason or event.get("responseId") != self.answer.id:
+        answer, response_id = self.answer, event.get("responseId")
+        if self.reason or (answer.id and response_id != answer.id):
             self._notice_another_response(event)
-        self.answer.set_id_and_model(event.get("responseId"), event.get("modelVersion"))
-        self.answer.add_metadata(event, _EVENT_FIELDS)
-        self.answer.read_usage(event, "usageMetadata", _USAGE_FORMAT)
+        answer.set_id_and_model(response_id, event.get("modelVersion"))
+        if not _EVENT_FIELDS.issuperset(event):
+            answer.add_metadata(event, _EVENT_FIELDS)
+        answer.read_usage(event, "usageMetadata", _USAGE_FORMAT)
         for candidate in get.objs(event, "candidates"):
             if get.count(candidate, "index") == self.options.choice:
                 self._read_candidate(candidate)
@@ -176,25 +179,41 @@ class Gemini(Reader):
             self.answer.read_optional(self._grounding.read, candidate)
             self.answer.read_optional(self._gather_logprobs, candidate)
             self.answer.add_metadata(candidate, _CANDIDATE_FIELDS)
+        if "finishReason" in candidate:
+            self._read_finish_reason(candidate)
+        if self.reason and self._grounding.has_news:
+            self.answer.read_optional(self._grounding.write)
+
+    def _read_finish_reason(self, candidate: JSON) -> None:
         word = get.text(candidate, "finishReason")
         if word.upper() == "MALFORMED_FUNCTION_CALL":
             detail = candidate.get("finishMessage") or "the model wrote a call that cannot be read"
             raise reported({"code": word, "message": detail})
         if word and word != "FINISH_REASON_UNSPECIFIED":
-            self._leave_call(is_clean=_REASONS.get(word.lower()) == "stop")
+            if self._streaming:
+                self._leave_call(is_clean=_REASONS.get(word.lower()) == "stop")
             self.stop(word)
             self.more_is_due = False
-        if self.reason and self._grounding.has_news:
-            self.answer.read_optional(self._grounding.write)
 
     def _gather_logprobs(self, candidate: JSON) -> None:
         self.answer.collect_metadata("logprobs", get.listed(get.obj(candidate, "logprobsResult"), "chosenCandidates"))
 
     def _read_part(self, part: JSON) -> None:
-        fragment, place = blocks.fragment(part), None
+        if type(part.get("text")) is str and _PROSE_FIELDS.issuperset(part):  # By far the most common part.
+            signature = "thoughtSignature" in part and get.text(part, "thoughtSignature")
+            kind = "reasoning" if part.get("thought") else "text"
+            place = self._read_prose(part, kind, part["text"], {"signature": signature} if signature else {})
+        else:
+            place = self._read_other_part(part)
+        if self._is_first_event:
+            self._grounding.part_starts.append(place)
+
+    def _read_other_part(self, part: JSON) -> tuple[Block, int] | None:
+        """Returns what `_read_prose` does, if the part is prose after all."""
+        fragment = blocks.fragment(part)
         if fragment["type"] in ("text", "reasoning"):
-            place = self._read_prose(part, fragment)
-        elif fragment["type"] == "tool_call_chunk":
+            return self._read_prose(part, fragment["type"], streamed_text(fragment), extras_of(fragment))
+        if fragment["type"] == "tool_call_chunk":
             self._read_call(get.obj(part, "functionCall"), fragment)
         else:
             if fragment["type"] == "server_tool_call_chunk":
@@ -203,28 +222,26 @@ class Gemini(Reader):
             elif fragment["type"] == "server_tool_result":
                 fragment["tool_call_id"] = fragment["tool_call_id"] or self._last_server_call_id
             self.out.finish(self._open(fragment))
-        if self._is_first_event:
-            self._grounding.part_starts.append(place)
+        return None
 
-    def _read_prose(self, part: JSON, fragment: Fragment) -> tuple[Block, int] | None:
+    def _read_prose(self, part: JSON, kind: str, text: str, extras: JSON) -> tuple[Block, int] | None:
         """Adjacent parts of one kind join, unless both are signed. Returns the block and the byte offset in it."""
-        kind, extras = fragment["type"], extras_of(fragment)
         signature = extras.get("signature")
-        if not fragment.get(kind) and not signature:
+        if not text and not signature:
             return None
         block = self._prose
         is_signed_otherwise = block and signature and block.extra("signature") not in (None, signature)
+        offset = 0
         if block is None or block.kind != kind or is_signed_otherwise:
             block = self._prose = self._open(make.text() if kind == "text" else make.reasoning())
             if kind == "text":
                 self._grounding.texts.append(block)
-        place = None
-        if self._is_first_event and kind == "text":
-            place = block, self._grounding.size_of(block)
+        elif self._is_first_event and kind == "text":
+            offset = self._grounding.size_of(block)
         self.out.read_piece(part, _TEXT_DELTA, block)
         if extras:
             self.out.update(block, extras=extras)
-        return place
+        return (block, offset) if kind == "text" else None
 
     def _read_call(self, call: JSON, fragment: Fragment) -> None:
         streaming = self._streaming
@@ -272,7 +289,8 @@ class Gemini(Reader):
         return self.out.open(index, fragment)
 
     def flush(self) -> None:
-        self._leave_call(is_clean=False)
+        if self._streaming:
+            self._leave_call(is_clean=False)
         if self._grounding.has_news:
             self.answer.read_optional(self._grounding.write)
 

@@ -17,6 +17,8 @@ from blockfold._json.exact_json import JSON
 
 _CUSTOM_OPENING = '{"input":"'
 _CUSTOM_CLOSING = '"}'
+_ENTRY_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
+_FUNCTION_FIELDS = frozenset({"name", "arguments", "parsed_arguments"})
 _LONGEST_LIVE_NAME = 256  # Providers allow 64 or 128 characters.
 
 
@@ -74,7 +76,7 @@ class CallSorter:
         else:
             name, piece = get.text(function, "name"), make.arguments(function.get("arguments"))
         call_id = without_own_seal(get.text(entry, "id"))
-        extras = _extras(entry) | get.non_empty(function, ("name", "arguments", "parsed_arguments"))
+        extras = _extras(entry, function)
 
         label, call = None, None
         if not whole:
@@ -90,7 +92,8 @@ class CallSorter:
             self._by_label[label] = call
         self._last = call
         self._touched[call] = None
-        self._identify(call, call_id, name, extras)
+        if call_id or name or extras or not call.id:
+            self._identify(call, call_id, name, extras)
         is_plain = not custom and call.chain is None and type(function.get("arguments")) is str
         if is_plain and self._always_continues(call, label, call_id, name):
             self._out.read_piece(function, self._shapes.shape(deltas.ARGUMENTS), call.block)
@@ -200,13 +203,15 @@ def _name_opens_a_call(current: _Call, name: str, piece: str) -> bool:
     return piece.lstrip().startswith("{") and not current.id  # The same tool again, from a server without ids.
 
 
-def _extras(entry: JSON) -> JSON:
-    extras = get.non_empty(entry, ("index", "id", "type", "function", "custom"))
+def _extras(entry: JSON, function: JSON) -> JSON:
+    if _ENTRY_FIELDS.issuperset(entry) and _FUNCTION_FIELDS.issuperset(function):
+        return {}
+    extras = get.non_empty(entry, _ENTRY_FIELDS)
     if signature := google_field(entry, "thought_signature"):
         extras["signature"] = signature
         if entry["extra_content"] == {"google": {"thought_signature": signature}}:
             del extras["extra_content"]
-    return extras
+    return extras | get.non_empty(function, _FUNCTION_FIELDS)
 
 
 def google_field(native: JSON, key: str) -> Any:

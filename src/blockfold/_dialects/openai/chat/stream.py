@@ -3,6 +3,7 @@
 A body has separate fields for reasoning, text and calls, so each kind has a band of indexes, in the body's order.
 """
 
+from functools import cached_property
 from typing import Any
 
 from blockfold._accumulate import closing
@@ -47,6 +48,7 @@ _EVENT_FIELDS = {
     "search_results",
     "error",
 }
+_RARE_EVENT_FIELDS = frozenset({"citations", "search_results", "x_groq", "base_resp", "error"})
 _CHOICE_FIELDS = {"index", "delta", "message", "text", "finish_reason", "logprobs", "usage", "error"}
 _COMMON_CHOICE_FIELDS = frozenset({"index", "delta", "finish_reason", "logprobs"})
 _DELTA_FIELDS = {
@@ -91,12 +93,15 @@ class OpenAIChat(Reader):
         self._ids = ResponseIds()
         self._refusal: Block | None = None
         self._audio: Block | None = None
-        self._captions = Captions(out)
         self._images = 0
         self._executed: dict[int, Block] = {}
         self._sources: JSON = {}
         self._unstreamed: JSON = {}
         self._had_content = False  # It may all be held back, or have been a tag, so the blocks do not show this.
+
+    @cached_property
+    def _captions(self) -> Captions:
+        return Captions(self.out)
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -119,43 +124,64 @@ class OpenAIChat(Reader):
             {"index": position} | get.non_empty(choice) for position, choice in enumerate(get.objs(body, "choices"))
         ]
         self._is_body = True
-        self._read(body | {"choices": choices})
+        self.read_event(body | {"choices": choices})
 
     def read_event(self, event: JSON) -> None:
-        kind = "" if "choices" in event else get.text(event, "type")
+        if "choices" not in event:
+            if (chunk := self._chunk_in(event)) is None:
+                return
+            event = chunk
+        answer = self.answer
+        if self.out.ended or event.get("id") != answer.id or not answer.model:
+            self._read_names(event)
+        else:
+            self._ids.has_repeated = True
+            self._deltas.has_own_id = False
+        answer.add_metadata(event, _EVENT_FIELDS)
+        failure = None if _RARE_EVENT_FIELDS.isdisjoint(event) else self._read_rare_event_fields(event)
+        try:
+            for choice in get.objs(event, "choices"):
+                if get.count(choice, "index") == self.options.choice:
+                    self.lacks_choice, self._has_own_choice = False, True
+                    self._read_choice(choice, bool(failure))
+                else:
+                    self._skip_choice(choice)
+        finally:  # The usage may share an event with a finish reason that is a failure.
+            if event.get("usage"):
+                answer.read_usage(event, "usage", _USAGE_FORMAT)
+        if failure and not event.get("error"):
+            raise reported(failure)
+
+    def _chunk_in(self, event: JSON) -> JSON | None:
+        """The chunk that an event with no choices is or holds, or None if it is of another type."""
+        kind = get.text(event, "type")
         if kind == "chunk":
-            self._read(get.obj(event, "chunk"))
-        elif not kind or "usage" in event or "error" in event:
-            self._read(event)
-        elif not kind.startswith(_HELPER_EVENTS):
+            return get.obj(event, "chunk")
+        if not kind or "usage" in event or "error" in event:
+            return event
+        if not kind.startswith(_HELPER_EVENTS):
             self.answer.warn_of_unknown("event type", kind)
+        return None
 
     def read_done(self) -> None:
         self.end()
 
-    def _read(self, event: JSON) -> None:
-        answer = self.answer
-        if self.out.ended or event.get("id") != answer.id:
-            self._refuse_second_response(event)
-        else:
+    def _read_names(self, event: JSON) -> None:
+        """Take the id and the model. The first id names the response: some servers give every chunk another."""
+        answer, event_id = self.answer, event.get("id")
+        if not self.out.ended and event_id == answer.id:
             self._ids.has_repeated = True
-        if not (answer.id and answer.model):  # The first id names the response: some servers give every chunk another.
-            answer.set_id_and_model(answer.id or event.get("id"), answer.model or event.get("model"))
-        answer.add_metadata(event, _EVENT_FIELDS)
-        self._deltas.has_own_id = event.get("id") != answer.id and bool(answer.id)
-        if "citations" in event or "search_results" in event:
-            self._sources |= get.only(event, "citations", "search_results")
-        groq = event.get("x_groq")
-        if isinstance(groq, dict):
-            answer.read_usage(groq, "usage", _USAGE_FORMAT)
-        failure = event.get("error") or _vendors_failure(event)
-        try:
-            for choice in get.objs(event, "choices"):
-                self._sort_choice(choice, has_failed=bool(failure))
-        finally:  # The usage may share an event with a finish reason that is a failure.
-            answer.read_usage(event, "usage", _USAGE_FORMAT)
-        if failure and not event.get("error"):
-            raise reported(failure)
+        elif self.out.ended or answer.id:
+            self._refuse_second_response(event)
+        if not (answer.id and answer.model):
+            answer.set_id_and_model(answer.id or event_id, answer.model or event.get("model"))
+        self._deltas.has_own_id = event_id != answer.id and bool(answer.id)
+
+    def _read_rare_event_fields(self, event: JSON) -> Any:
+        """Read Perplexity's sources and Groq's usage. Returns the failure that the event reports, if any."""
+        self._sources |= get.only(event, "citations", "search_results")
+        self.answer.read_usage(get.optional_obj(event, "x_groq"), "usage", _USAGE_FORMAT)
+        return event.get("error") or _vendors_failure(event)
 
     def _refuse_second_response(self, event: JSON) -> None:
         """Raise if this event, which follows the end marker or has another id, is no part of the answer so far."""
@@ -167,37 +193,40 @@ class OpenAIChat(Reader):
         if is_another:
             raise second_response()
 
-    def _sort_choice(self, choice: JSON, has_failed: bool) -> None:
-        index = get.count(choice, "index")
-        if index == self.options.choice:
-            self.lacks_choice = False
-            self._has_own_choice = True
-            self._read_choice(choice, has_failed)
-            return
+    def _skip_choice(self, choice: JSON) -> None:
         self.answer.warn(f"the response has other choices than number {self.options.choice}, which were skipped")
         if self.options.choice == 0:
-            self._others.hold(index, choice)
+            self._others.hold(get.count(choice, "index"), choice)
 
     def _read_choice(self, choice: JSON, has_failed: bool = False) -> None:
         self._deltas.choice = choice
-        self._read_delta(get.obj(choice, "message" if self._is_body else "delta"), self._is_body)
+        delta = get.obj(choice, "message" if self._is_body else "delta")
+        self._read_delta(delta, self._is_body)
+        if choice.get("logprobs") is not None:
+            self._gather_logprobs(choice)
+        if self._is_body or "error" in delta or not _COMMON_CHOICE_FIELDS.issuperset(choice):
+            self._read_rare_choice_fields(choice)
+        if choice.get("finish_reason") is not None:
+            self._read_finish_reason(get.text(choice, "finish_reason"), has_failed)
+
+    def _read_rare_choice_fields(self, choice: JSON) -> None:
         if choice.get("delta") is None and "message" not in choice:  # The older completions API.
             self._prose.content(get.text(choice, "text"))
         if not self._is_body and "message" in choice:
             self._unstreamed = get.obj(choice, "message")
-        if choice.get("logprobs") is not None:
-            self._gather_logprobs(choice)
-        if not _COMMON_CHOICE_FIELDS.issuperset(choice):
-            self.answer.add_metadata(choice, _CHOICE_FIELDS)
-            self.answer.read_usage(choice, "usage", _USAGE_FORMAT)
+        self.answer.add_metadata(choice, _CHOICE_FIELDS)
+        self.answer.read_usage(choice, "usage", _USAGE_FORMAT)
         if error := choice.get("error") or get.obj(choice, "delta").get("error"):
             raise reported(error)
-        word = get.text(choice, "finish_reason")
-        if word and word.strip().lower() not in _NO_REASON and not has_failed:
+
+    def _read_finish_reason(self, word: str, has_failed: bool) -> None:
+        if has_failed or word.strip().lower() in _NO_REASON:
+            return
+        if self._unstreamed:
             self._read_unstreamed()
-            if word.lower() not in FAILURES:
-                self._calls.close_whole_calls()
-            self.stop(word)
+        if self._calls and word.lower() not in FAILURES:
+            self._calls.close_whole_calls()
+        self.stop(word)
 
     def _gather_logprobs(self, choice: JSON) -> None:
         logprobs = choice.get("logprobs")
@@ -219,7 +248,7 @@ class OpenAIChat(Reader):
     def _read_rarer_fields(self, delta: JSON, whole: bool) -> None:
         if delta.get("annotations"):
             self.answer.read_optional(self._read_annotations, delta)
-        if get.text(delta, "refusal"):
+        if delta.get("refusal") is not None and get.text(delta, "refusal"):
             self._refusal = self._refusal or self.out.open(_REFUSAL, make.refusal())
             self.out.read_piece(delta, self._deltas.shape(deltas.REFUSAL), self._refusal)
         if "audio" in delta:
@@ -227,15 +256,18 @@ class OpenAIChat(Reader):
         for image in get.objs(delta, "images") if "images" in delta else ():
             self.out.put(_IMAGES + self._images, make.image_url(image))
             self._images += 1
-        for entry in get.objs(delta, "tool_calls"):
-            self._calls.read(entry, whole)
-        if not delta.get("tool_calls") and (function := get.obj(delta, "function_call")):
-            self._calls.read({"function": function}, whole)
-        self.answer.add_metadata(delta, _DELTA_FIELDS)
+        if delta.get("tool_calls"):
+            for entry in get.objs(delta, "tool_calls"):
+                self._calls.read(entry, whole)
+        elif delta.get("function_call"):
+            self._calls.read({"function": get.obj(delta, "function_call")}, whole)
+        if not _DELTA_FIELDS.issuperset(delta):
+            self.answer.add_metadata(delta, _DELTA_FIELDS)
 
     def _read_content(self, delta: JSON, thought: str) -> None:
         self._had_content = True
-        if google_field(delta, "thought") is True:  # The flag alone proves nothing: plain answers have it too.
+        # Gemini's flag alone proves nothing: plain answers have it too.
+        if "extra_content" in delta and google_field(delta, "thought") is True:
             self._prose.expect(_GEMINI_TAGS)
         if thought:
             self._prose.mirror(thought)
@@ -305,7 +337,8 @@ class OpenAIChat(Reader):
             self._read_delta(message, whole=True)
 
     def flush(self) -> None:
-        self._read_unstreamed()
+        if self._unstreamed:
+            self._read_unstreamed()
         if self._sources:
             self.answer.read_optional(self._cite_sources)
         self._prose.flush()

@@ -135,7 +135,11 @@ class ItemReader:
 
     def item_of(self, kind: str, event: JSON) -> Item:
         """The item of a delta or part event, whose opening event may be missing."""
-        label, named = get.integer(event, "output_index"), {"type": kind, "id": get.text(event, "item_id")}
+        label, item_id = get.integer(event, "output_index"), get.text(event, "item_id")
+        item = self._items.get(item_id)
+        if item and item.kind == kind and item.label == label:  # As from every well-behaved server.
+            return item
+        named = {"type": kind, "id": item_id}
         item = self._items.find(kind, label, named, event["type"].endswith(".done")) or self._continued_call(named)
         if item is None:
             item = self._add(named, label)

@@ -92,8 +92,8 @@ class Items:
                 return item
         return None
 
-    def knows(self, item_id: str) -> bool:
-        return item_id in self._by_id
+    def get(self, item_id: str) -> Item | None:
+        return self._by_id.get(item_id)
 
     def last_of_kind(self, kind: str) -> Item | None:
         return self._last_of_kind.get(kind)
@@ -141,7 +141,10 @@ class Items:
 
 
 def _ids(native: JSON) -> list[str]:
-    item_id = get.text(native, "id")
-    if "call_id" not in native:
-        return [item_id] if item_id else []
-    return list(filter(None, (item_id, get.text(native, "call_id"))))
+    """The ids by which an item is known: its own, and that of its call."""
+    ids = []
+    if item_id := get.text(native, "id"):
+        ids.append(item_id)
+    if "call_id" in native and (call_id := get.text(native, "call_id")):
+        ids.append(call_id)
+    return ids

@@ -1,7 +1,7 @@
 """The Responses API's events. A whole body is read as a terminal event before which nothing was streamed."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 from blockfold._accumulate import closing
 from blockfold._accumulate.block import Block
@@ -43,11 +43,17 @@ def _usage(raw: JSON) -> UsageMetadata | None:
 _USAGE_FORMAT = UsageFormat(_usage, ("input_tokens",), ("output_tokens",))
 
 
-_LABELS = labels("type item_id output_index content_index summary_index command_index")
-_NOISE = (("sequence_number",), ("obfuscation",))
 # A delta's log probabilities are read from the item.
-_DELTA = DeltaShape(("delta",), _LABELS | {"logprobs"}, _NOISE, number=("sequence_number",))
-_COPILOTS_DELTA = _DELTA._replace(noise=(*_NOISE, ("item_id",)))
+_LABELS = labels("type item_id output_index content_index summary_index command_index logprobs")
+_NUMBER = ("sequence_number",)
+
+
+@cache
+def _delta_shape(has_idle_id: bool, may_be_object: bool) -> DeltaShape:
+    noise = [_NUMBER, ("obfuscation",)]
+    if has_idle_id:
+        noise.append(("item_id",))
+    return DeltaShape(("delta",), _LABELS, tuple(noise), number=_NUMBER, may_be_object=may_be_object)
 
 
 class OpenAIResponses(Reader):
@@ -147,10 +153,10 @@ class OpenAIResponses(Reader):
     def on_item_done(self, event: JSON) -> None:
         self._item_reader.read_done(event)
 
-    def _shape(self, event: JSON) -> DeltaShape:
+    def _shape(self, event: JSON, may_be_object: bool = False) -> DeltaShape:
         """Copilot gives every event a new item id. An id that names no item is not read, if there is an index."""
-        has_idle_id = event.get("output_index") is not None and not self._items.knows(get.text(event, "item_id"))
-        return _COPILOTS_DELTA if has_idle_id and "item_id" in event else _DELTA
+        has_idle_id = event.get("output_index") is not None and not self._items.get(get.text(event, "item_id"))
+        return _delta_shape(has_idle_id and "item_id" in event, may_be_object)
 
     # Text
 
@@ -215,7 +221,7 @@ class OpenAIResponses(Reader):
         item = self._item_reader.item_of(kind, event)
         call = item.blocks[FIRST]
         if not tools.tool_of(item.native).streamed:
-            self.out.read_arguments(event, self._shape(event)._replace(may_be_object=True), call)
+            self.out.read_arguments(event, self._shape(event, may_be_object=True), call)
         elif event.get("delta"):
             self._lead_in(item, event)
             self.out.read_piece(event, self._shape(event), partial(self.out.append_escaped, call))
