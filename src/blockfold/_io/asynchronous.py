@@ -128,54 +128,56 @@ class _Pump:
         self.closing_error: BlockfoldError | None = None  # From the application's generator.
         self._idle_timeout = idle_timeout
         self._watchdog: Watchdog | None = None
-        self._exchange: AsyncGenerator[Any, None] | None = None  # It stays inside the request's context managers.
+        # A generator that stays inside the request's context managers until it is closed.
+        self._request_context: AsyncGenerator[Any, None] | None = None
 
     async def _open(self, watchdog: Watchdog) -> AsyncIterator[Any]:
-        """Make the request if that is still to do, and return the reads."""
+        """Make the request if it is unsent, start the idle timeout, and return the source's interruptible iterator."""
         intake = self.intake
-        watchdog.set_limit(self._idle_timeout)
+        watchdog.set_timeout(self._idle_timeout)
         if (request := intake.start()) is not None:
-            self._exchange = unsent.make(request, before_entering=self.closing.prefer_this_task)
-            intake.attach(await anext(watchdog.guard(self._exchange, may_hold_scope=True)))
-            self.closing.generator_has_yielded()
-            if watchdog.fired:  # The client has swallowed the interruption.
+            self._request_context = unsent.make(request, before_entering=self.closing.bind_to_current_task)
+            intake.attach(await anext(watchdog.interruptible(self._request_context, may_hold_scope=True)))
+            self.closing.update_holds_scope()
+            if watchdog.has_fired:  # The client has swallowed the interruption.
                 raise IdleTimeoutError("the response came too late")
-            watchdog.set_limit(self._idle_timeout)
+            watchdog.set_timeout(self._idle_timeout)
         source = intake.source
         if intake.has_error_status:  # An error's body is not worth a long wait.
-            watchdog.set_limit(min(self._idle_timeout, CLOSE_DEADLINE))
+            watchdog.set_timeout(min(self._idle_timeout, CLOSE_DEADLINE))
         if source.progress and self._idle_timeout < inf:
-            watchdog.watch(source.progress)
+            watchdog.watch_progress(source.progress)
         if source.may_hold_scope:
-            self.closing.prefer_this_task()
-        return watchdog.guard(source.reads, source.may_hold_scope)
+            self.closing.bind_to_current_task()
+        return watchdog.interruptible(source.reads, source.may_hold_scope)
 
     async def chunks(self) -> AsyncGenerator[Chunk, None]:
-        """The hot path: flat, with its state in locals.
+        """Read the source to its end, yield the decoded chunks, close the source, and raise the stream's error.
 
-        `watchdog.reader` is set only while a read is under way. That is when the watchdog may interrupt, and it also
-        tells the source's exceptions from those that are thrown in at a `yield`.
+        This is the hot path, so it is flat, with its state in locals. `watchdog.reading_task` is set only while a
+        read is under way. That is when the watchdog may interrupt, and it also tells the source's exceptions from
+        those that are thrown in at a `yield`.
         """
         intake = self.intake
         engine = intake.engine
         if self.closing.has_begun:  # It was stopped before its first read.
             return
         watchdog = self._watchdog = Watchdog.start()
-        current, loop = watchdog.current, watchdog.loop
+        current_task, loop = watchdog.current_task, watchdog.loop
         drained_by = inf  # After the end marker: the time at which to stop waiting for the body to end.
         steps = _STEPS_BETWEEN_CHECKPOINTS
         is_first = awaits_token = True
         failure: Exception | None = None
         try:
-            watchdog.reader = current(loop)
+            watchdog.reading_task = current_task(loop)
             reads = await self._open(watchdog)
-            is_timed = watchdog.limit < inf
+            is_timed = watchdog.timeout < inf
             async for data in reads:
-                watchdog.reader = None
+                watchdog.reading_task = None
                 if awaits_token:
                     if is_first:
                         is_first = False
-                        self.closing.generator_has_yielded()
+                        self.closing.update_holds_scope()
                     awaits_token = intake.timing.first_token is None
                     feed = intake.feed_and_time if awaits_token else intake.feed
                 for chunk in feed(data) or (None,):  # A read with no chunk counts towards a checkpoint too.
@@ -196,21 +198,21 @@ class _Pump:
                         intake.timing.mark_end(engine.has_ended)
                         grace = GRACE if engine.has_ended else inf
                         is_timed, drained_by = True, monotonic() + grace
-                        watchdog.set_limit(min(grace, self._idle_timeout))
-                watchdog.reader = current(loop)
+                        watchdog.set_timeout(min(grace, self._idle_timeout))
+                watchdog.reading_task = current_task(loop)
                 if is_timed:
-                    watchdog.since = monotonic()
+                    watchdog.last_activity = monotonic()
         except BaseException as error:
-            if watchdog.reader is not None and isinstance(error, Exception):
+            if watchdog.reading_task is not None and isinstance(error, Exception):
                 failure = error
-            elif not watchdog.absorbs(error):
-                intake.stop_for(error)
+            elif not watchdog.absorb_cancellation(error):
+                intake.abort(error)
                 raise
         finally:
             watchdog.stop()
             # What the application's generator raises as it is interrupted says more than the timeout does.
-            if watchdog.fired and (failure is None or not intake.source.is_applications):
-                failure = IdleTimeoutError(f"nothing arrived for {watchdog.limit:g} seconds")
+            if watchdog.has_fired and (failure is None or not intake.source.is_applications):
+                failure = IdleTimeoutError(f"nothing arrived for {watchdog.timeout:g} seconds")
             try:
                 last = intake.end(failure)
             finally:
@@ -226,9 +228,11 @@ class _Pump:
             self._watchdog.interrupt()
 
     async def close(self) -> None:
-        await self.closing.run(self._close_source)
+        """Close the source, or wait for the task that is closing it already."""
+        await self.closing.run_once(self._close_source)
 
     async def _close_source(self) -> None:
+        """Close all that the source owns, in order, and then leave the request's context managers."""
         owned = self.intake.source.owned
         try:
             # Generators close in this task, where their cancel scopes and context variables belong.
@@ -237,23 +241,25 @@ class _Pump:
                     try:
                         await close_generator(owned.pop(0))
                     except Exception as failure:
-                        self.closing_error = self.intake.notice_while_closing(failure)
+                        self.closing_error = self.intake.record_close_error(failure)
         finally:
             try:
                 if owned:
-                    await shielded(self._close_the_rest)
+                    await shielded(self._close_remaining)
             finally:
                 await self._leave_request()
 
     async def _leave_request(self) -> None:
-        if self._exchange:
+        """Exit the async context managers that were entered to make the request. A failure is logged."""
+        if self._request_context:
             with self.closing.shield():
                 try:
-                    await close_generator(self._exchange)
+                    await close_generator(self._request_context)
                 except Exception as failure:  # The answer, or the first error, matters more.
                     log_failure_on_leaving(failure)
 
-    async def _close_the_rest(self) -> None:
+    async def _close_remaining(self) -> None:
+        """Close each remaining object of the source by its `aclose`, `release` or `close`, and ignore failures."""
         owned = self.intake.source.owned
         while owned:
             thing = owned.pop(0)

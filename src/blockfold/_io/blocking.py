@@ -88,6 +88,7 @@ class SyncStream(Reading):
 
 
 def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
+    """Read a blocking source to its end, yield the decoded chunks, and close the source."""
     engine = intake.engine
     failure: Exception | None = None
     reading, drained_by, awaits_token = True, inf, True
@@ -111,7 +112,7 @@ def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
             reading = True
     except BaseException as error:
         if not reading or not isinstance(error, Exception):
-            intake.stop_for(error)
+            intake.abort(error)
             raise
         failure = error
     finally:
@@ -123,10 +124,11 @@ def _chunks(intake: Intake) -> Generator[Chunk, None, None]:
 
 
 def _close(intake: Intake) -> None:
+    """Close all that the source owns, in order. Only a failure in the application's own generator is recorded."""
     owned = intake.source.owned
     while owned:
         if close := getattr(owned.pop(0), "close", None):
             try:
                 close()
             except Exception as failure:
-                intake.notice_while_closing(failure)
+                intake.record_close_error(failure)

@@ -45,15 +45,20 @@ _LONGEST_CHAIN = 8
 
 
 def is_from(module: str, packages: tuple[str, ...]) -> bool:
+    """Whether the module is one of these packages, or inside one."""
     return any(module == package or module.startswith(f"{package}.") for package in packages)
 
 
 def _class_names(failure: BaseException, packages: tuple[str, ...]) -> set[str]:
+    """The names of the exception's class and its bases, as far as these packages define them."""
     return {kind.__name__ for kind in type(failure).__mro__ if is_from(kind.__module__, packages)}
 
 
 def explain(failure: Exception, is_response: bool, has_ended: bool) -> BlockfoldError:
-    """Our error for a source's exception. `is_response` says that no code but an HTTP client's can have raised it."""
+    """Turn an exception from reading a source into a `BlockfoldError`.
+
+    `is_response` says that only an HTTP client's code can have raised it, and `has_ended` that the answer was over.
+    """
     if isinstance(failure, BlockfoldError):
         return failure
     name = type(failure).__name__
@@ -68,7 +73,7 @@ def explain(failure: Exception, is_response: bool, has_ended: bool) -> Blockfold
 
 
 def explain_request(failure: Exception) -> BlockfoldError | None:
-    """Our error for an exception from making a request, or None if that is a mistake in the caller's own code."""
+    """Turn an exception from making a request into a `BlockfoldError`. None if the caller's own code is at fault."""
     if isinstance(failure, BlockfoldError):
         return failure
     failed = TruncatedStreamError(f"the request failed ({type(failure).__name__})")
@@ -121,7 +126,7 @@ def _broken(name: str) -> TruncatedStreamError:
 
 
 def _unwrapped(failure: BaseException) -> Iterator[BaseException]:
-    """An SDK's exception, and those that it wraps. The innermost knows best: litellm makes up a status."""
+    """Yield an SDK's exception, and then those that it wraps. The innermost knows best: litellm makes up a status."""
     link: BaseException | None = failure
     for _ in range(_LONGEST_CHAIN):
         if link is None:
@@ -162,6 +167,7 @@ def _reported(failure: BaseException, has_ended: bool) -> ProviderError | None:
 
 
 def _status(failure: BaseException) -> int | None:
+    """The HTTP error status that a library's exception carries, or None."""
     response = getattr(failure, "response", None)
     statuses = [getattr(failure, name, None) for name in ("status_code", "code", "status")]
     statuses += [getattr(response, "status_code", None), _aws_metadata(response).get("HTTPStatusCode")]
@@ -173,6 +179,7 @@ def _aws_metadata(response: Any) -> dict[str, Any]:
 
 
 def _headers(failure: BaseException) -> Headers:
+    """The response headers that a library's exception carries, if any."""
     response = getattr(failure, "response", None)
     headers = getattr(failure, "headers", None) or getattr(response, "headers", None)
     if headers is None and hasattr(failure.__context__, "response"):  # ollama keeps only httpx's exception.
@@ -181,6 +188,7 @@ def _headers(failure: BaseException) -> Headers:
 
 
 def _body(failure: BaseException) -> Any:
+    """The provider's error body that an SDK's exception carries, as bytes if possible, or None."""
     if "TextGenerationError" in _class_names(failure, ("huggingface_hub",)):
         return {"error": str(failure), "error_type": _HUGGING_FACE_TYPES.get(type(failure).__name__)}
     is_made_up = _class_names(failure, ("litellm",))  # Its exceptions have an empty response of its own making.

@@ -10,7 +10,7 @@ from typing import Any
 
 
 class Progress(ABC):
-    """How far one of these has been read."""
+    """How far a stream, a run or a subscription has been read."""
 
     @property
     @abstractmethod
@@ -19,11 +19,11 @@ class Progress(ABC):
 
     @abstractmethod
     def replay(self) -> Iterator[Any] | None:
-        """All of it again, and then its error. None until it has ended."""
+        """An iterator that gives the whole answer again, and then raises its error. None until the source has ended."""
 
 
 class Readable:
-    """The base of the classes to which the rule applies."""
+    """The base class of streams, runs and subscriptions, by which `replay_of` finds their `Progress`."""
 
     _progress: Progress
 
@@ -40,6 +40,7 @@ def replay_of(source: object) -> Iterator[Any] | None:
 
 
 def read_in_part(source: object) -> ValueError:
+    """The error for a source that is handed to a new reader after some of it has been read."""
     return ValueError(
         f"this {type(source).__name__} has been read in part, so its next reader would miss the start: "
         "hand it on unread, or share it with a Broadcast"
@@ -53,6 +54,7 @@ def items_of(source: Any) -> AsyncIterator[Any]:
 
 
 async def _replayed(replay: Iterator[Any], source: Any) -> AsyncIterator[Any]:
+    """Close a source that has ended, and yield its replay."""
     await source.aclose()
     for item in replay:
         yield item

@@ -14,7 +14,7 @@ _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid")
 
 
 def http_error(status: int, body: Any, headers: Headers) -> ProviderError:
-    """`body` is the response's bytes or text, or what an SDK has parsed of them."""
+    """Make the `ProviderError` for an HTTP error status. `body` is bytes, text, or what an SDK has parsed of it."""
     if isinstance(body, str):
         body = body.encode(errors="replace")
     if isinstance(body, bytes):
@@ -34,6 +34,7 @@ def http_error(status: int, body: Any, headers: Headers) -> ProviderError:
 
 
 def add_request_id(error: ProviderError, headers: Headers) -> None:
+    """Set the error's `request_id` from the response's headers, if they have one."""
     named = _in_lower_case(headers)
     error.request_id = next((named[name] for name in _REQUEST_ID_HEADERS if name in named), error.request_id)
 
@@ -43,6 +44,7 @@ def _in_lower_case(headers: Headers) -> dict[str, str]:
 
 
 def _retry_after(headers: Headers) -> float | None:
+    """The seconds to wait that `retry-after-ms` or `retry-after` asks for, or None."""
     if (milliseconds := _number(headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
     wait = headers.get("retry-after", "")
@@ -58,6 +60,7 @@ def _retry_after(headers: Headers) -> float | None:
 
 
 def _number(text: str) -> float | None:
+    """Parse a finite number that is not negative. Any other text gives None."""
     try:
         number = float(text)
     except ValueError:

@@ -28,9 +28,9 @@ class Intake(Progress):
         self.request: Any = None  # Until it is made.
         self.is_started = False
         self._has_data = False
-        self._mistake: Exception | None = None  # In the caller's request. It is raised as it is.
+        self._caller_error: Exception | None = None  # A bug in the caller's request, which is raised unchanged.
         self._error_body = bytearray()
-        self._unsent: list[Chunk] = []  # What stopping released, for a task that is still reading.
+        self._final_chunks: list[Chunk] = []  # What stopping released, for a task that is still reading.
         if (replay := replay_of(given)) is not None:
             self.attach(open_source(replay, is_async))
             self.source.owned.append(given)
@@ -38,17 +38,18 @@ class Intake(Progress):
             self.attach(open_source(given, is_async))
         else:
             if not is_async:
-                unsent.check_blocks(given)
+                unsent.reject_async(given)
             self.request = given
             self.attach(no_source())
 
     def attach(self, source: Source) -> None:
+        """Set the source to read. If it has an HTTP error status, `feed` buffers its body and decodes nothing."""
         self.source = source
         self.has_error_status = source.status is not None and source.status >= 300
-        self.feed: Callable[[Any], list[Chunk]] = self._collect if self.has_error_status else self.engine.feed
+        self.feed: Callable[[Any], list[Chunk]] = self._buffer_error_body if self.has_error_status else self.engine.feed
 
     def start(self) -> Any:
-        """The first read begins. Returns the request if that is still to be made, and times count from then."""
+        """Mark the first read. Returns the request if that is still unsent, and the times then count from now."""
         self.is_started = True
         request, self.request = self.request, None
         if request is not None or self.source.is_lazy:
@@ -60,32 +61,35 @@ class Intake(Progress):
         return self.is_started
 
     def replay(self) -> Iterator[Chunk] | None:
-        return self._whole_answer() if self.engine.is_over else None
+        return self._replay_message() if self.engine.is_over else None
 
-    def _whole_answer(self) -> Iterator[Chunk]:
+    def _replay_message(self) -> Iterator[Chunk]:
+        """Yield the message of a stream that has ended as one chunk, and then raise the stream's error, if any."""
         yield chunk_of(self.engine.message)
         self.raise_error()
 
     def feed_and_time(self, data: Any) -> list[Chunk]:
-        """In the place of `feed`, until the first token has come."""
+        """Decode a read as `feed` does, and record the time if it holds the first token."""
         self._has_data = True
-        return self.timing.note(self.feed(data))
+        return self.timing.record_first_token(self.feed(data))
 
-    def _collect(self, data: bytes) -> list[Chunk]:
+    def _buffer_error_body(self, data: bytes) -> list[Chunk]:
+        """Buffer a piece of an HTTP error's body, and end the stream once the buffer is full."""
         self._error_body += data[:_MAX_ERROR_BODY]
         return self.end() if len(self._error_body) >= _MAX_ERROR_BODY else []
 
     def end(self, failure: Exception | None = None) -> list[Chunk]:
-        """The last chunks, once the source has ended or has raised `failure`."""
+        """End the stream, because the source is exhausted or has raised `failure`. Returns the last chunks."""
         self.timing.end()
-        return self.timing.note(self._last_chunks(failure))
+        return self.timing.record_first_token(self._last_chunks(failure))
 
     def _last_chunks(self, failure: Exception | None) -> list[Chunk]:
+        """End or fail the engine, by the HTTP status and by whose fault `failure` is. Returns the last chunks."""
         engine, source = self.engine, self.source
         if engine.is_over:
             if failure:
-                self.notice_while_closing(failure)
-            return self._unsent
+                self.record_close_error(failure)
+            return self._final_chunks
         if source.status and self.has_error_status:
             return engine.fail(http_error(source.status, bytes(self._error_body), source.headers))
         if failure is None:
@@ -100,17 +104,22 @@ class Intake(Progress):
         if not failures.is_break(error):
             return engine.fail(error)
         if source.is_applications and engine.has_ended:
-            engine.warn(_cut_short_after_the_end(error))
+            engine.warn(_late_failure_warning(error))
         return engine.end(error)
 
     def _fail_request(self, failure: Exception) -> list[Chunk]:
+        """End a stream whose request has raised. An error in the caller's own code is kept, to be raised unchanged."""
         if error := failures.explain_request(failure):
             return self.engine.fail(error)
-        self._mistake = failure
+        self._caller_error = failure
         return self.engine.stop()
 
-    def notice_while_closing(self, failure: Exception) -> BlockfoldError | None:
-        """The source raised as it was closed. That counts only from the application's code, as the first error."""
+    def record_close_error(self, failure: Exception) -> BlockfoldError | None:
+        """Record an exception that the source raised as it was closed, and return it as the stream's error.
+
+        It counts only if it comes from the application's generator, is no broken connection, and is the first error.
+        Otherwise this returns None.
+        """
         if self.engine.error or not self.source.is_applications:
             return None
         error = failures.explain(failure, is_response=False, has_ended=True)
@@ -121,36 +130,42 @@ class Intake(Progress):
         return error
 
     def stop(self) -> None:
-        """The reader has gone."""
+        """End the stream early and with no error, because the reader has closed it. An unsent request is given up."""
         self.timing.end()
         request, self.request = self.request, None
         unsent.abandon(request)
         if self.engine.is_over:
             return
-        self._unsent = self.engine.end() if self.engine.has_ended else self.engine.stop()
+        self._final_chunks = self.engine.end() if self.engine.has_ended else self.engine.stop()
 
-    def stop_for(self, thrown: BaseException) -> None:
-        """This was thrown into the reading loop. After a cancellation, reading on must not look like a clean end."""
+    def abort(self, thrown: BaseException) -> None:
+        """End the stream because of an exception that was thrown into the reading loop, such as a cancellation.
+
+        Unless the answer had ended or the loop was just closed, the stream fails, so that reading on does not look like
+        a clean end.
+        """
         if isinstance(thrown, GeneratorExit) or self.engine.is_over or self.engine.has_ended:
             self.stop()
         else:
             self.engine.fail(TruncatedStreamError(f"{type(thrown).__name__} was raised, which ended the stream"))
 
     def raise_error(self) -> None:
+        """Raise the error that the stream has ended with, if any."""
         if isinstance(error := self.engine.error, ProviderError):
             add_request_id(error, self.source.headers)
-        if failure := error or self._mistake:
+        if failure := error or self._caller_error:
             raise failure
 
 
-def _cut_short_after_the_end(error: BlockfoldError) -> str:
+def _late_failure_warning(error: BlockfoldError) -> str:
+    """The warning for an application's generator that timed out or lost its connection after the end marker."""
     if isinstance(error, IdleTimeoutError):
         return "the source generator was still at work after the end marker, and was cancelled"
     return f"the source generator raised {type(error.__cause__ or error).__name__} after the end marker"
 
 
 class Reading(Readable):
-    """The part of a stream that only looks at what has arrived."""
+    """The base class of `Stream` and `SyncStream`: the views of what has arrived so far."""
 
     _progress: Intake
 
@@ -186,6 +201,7 @@ class Reading(Readable):
 
 
 def engine_of(reading: Reading) -> AnyEngine:
+    """The engine that decodes this stream."""
     return reading._progress.engine  # noqa: SLF001 - a property would be public.
 
 
@@ -196,7 +212,10 @@ class NewText:
         self._lengths: dict[int, int] = {}  # Of what each block has given.
 
     def of(self, chunk: Chunk) -> str:
-        """A `replace` fragment holds its whole block. What was shown cannot be taken back, so only the rest is new."""
+        """The chunk's text that has not been shown yet.
+
+        A `replace` fragment holds its whole block. What was shown cannot be taken back, so only the rest is new.
+        """
         pieces = []
         for fragment in fragments_of(chunk):
             if fragment["type"] == "text":

@@ -18,8 +18,8 @@ _PLAIN_STREAMS = ("Stream", "AsyncStream")
 _ITERATION = ("_iterator", "__iter__", "__aiter__", "__next__", "__anext__", "__stream__", "_iter_events")
 
 
-def is_sdks(source: Any) -> bool:
-    """Whether this is an SDK's own stream object, or a generator of its own."""
+def is_sdk_stream(source: Any) -> bool:
+    """Whether the source is a provider SDK's stream object, or a generator that such an SDK defines."""
     frame = getattr(source, "gi_frame", None) or getattr(source, "ag_frame", None)
     module = frame.f_globals.get("__name__", "") if frame else type(source).__module__
     return is_from(module, SDK_PACKAGES)
@@ -27,14 +27,14 @@ def is_sdks(source: Any) -> bool:
 
 def response_under(source: Any) -> Any:
     """The HTTP response that an SDK's stream reads, if it shows one."""
-    if not is_sdks(source) or hasattr(source, "model_dump"):
+    if not is_sdk_stream(source) or hasattr(source, "model_dump"):
         return None
     candidates = (getattr(source, name, None) for name in ("http_response", "response", "_response"))
     return next((response for response in candidates if hasattr(response, "is_stream_consumed")), None)
 
 
 def can_be_bypassed(source: Any, response: Any) -> bool:
-    """Whether nothing would miss the SDK's iterator."""
+    """Whether the HTTP response can be read directly, because no code depends on the SDK's iterator running."""
     if hasattr(source, "http_response"):  # A raw response has no iterator.
         return True
     if response.is_stream_consumed:
@@ -75,6 +75,7 @@ def _is_the_streams_own(iterator: Any, stream: Any) -> bool:
 
 
 def _is_the_sdks_code(member: Any) -> bool:
+    """Whether a method or cached property was defined in openai or anthropic, and not patched in by other code."""
     function = getattr(member, "func", member)  # A cached property.
     if type(function) is not FunctionType:
         return False

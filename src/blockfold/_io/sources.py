@@ -38,12 +38,12 @@ class Source(NamedTuple):
 
 
 def no_source() -> Source:
-    """What a stream has until its request has been answered."""
+    """The empty `Source` that a stream has until its request has been answered."""
     return Source(None, [], None, {}, False, False, False, False, None)
 
 
 def is_readable(source: Any) -> bool:
-    """Whether this has data to read as it is."""
+    """Whether the object can be read as it is, with no need to call, await or enter it first."""
     has_reads = any(hasattr(source, name) for name in ("__iter__", "__aiter__", "aiter_bytes", "http_response"))
     return has_reads or hasattr(source, "model_dump") or hasattr(getattr(source, "content", None), "iter_any")
 
@@ -51,10 +51,11 @@ def is_readable(source: Any) -> bool:
 def open_source(
     source: Any, is_async: bool, thread: WorkerThread | None = None, entered: ExitStack | None = None
 ) -> Source:
-    """There are three steps: find the object that has the data, iterate it, and fit that iterator to the caller.
+    """Turn a response, an SDK's stream, a file or an iterable into a `Source`.
 
-    For an SDK's stream, that object is the HTTP response under it wherever `sdks.py` allows. `thread` has made the
-    request, and `entered` holds the blocking context managers that it has entered for that.
+    There are three steps: find the object that has the data, iterate it, and fit that iterator to the caller. For an
+    SDK's stream, that object is the HTTP response under it wherever `sdks.py` allows. `thread` has made the request,
+    and `entered` holds the blocking context managers that it has entered for that.
     """
     headers = {}
     if isinstance(source, dict) and "ResponseMetadata" in source:  # boto3 returns its stream inside a dict.
@@ -63,7 +64,7 @@ def open_source(
     under = sdks.response_under(source)
     reads_async = is_async and (under is None or under.is_closed or hasattr(under.stream, "__aiter__"))
     if under is not None and not under.is_closed and not hasattr(under.stream, _iter_method(reads_async)):
-        raise wrong_entrance(source)
+        raise async_source_error(source)
     is_bypassed = under is not None and sdks.can_be_bypassed(source, under)
     is_under_iterator = under is not None and not is_bypassed
     holder = under if is_bypassed else source
@@ -87,7 +88,7 @@ def open_source(
         headers = under.headers
     elif is_response:
         headers = holder.headers
-    is_sdks = sdks.is_sdks(source)
+    is_sdks = sdks.is_sdk_stream(source)
     is_generator = isinstance(source, (GeneratorType, AsyncGeneratorType))
     progress = partial(_bytes_so_far, source) if is_under_iterator else None
     return Source(
@@ -109,7 +110,7 @@ def _iter_method(is_async: bool) -> str:
 
 
 def _iterate(holder: Any, source: Any, is_async: bool) -> tuple[Any, list[Any]]:
-    """The iterator of reads, and what to close afterwards."""
+    """Start iterating the holder's data. Returns the iterator, and the objects to close afterwards."""
     iterable = _reads(holder, is_async)
     reads = aiter(iterable) if is_async and hasattr(iterable, "__aiter__") else iter(iterable)
     closer = _closer_of(reads, holder)
@@ -123,6 +124,7 @@ def _closer_of(reads: Any, holder: Any) -> Any:
 
 
 def _with_line_ends(reads: Any, owned: list[Any]) -> tuple[Any, list[Any]]:
+    """Put back the newlines that `iter_lines` and `aiter_lines` strip. Other iterators pass unchanged."""
     if getattr(reads, "__name__", None) not in _LINE_ITERATORS:
         return reads, owned
     lines = _async_lines(reads) if hasattr(reads, "__anext__") else map(_with_line_end, reads)
@@ -130,6 +132,7 @@ def _with_line_ends(reads: Any, owned: list[Any]) -> tuple[Any, list[Any]]:
 
 
 def _as_async(reads: Any, owned: list[Any], holder: Any, thread: WorkerThread | None) -> tuple[Any, list[Any]]:
+    """Make a blocking iterator async, in a thread if it may block. Returns it with the objects to close."""
     if not _may_wait(reads, holder):
         return _AsAsync(reads), owned
     in_thread = ReadsInThread(reads, holder, owned, thread or WorkerThread())
@@ -137,6 +140,7 @@ def _as_async(reads: Any, owned: list[Any], holder: Any, thread: WorkerThread | 
 
 
 def _bytes_so_far(source: Any) -> int:
+    """How many bytes of the HTTP response under an SDK's stream have been downloaded."""
     count: int = sdks.response_under(source).num_bytes_downloaded
     return count
 
@@ -152,6 +156,7 @@ def _may_wait(reads: Any, holder: Any) -> bool:
 
 
 def _reads(source: Any, is_async: bool) -> Any:
+    """An iterable of the source's data, by whichever of its methods gives each piece as soon as it arrives."""
     if isinstance(source, (bytes, bytearray, memoryview, str, dict)) or hasattr(source, "model_dump"):
         return [source]
     if hasattr(source, "aiter_bytes") and hasattr(source, "is_closed"):  # httpx and httpx2
@@ -163,7 +168,7 @@ def _reads(source: Any, is_async: bool) -> Any:
         if is_async and hasattr(source.stream, "__aiter__"):
             return source.aiter_bytes()
         if not hasattr(source.stream, "__iter__"):
-            raise wrong_entrance(source)
+            raise async_source_error(source)
         return source.iter_bytes()
     if hasattr(source, "iter_content"):  # requests
         # Unless the body is chunked, iter_content() waits for all of it.
@@ -181,15 +186,17 @@ def _reads(source: Any, is_async: bool) -> Any:
     if hasattr(source, "__iter__"):
         return source
     if hasattr(source, "__aiter__"):
-        raise wrong_entrance(source)
-    raise _not_a_source(source)
+        raise async_source_error(source)
+    raise _unreadable_source_error(source)
 
 
-def wrong_entrance(source: Any) -> TypeError:
+def async_source_error(source: Any) -> TypeError:
+    """The error for an async source or request that was passed to `stream_sync`."""
     return TypeError(f"this {type(source).__name__} is asynchronous: pass it to blockfold.stream()")
 
 
-def _not_a_source(source: Any) -> TypeError:
+def _unreadable_source_error(source: Any) -> TypeError:
+    """The error for an object that cannot be streamed from, with advice on what to pass."""
     if hasattr(source, "__fspath__"):
         advice = 'open it with open(path, "rb"), and pass the file'
     else:
@@ -207,8 +214,11 @@ async def _async_lines(lines: AsyncIterator[Any]) -> AsyncIterator[Any]:
 
 
 class _NestedGenerators:
-    """httpx reads through generators inside generators. Closing the outer one leaves the rest to the garbage
-    collector, with a warning on trio, so they are unwound from the inside by a read that is cancelled."""
+    """Closes httpx's async byte iterator, which is made of generators inside generators.
+
+    Closing the outer one leaves the rest to the garbage collector, with a warning on trio. So they are unwound from the
+    inside, by a read that is cancelled.
+    """
 
     def __init__(self, reads: Any) -> None:
         self._reads = reads
@@ -221,7 +231,7 @@ class _NestedGenerators:
 
 
 class _AsAsync:
-    """A blocking iterator that never waits, such as a list's."""
+    """An async view of a plain iterator that never blocks, such as a list's."""
 
     def __init__(self, reads: Iterator[Any]) -> None:
         self._reads = reads

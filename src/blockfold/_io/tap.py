@@ -8,7 +8,8 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
 
-def _method(is_async: bool) -> str:
+def _bytes_method(is_async: bool) -> str:
+    """The name of the method that iterates an httpx response's bytes."""
     return "aiter_bytes" if is_async else "iter_bytes"
 
 
@@ -16,7 +17,7 @@ class Tap:
     """Stands in for a response's byte iterator, and keeps each read until it has been decoded."""
 
     def __init__(self, response: Any, is_async: bool) -> None:
-        method = _method(is_async)
+        method = _bytes_method(is_async)
         self.body = getattr(response, method)()
         self._response = response
         self._reads: list[bytes] = []
@@ -26,8 +27,8 @@ class Tap:
 
     @staticmethod
     def fits(response: Any, is_async: bool) -> bool:
-        """Only this one response is patched, and only if it has httpx's method and nobody else has replaced that."""
-        method = _method(is_async)
+        """Whether the response can be tapped: it has httpx's byte iterator, and no other code has replaced that."""
+        method = _bytes_method(is_async)
         return hasattr(type(response), method) and hasattr(response, "__dict__") and method not in vars(response)
 
     def __iter__(self) -> Self:
@@ -44,33 +45,37 @@ class Tap:
         return self._keep(await anext(self.body))
 
     def _keep(self, data: bytes) -> bytes:
+        """Buffer a read for the decoder, and return it for the SDK."""
         self._is_reading = False
         self._reads.append(data)
         return data
 
     def _take(self, event: Any = None) -> list[Any]:
+        """Take the buffered reads. If the SDK got `event` without reading through the tap, give that event instead."""
         if event is not None and not self._is_used:
             return [event]
         reads, self._reads = self._reads, []
         return reads
 
     @property
-    def _can_go_on(self) -> bool:
-        """Whether the SDK has failed by itself, with the response still good."""
+    def _is_response_readable(self) -> bool:
+        """Whether the response is still readable after the SDK's iterator has raised, by a fault of its own."""
         return self._is_used and not self._is_reading and not self._response.is_closed
 
     def reads(self, events: Iterator[Any]) -> Iterator[Any]:
+        """Run the SDK's iterator, and yield the bytes that it reads. If only the SDK fails, read on without it."""
         try:
             for event in events:
                 yield from self._take(event)
         except Exception:
             yield from self._take()
-            if not self._can_go_on:
+            if not self._is_response_readable:
                 raise
             yield from self.body
         yield from self._take()
 
     async def async_reads(self, events: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        """Run the SDK's async iterator, and yield the bytes that it reads. If only the SDK fails, read on alone."""
         try:
             async for event in events:
                 for data in self._take(event):
@@ -78,7 +83,7 @@ class Tap:
         except Exception:
             for data in self._take():
                 yield data
-            if not self._can_go_on:
+            if not self._is_response_readable:
                 raise
             async for data in self.body:
                 yield data

@@ -22,7 +22,7 @@ _END = object()
 
 
 class WorkerThread:
-    """Runs functions one after another. It starts with the first, and ends when it is finished or dropped."""
+    """A thread that runs functions in order. It starts with the first, and ends when it is finished or dropped."""
 
     def __init__(self) -> None:
         self.has_started = False
@@ -31,7 +31,7 @@ class WorkerThread:
         self._end = finalize(self, self._jobs.put, None)
 
     async def run(self, function: Callable[[], Any]) -> Any:
-        """The function's result. Cancelling the wait does not stop the function."""
+        """Call the function in the thread, and return its result. Cancelling the wait does not stop the function."""
         done, schedule = anyio.Event(), scheduler_for_threads()
         result: Any = None
         failure: BaseException | None = None
@@ -57,7 +57,7 @@ class WorkerThread:
         return result
 
     async def finish(self, clean_up: Callable[[], object]) -> None:
-        """End with this function. If the thread still waits in another, the clean-up follows that, unawaited."""
+        """Run `clean_up` as the thread's last job. Wait for it, unless an earlier job still blocks the thread."""
         if self.is_busy or not self.has_started:
             self.finish_later(clean_up)
             return
@@ -67,7 +67,7 @@ class WorkerThread:
             self._end()
 
     def finish_later(self, clean_up: Callable[[], object]) -> None:
-        """End with this function, and do not wait for it. Without a thread, it runs at once."""
+        """Queue `clean_up` as the thread's last job, without waiting. If no thread has started, call it at once."""
         if self.has_started:
             self._jobs.put(clean_up)
         else:
@@ -76,6 +76,7 @@ class WorkerThread:
 
 
 def _work(jobs: SimpleQueue[Callable[[], object] | None]) -> None:
+    """The body of a worker thread: run the queued jobs until None comes."""
     while job := jobs.get():
         job()
         del job  # It refers to the `WorkerThread`, which must be free to be dropped.
@@ -107,13 +108,14 @@ class ReadsInThread:
 
 
 def close_all(owned: list[Any]) -> None:
+    """Close and remove each object in the list, and ignore what that raises."""
     while owned:
         with suppress(Exception):  # The answer, or the first error, matters more.
             owned.pop(0).close()
 
 
 def _wake_reader(holder: Any) -> None:
-    """End a read that waits for a socket, where the client shows that socket."""
+    """Shut down a response's socket, so that a thread that is blocked in reading it returns."""
     if not hasattr(holder, "extensions"):  # boto3 and requests read through urllib3.
         (getattr(holder, "_raw_stream", None) or getattr(holder, "raw", holder)).shutdown()
     elif holder.http_version != "HTTP/2":  # Other responses would share the socket.

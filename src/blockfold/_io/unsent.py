@@ -10,11 +10,12 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from blockfold._io.sources import Source, is_readable, open_source, wrong_entrance
+from blockfold._io.sources import Source, async_source_error, is_readable, open_source
 from blockfold._io.threads import WorkerThread, close_all
 
 
 def is_unsent(source: Any) -> bool:
+    """Whether the source is a request that must be awaited, entered or called before it can be read."""
     if hasattr(source, "__await__"):
         return True
     may_give_a_source = hasattr(source, "__aenter__") or hasattr(source, "__enter__") or callable(source)
@@ -26,22 +27,23 @@ def _is_async(request: Any) -> bool:
 
 
 def _is_async_function(request: Any) -> bool:
-    """The SDKs wrap their async methods in plain functions, which `unwrap` sees through."""
+    """Whether this is an async function or async generator function, even under an SDK's plain wrapper."""
     function = inspect.unwrap(request.func if isinstance(request, partial) else request)
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
-def check_blocks(request: Any) -> None:
-    """Refuse a request that only an event loop can make."""
+def reject_async(request: Any) -> None:
+    """Raise TypeError for a request that only an event loop can make, which `stream_sync` cannot read."""
     if _is_async(request) and not hasattr(request, "__enter__"):
         abandon(request)
-        raise wrong_entrance(request)
+        raise async_source_error(request)
 
 
 def make_blocking(request: Any) -> Source:
+    """Make the request in the current thread. The returned source owns the context managers that were entered."""
     with ExitStack() as stack:
         while is_unsent(request):
-            check_blocks(request)
+            reject_async(request)
             request = _unwrap(request, stack)
         source = open_source(request, is_async=False)
         source.owned.append(_logging_failures(stack.pop_all()))
@@ -49,11 +51,16 @@ def make_blocking(request: Any) -> Source:
 
 
 def _unwrap(request: Any, stack: ExitStack) -> Any:
+    """Enter a plain context manager on the stack, or call a plain function, and return what that gives."""
     return stack.enter_context(request) if hasattr(request, "__enter__") else request()
 
 
 async def make(request: Any, before_entering: Callable[[], None]) -> AsyncGenerator[Source, None]:
-    """Yields the response's source once. Closing this generator leaves the context managers that it has entered."""
+    """Make the request, and yield the response's source once.
+
+    Closing this generator leaves the context managers that it has entered. `before_entering` is called before each
+    async one.
+    """
     blocking = _BlockingSteps()
     async with AsyncExitStack() as stack:
         try:
@@ -86,6 +93,7 @@ class _BlockingSteps:
         self._given: Any = None
 
     async def unwrap(self, request: Any) -> Any:
+        """Call or enter the request in the worker thread, and return what that gives."""
         await self.thread.run(partial(self._unwrap, request))
         given, self._given = self._given, None
         return given
@@ -94,7 +102,7 @@ class _BlockingSteps:
         self._given = _unwrap(request, self.stack)
 
     def give_up(self) -> None:
-        """Nothing can interrupt a blocking request, so its response is closed when it comes."""
+        """Have the thread close the response when it comes, since nothing can interrupt a blocking request."""
         self.thread.finish_later(self._close)
 
     def _close(self) -> None:
@@ -106,6 +114,7 @@ class _BlockingSteps:
 
 
 def log_failure_on_leaving(failure: Exception) -> None:
+    """Log an exception from a request's context manager as it exits."""
     import logging  # Rarely needed, and slow to import.
 
     logging.getLogger("blockfold").error("leaving a request's context manager failed", exc_info=failure)
@@ -119,7 +128,7 @@ def _leave(stack: ExitStack) -> None:
 
 
 def _logging_failures(stack: ExitStack) -> ExitStack:
-    """A stack that closes this one. A stream passes over what its sources raise as they close."""
+    """Wrap an exit stack in one that logs its exceptions, which a closing stream would otherwise drop in silence."""
     outer = ExitStack()
     outer.callback(_leave, stack)
     return outer
