@@ -8,9 +8,12 @@ import atheris
 
 with atheris.instrument_imports(include=["blockfold"]):
     import blockfold
+    from blockfold import _dialects
     from fuzz.targets import TARGETS
 
-    blockfold.Decoder("anthropic")  # The dialects load on first use.
+    # Modules load on first use, and only those that load here are instrumented.
+    blockfold.Decoder("anthropic")
+    _dialects.every()
 
 parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
 parser.add_argument("target", choices=TARGETS)

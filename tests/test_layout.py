@@ -7,35 +7,46 @@ import sys
 
 import pytest
 
+from tests import made_up
 from tests.helpers import ROOT
+from tests.made_up.parts import TURN
 
 PACKAGE = ROOT / "src" / "blockfold"
 CORE = [
-    "_data",
+    "_errors",
+    "_json",
     "blocks",
     "_wire",
     "_chunks",
+    "_accumulate",
+    "_contracts",
     "_dialects",
     "_messages",
-    "_transforms",
-    "transforms",
-    "_reading",
-    "_requests",
-    "_writing",
-    "_streams",
-    "_sending",
-    "_request",
-    "otel",
+    "_decode",
+    "_io",
 ]
-EDGES = ["ui", "redis", "langchain", "_cli", "__main__"]
-FOR_OLD_PICKLES = ["_message", "_chunk", "_errors"]
+# `blockfold/__init__.py` names these features, and the rest may import from it.
+EXPORTED_FEATURES = ["_transforms", "transforms", "_requests", "_runs", "_serving", "_gateway", "otel"]
+OUTER_FEATURES = ["ui", "redis", "langchain", "_cli", "__main__"]
 # A module may import those before it, and those in its own folder.
-ORDER = [*CORE, "__init__", *EDGES, *FOR_OLD_PICKLES]
+ORDER = [*CORE, *EXPORTED_FEATURES, "_old_pickles", "__init__", *OUTER_FEATURES]
+# An error names the `Message` in its `partial`, and makes an empty one through the package's lazy attribute.
+MESSAGE_IN_ERRORS = {"blockfold._messages.message.Message", "blockfold"}
+# A vendor's formats may share that vendor's files. These are the only files of a vendor that anyone else imports.
+BORROWED = {
+    # Claude and Gemini are also served through other vendors' formats.
+    "anthropic.models": {"bedrock.settings", "openai.chat.servers", "openai.chat.settings"},
+    "google.formats": {"openai.chat.history"},
+    "google.settings": {"openai.chat.servers"},
+    # Others have copied OpenAI's spelling of tools.
+    "openai.settings": {"anthropic.settings", "cohere.settings", "ollama.settings"},
+    "openai.formats": {"_gateway.answer_writer"},
+}
 LIBRARIES = {
-    "json": {"_data"},
-    "orjson": {"_data"},
-    "typing_extensions": {"blocks", "_streams"},
-    "anyio": {"_streams", "ui", "redis", "langchain"},
+    "json": {"_json"},
+    "orjson": {"_json"},
+    "typing_extensions": {"blocks", "_runs"},
+    "anyio": {"_io", "_runs", "_serving", "redis", "langchain"},
     "redis": {"redis"},
     "langchain_core": {"langchain"},
 }
@@ -54,11 +65,18 @@ def imports_of(tree):
 def is_allowed(module, name):
     if name[0] != "blockfold":
         return module[0] in LIBRARIES[name[0]] if name[0] in LIBRARIES else name[0] in sys.stdlib_module_names
-    layer = name[1] if name[1] in ORDER else "__init__"
-    is_one_dialect = layer == "_dialects" and name[2:] and name[2] != "_common" and (PACKAGE / layer / name[2]).is_dir()
-    if is_one_dialect:
-        return tuple(name[1:3]) == module[:2]
-    return ORDER.index(layer) <= ORDER.index(module[0]) and layer not in FOR_OLD_PICKLES
+    if is_message_in_errors(module, name):
+        return True
+    imported = module_of(name)
+    if imported[0] == "_dialects" and len(imported) > 2:
+        importer = ".".join(module).removeprefix("_dialects.")
+        folder = imported[:-1]
+        return module[: len(folder)] == folder or importer in BORROWED.get(".".join(imported[1:]), ())
+    return ORDER.index(imported[0]) <= ORDER.index(module[0])
+
+
+def is_message_in_errors(module, name):
+    return module == ("_errors", "__init__") and ".".join(name) in MESSAGE_IN_ERRORS
 
 
 def module_of(name):
@@ -76,7 +94,11 @@ def test_imports_point_one_way():
 
 def test_no_files_import_each_other_in_a_circle():
     graph = {
-        module: {module_of(name) for name in imports_of(tree) if name[0] == "blockfold"}
+        module: {
+            module_of(name)
+            for name in imports_of(tree)
+            if name[0] == "blockfold" and not is_message_in_errors(module, name)
+        }
         for module, tree in TREES.items()
     }
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
@@ -87,12 +109,18 @@ def test_no_files_import_each_other_in_a_circle():
     [
         ("_chunks.fold", "blockfold._messages.message"),
         ("_wire.sse", "blockfold._chunks.make"),
+        ("_errors.kinds", "blockfold._messages.message.Message"),
+        ("_decode.decoder", "blockfold._transforms.stage"),
+        ("_io.intake", "blockfold._runs.run"),
+        ("_io.intake", "blockfold.Run"),
         ("_dialects.cohere.stream", "blockfold._dialects.ollama.stream"),
-        ("_dialects.cohere.stream", "blockfold._errors"),
+        ("_dialects.cohere.stream", "blockfold._dialects.openai.settings"),
+        ("_dialects.openai.chat.stream", "blockfold._dialects.openai.responses.stream"),
+        ("_decode.decoder", "blockfold._dialects.anthropic.stream"),
         ("__init__", "blockfold.ui"),
-        ("_reading.decoder", "anyio"),
+        ("_decode.decoder", "anyio"),
         ("_chunks.fold", "json"),
-        ("_streams.sources", "httpx"),
+        ("_io.sources", "httpx"),
     ],
 )
 def test_a_wrong_import_is_noticed(module, name):
@@ -116,8 +144,20 @@ def test_every_class_says_what_it_is_for():
     assert [node.name for node in classes if not ast.get_docstring(node)] == []
 
 
-def test_the_core_loads_no_edge_and_no_event_loop():
-    code = "import sys, blockfold; blockfold.Decoder('ollama'); print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+def modules_loaded_by(code, data=b""):
+    """The modules that a fresh interpreter has after it has run the code, with the data as its input."""
+    command = [sys.executable, "-c", f"import sys, blockfold; {code}; print(*sys.modules)"]
+    return set(subprocess.check_output(command, input=data).decode().split())
+
+
+def test_the_core_loads_no_feature_and_no_event_loop():
+    loaded = modules_loaded_by("blockfold.Decoder('ollama')")
     assert "blockfold._dialects.ollama" in loaded
-    assert not loaded & {"asyncio", "trio", "blockfold._transforms", *(f"blockfold.{edge}" for edge in EDGES)}
+    assert not loaded & {"asyncio", "trio", *(f"blockfold.{name}" for name in EXPORTED_FEATURES + OUTER_FEATURES)}
+
+
+def test_recognising_a_dialect_loads_no_other():
+    data = b"".join(made_up.write("anthropic", TURN).reads)
+    loaded = modules_loaded_by("assert blockfold.stream_sync(sys.stdin.buffer).collect().complete", data)
+    folders = {name.split(".")[2] for name in loaded if name.startswith("blockfold._dialects.")}
+    assert folders & {module[1] for module in MODULES if module[0] == "_dialects"} == {"anthropic"}

@@ -93,7 +93,7 @@ def test_a_ninth_dialect_takes_one_folder_and_one_line(tmp_path):
     (dialects / "tide_talk").mkdir()
     for name, code in zip(("__init__.py", "api.py"), CODE["adding-a-dialect.md"][-2:], strict=True):
         (dialects / "tide_talk" / name).write_text(code)
-    registry = dialects / "_common/names.py"
+    registry = dialects.parent / "_chunks/names.py"
     registry.write_text(registry.read_text().replace('    "cohere",\n', '    "cohere",\n    "tide-talk",\n'))
     program = """if True:
         from blockfold import *
