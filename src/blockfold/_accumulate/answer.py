@@ -56,6 +56,13 @@ class Answer:
             self._warn_of_skipped(error)
             return ""
 
+    def set_metadata(self, key: str, value: Any) -> None:
+        """Send one value as metadata, unless it is empty or known already."""
+        if self._pending.needs_cleaning or key == OWN_KEY:
+            key, value = exact_json.clean([UPSTREAMS_KEY if key == OWN_KEY else key, value])
+        if (value or value not in get.EMPTY) and value != self._fold.metadata.get(key):
+            self._fold.metadata[key] = self._pending.metadata[key] = value
+
     def metadata_value(self, key: str) -> Any:
         return self._fold.metadata.get(key)
 
@@ -66,15 +73,9 @@ class Answer:
             if key in read or (value := fields[key]) is None or value == known.get(key):
                 continue
             if self._pending.needs_cleaning or key == OWN_KEY:
-                self._add_unsafe_metadata(key, value)
+                self.set_metadata(key, value)
             elif value or value not in get.EMPTY:
                 known[key] = self._pending.metadata[key] = value
-
-    def _add_unsafe_metadata(self, key: str, value: Any) -> None:
-        """Add a field that may hold lone surrogates or NaN, or whose key is the one that blockfold keeps for itself."""
-        key, value = exact_json.clean([UPSTREAMS_KEY if key == OWN_KEY else key, value])
-        if value not in get.EMPTY and value != self._fold.metadata.get(key):
-            self._fold.metadata[key] = self._pending.metadata[key] = value
 
     def collect_metadata(self, key: str, items: list[Any]) -> None:
         """Collect metadata that comes bit by bit, to send once at the end."""
@@ -121,7 +122,8 @@ class Answer:
 
     def close(self, complete: bool) -> None:
         """The input is over, so send what was gathered."""
-        self._gathered["usage"] = self.usage.raw
-        self.add_metadata(self._gathered)
+        if self._gathered:
+            self.add_metadata(self._gathered)
+        self.set_metadata("usage", self.usage.raw)
         if complete:
             self._fold.facts["complete"] = self._pending.facts["complete"] = True

@@ -133,6 +133,13 @@ class Builder:
         if news:
             self.pending.send(block, block.blank() | as_fragment(news))
 
+    def add_extras(self, block: Block, extras: JSON) -> None:
+        """Send those of a block's extras that are new."""
+        if known := block.fields.get("extras"):
+            extras = _changed(known, extras)
+        if extras:
+            self.pending.send(block, block.blank() | {"extras": extras})
+
     def sign(self, block: Block, piece: str) -> None:
         """Add a piece of a signature, which goes out whole when the block ends."""
         pieces = block.signature = block.signature or []
@@ -195,7 +202,7 @@ class Builder:
             block.half, block.spare_bytes = "", b""
             self.pending.send(block, delta_fragment(block.index, block.kind, piece))
         if block.signature:
-            self.update(block, extras={"signature": "".join(block.signature)})
+            self.add_extras(block, {"signature": "".join(block.signature)})
             block.signature = None
 
 

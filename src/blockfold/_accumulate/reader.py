@@ -107,7 +107,7 @@ class Reader(ABC):
 
     def stop(self, word: str, reason: FinishReason | None = None) -> None:
         """The provider's finish reason, in its own word. More may follow it."""
-        self.answer.add_metadata({"finish_reason": word})
+        self.answer.set_metadata("finish_reason", word)
         lowered = word.lower()
         if lowered in FAILURES:
             raise reported({"code": word, "message": f"the answer ended with the finish reason {word!r}"})

@@ -4,7 +4,6 @@ A dialect gives a `UsageFormat`, and reads each count with `tokens`. The `UsageT
 """
 
 from collections.abc import Callable
-from itertools import compress
 from typing import NamedTuple
 
 from blockfold._errors import MalformedStreamError
@@ -14,6 +13,8 @@ from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
 _ZEROS = (0, "0")
+_INPUT_DETAILS = ("cache_read", "cache_creation", "tool_use", "audio", "compaction")
+_OUTPUT_DETAILS = ("reasoning", "audio", "compaction")
 _OTHER_VENDORS_KEYS = frozenset(
     {"reasoning_tokens", "cache_creation_input_tokens", "prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens"}
 )
@@ -46,7 +47,7 @@ def tokens(parent: JSON, key: str) -> int:
             value = get.count(parent, key)
         except MalformedStreamError:
             raise _UnreadableCount(parent, key) from None
-    if not 0 <= value < _MAX_COUNT:
+    if value < 0 or value >= _MAX_COUNT:
         raise _UnreadableCount(parent, key)
     return value
 
@@ -79,20 +80,17 @@ def usage(
         "total_tokens": input_tokens + output_tokens,
     }
     if cache_read or cache_creation or tool_use or audio_in or compaction_in:
-        counts["input_token_details"] = _not_zero(
-            cache_read=cache_read,
-            cache_creation=cache_creation,
-            tool_use=tool_use,
-            audio=audio_in,
-            compaction=compaction_in,
-        )
-    if reasoning or audio_out or compaction_out:
-        counts["output_token_details"] = _not_zero(reasoning=reasoning, audio=audio_out, compaction=compaction_out)
+        inputs = (cache_read, cache_creation, tool_use, audio_in, compaction_in)
+        counts["input_token_details"] = _not_zero(_INPUT_DETAILS, inputs)
+    if audio_out or compaction_out:
+        counts["output_token_details"] = _not_zero(_OUTPUT_DETAILS, (reasoning, audio_out, compaction_out))
+    elif reasoning:
+        counts["output_token_details"] = {"reasoning": reasoning}
     return counts
 
 
-def _not_zero(**details: int) -> dict[str, int]:
-    return dict(compress(details.items(), details.values()))
+def _not_zero(names: tuple[str, ...], counts: tuple[int, ...]) -> dict[str, int]:
+    return {name: count for name, count in zip(names, counts, strict=True) if count}
 
 
 def summed(first: UsageMetadata | None, second: UsageMetadata | None) -> UsageMetadata | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from blockfold import _dialects
 from blockfold._accumulate.builder import Builder
+from blockfold._accumulate.pending import Offer
 from blockfold._accumulate.reader import Options
 from blockfold._chunks.chunk import Chunk, add_chunk, in_step
 from blockfold._chunks.fragments import APPENDED
@@ -29,6 +30,7 @@ from blockfold._wire.sse import is_heartbeat
 DEFAULT_MAX_BYTES = 256 * 2**20
 _NO_LIMIT = 2**62
 _QUOTED = 60  # Bytes of an event that cannot be read.
+_FEW_EVENTS = 3  # Gemini, whose deltas carry usage, often needs no more for an answer.
 _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
 
 
@@ -192,9 +194,18 @@ class Engine:
             self._events.read(event)
         else:
             reader.read_event(event)
-        # A second piece may be the work of code outside the sink, which the fast path would skip.
-        if pending.offer and len(pending.pieces) <= 1 and not self._out.ended and "finish_reason" not in pending.facts:
-            self.fast_path = FastPath(event, pending.offer, self._out, self.step)
+        if pending.offer:
+            self._consider_fast_path(event, pending.offer)
+
+    def _consider_fast_path(self, event: JSON, offer: Offer) -> None:
+        """Make this delta the template for the next events, if it was plain and more of its kind are likely."""
+        pending = self._pending
+        if len(pending.pieces) > 1:  # A second piece may be the work of code outside the sink, which would be skipped.
+            return
+        if pending.counted and self._count <= _FEW_EVENTS:
+            return
+        if not self._out.ended and "finish_reason" not in pending.facts:
+            self.fast_path = FastPath(event, offer, self._out, self.step)
 
     def _parse_unusual(self, payload: Payload) -> JSON | None:
         """Parse a large or damaged event. Returns None for data that is no event, such as `[DONE]` or a heartbeat."""

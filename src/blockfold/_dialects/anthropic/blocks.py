@@ -37,7 +37,7 @@ def annotation(native: JSON) -> AnyAnnotation:
 
 def _text(native: JSON) -> Fragment:
     if len(native) == 2 and "text" in native:  # By far the most common block.
-        return make.text(get.text(native, "text"))
+        return {"type": "text", "text": get.text(native, "text")}
     annotations = [annotation(citation) for citation in get.optional_objs(native, "citations")]
     extras = _extras(native, "text", "citations", "parsed_output")
     return make.text(get.text(native, "text"), annotations=annotations, extras=extras)

@@ -100,8 +100,8 @@ class Anthropic(Reader):
 
     def read_event(self, event: JSON) -> None:
         kind = get.text(event, "type")
-        if handler := _EVENTS.get(kind):
-            handler(self, event)
+        if kind in _EVENTS:
+            _EVENTS[kind](self, event)
         elif kind not in _SILENT:
             self.answer.warn_of_unknown("event type", kind)
 
@@ -119,7 +119,7 @@ class Anthropic(Reader):
         self._has_started = True
         self.answer.set_id_and_model(message_id, message.get("model"))
         self._is_resumable = isinstance(message.get("incomplete_content"), list)
-        if content := get.objs(message, "content"):
+        if message.get("content") and (content := get.objs(message, "content")):
             # A gateway that is built on blockfold says so if the limit came after its last call.
             hit_limit = self.is_token_limit(get.text(message, "stop_reason")) and CARRIED not in message
             self._read_content(content, hit_limit)

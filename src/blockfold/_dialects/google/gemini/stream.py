@@ -240,7 +240,7 @@ class Gemini(Reader):
             offset = self._grounding.size_of(block)
         self.out.read_piece(part, _TEXT_DELTA, block)
         if extras:
-            self.out.update(block, extras=extras)
+            self.out.add_extras(block, extras)
         return (block, offset) if kind == "text" else None
 
     def _read_call(self, call: JSON, fragment: Fragment) -> None:
