@@ -19,6 +19,7 @@ SECTIONS = {
     "profile": "peers.profile",
     "recordings": "recordings.against_parsing",
     "recordings-peers": "recordings.against_peers",
+    "recordings-lm15": "lm15_peer.against_lm15",
     "release": "release.long_streams",
     "release-recordings": "release.recorded_streams",
     "run": "runs.overhead",

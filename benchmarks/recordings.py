@@ -42,7 +42,7 @@ def decoded(events, package=blockfold):
     return decoder.message
 
 
-async def _ours(recording):
+async def ours(recording):
     return decoded(recording.events).text
 
 
@@ -68,7 +68,7 @@ def times_for(recording):
     return max(1, EVENTS_A_ROUND // len(recording.events))
 
 
-def _times(recording, rights, rounds):
+def cpu_times(recording, rights, rounds):
     """The CPU for one reading by each reader."""
     times = times_for(recording)
     runners = {read: (partial(_again, read, recording, times), right) for read, right in rights.items()}
@@ -80,9 +80,9 @@ def against_parsing(folder):
     table = Table("Recordings", "Dialect", "Streams", "Events", "CPU an event", "Over a bare parse")
     for dialect, recordings in load(folder).items():
         lengths = [len(each.events) for each in recordings]
-        times = [_times(each, {_ours: each.answer, _bare: True}, rounds=5) for each in recordings]
-        an_event = median(ours / length for (ours, _), length in zip(times, lengths, strict=True))
-        ratio = median(ours / bare for ours, bare in times)
+        times = [cpu_times(each, {ours: each.answer, _bare: True}, rounds=5) for each in recordings]
+        an_event = median(mine / length for (mine, _), length in zip(times, lengths, strict=True))
+        ratio = median(mine / bare for mine, bare in times)
         table.add(dialect, len(recordings), round(median(lengths)), microseconds(an_event, 1), Figure(ratio))
     return table
 
@@ -115,8 +115,8 @@ def against_peers(folder):
         for peer in (Contestants.sdk_text, Contestants.pydantic_ai_text, Contestants.langchain):
             readable = [one for one in recordings if asyncio.run(_is_read(each, peer, one))]
             readers = [partial(_through, each, read) for read in (peer, _with_blockfold)]
-            times = [_times(one, dict.fromkeys(readers, one.answer), rounds=3) for one in readable]
-            ratios = [theirs / ours for theirs, ours in times]
+            times = [cpu_times(one, dict.fromkeys(readers, one.answer), rounds=3) for one in readable]
+            ratios = [theirs / mine for theirs, mine in times]
             leads.append(f"{Figure(median(ratios))} (on {len(ratios)})" if ratios else "it reads none")
         table.add(dialect, len(recordings), *leads)
     return table

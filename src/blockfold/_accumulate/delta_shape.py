@@ -7,7 +7,8 @@ from blockfold._accumulate.block import Block
 
 Path = tuple[str | int, ...]  # The keys and positions that lead to a value in an event.
 # Where each piece goes, on either path: to the end of a block, or to a function that decides what becomes of it.
-Sink = Block | Callable[[str], None]
+# The function may return a block, to say that it will only append the following pieces to that.
+Sink = Block | Callable[[str], Block | None]
 
 
 class DeltaShape:

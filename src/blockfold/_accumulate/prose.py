@@ -58,12 +58,12 @@ class Prose:
         if not self._is_plain:
             self._mirror = (self._mirror or "")[-_LONGEST_LAG:] + "".join(reasoning.split())
 
-    def content(self, piece: str) -> None:
-        """The sink for each piece of the content."""
+    def content(self, piece: str) -> Block | None:
+        """The sink for each piece of the content. Returns the text block, once no tag can follow in it."""
         block = self._plain_text
         if block is not None and not block.finished:
             self._out.append(block, piece)
-            return
+            return block
         text, self._held = self._held + piece, ""
         if text and self._is_start_in_doubt:
             text = self._read_doubtful_start(text)
@@ -75,6 +75,7 @@ class Prose:
             self._out.append(block, text)
             if self._has_begun:
                 self._plain_text = block
+        return None
 
     def _read_doubtful_start(self, text: str) -> str:
         """The caller has said that the content starts inside the tags. Check that, and return the rest.

@@ -1,4 +1,4 @@
-"""The names of the dialects. Each has a folder of its name, with underscores for hyphens."""
+"""The names of the dialects. `_dialects/__init__.py` says which folder each has."""
 
 from typing import Literal, get_args
 

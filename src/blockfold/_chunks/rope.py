@@ -1,6 +1,6 @@
 """Text that grows in small pieces. `str + str` would copy all of it for each."""
 
-MAX_LOOSE_PIECES = 16
+MAX_LOOSE_PIECES = 32
 _COMPACT_SIZE = 1024
 _RESENT_SHARE = 32
 

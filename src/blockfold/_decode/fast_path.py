@@ -79,8 +79,8 @@ class FastPath:
             pending, sink = self._out.pending, self._sink
             if type(sink) is Block:
                 self._append_to(sink, piece)
-            else:
-                sink(piece)  # type: ignore[operator]
+            elif block := sink(piece):  # type: ignore[operator]
+                self._sink = block
             has_news = pending.fragments or pending.finished or pending.metadata or pending.warnings or pending.facts
             if has_news or len(pending.pieces) != 1:
                 if usage:
@@ -112,7 +112,10 @@ class FastPath:
             return None
         holes = self._holes or self._find_holes()
         for path, parent, key in holes:
-            parent[key] = reduce(getitem, path, event)
+            value = event
+            for step in path:
+                value = value[step]
+            parent[key] = value
         if self._usage:
             self._usage.take(event, self._template)
         if event != self._template:
@@ -192,8 +195,10 @@ class FastPath:
         if len(paths) == 1:
             return Stencil(*parts)
         if self._shape.number in paths and (sequence := self._out.pending.sequence):
+            if self._shape.number not in (paths[0], paths[-1]):
+                return None
             numbered = NumberedStencil(*parts)
-            numbered.count_in(sequence, paths.index(self._shape.number))
+            numbered.count_in(sequence, is_first=self._shape.number == paths[0])
             return numbered
         if not self._shape.copies:
             return NoisyStencil(*parts)

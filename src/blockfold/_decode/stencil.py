@@ -97,48 +97,58 @@ class NoisyStencil(Stencil):
         return re.compile(re.escape(self.head) + before + _STRING + after + re.escape(self.tail))
 
 
-class NumberedStencil(NoisyStencil):
-    """For events that are numbered. One that is not the next may be a repeat, and takes the general path."""
+class NumberedStencil(Stencil):
+    """For events that are numbered. One that is not the next may be a repeat, and takes the general path.
 
-    __slots__ = ("_number_group", "_piece_group", "_piece_position", "_position", "_sequence")
+    The number must be the event's first or last varying value. The next one is known, so it is written into the head
+    or the tail, and is compared with them and not parsed.
+    """
 
-    def count_in(self, sequence: Sequence, position: int) -> None:
-        """`position` says which of the event's values is the number."""
-        self._sequence, self._position = sequence, position
-        self._number_group, self._piece_group = (1, 2) if position < len(self.before) else (2, 1)
-        self._piece_position = len(self.before)
+    __slots__ = ("_ends", "_is_first", "_leading", "_sequence", "_trailing")
+
+    def count_in(self, sequence: Sequence, is_first: bool) -> None:
+        """Say where the number stands, and which sequence it continues."""
+        self._sequence, self._is_first = sequence, is_first
+        head, tail, leading, trailing = self.head, self.tail, self.before, self.after
+        if is_first:
+            head, leading = _around_a_number(head, leading[0]), leading[1:]
+        else:
+            tail, trailing = _around_a_number(trailing[0], tail), trailing[1:]
+        self._ends, self._leading, self._trailing = (head, tail), leading, trailing
 
     def framed(self, read: bytes, payload: Any) -> Self | None:
         if framed := super().framed(read, payload):
-            framed.count_in(self._sequence, self._position)
+            framed.count_in(self._sequence, self._is_first)
         return framed
 
     def piece_of(self, data: bytes) -> object:
-        sequence = self._sequence
+        # The hot path.
+        head, tail = self._ends
+        number = self._sequence.last + 1
+        if self._is_first:
+            head %= number
+        else:
+            tail %= number
+        rest = data.removeprefix(head).removesuffix(tail)
+        if len(rest) + len(head) + len(tail) != len(data) or _LF in rest or _CR in rest:
+            return None
         try:
-            if self._fits is not None and (match := self._fits(data)):
-                number, piece = loads_fast(match[self._number_group]), loads_fast(match[self._piece_group])
-            else:
-                rest = data[self.inside]
-                if data[self.start] != self.head or data[self.end] != self.tail or _LF in rest or _CR in rest:
-                    return None
-                self._uses += 1
-                if self._uses == _LONG_RUN:
-                    self._fits = self._pattern().fullmatch
-                values = self._values_in(rest)
-                number, piece = values[self._position], values[self._piece_position]
+            for separator in self._leading:
+                noise, _, rest = rest.partition(separator)
+                loads_fast(noise)
+            for separator in self._trailing:
+                rest, _, noise = rest.rpartition(separator)
+                loads_fast(noise)
+            piece = loads_fast(rest)
         except ValueError:
             return None
-        if number != sequence.last + 1 or type(piece) is not str:
-            return None
-        sequence.last = number
+        if type(piece) is str:
+            self._sequence.last = number
         return piece
 
-    def _pattern(self) -> re.Pattern[bytes]:
-        values = [_SIMPLE_NOISE] * (len(self.before) + 1 + len(self.after))
-        values[len(self.before)], values[self._position] = _STRING, rb"([0-9]++)"
-        fixed = map(re.escape, (*self._separators, self.tail))
-        return re.compile(re.escape(self.head) + b"".join(map(bytes.__add__, values, fixed)))
+
+def _around_a_number(before: bytes, after: bytes) -> bytes:
+    return before.replace(b"%", b"%%") + b"%d" + after.replace(b"%", b"%%")
 
 
 class PaddedStencil(Stencil):

@@ -56,7 +56,7 @@ def every() -> dict[str, Dialect]:
 
 
 def _folder(name: str) -> str:
-    return f"{__name__}.{_FOLDERS.get(name, name)}"
+    return f"{__name__}.{_FOLDERS.get(name, name.replace('-', '_'))}"
 
 
 @cache

@@ -110,24 +110,3 @@ def nested_total(items: Iterable[Any]) -> Nested:
     """The sum of a tool's chunks of one step."""
     first, *more = items
     return Nested(first.within, total([first.item, *(nested.item for nested in more)]) if more else first.item)
-
-
-class StepNumbers:
-    """Numbers the steps that a run's reader gets, as the run does, so that it knows which one a `Discard` names."""
-
-    def __init__(self) -> None:
-        self.last = -1
-        self._is_in_chunks = False
-
-    def begins_step(self, item: Chunk | Message) -> bool:
-        """Take note of a chunk or a whole answer, and return whether it is the start of another step."""
-        is_chunk = isinstance(item, Chunk)
-        if isinstance(item, Chunk) and self._is_in_chunks and item.step == self.last:
-            return False
-        self.last = item.step if isinstance(item, Chunk) else self.last + 1
-        self._is_in_chunks = is_chunk
-        return True
-
-    def named_by(self, discard: Discard) -> int:
-        """A log of format version 3 has no item for a step that gave nothing, so a number may be ahead of ours."""
-        return self.last if discard.step is None else min(discard.step, self.last)

@@ -1,11 +1,34 @@
 """Tracks the steps of a run for whatever writes it out: the gateway, a UI adapter or a sub-agent."""
 
+from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.usage import summed
-from blockfold._runs.items import StepNumbers
+from blockfold._messages.message import Message
+from blockfold._runs.items import Discard
 from blockfold._serving.listener import Listener
 from blockfold._serving.walker import Walker
 from blockfold.blocks import UsageMetadata
+
+
+class StepNumbers:
+    """Numbers the steps that a run's reader gets, as the run does, so that it knows which one a `Discard` names."""
+
+    def __init__(self) -> None:
+        self.last = -1
+        self._is_in_chunks = False
+
+    def begins_step(self, item: Chunk | Message) -> bool:
+        """Take note of a chunk or a whole answer, and return whether it is the start of another step."""
+        is_chunk = isinstance(item, Chunk)
+        if isinstance(item, Chunk) and self._is_in_chunks and item.step == self.last:
+            return False
+        self.last = item.step if isinstance(item, Chunk) else self.last + 1
+        self._is_in_chunks = is_chunk
+        return True
+
+    def named_by(self, discard: Discard) -> int:
+        """A log of format version 3 has no item for a step that gave nothing, so a number may be ahead of ours."""
+        return self.last if discard.step is None else min(discard.step, self.last)
 
 
 class StepTracker:
