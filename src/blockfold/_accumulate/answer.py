@@ -36,10 +36,12 @@ class Answer:
             setattr(self, name, value)
 
     def finish(self, reason: FinishReason) -> None:
+        """Send the answer's finish reason, unless it is known already. The answer is not closed by this."""
         if reason != self._fold.facts.get("finish_reason"):
             self._fold.facts["finish_reason"] = self._pending.facts["finish_reason"] = reason
 
     def pause(self) -> None:
+        """Mark the answer as paused: the provider goes on with it if it is sent back."""
         self._fold.facts["paused"] = self._pending.facts["paused"] = True
 
     def set_id_and_model(self, answer_id: object = None, model: object = None) -> None:
@@ -50,6 +52,7 @@ class Answer:
             self.set_fact("model", model if type(model) is str else self._as_text("model", model))
 
     def _as_text(self, name: str, value: object) -> str:
+        """An id or a model as text. A value that cannot be read gives a warning and an empty text."""
         try:
             return get.text({name: value}, name)
         except MalformedStreamError as error:
@@ -100,7 +103,7 @@ class Answer:
         self.usage.next_request(self._fold.facts.get("usage") if adds_up else None)
 
     def warn(self, warning: str) -> None:
-        """Each warning is given once."""
+        """Send a warning, unless this answer has had the same one."""
         warning = exact_json.mend(warning)
         if warning not in self._warned:
             self._warned.add(warning)
@@ -121,7 +124,7 @@ class Answer:
         self.warn(f"a side field was skipped: {error}")
 
     def close(self, complete: bool) -> None:
-        """The input is over, so send what was gathered."""
+        """At the end of input, send the collected metadata, the provider's raw usage and the `complete` flag."""
         if self._gathered:
             self.add_metadata(self._gathered)
         self.set_metadata("usage", self.usage.raw)

@@ -37,6 +37,7 @@ class Block(Draft):
         self._arguments: _Arguments | None = None
 
     def become(self, kind: str) -> None:
+        """Set the block's type, and the attributes that follow from it."""
         self.kind = kind
         self.key = STREAMED_KEY.get(kind, "")  # The one that grows.
         self.place = self.index, kind
@@ -63,10 +64,11 @@ class Block(Draft):
         return self._followed_arguments().braces.depth > 0
 
     def drop_parsed_arguments(self) -> None:
-        """A finished call is seldom asked again, and its parse weighs as much as its text."""
+        """Free a finished call's parsed arguments, which weigh as much as their text and are seldom asked for."""
         self._arguments = None
 
     def _followed_arguments(self) -> "_Arguments":
+        """The scanner of a call's arguments, brought up to date with the text so far."""
         text = self.streamed
         if self._arguments is None or self._arguments.text is not text:  # A `replace` starts the text anew.
             self._arguments = _Arguments(text)
@@ -97,6 +99,7 @@ class _Arguments:
         self._first_object_has_ended = False
 
     def catch_up(self) -> None:
+        """Scan the text that has come since the last call, and update `value` and `is_blank`."""
         new = self.text.since(self._read)
         self._read += len(new)
         if not new or (new.isspace() and self.value is not None):

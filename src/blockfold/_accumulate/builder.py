@@ -52,11 +52,11 @@ class Builder:
             self._open[block.index] = block
 
     def fill_in(self, call: Block, header: Fragment) -> None:
-        """A call's opening event has come after its first arguments."""
+        """Give a call the id, name and extras of an opening event that came after its first arguments."""
         self.update(call, id=header.get("id"), name=header.get("name"), extras=extras_of(header))
 
     def put(self, index: int, fragment: Fragment) -> Block:
-        """A block that arrived whole."""
+        """Open and finish a block that arrived whole."""
         block = self.open(index, fragment)
         self.finish(block)
         return block
@@ -197,6 +197,7 @@ class Builder:
         self.answer.close(complete)
 
     def _send_held(self, block: Block) -> None:
+        """Send what a block has held back: half an emoji, spare bytes of media, or the pieces of a signature."""
         if block.half or block.spare_bytes:
             piece = exact_json.mend(block.half) or binary.to_base64(block.spare_bytes)
             block.half, block.spare_bytes = "", b""
@@ -212,11 +213,15 @@ def _piece_in(parent: JSON, shape: DeltaShape) -> str:
 
 
 def _changed(known: JSON, extras: JSON) -> JSON:
+    """Those of `extras` whose values differ from the `known` ones."""
     return {key: value for key, value in extras.items() if known.get(key) != value}
 
 
 def _whole_characters(block: Block, piece: str) -> str:
-    """Servers that run on JavaScript split an emoji over two events. Its first half waits for the second."""
+    """The piece without a trailing half of an emoji, which waits in the block for its second half.
+
+    Servers that run on JavaScript split an emoji over two events.
+    """
     piece = block.half + piece
     ends_in_half = "\ud800" <= piece[-1:] <= "\udbff"
     block.half = piece[-1] if ends_in_half else ""

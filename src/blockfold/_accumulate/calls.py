@@ -39,13 +39,14 @@ class Calls:
             self.for_client[call] = None
 
     def abandon(self, call: Block) -> None:
+        """Stop waiting for a call. It never finishes, so the message has it as an invalid call."""
         self._unfinished.pop(call, None)
 
     def abandon_all(self) -> None:
         self._unfinished.clear()
 
     def forget(self, block: Block) -> None:
-        """This block is no call any more."""
+        """Stop tracking a block that is no longer a call, so that it has no say in the finish reason."""
         self.abandon(block)
         self.for_client.pop(block, None)
 
@@ -58,6 +59,7 @@ class Calls:
         return None
 
     def close(self, call: Block, has_later_block: bool = False) -> None:
+        """Take the provider's close of a call: finish it if it has a name and whole arguments, and else let it wait."""
         if call not in self._unfinished:
             return
         if call.whole_arguments is not None and call.fields.get("name"):
@@ -71,10 +73,12 @@ class Calls:
                 self.a_later_block_starts()
 
     def _waits_for_an_earlier(self, call: Block) -> bool:
+        """Whether an earlier call was closed in the middle of its arguments, and has not finished since."""
         earlier = self._closed_too_early
         return earlier is not None and earlier in self._unfinished and earlier.index < call.index
 
     def a_later_block_starts(self) -> None:
+        """Finish as `{}` each call that was closed without arguments, since none can follow now."""
         if self._closed_without_arguments:
             calls, self._closed_without_arguments = self._closed_without_arguments, []
             for call in calls:
@@ -82,6 +86,7 @@ class Calls:
                     self._finish_without_arguments(call)
 
     def a_finish_reason_comes(self) -> None:
+        """Finish the calls whose arguments are whole, in their order."""
         calls, self._since_finish_reason = self._since_finish_reason, []
         self._closed_too_early = None
         for call in calls:
@@ -89,6 +94,10 @@ class Calls:
                 self.close(call)
 
     def the_message_ends(self, is_clean: bool) -> None:
+        """Finish every call that has arguments. One without any finishes as `{}` only if the end is clean.
+
+        It stays unfinished too if another call holds several JSON documents, since one of those may be its own.
+        """
         if not self._unfinished:
             return
         calls = list(self._unfinished)
@@ -102,11 +111,11 @@ class Calls:
         self.abandon_all()
 
     def displace(self, call: Block) -> None:
-        """Another block has taken the index of this call, which has no arguments yet. What follows may mean it."""
+        """Remember a call that lost its index to another block before it had arguments. Later pieces may be its own."""
         self._displaced.append(call)
 
     def came_too_late(self, block: Block, piece: str) -> None:
-        """A piece came for a finished block. It is dropped, but it may show that a call's arguments are wrong."""
+        """Withdraw a finished call if a piece that came after its end shows that its arguments are wrong."""
         if block not in self.for_client or not piece.strip(" \t\r\n{}"):
             return
         if block.whole_arguments == {}:
@@ -116,6 +125,7 @@ class Calls:
             self.withdraw(mixed_up, "its arguments cannot be told from those of another call at the same index")
 
     def withdraw(self, calls: list[Block], reason: str) -> None:
+        """Make calls invalid for this reason, even those that have finished."""
         self._pending.unannounce(calls)
         for call in calls:
             self.forget(call)
@@ -134,6 +144,7 @@ class Calls:
         self._pending.announce(call)
 
     def _settle_id(self, call: Block, given: str) -> None:
+        """Change a finishing call's id if an earlier call has it, or if every answer would derive the same one."""
         is_alike_in_all_answers = not self._answer.id and ids.is_derived(given)
         wanted = ids.with_arguments(given, call.whole_arguments) if is_alike_in_all_answers else given
         if (final := self._used_ids.claim(wanted)) != given:

@@ -7,7 +7,7 @@ from blockfold._json import get
 
 
 class Captions:
-    """Each update holds the whole transcript so far, since extras are replaced and not appended to."""
+    """Collects an audio block's transcript. Each update holds all of it so far, since extras are not appended to."""
 
     def __init__(self, out: Builder) -> None:
         self._out = out
@@ -15,6 +15,7 @@ class Captions:
         self._sent = 0  # Characters.
 
     def add(self, audio: Block, piece: str) -> None:
+        """Add a piece of the transcript, and send the whole if it has grown enough since it was last sent."""
         self._text.append(piece)
         ends_in_half_an_emoji = "\ud800" <= piece[-1:] <= "\udbff"
         if is_worth_resending(len(self._text), self._sent) and not ends_in_half_an_emoji:

@@ -12,6 +12,7 @@ from blockfold._json import exact_json
 
 
 def settle(out: Builder, block: Block, whole: Fragment) -> None:
+    """Reconcile a block's type, text, annotations and other fields with `whole`, which a closing event states."""
     if out.pending.needs_cleaning:
         whole = exact_json.clean(whole)
     if whole["type"] != block.kind:
@@ -59,7 +60,7 @@ def settle_text(out: Builder, block: Block, text: str) -> None:
 
 
 def _are_the_same_arguments(block: Block, text: str) -> bool:
-    """Servers write the closing arguments anew, with other spacing."""
+    """Whether `text` parses to the arguments that a call has. Servers write them anew, with other spacing."""
     if not block.is_call or block.whole_arguments is None:
         return False
     return block.whole_arguments == exact_json.arguments_or_none(text)

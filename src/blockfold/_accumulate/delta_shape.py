@@ -47,4 +47,5 @@ class DeltaShape:
 
 
 def labels(names: str) -> frozenset[str]:
+    """The `labels` of a `DeltaShape`, from field names with spaces between them."""
     return frozenset(names.split())

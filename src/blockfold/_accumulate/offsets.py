@@ -33,4 +33,5 @@ class Utf8View:
 
 
 def _count(data: bytearray) -> int:
+    """How many characters start in these UTF-8 bytes."""
     return len(data.translate(None, _CONTINUATION_BYTES))

@@ -46,6 +46,7 @@ class BlocksByIndex:
         return self._current.get(label)
 
     def open(self, label: int | None, fragment: Fragment) -> Block:
+        """Open a block at this index. An earlier block there is finished, unless it is a call with no arguments yet."""
         earlier = self._current.get(label)
         # Bridges start a block at an index that is still open.
         if earlier and earlier.is_call and earlier.has_no_arguments:

@@ -109,6 +109,6 @@ class PendingChunk:
             self.finished.append(snapshot)
 
     def unannounce(self, blocks: list[Block]) -> None:
-        """Take back snapshots, as far as they have not gone out yet."""
+        """Remove these blocks from the `finished` of the chunk that is being collected."""
         indexes = {block.index for block in blocks}
         self.finished = [snapshot for snapshot in self.finished if snapshot["index"] not in indexes]

@@ -54,7 +54,7 @@ class Prose:
             self._may_open.append(tags)
 
     def mirror(self, reasoning: str) -> None:
-        """This reasoning came in a field beside the next content. The tags may hold it again."""
+        """Remember reasoning that came in a field of its own, so that a copy between think tags is not read again."""
         if not self._is_plain:
             self._mirror = (self._mirror or "")[-_LONGEST_LAG:] + "".join(reasoning.split())
 
@@ -139,11 +139,13 @@ class Prose:
         return ""
 
     def _pass_tag(self, tag: str, inside: Tags | None) -> None:
+        """End the block at a think tag, and count the tag in the offset. `inside` is None after a closing tag."""
         self._end_block()
         self._offset += len(tag)
         self._inside = inside
 
     def _write_thought(self, piece: str) -> None:
+        """Append text from between think tags to the reasoning, unless it repeats what `mirror` was given."""
         if self._mirror is not None and self._mirror.startswith(letters := "".join(piece.split())):
             self._mirror = self._mirror.removeprefix(letters)
             self._offset += len(piece)
@@ -209,7 +211,7 @@ class Prose:
             self._place(annotation.copy())
 
     def _place(self, annotation: AnyAnnotation) -> None:
-        """It goes to the text block in which it starts, or to the last one if it has no offsets."""
+        """Add an annotation to the text block in which it starts, or to the last one if it has no offsets."""
         keys = [key for key in OFFSET_KEYS if key in annotation]
         position = len(self._texts) - 1
         if keys:
@@ -220,6 +222,7 @@ class Prose:
         self._out.update(self._texts[position], annotations=[annotation])
 
     def _block(self, kind: str, is_content: bool = True) -> Block:
+        """The open block of this kind, or a new one. `is_content` says that citations' offsets count its text."""
         if self._current and self._current.kind == kind and not self._current.finished:
             return self._current
         self._end_block()

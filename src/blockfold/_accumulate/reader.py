@@ -102,7 +102,7 @@ class Reader(ABC):
 
     @property
     def is_clean(self) -> bool:
-        """Nothing says that the model was cut short."""
+        """Whether the finish reason so far, if any, leaves no sign that the model was cut short."""
         return self.reason in _CLEAN
 
     def stop(self, word: str, reason: FinishReason | None = None) -> None:
@@ -137,10 +137,11 @@ class Reader(ABC):
         self._set_finish_reason()
 
     def end_calls(self, is_clean: bool) -> None:
+        """Finish the calls that are open at the end. `is_clean` says that nothing cut the model short."""
         self.out.calls.the_message_ends(is_clean)
 
     def _set_finish_reason(self) -> None:
-        """Servers disagree on whether an answer with calls ends with "stop", so the calls decide."""
+        """Send the finish reason. After a clean end the calls decide it, since servers disagree on "stop"."""
         if self.reason and self.reason not in _CLEAN:
             self.answer.finish(self.reason)
         elif self.out.calls.for_client:

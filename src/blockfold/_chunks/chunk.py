@@ -152,7 +152,7 @@ class Chunk:
 
 
 def _said(chunk: Chunk) -> JSON:
-    """The fields that say something."""
+    """The chunk's fields that are not empty."""
     return {name: value for name in ChunkRecord.__annotations__ if (value := getattr(chunk, name)) or value == ""}
 
 
@@ -162,6 +162,7 @@ def _is_fragment(block: Mapping[str, Any]) -> bool:
 
 
 def _indexed(blocks: Iterable[Any]) -> list[Fragment]:
+    """The blocks as a list. Raises ValueError unless each is a standard block with an integer index."""
     checked = list(blocks)
     for block in checked:
         if not isinstance(block, dict) or not _is_fragment(block):
@@ -170,10 +171,12 @@ def _indexed(blocks: Iterable[Any]) -> list[Fragment]:
 
 
 def fragments_of(chunk: Chunk) -> list[Fragment]:
+    """A chunk's `content_blocks`, typed as fragments."""
     return chunk.content_blocks  # type: ignore[return-value]
 
 
 def finished_in(chunk: Chunk) -> list[Fragment]:
+    """A chunk's `finished`, typed as fragments."""
     return chunk.finished  # type: ignore[return-value]
 
 
@@ -233,6 +236,7 @@ class Delta(Chunk):
 
 
 def delta(place: tuple[int, str], piece: str, usage: UsageMetadata | None, step: int = 0) -> Delta:
+    """Make a `Delta`. `place` is the index and the type of the block that the piece belongs to."""
     chunk = Delta()
     chunk.place = place
     chunk.piece = piece
@@ -297,6 +301,7 @@ def add_chunk(fold: Fold, chunk: Chunk) -> None:
 
 
 def _enter_step(fold: Fold, chunk: Chunk) -> None:
+    """Give the sum the step of its first chunk. A later chunk of another step raises, unless it is empty."""
     if not isinstance(chunk, Delta) and not _said(chunk):  # An empty chunk adds to any step.
         return
     if fold.step is not None:
@@ -305,7 +310,7 @@ def _enter_step(fold: Fold, chunk: Chunk) -> None:
 
 
 def _refuse_another_answer(facts: Facts, chunk: Chunk) -> None:
-    """Blocks of two answers have the same indexes, so their sum would be neither."""
+    """Raise if the chunk belongs to another answer than `facts` do. The indexes of their blocks would collide."""
     is_renamed = chunk.id is not None and chunk.id != facts.get("id", chunk.id)
     if facts["complete"] and (chunk.content_blocks or chunk.finished or is_renamed):
         raise _two_answers("more follows a chunk that is complete")

@@ -20,6 +20,7 @@ class Fold:
         self.warnings: list[str] = []
 
     def draft(self, index: int) -> Draft:
+        """The draft at this index, which is made if there is none."""
         draft = self.drafts.get(index)
         if draft is None:
             draft = self.drafts[index] = Draft()
@@ -30,7 +31,7 @@ class Fold:
             self.draft(fragment["index"]).add(fragment)
 
     def add_piece(self, index: int, kind: str, piece: str) -> None:
-        """The same as adding a delta's fragment, and five times faster once the block has all of that one's keys."""
+        """Append a piece to a block. Once the block has its keys, this is five times faster than adding a fragment."""
         draft = self.draft(index)
         fields = draft.fields
         if fields.get("type") == kind and (kind != "tool_call_chunk" or ("id" in fields and "name" in fields)):
@@ -39,7 +40,7 @@ class Fold:
             draft.add(delta_fragment(index, kind, piece))
 
     def in_order(self) -> list[Draft]:
-        """An index that was only named as finished has no block."""
+        """The drafts in the order of their indexes, without those that were only named as finished."""
         return [draft for index in sorted(self.drafts) if (draft := self.drafts[index]).fields]
 
     def fragments(self) -> list[Fragment]:

@@ -38,12 +38,12 @@ _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}
 
 
 def as_fragment(block: Mapping[str, Any]) -> Fragment:
-    """For a block from outside, or one that was built key by key."""
+    """Type a mapping as a `Fragment`, with no check and no copy."""
     return block  # type: ignore[return-value]
 
 
 def trimmed(fragment: Fragment) -> Fragment:
-    """Without the keys that are null or empty."""
+    """A copy of a fragment without the keys that are null or empty."""
     return get.non_empty(fragment)  # type: ignore[return-value]
 
 
@@ -63,7 +63,7 @@ def streamed_text(block: Fragment) -> str:
 
 
 def with_text(block: Fragment, text: str) -> Fragment:
-    """A copy in which that value is this text."""
+    """A copy of a fragment with `text` as its text, reasoning, refusal, arguments or base64."""
     return cast(Fragment, {**block, STREAMED_KEY[block["type"]]: text})
 
 
@@ -161,7 +161,7 @@ class Draft:
 
     @staticmethod
     def _collect(fields: JSON, key: str, value: Any) -> None:
-        """The draft collects these in a list and a dict of its own, so that no fragment is ever changed."""
+        """Add annotations or extras to a list or dict of the draft's own, so that no fragment is ever changed."""
         if fields.get(key) is None:
             fields[key] = list(value) if key == "annotations" else dict(value)
         elif key == "annotations":
@@ -170,6 +170,7 @@ class Draft:
             fields[key].update(value)
 
     def rope(self, key: str) -> Rope:
+        """The growing text of this key, which is made if there is none."""
         rope = self.ropes.get(key)
         if rope is None:
             rope = self.ropes[key] = Rope()
@@ -231,6 +232,7 @@ def _is_kept(key: str, value: object) -> bool:
 
 
 def _to_call(block: Fragment, finished: bool, may_go_on: bool) -> Fragment:
+    """The block for a call's fragment: a call with parsed arguments, or an invalid one that says why."""
     call: Fragment = {"type": "", "id": None, "name": None, **block}
     text = call.get("args", "")
     if reason := extras_of(call).get(WITHDRAWN):
@@ -254,7 +256,7 @@ def _invalid(call: Fragment, text: object, error: str) -> Fragment:
 
 
 def _respaced(text: object) -> object:
-    """A stream and a body space the same arguments differently, and must give the same block."""
+    """Arguments in one standard spacing, if they parse. A stream and a body must give the same block."""
     if isinstance(text, str) and (args := exact_json.arguments_or_none(text or "{}")) is not None:
         return exact_json.dumps(args)
     return text

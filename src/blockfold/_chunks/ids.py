@@ -15,11 +15,15 @@ _COUNTED = re.compile(r"(?:\A|[_:.-])\d{1,4}\Z")  # Such as `call_0`, or Kimi's 
 
 
 def derived(response_id: str | None, position: int, name: str | None) -> str:
+    """An id for a call that has none, made of the response's id and the call's position and name."""
     return _made_of(exact_json.clean([response_id, name or ""]), str(position))
 
 
 def with_arguments(call_id: str, args: JSON | None) -> str:
-    """Without a response id, every answer's first `weather` call would share one derived id. Its arguments differ."""
+    """A derived id that depends on the call's arguments too.
+
+    Without a response id, every answer's first `weather` call would otherwise share one id.
+    """
     stem, _, position = call_id.rpartition("_")
     return _made_of([stem, args], position)
 
@@ -69,7 +73,7 @@ def _made_of(parts: list[object], position: str) -> str:
 
 
 def is_derived(call_id: str | None) -> bool:
-    """Such an id must not go to a provider that gave none."""
+    """Whether blockfold has made this id. Such an id must not go to a provider that gave none."""
     if call_id is None or not call_id.startswith(_PREFIX):
         return False
     has_seal = SEAL_MARK in call_id  # The provider is then a gateway, which needs its seal back.

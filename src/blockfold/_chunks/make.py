@@ -85,7 +85,7 @@ def url_citation(native: JSON) -> AnyAnnotation:
 
 
 def web_url(text: str) -> str:
-    """Some providers name a source in one field, whether it is a URL or not."""
+    """The text if it is a web URL, and else an empty one. Some providers have one field for any kind of source."""
     return text if is_web_url(text) else ""
 
 
@@ -129,7 +129,7 @@ def arguments(value: Any) -> str:
 
 
 def opening_arguments(value: Any) -> str:
-    """The same where `{}` is also what a call starts as, and what is left of one that was cut off."""
+    """Arguments as JSON text, with `{}` as no text: a call starts as that, and a cut-off one is left as that."""
     return "" if value == {} else arguments(value)
 
 
@@ -151,7 +151,7 @@ def decoded(base64: str) -> bytes:
 
 
 def joined_base64(pieces: list[str]) -> str:
-    """Each piece may be padded, so their bytes are joined and not their text."""
+    """Join pieces of base64. Each may be padded, so their bytes are joined and not their text."""
     if len(pieces) == 1:
         return pieces[0]
     return binary.to_base64(b"".join(map(decoded, pieces)))

@@ -11,7 +11,7 @@ _OTHER_SEAL_MARK = f"{SEAL_MARK}x"
 
 
 def is_made_up(item_id: object) -> bool:
-    """Such an id must never go to a provider."""
+    """Whether blockfold has made up this item id for a client. Such an id must never go to a provider."""
     return isinstance(item_id, str) and MADE_UP in item_id
 
 
@@ -28,5 +28,5 @@ def unsealed(call_id: str, seals: list[str]) -> str:
 
 
 def without_own_seal(call_id: str) -> str:
-    """blockfold's reader keeps the fields that such a seal repeats, so it has no use for it."""
+    """A call's id without the seal of an answer in its own dialect, whose fields the reader keeps anyway."""
     return call_id.partition(_OWN_SEAL_MARK)[0]

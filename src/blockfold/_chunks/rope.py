@@ -55,5 +55,8 @@ class Rope:
 
 
 def is_worth_resending(length: int, last_sent: int) -> bool:
-    """For a growing value that can only be sent whole. Waiting for a share of growth keeps all the copies linear."""
+    """Whether a value that can only be sent whole has grown enough to be sent again.
+
+    Waiting for a share of growth keeps the size of all the copies linear.
+    """
     return (length - last_sent) * _RESENT_SHARE > last_sent

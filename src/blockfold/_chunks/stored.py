@@ -86,7 +86,10 @@ class EndRecord(TypedDict, total=False):
 
 
 def store(kind: str, record: Mapping[str, object], shape: Any, version: int = 1) -> JSON:
-    """A record has the lowest version that can hold it, so that workers on an older release can read the most."""
+    """A record as plain JSON data with its type and version. Raises if it does not fit the TypedDict `shape`.
+
+    `version` is the lowest that can hold the record, so that workers on an older release can read the most.
+    """
     stored: JSON = exact_json.plain({"version": version, "type": kind, **record})
     for key in record:
         if not shapes.fits(stored[key], shape.__annotations__[key]):
@@ -118,6 +121,7 @@ def opened(data: object, kind: str, shape: Any) -> Any:
 
 
 def _check_label(data: JSON, kind: str) -> None:
+    """Raise unless a stored record has a known format version and is of this kind."""
     version = data.get("version")
     if type(version) is not int or version < 1:
         raise damaged(kind, "it has no format version")

@@ -73,7 +73,7 @@ def usage(
     audio_out: int = 0,
     compaction_out: int = 0,
 ) -> UsageMetadata:
-    """Details of zero are left out, because streams and whole bodies differ in whether they send them."""
+    """A standard usage. Details of zero are left out, since streams and bodies differ in whether they send them."""
     counts: UsageMetadata = {
         "input_tokens": input_tokens,
         "output_tokens": output_tokens,
@@ -110,7 +110,7 @@ def _added(ones: dict[str, int], others: dict[str, int]) -> dict[str, int]:
 
 
 def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | None:
-    """Both of OpenAI's APIs count alike, under different names."""
+    """Read the usage of OpenAI's chat or Responses API, which count alike under different names."""
     if input_key not in raw and output_key not in raw:
         return None
     read, written = tokens(raw, input_key), tokens(raw, output_key)
@@ -147,7 +147,7 @@ def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | 
 
 
 def _cached_under_another_name(raw: JSON) -> int:
-    """DeepSeek, Together and Mistral each have a name of their own for cached tokens."""
+    """The cached tokens of DeepSeek, Together or Mistral, each of which has a name of its own for them."""
     return tokens(raw, "prompt_cache_hit_tokens") or tokens(raw, "cached_tokens") or tokens(raw, "num_cached_tokens")
 
 
@@ -187,6 +187,7 @@ class UsageTracker:
 
 
 def _read_what_can_be_read(raw: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:
+    """Read a usage object. Each unreadable count is deleted from `raw`, with a warning."""
     while True:
         try:
             return usage_format.read(raw)
@@ -196,7 +197,7 @@ def _read_what_can_be_read(raw: JSON, usage_format: UsageFormat, warn: Callable[
 
 
 def _without_padding(news: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> JSON:
-    """Bridges fill in zeros for counts that they do not have. No real request has an input of zero."""
+    """A usage object without the zeros that bridges fill in. The sign is an input of zero, which no request has."""
     counts = _read_what_can_be_read(news, usage_format, warn)
     if not counts or counts["input_tokens"]:  # All of the input may have come from a cache.
         return news

@@ -83,7 +83,7 @@ class Engine:
         return "finish_reason" in self.fold.facts
 
     def enter_step(self, step: int) -> None:
-        """A run calls this before the first read."""
+        """Set the step of a `Run` that the chunks belong to. A run calls this before the first read."""
         self.step = step
 
     def warn(self, warning: str) -> None:
@@ -103,6 +103,7 @@ class Engine:
         return self._events.reader is not None and self._events.reader.sdk_has_failed()
 
     def feed(self, data: Any) -> list[Chunk]:
+        """Read bytes, text, a parsed event or a `Chunk`, and return the chunks. A failure is kept in `error`."""
         # The hot path. It is flat on purpose: one more call for each event costs a twentieth of the whole.
         if type(data) is not bytes or (size := len(data)) > self._room:
             return self._pass_on(data) if isinstance(data, Chunk) else self._read_each(self._payloads(data))
@@ -227,6 +228,7 @@ class Engine:
         return event
 
     def _quoted(self, data: object) -> str:
+        """The input as an error's message quotes it, or an empty text if input must not be quoted."""
         return f": {data!r}" if self.quotes_input else ""
 
     def _read_marker(self, payload: bytes | bytearray) -> bool:
@@ -240,7 +242,7 @@ class Engine:
         return True
 
     def _pass_on(self, chunk: Chunk) -> list[Chunk]:
-        """A source of ready-made chunks, such as a third party's provider."""
+        """Add a ready-made chunk, as from a third party's provider, to the message and return it."""
         if self.is_over:
             return []
         self._count += 1
@@ -287,6 +289,7 @@ class Engine:
         return reader.reason is not None
 
     def _complete(self, broke_off: bool) -> list[Chunk]:
+        """End a whole answer with its last chunks. `broke_off` says that input failed after the finish reason."""
         if broke_off:
             self.warn("the stream broke off after its finish reason, so the usage may be missing")
         try:
@@ -311,6 +314,7 @@ class Engine:
         return TruncatedStreamError("the body is empty: it ended before its first event")
 
     def fail(self, error: BlockfoldError) -> list[Chunk]:
+        """End with this error, which gets the message so far and is kept in `error`. Returns the last chunks."""
         if isinstance(error, ProviderError):
             self._out.answer.finish("error")
         chunks = self.stop()
@@ -350,7 +354,7 @@ def _unreadable(error: ValueError, quotation: str) -> MalformedStreamError:
 
 
 def _event_bytes(event: Any) -> bytes:
-    """Parsed events go back to JSON, so that one path checks, limits and copies every kind of input."""
+    """A parsed event as JSON bytes, so that one path checks, limits and copies every kind of input."""
     if not isinstance(event, dict) and not hasattr(event, "model_dump"):
         raise TypeError(f"expected bytes, text, a parsed event or a Chunk, not {type(event).__name__}")
     wrapped = event.get("chunk") if isinstance(event, dict) else None

@@ -65,22 +65,23 @@ class Events:
             reader.read_event(event)
 
     def _read_past_the_end(self, reader: Reader, event: JSON) -> None:
+        """Read an event that follows the end marker. The whole body of another answer raises."""
         if self._is_second_body(reader, event):
             raise second_response()
         self.has_read_past_the_end = True
         reader.read_event(event)
 
     def _is_body(self, reader: Reader, event: JSON) -> bool:
-        """Gemini's body is also an event. It counts as a body only where the caller says that it is one."""
+        """Whether to read this as a whole body. Gemini's body is also an event, so there the caller's word decides."""
         return (self.expects_body or not reader.is_event(event)) and reader.is_body(event)
 
     def _is_second_body(self, reader: Reader, event: JSON) -> bool:
-        """Some gateways follow a stream with its own whole body, which has the same id."""
+        """Whether this is the whole body of another answer. Some gateways follow a stream with its own body."""
         is_own = event.get("id") is not None and event.get("id") == self._out.answer.id
         return reader.is_body(event) and not reader.is_event(event) and not is_own
 
     def notice(self, error: BlockfoldError) -> None:
-        """An error that the framing reported may still tell the dialect."""
+        """Recognise the dialect from the body of an error that the framing reported, if it is not known yet."""
         if self.reader is None and isinstance(error, ProviderError) and isinstance(error.body, dict):
             self._recognise(error.body, has_failed=True)
 
@@ -120,6 +121,7 @@ class Events:
         return self.reader
 
     def done(self) -> None:
+        """Pass a `[DONE]` marker on to the reader, if there is one."""
         if self.reader:
             self.reader.read_done()
 
@@ -146,7 +148,7 @@ def _reports_failure(event: JSON) -> bool:
 
 
 def _read_beside_error(reader: Reader, event: JSON, is_body: bool) -> None:
-    """Content and usage may share an event with the error, which wins over any fault in them."""
+    """Read the content and usage that share an event with an error. A fault in them is ignored."""
     if event.get("type") == "error":
         return
     with suppress(MalformedStreamError):

@@ -54,7 +54,7 @@ class FastPath:
         self._matches = 0
 
     def piece_of(self, payload: Any) -> str | None:
-        """None if this event needs the general path."""
+        """The piece in an event that matches the template, or None if the event needs the general path."""
         if type(payload) is not bytes or len(payload) >= SMALL:
             return None
         stencil = self.stencil
@@ -95,12 +95,13 @@ class FastPath:
         return chunk
 
     def _append_to(self, block: Block, piece: str) -> None:
+        """Append a piece through the builder, and keep the block's rope so that later pieces can go straight to it."""
         self._out.append(block, piece)
         if piece and not (block.finished or block.half):
             self._rope = block.streamed
 
     def loosen_stencil(self) -> None:
-        """An event has fitted the template and not the stencil. That is mostly for its padding."""
+        """Let the stencil allow padding, or drop it, after an event that fitted the template and not the stencil."""
         self.stencil = self.stencil and self.stencil.padded()
         if self.stencil is None:
             self._matches += _BYTE_TRIES // 2
@@ -170,7 +171,10 @@ class FastPath:
         return True
 
     def _cut_stencil(self, payload: bytes) -> Stencil | None:
-        """The same bytes may stand in another field too, so a probe in the place of each value checks the cut."""
+        """Make a stencil from an event's bytes by cutting out the values that vary. None if they cannot be found.
+
+        The same bytes may stand in another field too, so a probe in the place of each value checks the cut.
+        """
         spans = []
         for path, parent, key in self._holes:
             name, value = b'"%s":' % key.encode(), dumps_fast(parent[key])
@@ -212,7 +216,7 @@ def _at(event: Any, path: Path) -> Any:
 
 
 class _RunningUsage:
-    """Gemini, Perplexity and vLLM on request send the usage so far with every delta."""
+    """Reads the usage on the fast path. Gemini, Perplexity and vLLM on request send it with every delta."""
 
     __slots__ = ("_answer", "_facts", "_last", "_news", "_usage_format", "key")
 
@@ -228,13 +232,13 @@ class _RunningUsage:
         self._last: JSON = news if type(news) is dict and news.items() <= self._answer.usage.raw.items() else {}
 
     def take(self, event: JSON, template: JSON) -> None:
-        """The usage may differ from the template's, so it is put there too."""
+        """Keep an event's usage for `count`, and put it into the template so that the two can compare equal."""
         self._news = template[self.key] = event[self.key]
         if type(self._news) is not dict or not self._news:
             raise TypeError("this is no usage object")
 
     def count(self) -> UsageMetadata:
-        """The event has matched the template, so its usage counts."""
+        """Add the usage that `take` has kept to the answer, once its event has matched. Returns the usage so far."""
         news, counter = self._news, self._answer.usage
         if news != self._last and not self._add_output(news):
             self._facts["usage"] = counter.update(news, self._usage_format, self._answer.warn) or self._facts["usage"]
@@ -242,7 +246,7 @@ class _RunningUsage:
         return self._facts["usage"]
 
     def _add_output(self, news: JSON) -> bool:
-        """Mostly the output and the total have grown alike, and nothing else has changed. Then so has our usage."""
+        """Update the usage cheaply if only the output and the total have grown, and alike. Returns whether it did."""
         last, (output_key, total_key) = self._last, self._usage_format.running
         try:
             growth = news[output_key] - last[output_key]

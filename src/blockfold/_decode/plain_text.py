@@ -10,7 +10,7 @@ from blockfold._errors import BlockfoldError, MalformedStreamError
 
 
 class TextEngine(Engine):
-    """It has no events and no end marker, so the source's end is the answer's."""
+    """An engine for plain pieces of text. There is no end marker, so the source's end is the answer's."""
 
     def __init__(self, choice: int, think_tags: tuple[str, str] | None, max_bytes: int | None) -> None:
         super().__init__(None, choice, think_tags, max_bytes)

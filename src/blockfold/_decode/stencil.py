@@ -14,7 +14,7 @@ _STRING = rb'("[^"\\\r\n]*+(?:\\[^\r\n][^"\\\r\n]*+)*+")'
 
 
 class Stencil:
-    """For events that differ only in their piece."""
+    """The fixed bytes before and after a piece, which match events that differ only in their piece."""
 
     __slots__ = ("_separators", "after", "before", "end", "head", "inside", "start", "tail")
 
@@ -48,6 +48,7 @@ class Stencil:
         return PaddedStencil(self.head, [], [], self.tail.replace(b" ", b""))
 
     def piece_of(self, data: bytes) -> object:
+        """The JSON value in the piece's place, or None if the bytes do not fit. The caller checks that it is text."""
         # The hot path. Comparing slices is quicker than `startswith`.
         if data[self.start] != self.head or data[self.end] != self.tail:
             return None
@@ -148,11 +149,12 @@ class NumberedStencil(Stencil):
 
 
 def _around_a_number(before: bytes, after: bytes) -> bytes:
+    """A `%` format that puts an integer between these bytes."""
     return before.replace(b"%", b"%%") + b"%d" + after.replace(b"%", b"%%")
 
 
 class PaddedStencil(Stencil):
-    """Anthropic puts any number of spaces among an event's last brackets, so that its length tells nothing."""
+    """A stencil that ignores spaces among an event's last brackets, where Anthropic puts any number of them."""
 
     __slots__ = ()
 
@@ -171,7 +173,10 @@ class PaddedStencil(Stencil):
 
 
 class CopyingStencil(Stencil):
-    """OpenRouter and Together give each piece twice. `copies` are its other places among the values, in order."""
+    """A stencil for events that hold their piece twice, as OpenRouter's and Together's do.
+
+    `copies` are the piece's other places among the varying values, in order.
+    """
 
     __slots__ = ("copies",)
     copies: list[int]

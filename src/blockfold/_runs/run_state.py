@@ -68,9 +68,11 @@ class RunState(Progress):
 
     @property
     def has_been_read(self) -> bool:
+        """Whether reading has begun, though it may not have ended."""
         return self._driver is not None
 
     def replay(self) -> Iterator[Message] | None:
+        """The run's messages once more if the run has been closed, and else None."""
         return self._replay_messages() if self.closing.is_done else None
 
     def _replay_messages(self) -> Iterator[Message]:
