@@ -128,7 +128,11 @@ def test_a_field_that_is_no_label_keeps_its_events_on_the_general_path():
 
 def test_code_in_a_sink_runs_for_every_piece(monkeypatch):
     content = Prose.content
-    monkeypatch.setattr(Prose, "content", lambda self, piece: content(self, piece.replace("z", "!")))
+
+    def shouting(self, piece):
+        content(self, piece.replace("z", "!"))  # It returns no block, so it stays the sink.
+
+    monkeypatch.setattr(Prose, "content", shouting)
     assert decode(*compact(chat(content=piece) for piece in "abcdefghz")).message.text == "abcdefgh!"
 
 

@@ -99,7 +99,7 @@ def test_the_fast_path_agrees_with_the_general_path(dialect, data):
 
 
 def test_plain_deltas_take_the_fast_path(dialect):
-    parts = [Text("word " * 60), Call("save", {"text": "word " * 60})]
+    parts = [Text("word " * 120), Call("save", {"text": "word " * 120})]
     reads = made_up.write(dialect, parts).reads
     assert assert_both_paths_agree(reads) > len(reads) // 3
 

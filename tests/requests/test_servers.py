@@ -42,7 +42,12 @@ def test_each_server_gets_reasoning_as_it_takes_it(server, own, foreign):
     answers = normalize(chat_body(reasoning_content="Hm.", tool_calls=[FUNCTION])), Message([CALL], dialect="anthropic")
     for answer, fields in zip(answers, (own, foreign), strict=True):
         assert messages([answer], server=server) == [
-            {"role": "assistant", "content": None, "tool_calls": [FUNCTION], **fields}
+            {
+                "role": "assistant",
+                "content": "" if server in (None, "other") else None,
+                "tool_calls": [FUNCTION],
+                **fields,
+            }
         ]
 
 
@@ -103,7 +108,7 @@ def test_results_directly_follow_their_calls(dialect, complete):
 
 @pytest.mark.parametrize(
     ("dialect", "options", "role"),
-    [("openai-chat", {}, "developer"), ("openai-chat", {"server": "deepseek"}, "system"), ("ollama", {}, "system")],
+    [("openai-chat", {"server": "openai"}, "developer"), ("openai-chat", {}, "system"), ("ollama", {}, "system")],
 )
 def test_the_developer_role_is_system_where_it_is_unknown(dialect, options, role):
     assert messages([Message("Be brief.", "developer")], dialect, **options) == [{"role": role, "content": "Be brief."}]
@@ -141,7 +146,7 @@ def test_a_result_repeats_what_links_it_to_its_call():
 @pytest.mark.parametrize("text", ["", " \n"])
 def test_an_empty_failed_result_gets_a_text(dialect, text):
     failed = Message(text, "tool", tool_call_id="toolu_look", is_error=True)
-    assert "'text': 'Error'" in str(messages([Message([CALL]), failed], dialect)[1])
+    assert "'text': 'Error'" in str(messages([Message([CALL]), failed], dialect)[-1])
 
 
 def test_gemini_gets_a_stand_in_signature_on_a_foreign_steps_first_call():
@@ -176,7 +181,7 @@ def test_a_cache_point_changes_nothing_beside_it():
         Message([CALL | {"name": "my.look"}, CACHE_POINT]),
         Message(["a", CACHE_POINT], "tool", tool_call_id="toolu_look"),
     ]
-    assert [message["content"] for message in messages(history, "bedrock-converse")] == [
+    assert [message["content"] for message in messages(history, "bedrock-converse")[1:]] == [
         [{"toolUse": {"toolUseId": "toolu_look", "name": "my_look", "input": {}}}, CACHE_POINT],
         [{"toolResult": {"toolUseId": "toolu_look", "content": [{"text": "a"}]}}, CACHE_POINT],
     ]

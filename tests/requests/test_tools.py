@@ -155,7 +155,7 @@ def test_without_tool_search_a_deferred_tool_is_plain_and_its_reference_is_text(
     ]
     body = posted(ANTHROPIC, tools=tools, messages=messages).translate(CHAT).body
     assert body["tools"][1] == {"type": "function", "function": {"name": "tide", "parameters": PORT}}
-    assert "tide" in body["messages"][1]["content"]
+    assert "tide" in body["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize(

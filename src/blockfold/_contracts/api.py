@@ -54,6 +54,8 @@ class Api(NamedTuple):
     max_id_length: int = 64  # Of a call's id.
     has_strict_ids: bool = False  # It refuses a repeated or illegal id, even in an answer of its own dialect.
     has_developer_role: bool = False
+    needs_user_first: bool = False  # It refuses a conversation that opens with an answer.
+    serves_open_models: bool = False  # Servers of open models speak it, and may put it through a chat template.
     keeps_history: bool = False  # The provider may hold the earlier messages, so a result may come without its call.
     checks_own_calls: bool = False  # Its calls must come back as its own, even if they are not signed.
     wants_unsigned_reasoning: bool = False  # It reads the reasoning that led to a call again.

@@ -1,15 +1,18 @@
 """The orders and groupings of messages that several dialects need."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES
+from blockfold._chunks.fragments import MEDIA_TYPES, is_plain
 from blockfold._contracts.outbound import OutboundMessage
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
+
+_TRIMMED = "[The start of this conversation is left out.]"
 
 
 def with_media_after_results(conversation: list[OutboundMessage]) -> Iterator[OutboundMessage]:
@@ -20,15 +23,19 @@ def with_media_after_results(conversation: list[OutboundMessage]) -> Iterator[Ou
             continue
         moved = []
         for outbound in run:
-            media = [block for block in outbound.of_type(*MEDIA_TYPES) if outbound.document_text(block) is None]
+            media = [block for block in outbound.blocks if block["type"] != "text" and _is_media(outbound, block)]
             if media:
                 label = make.text(f"The result of tool call {outbound.call['id']} includes:")
-                moved.append(outbound._replace(role="user", blocks=[label, *media]))
+                moved.append(replace(outbound, role="user", blocks=[label, *media], metadata={}))
                 moved_ids = set(map(id, media))
                 rest = [block for block in outbound.blocks if id(block) not in moved_ids]
                 outbound = outbound.holding(*rest or [make.text("See the next message.")])
             yield outbound
         yield from moved
+
+
+def _is_media(outbound: OutboundMessage, block: Fragment) -> bool:
+    return block["type"] in MEDIA_TYPES and outbound.document_text(block) is None
 
 
 def with_answers_joined(messages: list[JSON]) -> list[JSON]:
@@ -70,11 +77,20 @@ def alternating(
 ) -> list[JSON]:
     """Messages for a dialect whose roles alternate, and where tool results open the user's message."""
     roles = {"assistant": assistant, "system": "system"}
-    speaking = [(outbound, parts) for outbound in conversation if (parts := convert(outbound))]
-    messages = []
-    for role, run in groupby(speaking, lambda pair: roles.get(pair[0].role, "user")):
-        results_first = sorted(run, key=lambda pair: pair[0].role != "tool")
-        messages.append({"role": role, key: [part for _, parts in results_first for part in parts]})
+    messages: list[JSON] = []
+    results = 0  # How many parts at the start of the last message are tool results.
+    for outbound in conversation:
+        parts, role = convert(outbound), roles.get(outbound.role, "user")
+        if not parts:
+            continue
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, key: []})
+            results = 0
+        if outbound.role == "tool":
+            messages[-1][key][results:results] = parts
+            results += len(parts)
+        else:
+            messages[-1][key] += parts
     return messages
 
 
@@ -85,7 +101,38 @@ def system_apart(conversation: list[OutboundMessage]) -> tuple[list[OutboundMess
     ]
 
 
+def with_one_system_message(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
+    """All the system messages as one, at the start. Chat templates refuse or drop any other."""
+    instructions, others = system_apart(conversation)
+    if not instructions:
+        return conversation
+    blocks = [block for outbound in instructions for block in outbound.blocks]
+    if len(blocks) > 1 and all(map(is_plain, blocks)):
+        blocks = [make.text("\n\n".join(block["text"] for block in blocks))]
+    return [instructions[0].holding(*blocks), *others]
+
+
+def with_user_first(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
+    """A history that was trimmed may open with an answer. It gets a user message that says so."""
+    start = next((at for at, outbound in enumerate(conversation) if outbound.role != "system"), len(conversation))
+    spoken = conversation[start:]
+    goes_on = any(outbound.role in ("user", "tool") for outbound in spoken)
+    if not goes_on or spoken[0].role != "assistant":
+        return conversation
+    opening = OutboundMessage(spoken[0].target, "user", [make.text(_TRIMMED)], False, {}, {}, False)
+    return [*conversation[:start], opening, *spoken]
+
+
+def without_final_space(messages: list[JSON]) -> None:
+    """Claude refuses a last assistant message that ends in white space. `messages` are changed in place."""
+    content = messages[-1]["content"] if messages and messages[-1]["role"] == "assistant" else []
+    while content and isinstance(text := content[-1].get("text"), str) and text != text.rstrip():
+        content[-1]["text"] = text.rstrip()
+        if text.isspace():
+            content.pop()
+
+
 def function_call(block: Fragment) -> JSON:
     """A call as OpenAI's chat API and Cohere write it."""
-    function = {"name": block["name"], "arguments": exact_json.dumps(block["args"])}
+    function = {"name": block["name"], "arguments": exact_json.dumps_arguments(block["args"])}
     return {"id": block["id"], "type": "function", "function": function}

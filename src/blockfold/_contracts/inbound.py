@@ -1,7 +1,8 @@
 """A request's history as a dialect reads it. `_requests/inbound.py` makes messages of it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from blockfold._chunks.fragments import is_plain
 from blockfold._errors import InvalidDataError
@@ -9,14 +10,15 @@ from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
 
 
-class InboundMessage(NamedTuple):
+@dataclass(slots=True)
+class InboundMessage:
     """One message of a client's request."""
 
     place: str  # What to call it in an error.
     role: str
     content: str | list[Any]  # In the dialect's own spelling.
     call_id: str | None = None  # For a result. An empty one goes by `name`, and then by order.
-    name: str = ""
+    name: str = ""  # Of the tool for a result, and else of the speaker.
     failed: bool = False
     seals: Sequence[str] = ()
     body: JSON | None = None  # An answer that has to be read as a response, in the place of `content`.

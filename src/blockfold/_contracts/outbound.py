@@ -1,5 +1,6 @@
 """History as the request builders get it. `_requests/outbound.py` has cleared it of all that must not be sent."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from blockfold._chunks.fragment_types import Fragment
@@ -19,9 +20,11 @@ class Target(NamedTuple):
     server: Server
     sdk: bool  # Give what the official SDK takes, where that is not plain JSON.
     system_in_place: bool
+    model: str | None = None  # A `Request` may name it.
 
 
-class OutboundMessage(NamedTuple):
+@dataclass(slots=True)
+class OutboundMessage:
     """One message, cleared of all that must not be sent, and with ids that the target accepts."""
 
     target: Target
@@ -36,7 +39,7 @@ class OutboundMessage(NamedTuple):
         return [block for block in self.blocks if block["type"] in kinds]
 
     def holding(self, *blocks: Fragment) -> "OutboundMessage":
-        # `_replace` takes several times as long, and each message of a history comes here or to `with_call`.
+        """The same message with other blocks."""
         return OutboundMessage(self.target, self.role, list(blocks), self.native, self.metadata, self.call, self.failed)
 
     def with_call(self, call: Fragment) -> "OutboundMessage":
@@ -113,7 +116,9 @@ class OutboundMessage(NamedTuple):
         """All the text, for a field that takes nothing else. The caller sends the allowed types itself."""
         pieces = []
         for block in self.blocks:
-            if block["type"] not in allowed:
+            if block["type"] == "text":
+                pieces.append(block["text"])
+            elif block["type"] not in allowed:
                 if (piece := self.document_text(block)) is None:
                     raise self.refuse(block)
                 pieces.append(piece)

@@ -1,5 +1,6 @@
 """What single servers accept of a dialect that several speak. Each row names its source."""
 
+import re
 from typing import Literal, NamedTuple
 
 ServerName = Literal[
@@ -14,6 +15,7 @@ ServerName = Literal[
     "mistral",
     "openrouter",
     "litellm",
+    "template",
     "other",
 ]
 
@@ -33,12 +35,17 @@ class Server(NamedTuple):
     needs_answer_after_results: bool = False  # No user message directly after a tool message.
     has_developer_role: bool = False
     cache_markers: tuple[str, ...] = ()
+    # It may put the messages through a model's chat template. Those take one system message, at the start, then the
+    # user's, and text only as a string.
+    may_use_template: bool = False
+    takes_argument_objects: bool = False  # A call's arguments go as an object, and not as JSON text.
 
 
+_RELEASE = re.compile(r"([:-]latest|-\d{4}-?\d\d-?\d\d|\.gguf)$")
 CACHE_MARKERS = ("prompt_cache_breakpoint", "cache_control")
 
-# With no server named, each message goes back as it came.
-ANY_SERVER = Server(chat_fields=None, has_developer_role=True, cache_markers=CACHE_MARKERS)
+# With no server named, each answer goes back as it came, and all else in the form that every server takes.
+ANY_SERVER = Server(chat_fields=None, cache_markers=CACHE_MARKERS, may_use_template=True)
 
 SERVERS: dict[ServerName, Server] = {
     # openai/types/chat/chat_completion_assistant_message_param.py, in OpenAI's SDK.
@@ -57,7 +64,7 @@ SERVERS: dict[ServerName, Server] = {
     # fill_reasoning_content in litellm/llms/moonshot/chat/transformation.py
     "kimi": Server(models=("kimi", "moonshot"), reasoning_field="reasoning_content", needs_reasoning_with_calls=True),
     # https://www.alibabacloud.com/help/en/model-studio/deep-thinking
-    "qwen": Server(models=("qwen", "qwq"), reasoning_field="reasoning_content"),
+    "qwen": Server(models=("qwen", "qwq"), reasoning_field="reasoning_content", may_use_template=True),
     # It rejects reasoning_content and reasoning_details: https://github.com/agentjido/req_llm/issues/772
     # Only its reasoning models take `reasoning`: https://github.com/vercel/ai/pull/8057
     "groq": Server(),
@@ -79,8 +86,10 @@ SERVERS: dict[ServerName, Server] = {
         has_developer_role=True,
         cache_markers=CACHE_MARKERS,
     ),
-    # Any server but the one that answered.
-    "other": Server(models=()),
+    # No server, but a chat template itself: https://huggingface.co/docs/transformers/chat_extras
+    "template": Server(reasoning_field="reasoning_content", may_use_template=True, takes_argument_objects=True),
+    # A server that has no row. It gets an answer back whole only from the model that the request is for.
+    "other": Server(models=(), may_use_template=True),
 }
 
 
@@ -101,3 +110,9 @@ def may_have_answered(server: Server, model: str | None) -> bool:
         return bool(server.models)
     name = model.lower()
     return any(name.startswith(own) or f"/{own}" in name or f".{own}" in name for own in server.models)
+
+
+def is_same_model(answered: str, asked: str) -> bool:
+    """Whether an answer's model is the one that a request names. Servers add a folder before it, or a tag or date."""
+    first, second = (_RELEASE.sub("", name.lower().rpartition("/")[2]) for name in (answered, asked))
+    return first == second

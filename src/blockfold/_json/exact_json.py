@@ -6,6 +6,7 @@ writes only 254 levels.
 
 import json
 import math
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -247,6 +248,10 @@ _finite_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, skipkeys
 
 def is_damaged(value: Any) -> bool:
     """Whether it holds something that `clean` would change."""
+    with suppress(orjson.JSONEncodeError):  # Mostly orjson can vouch for it, which takes a fifth of the time.
+        data = orjson.dumps(value, option=_ONLY_PLAIN_TYPES)
+        if b"null" not in data or orjson.loads(data) == value:  # It writes NaN as null.
+            return False
     try:
         _finite_encoder.encode(value).encode()
     except ValueError:
@@ -262,6 +267,14 @@ def dumps(value: Any) -> str:
         raise too_deep() from None
     except ValueError as error:  # A cycle, or an integer of too many digits.
         raise InvalidDataError(f"it cannot be written as JSON ({error})") from None
+
+
+def dumps_arguments(args: JSON) -> str:
+    """A call's parsed arguments as compact JSON text. It is quicker than `dumps`, and takes only JSON's own types."""
+    try:
+        return dumps_fast(args).decode()
+    except orjson.JSONEncodeError:  # A huge integer, or deep nesting.
+        return dumps(args)
 
 
 def encode(value: Any) -> bytes:

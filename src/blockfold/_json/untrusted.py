@@ -2,8 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, filterfalse
+from collections.abc import Callable, Iterator
+from itertools import compress
 from operator import length_hint
 from typing import Any
 
@@ -35,23 +35,28 @@ class Allowance:
         """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
         level = [inbound]
         for _ in range(MAX_DEPTH + 1):
-            texts, objects, arrays = _by_type(level)
-            self._spend(sum(map(len, chain(objects, arrays))))  # The next level is paid for before it is built.
-            keys = chain.from_iterable(objects)
-            self._spend(0, sum(map(length_hint, chain(texts, keys))))  # A key may be a number, which has no `len`.
-            self._spend_on_json_text(objects)
-            level = list(chain.from_iterable(chain(map(dict.values, objects), arrays)))
+            characters, objects, arrays = _by_type(level)
+            self._spend(sum(map(len, objects + arrays)), characters)  # The next level is paid for before it is built.
+            level = self._values_of(objects)
+            for array in arrays:
+                level += array
             if not level:
                 return
         raise LimitError(f"{self._name} is nested more than {MAX_DEPTH} levels deep")
 
-    def _spend_on_json_text(self, objects: list[dict[str, Any]]) -> None:
-        for parent in filterfalse(_JSON_TEXT_FIELDS.isdisjoint, objects):
-            for key in _JSON_TEXT_FIELDS.intersection(parent):
-                if isinstance(text := parent[key], str):
-                    self._uncounted.append(text)
-                    self._uncounted_length += len(text)
-        self._spend(0)
+    def _values_of(self, objects: list[dict[str, Any]]) -> list[Any]:
+        """The values of these objects. Their keys, and the JSON text in their fields, are paid for here."""
+        keys: list[Any] = []
+        values: list[Any] = []
+        for parent in objects:
+            keys += parent
+            values += parent.values()
+        for text in compress(values, map(_JSON_TEXT_FIELDS.__contains__, keys)):
+            if isinstance(text, str):
+                self._uncounted.append(text)
+                self._uncounted_length += len(text)
+        self._spend(0, sum(map(length_hint, keys)))  # A key may be a number, which has no `len`.
+        return values
 
     def _spend(self, values: int, characters: int = 0) -> None:
         self._values -= values
@@ -66,18 +71,17 @@ class Allowance:
             raise LimitError(f"{self._name} holds more than {MAX_CHARACTERS:,} characters")
 
 
-def _by_type(values: list[Any]) -> tuple[list[str], list[dict[str, Any]], list[Sequence[Any]]]:
-    texts: list[str] = []
-    objects: list[dict[str, Any]] = []
-    arrays: list[Sequence[Any]] = []
+def _by_type(values: list[Any]) -> tuple[int, list[Any], list[Any]]:
+    """The characters in the strings among these values, and the objects and the arrays."""
+    characters, objects, arrays = 0, [], []
     for value in values:
         if isinstance(value, str):
-            texts.append(value)
+            characters += len(value)
         elif isinstance(value, dict):
             objects.append(value)
         elif isinstance(value, (list, tuple)):
             arrays.append(value)
-    return texts, objects, arrays
+    return characters, objects, arrays
 
 
 def _values_in_json_text(text: str) -> int:

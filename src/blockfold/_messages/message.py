@@ -300,12 +300,20 @@ def _checked(block: Mapping[str, Any]) -> Fragment:
 _EMPTY_ANSWER = vars(Message([]))
 
 
-def message_of(fold: Fold) -> Message:
-    """The message that a running sum stands for. Its parts are blockfold's own, and need no checks."""
-    blocks = fold.blocks()
+def trusted_message(blocks: list[Fragment], fields: dict[str, Any]) -> Message:
+    """A message of standard blocks and fields that blockfold has made itself, which need no check and no copy."""
     message = object.__new__(Message)
-    fields = message.__dict__ = _EMPTY_ANSWER | fold.facts
-    fields.update(_content=blocks, _read=(blocks, None), metadata=fold.metadata.copy(), warnings=fold.warnings.copy())
+    attributes = message.__dict__ = _EMPTY_ANSWER | fields
+    attributes["_content"], attributes["_read"] = blocks, (blocks, None)
+    attributes["metadata"], attributes["warnings"] = {**attributes["metadata"]}, [*attributes["warnings"]]
+    return message
+
+
+def message_of(fold: Fold) -> Message:
+    """The message that a running sum stands for."""
+    message = trusted_message(fold.blocks(), fold.facts)  # type: ignore[arg-type]
+    message.metadata.update(fold.metadata)
+    message.warnings += fold.warnings
     return message
 
 

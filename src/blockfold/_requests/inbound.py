@@ -2,22 +2,28 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, extras_of
 from blockfold._chunks.marks import DECLARED
 from blockfold._chunks.names import DialectName, TargetName
-from blockfold._chunks.stored import Role
 from blockfold._contracts.inbound import InboundMessage
 from blockfold._decode.decoder import normalize
 from blockfold._dialects import served_named
-from blockfold._errors import BlockfoldError, InvalidDataError, LimitError, cause_of, request_errors
+from blockfold._errors import (
+    BlockfoldError,
+    InvalidDataError,
+    LimitError,
+    MalformedStreamError,
+    cause_of,
+    request_errors,
+)
 from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
 from blockfold._json.urls import is_web_url
 from blockfold._messages.content import read_json
-from blockfold._messages.message import AlreadyRead, Message, blocks_of
+from blockfold._messages.message import Message, blocks_of, trusted_message
 from blockfold._requests.allowlist import allowed_metadata
 from blockfold._requests.pairing import as_user_message, is_paired, with_results_in_place
 from blockfold._requests.seals import Opener
@@ -66,8 +72,10 @@ def read_history(request: JSON, allowance: untrusted.Allowance, dialect: str) ->
     api, served = served_named(dialect)
     history = _History(api.name, served.url_prefixes, allowance)
     for inbound in list(served.read_history(request)):
-        with untrusted.within(inbound.place):
+        try:
             history.add(inbound)
+        except MalformedStreamError as error:
+            raise InvalidDataError(f"{inbound.place}: {error}") from None
     return history.messages if is_paired(history.messages) else with_results_in_place(history.messages)
 
 
@@ -97,13 +105,16 @@ class _History:
             restored = self._seals.restored(inbound.seals, blocks)
             blocks, fields = restored or (blocks, {"warnings": ["a damaged seal was dropped"]})
             blocks = [_in_namespace(block, namespaces.get(block.get("id"))) for block in blocks]
+        fields["role"] = inbound.role
         if inbound.role == "tool":
-            fields |= {"tool_call_id": self._call_id_of(inbound), "is_error": inbound.failed}
+            fields["tool_call_id"], fields["is_error"] = self._call_id_of(inbound), inbound.failed
         elif not blocks:
             return
-        elif inbound.role == "assistant":
+        elif inbound.name:
+            fields["metadata"] = fields.get("metadata", {}) | {"name": inbound.name}
+        if inbound.role == "assistant":
             self._expect_results(blocks)
-        message = Message(AlreadyRead(blocks, (blocks, None)), cast(Role, inbound.role), **fields)
+        message = trusted_message(blocks, fields)
         if inbound.role == "tool" and not message.tool_call_id:
             message = as_user_message(message, inbound.name)
         self.messages.append(message)

@@ -5,16 +5,23 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from blockfold import _dialects
-from blockfold._chunks import ids, make
+from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
-from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, is_malformed, is_plain, streamed_text, without
+from blockfold._chunks.fragments import (
+    is_malformed,
+    is_plain,
+    is_signed,
+    without,
+)
 from blockfold._chunks.names import DialectName
 from blockfold._contracts import servers
 from blockfold._contracts.api import Api
+from blockfold._contracts.arranging import with_one_system_message, with_user_first
 from blockfold._contracts.dialect import Dialect
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._contracts.servers import ServerName
-from blockfold._json import binary, exact_json
+from blockfold._errors import UnsupportedContentError
+from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
 from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold._requests.call_ids import CallIds
@@ -25,9 +32,15 @@ from blockfold._requests.pairing import (
     with_open_calls_failed,
     with_results_in_place,
 )
+from blockfold._requests.portable import (
+    Warn,
+    checked_input,
+    foreign_answer,
+    portable,
+    with_lines_for_refused_media,
+    with_speaker_named,
+)
 from blockfold._requests.unfinished import finished_blocks, without_loose_ends
-
-_PORTABLE_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
 
 
 def to_request(
@@ -42,11 +55,11 @@ def to_request(
 
     A message goes back to its own dialect whole. To another go only its text, media, tool calls and results. Cut-off
     calls and unsigned thinking never go. If the history goes on past a call with no result, that call gets a failed
-    one. Media that the target cannot take raises `UnsupportedContentError`.
+    one. The user's media raises `UnsupportedContentError` if the target cannot take it, and a tool's becomes a line.
 
-    Many servers speak one dialect. `server` names the one that this request is for, so that it gets only what it
-    accepts; `"other"` stands for any but the one that answered. `system_in_place=True` keeps a later system message
-    where it is, which Anthropic's newer models take.
+    Many servers speak one dialect. With no `server`, the fields are what all of them take, with one system message at
+    the start. `server` names the one that this request is for; `"other"` stands for any but the one that answered.
+    `system_in_place=True` keeps a later system message where it is.
 
     The result is plain JSON. `sdk=True` gives what the official SDK takes where that differs: bytes for boto3, and
     `config` for google-genai's `generate_content`.
@@ -61,19 +74,43 @@ def to_request(
     return history_fields(messages, Target(api.name, servers.named(server), sdk, system_in_place))
 
 
-def history_fields(messages: Iterable[Message], target: Target, is_whole: bool = False) -> JSON:
-    """`is_whole` says that the provider holds no earlier part of the conversation, so a result needs its call here."""
+def history_fields(
+    messages: Iterable[Message], target: Target, is_whole: bool = False, warn: Warn = lambda _: None
+) -> JSON:
+    """The history fields of a request. `warn` is told of what could not go.
+
+    `is_whole` says that the provider holds no earlier part of the conversation, so a result needs its call here.
+    """
     api, dialect = _dialects.api_named(target.dialect), _dialects.named(target.dialect)
-    conversation = [part for message in messages for part in with_results_apart(message, dialect)]
+    conversation: list[Message] = []
+    for message in messages:
+        if isinstance(message, Message) and message.role != "user":
+            conversation.append(message)
+        else:
+            conversation += with_results_apart(message, dialect)
     if not is_paired(conversation):
         conversation = [message for message in conversation if message.role != "assistant" or message.content_blocks]
         if is_whole or not api.keeps_history:
             conversation = with_results_in_place(conversation, may_continue=not is_whole)
         conversation = with_open_calls_failed(conversation)
-    history = _History(api, target)
+    history = _History(api, target, warn)
     for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
         history.add(message, answered)
-    return api.history(history.conversation, target)
+    arranged = _arranged(history.conversation, api, target, is_whole)
+    try:
+        return api.history(arranged, target)
+    except UnsupportedContentError:
+        return api.history([with_lines_for_refused_media(outbound, api, warn) for outbound in arranged], target)
+
+
+def _arranged(conversation: list[OutboundMessage], api: Api, target: Target, is_whole: bool) -> list[OutboundMessage]:
+    """The messages in an order that the target takes."""
+    may_meet_template = api.serves_open_models and target.server.may_use_template
+    if may_meet_template and not target.system_in_place:
+        conversation = with_one_system_message(conversation)
+    if api.needs_user_first or (may_meet_template and is_whole):
+        conversation = with_user_first(conversation)
+    return conversation
 
 
 def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Message]:
@@ -94,7 +131,7 @@ def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Mes
             )
         else:
             others.append(block)
-    yield Message(others, "user", dialect=source.name)
+    yield Message(others, "user", dialect=source.name, metadata=message.metadata)
 
 
 def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:
@@ -117,11 +154,14 @@ def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:
 class _History:
     """Clears each message of what its target must not get, and gives calls and results matching ids."""
 
-    def __init__(self, api: Api, target: Target) -> None:
+    def __init__(self, api: Api, target: Target, warn: Warn) -> None:
         self.conversation: list[OutboundMessage] = []
         self._api = api
+        self._warn = warn
+        self._sends_objects = api.vendor != "openai" or target.server.takes_argument_objects
         self._dialect = _dialects.named(api.name)
         self._target = target
+        self._as_it_came = target._replace(server=servers.ANY_SERVER)
         self._ids = CallIds(api.max_id_length, target.server.needs_short_ids)
         # The calls as they were sent, by the id that their results know them by. None stands for one that was left out.
         self._calls: dict[str | None, deque[Fragment | None]] = {}
@@ -129,20 +169,34 @@ class _History:
         self._open_ids: set[str | None] = set()
 
     def add(self, message: Message, answered: set[str | None] | None) -> None:
-        origin = origin_of(message)
-        native = origin == self._dialect.name and self._is_the_servers_own(message)
-        # The request shares nothing with the message.
-        blocks: list[Fragment] = exact_json.plain(blocks_of(message))
+        """Add the next message. `answered` are the calls that the results after it answer, if any may follow."""
+        origin, role, target = origin_of(message), message.role, self._target
+        native = origin == self._dialect.name and (role != "assistant" or self._is_the_servers_own(message))
+        if native and role == "assistant" and target.server.models == ():
+            target = self._as_it_came
+        if role == "developer" and not (self._api.has_developer_role and target.server.has_developer_role):
+            role = "system"
         metadata = message.metadata if native else {}
-        outbound = OutboundMessage(self._target, self._role(message), blocks, native, metadata, {}, message.is_error)
-        if not _needs_no_clearing(message, blocks):
+        plain_blocks = _copy_if_plain(message, self._sends_objects)
+        if plain_blocks is not None and role == "tool":  # Half of an agent's history.
+            if call := self._answered_call(message):
+                self.conversation.append(
+                    OutboundMessage(target, role, plain_blocks, native, metadata, call, message.is_error)
+                )
+            return
+        # The request shares nothing with the message.
+        blocks = exact_json.plain(blocks_of(message)) if plain_blocks is None else plain_blocks
+        outbound = OutboundMessage(target, role, blocks, native, metadata, {}, message.is_error)
+        if plain_blocks is None:
             outbound = self._cleared(outbound, message, answered)
-        elif message.role == "assistant":
+        elif role == "assistant":
             self._expect_results(outbound, message, outbound.of_type("tool_call"), set())
-        if message.role == "tool":
+        if role == "tool":
             if call := self._answered_call(message):
                 self.conversation.append(outbound.with_call(call))
         elif outbound.blocks:
+            if origin == "openai-chat" and not native and (speaker := message.metadata.get("name")):
+                outbound = with_speaker_named(outbound, str(speaker), self._warn)
             self.conversation.append(outbound)
 
     def _cleared(
@@ -156,10 +210,9 @@ class _History:
         if message.role == "assistant":
             blocks = self._assistant_blocks(outbound.holding(*blocks), message, answered)
         else:
-            for block in blocks:
-                _check_input(outbound, block, origin)
+            blocks = [checked_input(outbound, block, origin) for block in blocks]
         if not outbound.native:
-            blocks = [portable for block in blocks if (portable := _portable(outbound, block, origin))]
+            blocks = [kept for block in blocks if (kept := portable(outbound, block, origin, self._warn))]
         return outbound.holding(*blocks)
 
     def _takes_in_result(self, block: Fragment, origin: str | None) -> bool:
@@ -167,11 +220,15 @@ class _History:
         return block["type"] == "non_standard" and bool(is_own)
 
     def _is_the_servers_own(self, message: Message) -> bool:
-        return message.role != "assistant" or self._api.takes_answer(self._target.server, message.model)
-
-    def _role(self, message: Message) -> str:
-        is_known = self._api.has_developer_role and self._target.server.has_developer_role
-        return "system" if message.role == "developer" and not is_known else message.role
+        """Whether this answer, which is in the target's dialect, may have come from the target's server."""
+        if self._api.takes_answer(self._target.server, message.model):
+            return True
+        asked = self._target.model
+        if asked is None or self._target.server.models != ():
+            return False
+        if message.model is None:  # A client's copy. Only a signature would be refused by another server.
+            return self._api.wants_unsigned_reasoning and not any(map(is_signed, blocks_of(message)))
+        return servers.is_same_model(message.model, asked)
 
     def _assistant_blocks(
         self, outbound: OutboundMessage, message: Message, answered: set[str | None] | None
@@ -189,9 +246,7 @@ class _History:
             if block["type"] != "invalid_tool_call" and block.get("tool_call_id", "") not in invalid_ids
         ]
         if not outbound.native:
-            blocks = [
-                block for block in blocks if block["type"] in _PORTABLE_TYPES or _dialects.owner_of_directive(block)
-            ]
+            blocks = foreign_answer(blocks, self._warn)
         # An answer that hit a limit goes whole while it is the last message, since the provider may go on with it.
         was_cut = invalid_ids or message.finish_reason in CUT_SHORT
         if not message.complete or (was_cut and answered is not None):
@@ -205,19 +260,17 @@ class _History:
         self, outbound: OutboundMessage, message: Message, calls: list[Fragment], invalid_ids: set[str | None]
     ) -> None:
         """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
-        if (
-            not self.conversation or self.conversation[-1].role != "assistant"
-        ):  # Adjacent answers share the results after them.
+        # Adjacent answers share the results after them.
+        if not self.conversation or self.conversation[-1].role != "assistant":
             self._unanswered, self._open_ids = deque(), set()
         self._unanswered += calls
         for call_id in invalid_ids - self._open_ids:
             self._calls[call_id] = deque([None])
         for call in calls:
-            if call["id"] not in self._open_ids:
-                self._open_ids.add(call["id"])
-                self._calls[call["id"]] = deque()
-        for call in calls:
             own_id = call["id"]
+            if own_id not in self._open_ids:
+                self._open_ids.add(own_id)
+                self._calls[own_id] = deque()
             call["id"] = self._legal_id(own_id or ids.derived(None, 0, call["name"]), outbound, message)
             has_foreign_extras = "extras" in call and not outbound.native
             self._calls[own_id].append(without(call, "extras") if has_foreign_extras else call)
@@ -240,49 +293,26 @@ class _History:
         return calls[0]
 
 
-def _needs_no_clearing(message: Message, blocks: list[Fragment]) -> bool:
-    """Any provider takes plain text, and the plain calls of a complete answer. Most of a history is nothing else."""
-    if not message.complete or not all(map(is_plain, blocks)):
-        return False
-    return message.role == "assistant" or all(block["type"] == "text" for block in blocks)
+def _copy_if_plain(message: Message, shares_objects: bool) -> list[Fragment] | None:
+    """A copy of the blocks, if they are plain text or a complete answer's plain calls, which any provider takes.
+
+    Most of a history is nothing else. `shares_objects` says that the request will hold the arguments as objects.
+    """
+    if not message.complete:
+        return None
+    copies = []
+    for block in blocks_of(message):
+        if not is_plain(block):
+            return None
+        if block["type"] == "text":
+            copies.append(block)  # No dialect changes one, or puts it into a request as it is.
+        elif message.role == "assistant":
+            copies.append(exact_json.plain(block) if shares_objects or "extras" in block else block.copy())
+        else:
+            return None
+    return copies
 
 
 def _as_valid_call(malformed: Fragment) -> Fragment:
     """A model should hear the answer to its malformed call. Providers take only an object as the arguments."""
     return without(malformed, "error") | {"type": "tool_call", "args": {"invalid_json": malformed["args"]}}
-
-
-def _check_input(outbound: OutboundMessage, block: Fragment, origin: str | None) -> None:
-    """What the user gave in a system, user or tool message is never dropped in silence."""
-    if block["type"] in ("text", "refusal", *MEDIA_TYPES) or _dialects.owner_of_directive(block):
-        return
-    if block["type"] != "non_standard":
-        raise outbound.refuse(block)
-    if origin not in (None, outbound.target.dialect):
-        raise outbound.refuse(block, f"it is in the spelling of {origin}")
-
-
-def _portable(outbound: OutboundMessage, block: Fragment, origin: str | None) -> Fragment | None:
-    """A block without what only its own provider understands."""
-    if _is_foreign_file(block, origin, outbound.target.dialect):
-        if "url" not in block and "base64" not in block:
-            if outbound.role == "tool":  # The user cannot take a result back, so a refusal would end the conversation.
-                return make.text(f"[The {block['type']} of this result is held by another provider.]")
-            raise outbound.refuse(block, f"the file id belongs to {origin}")
-        del block["file_id"]
-    if "base64" in block:
-        block["base64"] = binary.standard_base64(block["base64"])
-    if block["type"] == "audio" and outbound.role == "assistant" and (said := extras_of(block).get("transcript")):
-        return make.text(said)
-    if block["type"] in ("text", "refusal") and not streamed_text(block):
-        return None
-    if block["type"] == "tool_call":
-        return block
-    return without(block, "annotations", "id")
-
-
-def _is_foreign_file(block: Fragment, origin: str | None, dialect: str) -> bool:
-    if "file_id" not in block or origin in (None, dialect):
-        return False
-    vendor = _dialects.api_named(origin).vendor if origin in _dialects.NAMES else ""
-    return not vendor or vendor != _dialects.api_named(dialect).vendor

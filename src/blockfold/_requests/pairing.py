@@ -14,6 +14,7 @@ from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
 from blockfold._contracts.dialect import Dialect, ToolResult
 from blockfold._errors import MalformedStreamError
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, failed_result, origin_of
+from blockfold._requests.portable import text_in
 
 _NO_RESULT = "The call gave no result."
 _BY_ORDER = ""  # Gemini's own results may have no id.
@@ -85,10 +86,15 @@ def as_user_message(result: Message, label: str) -> Message:
 
 
 def as_content(block: Fragment) -> Fragment:
-    """A result's block as text or media, which every provider takes. Any other goes as its JSON."""
+    """A result's block as text or media, which every provider takes. Any other goes as its words, or its JSON."""
     if block["type"] in ("text", "refusal", *MEDIA_TYPES):
         return block
-    return make.text(make.arguments(block.get("value", block)))
+    return make.text(_words_of(block) or make.arguments(block.get("value", block)))
+
+
+def _words_of(block: Fragment) -> str:
+    """Only a block that a provider has defined is reduced to its words. A tool's own data goes whole."""
+    return text_in(block) if block.get("value", {}).get("type") in ("search_result", "document") else ""
 
 
 def native_result(block: Fragment, source: Dialect) -> ToolResult | None:

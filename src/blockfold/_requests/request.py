@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from blockfold import _dialects
 from blockfold._chunks.names import DialectName, TargetName
@@ -160,7 +160,7 @@ class Request:
             plain, allowance = opened(body, check_settings)
             source = spelling.read_body(plain, api.name)
             messages = read_history(plain, allowance, api.name)
-            request = cls(())
+            request = object.__new__(cls)
             vars(request)["tools"] = source.definitions
             request._hold(Contents(tuple(messages), source.settings, source.tools, source), {})
         return request
@@ -188,7 +188,7 @@ class Request:
         return Translation(translator.body, translator.warnings, translator.restore)
 
     def _translator(self, dialect: DialectName, server: ServerName | None, sdk: bool, in_place: bool) -> Translator:
-        target = Target(_dialects.api_named(dialect).name, servers.named(server), sdk, in_place)
+        target = Target(_dialects.api_named(dialect).name, servers.named(server), sdk, in_place, self.model)
         return Translator(self._contents, target, server and server.strip().lower())
 
     def send(
@@ -219,7 +219,9 @@ class Request:
         """
         streaming = self.replace(stream=True)
         translate = partial(streaming._translator, dialect, server or server_of(create), sdk, system_in_place)
-        open_stream = partial(stream, think_tags=think_tags, max_bytes=max_bytes, idle_timeout=idle_timeout)
+        open_stream = partial(
+            stream, dialect=_answers_in(server), think_tags=think_tags, max_bytes=max_bytes, idle_timeout=idle_timeout
+        )
         return send(translate, create, open_stream, transforms, self.model, self._is_typed)
 
     def send_sync(
@@ -237,7 +239,7 @@ class Request:
         """The blocking stream of `create(**body)`. It takes the arguments of `send`, but no `idle_timeout`."""
         streaming = self.replace(stream=True)
         translate = partial(streaming._translator, dialect, server or server_of(create), sdk, system_in_place)
-        open_stream = partial(stream_sync, think_tags=think_tags, max_bytes=max_bytes)
+        open_stream = partial(stream_sync, dialect=_answers_in(server), think_tags=think_tags, max_bytes=max_bytes)
         return send(translate, create, open_stream, transforms, self.model, self._is_typed)
 
     @property
@@ -246,6 +248,11 @@ class Request:
 
 
 _ARGUMENTS = tuple(name for name in Request.__annotations__ if not name.startswith("_"))
+
+
+def _answers_in(server: ServerName | None) -> Literal["text"] | None:
+    """A model behind a bare chat template answers in plain text. Any server's format is recognised."""
+    return "text" if servers.named(server) is servers.SERVERS["template"] else None
 
 
 def _changed(contents: Contents, changes: dict[str, Any]) -> Contents:

@@ -18,7 +18,7 @@ from blockfold._messages.message import Message, blocks_of
 from blockfold._requests.outbound import history_fields
 from blockfold._requests.tool_names import ToolNames
 from blockfold._transforms.markup.route import CallLimits
-from blockfold._transforms.restoring import Restore
+from blockfold._transforms.restoring import Restore, format_to_echo
 
 _ABOUT_TOOLS = ("tool_choice", "allowed_tools", "parallel_tool_calls")
 _SERVERS_OWN_SPELLING = ("reasoning", "max_tokens", "seed", "service_tier")
@@ -52,7 +52,9 @@ class Translator:
             messages = [Message(contents.system, "system"), *messages]
         self._called = _called_tools(messages)
         settings, out = self._in_own_format(source) if source and is_own else self._in_another_format()
-        body = exact_json.plain(settings) | history_fields(messages, target, is_whole=True)  # It is a copy.
+        losses: list[str] = []
+        body = exact_json.plain(settings) | history_fields(messages, target, is_whole=True, warn=losses.append)
+        out.warnings += dict.fromkeys(losses)
         self.body = self._format.finish(body, out)
         if _lacks_a_question(messages):
             out.warn('No message is the user\'s. A question needs that role, as in Message(text, "user").')
@@ -61,7 +63,7 @@ class Translator:
         self.warnings = out.warnings[:_MAX_WARNINGS]
         if (more := len(out.warnings) - _MAX_WARNINGS) > 0:
             self.warnings.append(f"{more} more things were dropped or changed.")
-        self.restore = Restore(self._names.originals, self._answer_tool)
+        self.restore = Restore(self._names.originals, self._answer_tool, format_to_echo(contents.source))
 
     def _call_limits(self) -> CallLimits:
         """By the request itself, since the target may have no field for them."""

@@ -5,7 +5,7 @@ from itertools import takewhile
 from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of
 from blockfold._chunks.marks import CARRIED
-from blockfold._contracts.arranging import alternating, system_apart
+from blockfold._contracts.arranging import alternating, system_apart, without_final_space
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
@@ -21,7 +21,9 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
     else:
         system, others = system_apart(conversation)
     instructions = [block for outbound in system for block in _content(outbound)]
-    return get.non_empty({"system": instructions}) | {"messages": alternating(others, _content, "assistant", "content")}
+    messages = alternating(others, _content, "assistant", "content")
+    without_final_space(messages)
+    return get.non_empty({"system": instructions}) | {"messages": messages}
 
 
 def _system(outbound: OutboundMessage, block: Fragment) -> JSON:
@@ -34,19 +36,24 @@ def _content(outbound: OutboundMessage) -> list[JSON]:
     outbound = outbound.with_text_if_failed()
     # The API rejects blank text, though it writes and accepts a blank stretch between two cited ones.
     takes_blanks = outbound.native and len(outbound.of_type("text")) > 1
-    blocks = [block for block in outbound.blocks if takes_blanks or block["type"] != "text" or block["text"].strip()]
-    content = [native for block in blocks if (native := block_of(outbound, block))]
-    content = list(map(_without_unreadable_sources, content))
-    if outbound.role != "tool":
-        return content
-    result = {
-        "type": "tool_result",
-        "tool_use_id": outbound.call["id"],
-        "content": content,
-        "is_error": outbound.failed or None,
-        "toolset_name": outbound.call.get("extras", {}).get("toolset_name"),  # It must match the call's.
-    }
-    return [get.non_empty(result)]
+    content = []
+    for block in outbound.blocks:
+        if block["type"] == "text" and block["text"].isspace() and not takes_blanks:
+            continue
+        if native := block_of(outbound, block):
+            content.append(_without_unreadable_sources(native))
+    return [_tool_result(outbound, content)] if outbound.role == "tool" else content
+
+
+def _tool_result(outbound: OutboundMessage, content: list[JSON]) -> JSON:
+    result: JSON = {"type": "tool_result", "tool_use_id": outbound.call["id"]}
+    if content:
+        result["content"] = content
+    if outbound.failed:
+        result["is_error"] = True
+    if toolset := extras_of(outbound.call).get("toolset_name"):  # It must match the call's.
+        result["toolset_name"] = toolset
+    return result
 
 
 def _without_unreadable_sources(block: JSON) -> JSON:
@@ -124,6 +131,8 @@ def _server_result(outbound: OutboundMessage, block: Fragment) -> JSON:
 def _text(outbound: OutboundMessage, block: Fragment) -> JSON | None:
     if not block["text"]:
         return None
+    if "annotations" not in block and "extras" not in block:  # Most of a history.
+        return {"type": "text", "text": block["text"]}
     citations = [citation for annotation in block.get("annotations", ()) if (citation := citation_of(annotation))]
     fields = get.non_empty({"citations": citations}) | outbound.extras(block, "cache_control")
     return {"type": "text", "text": block["text"], **fields}

@@ -18,16 +18,21 @@ def read(body: JSON) -> Iterator[InboundMessage]:
             elif role == "assistant":
                 yield _answer(place, content)
             else:
-                yield from (_result(place, block) for block in content if block.get("type") == "tool_result")
-                if others := [block for block in content if block.get("type") != "tool_result"]:
+                others = []
+                for block in content:
+                    if block.get("type") == "tool_result":
+                        yield _result(place, block)
+                    else:
+                        others.append(block)
+                if others:
                     yield InboundMessage(place, role, others)
 
 
 def _result(place: str, block: JSON) -> InboundMessage:
     content = content_of(block)
-    if content and (marker := get.only(block, "cache_control")):  # It marks the same point on the result's last block.
+    if content and block.get("cache_control"):  # It marks the same point on the result's last block.
         *others, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        content = [*others, last | marker]
+        content = [*others, last | get.only(block, "cache_control")]
     call_id = untrusted.required(block, "tool_use_id", str)
     return InboundMessage(place, "tool", content, call_id, failed=block.get("is_error") is True)
 

@@ -7,5 +7,6 @@ API = Api(
     "bedrock-converse",
     history.build,
     Allowlist(text_extras=("name",), block_types=".*_result|server_tool_use"),
+    needs_user_first=True,
     otel_provider="aws.bedrock",
 )

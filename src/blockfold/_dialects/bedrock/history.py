@@ -6,7 +6,7 @@ from typing import Any
 
 from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, extras_of, streamed_text
-from blockfold._contracts.arranging import alternating, system_apart
+from blockfold._contracts.arranging import alternating, system_apart, without_final_space
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._dialects.bedrock.blocks import FORMATS, is_cache_point
 from blockfold._json import get
@@ -26,6 +26,7 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
     messages = alternating(others, content.of_turn, "assistant", "content")
     for message in messages:
         _label_lone_documents(message["content"])
+    without_final_space(messages)
     return get.non_empty({"system": instructions}) | {"messages": messages}
 
 
@@ -55,11 +56,11 @@ class _Content:
                 after.append(block)
             else:
                 inside.append(block)
-        content = self._blocks(outbound._replace(blocks=inside).with_text_if_failed())
+        content = self._blocks(outbound.holding(*inside).with_text_if_failed())
         result: JSON = {"toolUseId": outbound.call["id"], "content": content}
         if outbound.failed:
             result["status"] = "error"
-        return [{"toolResult": result}, *self._blocks(outbound._replace(blocks=after))]
+        return [{"toolResult": result}, *self._blocks(outbound.holding(*after))]
 
     def _blocks(self, outbound: OutboundMessage) -> list[JSON]:
         return [native for block in outbound.blocks if (native := self._block(outbound, block))]

@@ -7,5 +7,6 @@ API = Api(
     "ollama",
     history.build,
     Allowlist(),
+    serves_open_models=True,
     otel_provider="ollama",
 )

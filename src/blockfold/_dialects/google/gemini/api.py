@@ -15,6 +15,7 @@ API = Api(
     Served(encoder.GeminiEncoder, inbound.read, OWN_URL_PREFIXES),
     vendor="google",
     checks_own_calls=True,
+    needs_user_first=True,
     otel_provider="gcp.gemini",
     otel_operation="generate_content",
 )

@@ -1,5 +1,7 @@
 """History as Gemini's `contents` and `systemInstruction`. The encoder spells its parts with the functions here."""
 
+import re
+
 from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import MEDIA_TYPES, PROSE_TYPES, extras_of, streamed_text
@@ -13,6 +15,7 @@ from blockfold._json.exact_json import JSON
 _INNER_FIELDS = ("signature", "displayName", "language", "outcome", "toolType", "args")
 # Extras that only Gemini knows, and that a user may put on any block.
 _PART_FIELDS = ("videoMetadata", "mediaResolution")
+_NEEDS_SIGNATURES = re.compile(r"gemini-(?![12]\b)").search
 
 
 def build(conversation: list[OutboundMessage], target: Target) -> JSON:
@@ -30,9 +33,13 @@ def _media_apart(contents: list[JSON]) -> list[JSON]:
     """Vertex rejects a message that mixes function responses with other parts."""
     split = []
     for content in contents:
-        responses = [part for part in content["parts"] if "functionResponse" in part]
-        others = [part for part in content["parts"] if "functionResponse" not in part]
-        split += [content | {"parts": parts} for parts in (responses, others) if parts]
+        parts = content["parts"]
+        responses = [part for part in parts if "functionResponse" in part]
+        if len(responses) in (0, len(parts)):
+            split.append(content)
+        else:
+            others = [part for part in parts if "functionResponse" not in part]
+            split += [content | {"parts": responses}, content | {"parts": others}]
     return split
 
 
@@ -40,7 +47,7 @@ def _parts(outbound: OutboundMessage) -> list[JSON]:
     if outbound.role != "tool":
         parts = [with_extras(part, outbound, block) for block in outbound.blocks if (part := part_of(outbound, block))]
         first_call = next((part for part in parts if "functionCall" in part), None)
-        if first_call and not outbound.native:
+        if first_call and (not outbound.native or _lacks_a_signature(parts, outbound.target.model)):
             first_call["thoughtSignature"] = UNSIGNED
         return parts
     response = {"error" if outbound.failed else "output": outbound.text(*MEDIA_TYPES)}
@@ -53,6 +60,13 @@ def _parts(outbound: OutboundMessage) -> list[JSON]:
     if media and outbound.native:  # Only newer models take media inside a result, so it goes there only if it came so.
         return [{"functionResponse": result | {"parts": media}}]
     return [{"functionResponse": result}, *media]
+
+
+def _lacks_a_signature(parts: list[JSON], model: str | None) -> bool:
+    """From Gemini 3 on, calls must be signed. An older model's are not, nor those that a gateway got elsewhere."""
+    if not model or not _NEEDS_SIGNATURES(model.lower()):
+        return False
+    return not any("thoughtSignature" in part for part in parts if "functionCall" in part)
 
 
 def with_extras(part: JSON, outbound: OutboundMessage, block: Fragment) -> JSON:

@@ -13,39 +13,68 @@ from blockfold._json.exact_json import JSON
 
 HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")
 _SEAL_START = binary.to_base64(SEAL_MARK.encode())[:6]  # As far as the mark alone decides it.
+_USUAL_KEYS = frozenset({"text", "thoughtSignature", "functionCall", "functionResponse"})
+_USUAL_INNER_KEYS = frozenset({"id", "name", "args", "response"})
 _SIGNED_CALL = {"functionCall", "thoughtSignature"}
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
-    body = blocks.camel(get.only(body, *HISTORY_FIELDS))
+    contents = body.get("contents")
+    body = blocks.camel(get.only(body, *HISTORY_FIELDS) | {"contents": None})
     if "cachedContent" in body:
         raise InvalidDataError("'cachedContent' needs state on the server, which keeps none: send the whole history")
     # The API takes one object where a list is due.
     for _, part in untrusted.each(get.listed(get.obj(body, "systemInstruction"), "parts"), "systemInstruction.parts"):
         yield InboundMessage("systemInstruction", "system", [part])
-    contents = [body["contents"]] if isinstance(body.get("contents"), dict) else body.get("contents")
+    if isinstance(contents, dict):
+        contents = [contents]
     answer = _Answer()
     for place, content in untrusted.each(untrusted.required({"contents": contents}, "contents", list), "contents"):
         with untrusted.within(place):
-            role = role_of({"role": content.get("role") or "user"}, "user", "model", "function", "tool")
-            parts = untrusted.objects(get.listed(content, "parts"), "parts")
+            role = role_of(content, "user", "model", "function", "tool") if content.get("role") else "user"
+            parts = list(map(_in_camel_case, untrusted.objects(get.listed(content, "parts"), "parts")))
             if role == "model":
                 answer.add(place, parts)
                 continue
             yield answer.inbound()
             answer = _Answer()
-            yield from (_result(place, part) for part in parts if "functionResponse" in part)
-            if others := [part for part in parts if "functionResponse" not in part]:
+            others = []
+            for part in parts:
+                if "functionResponse" in part:
+                    yield _result(place, part)
+                else:
+                    others.append(part)
+            if others:
                 yield InboundMessage(place, "user", others)
     yield answer.inbound()
 
 
+def _in_camel_case(part: JSON) -> JSON:
+    """Most parts are a text, a call or a result with only the usual keys, and need no walk."""
+    inner = part.get("functionCall") or part.get("functionResponse") or {}
+    has_usual_keys = _USUAL_KEYS.issuperset(part) and type(inner) is dict and _USUAL_INNER_KEYS.issuperset(inner)
+    if has_usual_keys and None not in part.values() and None not in inner.values():
+        return part
+    renamed: JSON = blocks.camel(part)
+    return renamed
+
+
 def _result(place: str, part: JSON) -> InboundMessage:
+    native = part["functionResponse"]
+    if type(native) is dict and "parts" not in native and (text := _only_output(native)) is not None:
+        return InboundMessage(place, "tool", text, get.text(native, "id"), get.text(native, "name"))
     result = blocks.result_in(part)
     if result is None:
         raise InvalidDataError("a 'functionResponse' is empty")
     name = get.text(part["functionResponse"], "name")
     return InboundMessage(place, "tool", result.content, result.call_id, name, result.failed)
+
+
+def _only_output(result: JSON) -> str | None:
+    """The text of a result that holds nothing else, as most do."""
+    response = get.obj(result, "response")
+    text = response.get("output")
+    return text if len(response) == 1 and type(text) is str else None
 
 
 class _Answer:

@@ -24,5 +24,6 @@ API = Api(
     has_developer_role=True,
     wants_unsigned_reasoning=True,  # DeepSeek and Kimi do.
     takes_answer=_takes_answer,
+    serves_open_models=True,
     otel_provider="openai",
 )

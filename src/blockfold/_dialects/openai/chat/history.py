@@ -39,13 +39,22 @@ def _message(outbound: OutboundMessage) -> JSON:
     if outbound.role != "user":
         outbound.text()  # Raises for media.
     parts = [_part(outbound, block) for block in outbound.blocks]
-    is_plain = len(parts) == 1 and parts[0].keys() == {"type", "text"}
-    return {"role": outbound.role, "content": parts[0]["text"] if is_plain else parts}
+    is_text = all(part.keys() == {"type", "text"} for part in parts)
+    if is_text and (len(parts) == 1 or outbound.target.server.may_use_template):
+        return {"role": outbound.role, "content": "\n\n".join(part["text"] for part in parts), **_speaker(outbound)}
+    return {"role": outbound.role, "content": parts, **_speaker(outbound)}
+
+
+def _speaker(outbound: OutboundMessage) -> JSON:
+    return get.only(outbound.metadata, "name") if outbound.metadata else {}
 
 
 def _with_markers(outbound: OutboundMessage, text: str) -> str | list[JSON]:
     """A message's whole text. A cache marker has no place in a string, so with one the text goes as a part."""
-    markers = {key: value for block in outbound.of_type("text") for key, value in outbound.cache_markers(block).items()}
+    markers: JSON = {}
+    for block in outbound.blocks:
+        if "extras" in block and block["type"] == "text":
+            markers |= outbound.cache_markers(block)
     return [{"type": "text", "text": text, **markers}] if markers and text else text
 
 
@@ -81,14 +90,18 @@ def image_part(url: str, **settings: object) -> JSON:
 
 
 def _assistant(outbound: OutboundMessage) -> JSON:
-    calls = [_call(outbound, block) for block in outbound.of_type("tool_call")]
-    if calls and outbound.target.server.needs_signed_calls:
+    server = outbound.target.server
+    calls = [_call(outbound, block) for block in outbound.blocks if block["type"] == "tool_call"]
+    if calls and server.needs_signed_calls:
         calls[0].setdefault("extra_content", thoughts.google_signature(UNSIGNED))
     fields: JSON = {"tool_calls": calls}
     if outbound.native:
         fields |= _own_fields(outbound)
-    fields |= thoughts.plain_field(outbound, has_calls=bool(calls))
-    content = _content(outbound) or (None if calls else "")
+        fields |= _speaker(outbound)
+    if outbound.native or server.needs_reasoning_with_calls:
+        fields |= thoughts.plain_field(outbound, has_calls=bool(calls))
+    # Templates search the content, and fail on null.
+    content = _content(outbound) or (None if calls and not server.may_use_template else "")
     return {"role": "assistant", "content": content, **get.non_empty(fields)}
 
 
@@ -141,6 +154,10 @@ def custom_call(call: Fragment, text: object) -> JSON:
 
 
 def _call(outbound: OutboundMessage, block: Fragment) -> JSON:
+    if outbound.target.server.takes_argument_objects:
+        return {"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": block["args"]}}
+    if "extras" not in block:
+        return function_call(block)
     extras = call_extras(outbound, block)
     if outbound.native and extras_of(block).get("block_type") == "custom":
         return custom_call(block, block["args"].get("input", "")) | extras

@@ -25,13 +25,15 @@ def read(body: JSON) -> Iterator[InboundMessage]:
             elif role == "function":  # The older form of a result.
                 yield InboundMessage(place, "tool", content, "", get.text(message, "name"))
             else:
-                yield InboundMessage(place, role, content)
+                yield InboundMessage(place, role, content, name=get.text(message, "name"))
 
 
 def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMessage:
     """It has the shape of a response's message, with every server's own fields, so it is read as one."""
     seals: list[str] = []
-    calls = [call | {"id": unsealed(get.text(call, "id"), seals)} for call in get.objs(message, "tool_calls")]
+    calls = get.objs(message, "tool_calls")
+    for call in calls:
+        call["id"] = unsealed(get.text(call, "id"), seals)
     if (blocks := _plain_blocks(message, content, calls)) is not None:
         return InboundMessage(place, "assistant", blocks, seals=seals)
     details = get.optional_objs(message, "reasoning_details")
@@ -41,10 +43,12 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMess
     parts = [] if isinstance(content, str) else content
     refusal = "".join(get.text(part, "refusal") for part in (message, *parts))
     said = content if isinstance(content, str) else [part for part in parts if part.get("type") != "refusal"]
-    whole = message | {"content": said, "refusal": refusal, "tool_calls": calls}
+    whole = get.non_empty(message, ("name",)) | {"content": said, "refusal": refusal, "tool_calls": calls}
     body = {"id": place, "choices": [{"message": whole}]}
     markers = {key: part[key] for part in parts for key in CACHE_MARKERS if key in part}
-    return InboundMessage(place, "assistant", parts, seals=seals, body=body, text_extras=markers)
+    return InboundMessage(
+        place, "assistant", parts, seals=seals, body=body, text_extras=markers, name=get.text(message, "name")
+    )
 
 
 def _plain_blocks(message: JSON, content: str | list[JSON], calls: list[JSON]) -> list[JSON] | None:

@@ -62,5 +62,6 @@ API = Api(
     keeps_history=True,
     answered_id=_answered_id,
     whole_blocks=_whole_blocks,
+    serves_open_models=True,
     otel_provider="openai",
 )

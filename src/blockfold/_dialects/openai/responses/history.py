@@ -49,7 +49,30 @@ _BLANK_SCREEN: Fragment = {
 
 def build(conversation: list[OutboundMessage], target: Target) -> JSON:
     convert = {"assistant": _assistant, "tool": _tool_result}
-    return {"input": [item for outbound in conversation for item in convert.get(outbound.role, _prompt)(outbound)]}
+    items: list[JSON] = []
+    for outbound in conversation:
+        items += _plain_items(outbound) or convert.get(outbound.role, _prompt)(outbound)
+    return {"input": items}
+
+
+def _plain_items(outbound: OutboundMessage) -> list[JSON] | None:
+    """The items of a message with at most one bare text, and bare calls after it. Most of a history is such."""
+    if outbound.failed or "extras" in outbound.call:
+        return None
+    items: list[JSON] = []
+    for block in outbound.blocks:
+        if block["type"] == "tool_call" and len(block) == 4 and block["id"] and block["name"]:
+            arguments = exact_json.dumps_arguments(block["args"])
+            items.append(
+                {"type": "function_call", "call_id": block["id"], "name": block["name"], "arguments": arguments}
+            )
+        elif block["type"] != "text" or len(block) != 2 or items:
+            return None
+        elif outbound.role == "tool":
+            items.append({"type": "function_call_output", "call_id": outbound.call["id"], "output": block["text"]})
+        else:
+            items.append({"role": outbound.role, "content": block["text"]})
+    return items
 
 
 def _is_item(block: Fragment) -> bool:
@@ -67,9 +90,10 @@ def _prompt(outbound: OutboundMessage) -> Iterator[JSON]:
 
 def _input(outbound: OutboundMessage, blocks: list[Fragment]) -> str | list[JSON]:
     parts = [_input_part(outbound, block) for block in blocks]
-    if len(parts) == 1 and parts[0].keys() == {"type", "text"}:
-        return str(parts[0]["text"])
-    return parts or ""
+    is_text = all(part.keys() == {"type", "text"} for part in parts)
+    if is_text and (len(parts) < 2 or outbound.target.server.may_use_template):
+        return "\n\n".join(part["text"] for part in parts)
+    return parts
 
 
 def _input_part(outbound: OutboundMessage, block: Fragment) -> JSON:
@@ -94,9 +118,7 @@ def _input_part(outbound: OutboundMessage, block: Fragment) -> JSON:
 
 def _part_fields(outbound: OutboundMessage, block: Fragment, *portable: str) -> JSON:
     markers = outbound.cache_markers(block)
-    if (
-        outbound.target.server is ANY_SERVER
-    ):  # This is OpenAI unless the caller says otherwise, and it rejects this one.
+    if outbound.target.server is ANY_SERVER:  # It may be OpenAI, which rejects this one.
         markers.pop("cache_control", None)
     return outbound.extras(block, *portable, without=_ITEM_FIELDS) | markers
 
@@ -237,7 +259,7 @@ def _call(outbound: OutboundMessage, block: Fragment, result: Fragment) -> JSON:
     elif item_type == "web_search_call" and "name" not in extras:  # OpenAI's, where xAI's has a name.
         item["action"] = extras.pop("action", {"type": "search", **args})
     elif item_type in ("function_call", "mcp_call", "x_search_call", "web_search_call"):
-        item["arguments"] = exact_json.dumps(args)
+        item["arguments"] = exact_json.dumps_arguments(args)
     else:
         # Only the tool's own fields, so that arguments cannot turn a call into another kind of item.
         item |= {tool.fields[0]: args} if tool.is_wrapper else {key: args[key] for key in tool.fields if key in args}
