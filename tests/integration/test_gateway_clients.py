@@ -9,6 +9,8 @@ import pydantic
 import pydantic_ai
 import pytest
 from google import genai
+from langchain_anthropic import ChatAnthropic
+from langchain_openai import ChatOpenAI
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
@@ -153,3 +155,17 @@ async def test_a_tool_loop_ends_in_a_structured_answer(upstream, client):
         schema = seen.tools["final_answer"] if upstream.dialect == "cohere" else seen.schema
         assert types_of(schema, upstream.dialect) == {"hour": "integer", "is_spring": "boolean"}
     assert "Noon in Brest." in json.dumps(second.results)
+
+
+# LangChain dumps the OpenAI SDK's parsed completion, on which Pydantic warns.
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
+def test_langchain_streams_a_structured_answer(upstream, dialect):
+    upstream.plan(text='{"hour": 12, "is_spring": true}')
+    if dialect == "anthropic":
+        model = ChatAnthropic(model="x", base_url=upstream.gateway, max_tokens=500, **ACCESS)
+    else:
+        is_responses = dialect == "openai-responses"
+        model = ChatOpenAI(model="x", base_url=f"{upstream.gateway}/v1", use_responses_api=is_responses, **ACCESS)
+    *_, last = model.with_structured_output(Tide, method="json_schema").stream([QUESTION])
+    assert last == Tide(hour=12, is_spring=True)

@@ -19,6 +19,7 @@ class OwnMetadata(TypedDict, total=False):
 
     # On an answer
     typed: bool  # Its text is the JSON that the request has asked for.
+    answer_format: JSON  # The settings by which a gateway's client asked for JSON, if its response repeats them.
     approved: list[str]  # The ids of the calls that the user has approved.
     unproven: list[str]  # The ids of calls that a browser claims were approved, with nothing to prove it.
     # On any message of a turn

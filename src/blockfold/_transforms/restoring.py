@@ -7,26 +7,40 @@ from blockfold._accumulate.pending import PendingChunk
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, Draft, extras_of, to_block
+from blockfold._chunks.marks import OWN_KEY
+from blockfold._chunks.own_metadata import own_fields, with_own_fields
+from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
 from blockfold._transforms.descriptions import Transform
 from blockfold._transforms.routes import Passage, Route
 from blockfold._transforms.stage import Stage
 
+_FORMAT_SETTINGS = ("json_mode", "schema", "schema_name", "schema_description", "strict_schema")
+
+
+def format_to_echo(source: SettingsReader | None) -> JSON:
+    """The settings by which a client asked for JSON, if it is a Responses client, whose response repeats them."""
+    if source is None or source.dialect != "openai-responses":
+        return {}
+    return {name: source.settings[name] for name in _FORMAT_SETTINGS if name in source.settings}
+
 
 class Restore(Transform):
     """`originals` has the name and the extras that a call gets, by the name that its tool was sent under.
 
-    A call of `answer_tool` is the answer, and becomes its text.
+    A call of `answer_tool` is the answer, and becomes its text. `answer_format` goes into the answer's metadata, for
+    the encoder to repeat.
     """
 
-    def __init__(self, originals: Mapping[str, Fragment], answer_tool: str | None) -> None:
+    def __init__(self, originals: Mapping[str, Fragment], answer_tool: str | None, answer_format: JSON) -> None:
         self.originals = originals
         self.answer_tool = answer_tool
+        self.answer_format = answer_format
 
     @property
     def changes_nothing(self) -> bool:
-        return not self.originals and self.answer_tool is None
+        return not self.originals and self.answer_tool is None and not self.answer_format
 
     def _stage(self) -> Stage:
         return _RestoringStage(self)
@@ -40,6 +54,13 @@ class _RestoringStage(Stage):
         self.restore = restore
         self.has_answer = False
         self._held: list[_HeldText] = []
+
+    def _note(self, metadata: JSON) -> None:
+        """Add the requested format to the first chunk's metadata, and to any later value of blockfold's own key."""
+        wanted = self.restore.answer_format
+        if wanted and (OWN_KEY in metadata or "answer_format" not in own_fields(self.pending.fold.metadata)):
+            metadata = with_own_fields(metadata, {"answer_format": exact_json.plain(wanted)})
+        super()._note(metadata)
 
     def route(self, index: int, kind: str) -> Route:
         if kind in CLIENT_CALLS:

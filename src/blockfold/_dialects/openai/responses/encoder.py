@@ -10,6 +10,7 @@ from blockfold._chunks import make
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import is_malformed
 from blockfold._chunks.marks import CARRIED
+from blockfold._chunks.own_metadata import own_fields
 from blockfold._contracts.encoder import PIECE, DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._contracts.failure import Failure
 from blockfold._dialects.openai.formats import error_response, is_custom, usage_fields
@@ -44,6 +45,16 @@ _KNOWN_CODES = ("context_length_exceeded", "insufficient_quota", "rate_limit_exc
 _NUMBER_AT_THE_END = b',"sequence_number":%d}\n\n'
 
 
+def _echoed_format(heading: Heading) -> JSON:
+    """The response's `text`, if the client asked for JSON. LangChain parses a streamed answer only if this says so."""
+    asked = own_fields(heading.metadata).get("answer_format", {})
+    if "schema" in asked:
+        about = {"name": asked.get("schema_name") or "answer", "description": asked.get("schema_description")}
+        schema = {"schema": asked["schema"], "strict": bool(asked.get("strict_schema"))}
+        return {"text": {"format": {"type": "json_schema", **about, **schema}}}
+    return {"text": {"format": {"type": "json_object"}}} if asked.get("json_mode") else {}
+
+
 class ResponsesEncoder(DialectEncoder):
     """Writes one item after another, and numbers every event."""
 
@@ -61,6 +72,7 @@ class ResponsesEncoder(DialectEncoder):
             "status": "in_progress",
             "output": [],
             **_SETTINGS,
+            **_echoed_format(heading),
         }
         self._items: list[Output] = []
         self._item_ids: set[str] = set()
@@ -176,6 +188,7 @@ class ResponsesEncoder(DialectEncoder):
             self._response["model"] = self.heading.model or self._response["model"]
             if self.heading.id not in (None, self._response["id"]):  # The SDK refuses another id.
                 self._response[CARRIED] = {"id": self.heading.id}
+        self._response |= _echoed_format(self.heading)  # A keep-alive may have begun the response without it.
         self._response["output"] = [item.whole() for item in self._items]
         self._response["usage"] = usage and usage_fields(usage, "input_tokens", "output_tokens")
         if ending in _INCOMPLETE:
