@@ -201,3 +201,13 @@ async def test_a_request_is_sent_through_an_sdks_method_with_no_further_argument
     (sent,) = server.requests
     assert [word for word in (b"When?", b"Be brief.", b"tide", b"port", b"hour") if word not in sent] == []
     assert client.dialect in ("gemini", "bedrock-converse") or json.loads(sent)["stream"] is True
+
+
+@with_clients(lambda name, mode: name == "genai")
+async def test_an_error_page_that_google_genai_wraps_is_not_quoted(server, name, mode):
+    page = b"<html><p>Ask your administrator.</p></html>"
+    server.answer(page, status=403, headers={"content-type": "text/html"})
+    async with asking(name, mode, server.url) as answer:
+        with pytest.raises(ProviderError, match="HTML or XML page") as caught:
+            await collect(answer)
+    assert (caught.value.body, caught.value.code, caught.value.status) == (page.decode(), None, 403)

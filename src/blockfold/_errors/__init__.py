@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import blockfold
-from blockfold._errors.kinds import ErrorKind, kind_of_report
+from blockfold._errors.kinds import ErrorKind, is_retryable, kind_of_report
 
 if TYPE_CHECKING:
     from blockfold._messages.message import Message
@@ -80,7 +80,7 @@ class ProviderError(BlockfoldError):
 
     `message` and `code` are the provider's own, `status` is the HTTP status where one is known, `retry_after` is the
     wait in seconds that the response asked for, `request_id` is what the provider's support asks for, and `body` is
-    the error as it came.
+    the error as it came. Unless `retryable` is given, it follows from the `kind`.
     """
 
     __module__ = "blockfold"
@@ -93,7 +93,7 @@ class ProviderError(BlockfoldError):
         *,
         code: str | int | None = None,
         status: int | None = None,
-        retryable: bool = False,
+        retryable: bool | None = None,
         retry_after: float | None = None,
         body: Any = None,
         request_id: str | None = None,
@@ -102,10 +102,10 @@ class ProviderError(BlockfoldError):
         self.message = message
         self.code = code
         self.status = status
-        self.retryable = retryable
         self.retry_after = retry_after
         self.body = body
         self.request_id = request_id
+        self.retryable = is_retryable(self.kind, status) if retryable is None else retryable
 
     @property
     def kind(self) -> ErrorKind:

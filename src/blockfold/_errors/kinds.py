@@ -26,7 +26,10 @@ FINAL_KINDS: tuple[ErrorKind, ...] = ("context_overflow", "quota", "content_filt
 
 
 LABEL_FIELDS = ("code", "status", "type", "error_type", "__type")
-_FINAL_STATUSES = (400, 404, 413)  # These outweigh a code: Groq calls a request that can never fit a rate limit.
+_FINAL_STATUSES = (400, 401, 404, 413)  # These outweigh a code: Groq calls a request that can never fit a rate limit.
+_CONFLICT = 409  # A lock, which OpenAI's and Anthropic's SDKs wait out too.
+# Z.ai sends an empty balance or a used-up plan with 429, and only these numbers tell them from a rate limit.
+_ZAI_QUOTA_CODES = frozenset(map(str, (1113, *range(1308, 1312), *range(1313, 1322))))
 
 
 class _Signs(NamedTuple):
@@ -36,6 +39,7 @@ class _Signs(NamedTuple):
     codes: str  # Parts of error codes, in lower case and without underscores, with spaces between them.
     statuses: tuple[int, ...] = ()
     words: str = ""  # A pattern for the message, where providers give this kind no code of its own.
+    vague_codes: str = ""  # Like `codes`, but a 4xx status outranks them.
 
 
 _OVERFLOW_WORDS = "|".join(
@@ -44,7 +48,7 @@ _OVERFLOW_WORDS = "|".join(
         "(maximum|max) (context|prompt) length|reduce the length of the messages",  # OpenAI, vLLM, xAI, Groq
         "(exceed|larger than|longer than).{0,60}context (window|length|size|limit)",  # Responses, llama.cpp, SGLang
         "context (window|length|size).{0,20}exceed",  # MiniMax, LM Studio
-        "input token count.{0,30}exceeds",  # Gemini
+        "input token count.{0,30}exceeds|exceeds the maximum number of tokens allowed",  # Gemini
         "exceeded model token limit|longer than the maximum model length",  # Kimi, vLLM
         "input tokens exceed|`inputs` tokens .{0,30}must be",  # OpenAI, Hugging Face
         "prompt token count of .{0,20}exceeds|too many tokens:|range of input length",  # Copilot, Cohere, Qwen
@@ -57,20 +61,37 @@ _QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|your sp
 _SPECIAL = (
     _Signs(
         "quota",
-        "insufficientquota billing spendlimit usagelimit perday quotaexhausted currentquota",
+        "insufficientquota billing spendlimit usagelimit perday quotaexhausted currentquota servicequota creditbalance",
         (402,),
         _QUOTA_WORDS,
     ),
     _Signs("rate_limit", "ratelimit toomanyrequests throttling resourceexhausted", (429,)),
-    _Signs("context_overflow", "contextlength contextwindow contextsize maxprompttokens", (), _OVERFLOW_WORDS),
-    _Signs("authentication", "apikeyinvalid", (), _KEY_WORDS),  # Gemini and xAI give it the status 400.
-    _Signs("content_filter", "contentfilter contentpolicy", (), "content filtering policy"),
+    _Signs(
+        "context_overflow",
+        "contextlength contextwindow contextsize maxprompttokens toomanyprompttokens",
+        words=_OVERFLOW_WORDS,
+    ),
+    # Gemini and xAI give a bad key the status 400, and AWS gives it 403.
+    _Signs(
+        "authentication",
+        "apikeyinvalid unrecognizedclient invalidsignature incompletesignature expiredtoken",
+        words=_KEY_WORDS,
+    ),
+    _Signs(
+        "content_filter",
+        "contentfilter contentpolicy biopolicy cyberpolicy policyviolation",
+        words="content filtering policy",
+    ),
+    # Groq's full flex tier has 498, and Bedrock has 403 while a subscription to the model is being set up.
     _Signs(
         "overloaded",
-        "overloaded overcapacity unavailable slowdown insufficientsystemresource modelnotready",
-        (503, 529),
+        "overloaded overcapacity capacityexceeded slowdown insufficientsystemresource modelnotready "
+        "mpagreementbeingcreated",
+        (498, 503, 529),
+        vague_codes="unavailable",
     ),
 )
+# Any error status outranks the codes of these.
 _GENERAL = (
     _Signs("too_large", "requesttoolarge", (413,)),
     _Signs("authentication", "authentication unauthenticated unauthorized invalidapikey", (401,)),
@@ -78,17 +99,21 @@ _GENERAL = (
     _Signs("not_found", "notfound", (404,)),
     _Signs("timeout", "timeout deadlineexceeded", (408, 504)),
     _Signs("server_error", "servererror apierror internal modelstreamerror networkerror", (424,)),
-    _Signs("bad_request", "invalid badrequest validation failedprecondition"),
+    _Signs("bad_request", "invalid badrequest validation failedprecondition outofrange dataresidency image"),
 )
 
 
 def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
     """`codes` are all the names that the error has for itself."""
     names = " ".join(codes).lower().replace("_", "")
+    is_clients_fault = status is not None and 400 <= status < 500
 
     def has_code(signs: _Signs) -> bool:
-        return any(code in names for code in signs.codes.split())
+        known = signs.codes if is_clients_fault else f"{signs.codes} {signs.vague_codes}"
+        return any(code in names for code in known.split())
 
+    if status in (None, 429) and not _ZAI_QUOTA_CODES.isdisjoint(codes):
+        return "quota"
     for signs in _SPECIAL:
         if signs.kind in PASSING_KINDS and status in _FINAL_STATUSES:
             continue
@@ -102,7 +127,14 @@ def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
             return signs.kind
     if status >= 500:
         return "server_error"
+    if status == 400:  # AWS throttles with this status too, so an exact code counts once nothing final has shown.
+        return next((signs.kind for signs in _SPECIAL if has_code(signs)), "bad_request")
     return "bad_request" if status >= 400 else "other"
+
+
+def is_retryable(kind: ErrorKind, status: int | None) -> bool:
+    """Whether making the same request again may help after an error of this kind and status."""
+    return kind in PASSING_KINDS or (status == _CONFLICT and kind not in FINAL_KINDS)
 
 
 def unwrapped(body: Any) -> tuple[dict[str, Any], Any]:
@@ -120,18 +152,25 @@ def unwrapped(body: Any) -> tuple[dict[str, Any], Any]:
 def kind_of_report(body: Any, code: object, status: int | None, message: str) -> ErrorKind:
     fields, _ = unwrapped(body)
     labels = [code, *(fields.get(key) for key in LABEL_FIELDS), *_detail_codes(fields)]
-    upstreams_own = [each.get("raw") for each in _objects(fields.get("metadata"))]  # OpenRouter passes it on as text.
+    upstreams_own = [each.get("raw") for each in objects(fields.get("metadata"))]  # OpenRouter passes it on as text.
     message = " ".join([message, *(raw for raw in upstreams_own if isinstance(raw, str))])
-    return kind_of([label for label in labels if isinstance(label, str)], status, message)
+    return kind_of([str(label) for label in labels if _is_code(label)], status, message)
+
+
+def _is_code(label: object) -> bool:
+    return isinstance(label, str) or (type(label) is int and 0 <= label < 10**9)
 
 
 def _detail_codes(fields: dict[str, Any]) -> Iterator[object]:
-    """Only these tell Anthropic's monthly limit and Gemini's daily one from a rate limit."""
-    for detail in _objects(fields.get("details")):
+    """The codes that stand deeper in an error than its own."""
+    for inner in objects(fields.get("metadata")) + objects(fields.get("innererror")):  # OpenRouter's and Azure's.
+        yield from (inner.get(key) for key in ("code", "error_type", "provider_code"))
+    # Only these tell Anthropic's monthly limit and Gemini's daily one from a rate limit.
+    for detail in objects(fields.get("details")):
         yield detail.get("error_code") or detail.get("reason")
-        yield from (violation.get("quotaId") for violation in _objects(detail.get("violations")))
+        yield from (violation.get("quotaId") for violation in objects(detail.get("violations")))
 
 
-def _objects(value: object) -> list[dict[str, Any]]:
+def objects(value: object) -> list[dict[str, Any]]:
     """The objects in a list, or a single one."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

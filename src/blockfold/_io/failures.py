@@ -194,6 +194,8 @@ def _body(failure: BaseException) -> Any:
     is_made_up = _class_names(failure, ("litellm",))  # Its exceptions have an empty response of its own making.
     if _status(failure) and not is_made_up and (content := _content(failure)) is not None:
         return content
+    if (text := _text_in_googles_details(failure)) is not None:
+        return text
     for name in ("body", "details", "error", "response", "message"):
         value: Any = getattr(failure, name, None)
         if hasattr(value, "model_dump"):  # cohere's is a model.
@@ -201,6 +203,16 @@ def _body(failure: BaseException) -> Any:
         if value and isinstance(value, (dict, list, str)):
             return value
     return None
+
+
+def _text_in_googles_details(failure: BaseException) -> str | None:
+    """A body that was no JSON. google-genai makes up an object for it, with the HTTP reason phrase as its `status`."""
+    details = getattr(failure, "details", None)
+    if not _class_names(failure, ("google.genai",)) or not isinstance(details, dict):
+        return None
+    reason = getattr(getattr(failure, "response", None), "reason", None)
+    is_made_up = details.keys() == {"message", "status"} and details["status"] == reason
+    return str(details["message"]) if is_made_up else None
 
 
 def _content(failure: BaseException) -> bytes | None:

@@ -1,16 +1,17 @@
 """An HTTP error status as a `ProviderError`, with the advice in its headers."""
 
+import re
 from collections.abc import Mapping
-from math import isfinite
-from time import time
 from typing import Any
 
 from blockfold._errors import ProviderError
+from blockfold._errors.delays import delay_in_headers
 from blockfold._errors.reports import reported
 from blockfold._json import exact_json
 
 Headers = Mapping[str, str]
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid")
+_PAGE_START = r"(?i)\s*<(!doctype|html|head|body|\?xml)"
 
 
 def http_error(status: int, body: Any, headers: Headers) -> ProviderError:
@@ -19,16 +20,19 @@ def http_error(status: int, body: Any, headers: Headers) -> ProviderError:
         body = body.encode(errors="replace")
     if isinstance(body, bytes):
         body = exact_json.loads_or_text(body.removeprefix(b"\xef\xbb\xbf"))
-    error = reported(body, status)
-    if isinstance(body, str) and body.startswith("<"):
+    named = _in_lower_case(headers)
+    error = reported(body, status, _code_in(named))
+    # An SDK or a relay may have put a page into an error of its own, as the message.
+    if (isinstance(body, str) and body.lstrip().startswith("<")) or re.match(_PAGE_START, error.message):
         error.message = "the server answered with an HTML or XML page, which is in .body"
+        error.args = (error.message,)
     if status < 400:
         error.message = "the server answered with a redirect: check the URL, or let the client follow redirects"
-    named = _in_lower_case(headers)
     advice = named.get("x-should-retry", "").lower()
     if advice in ("true", "false"):  # OpenAI's and Anthropic's SDKs obey it too.
         error.retryable = advice == "true"
-    error.retry_after = _retry_after(named)
+    if (delay := delay_in_headers(named)) is not None:
+        error.retry_after = delay
     add_request_id(error, headers)
     return error
 
@@ -43,26 +47,7 @@ def _in_lower_case(headers: Headers) -> dict[str, str]:
     return {name.lower(): str(value).strip() for name, value in headers.items()}
 
 
-def _retry_after(headers: Headers) -> float | None:
-    """The seconds to wait that `retry-after-ms` or `retry-after` asks for, or None."""
-    if (milliseconds := _number(headers.get("retry-after-ms", ""))) is not None:
-        return milliseconds / 1000
-    wait = headers.get("retry-after", "")
-    if not wait or (seconds := _number(wait)) is not None:
-        return seconds if wait else None
-    from email.utils import mktime_tz, parsedate_tz  # Rarely needed, and slow to import.
-
-    date = parsedate_tz(wait)
-    try:
-        return max(mktime_tz(date) - time(), 0) if date else None
-    except (ValueError, OverflowError):
-        return None
-
-
-def _number(text: str) -> float | None:
-    """Parse a finite number that is not negative. Any other text gives None."""
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if isfinite(number) and number >= 0 else None
+def _code_in(headers: Headers) -> str:
+    """The error's code in AWS's or Azure's header, or an empty text. AWS writes `namespace#Code:url`."""
+    code = headers.get("x-amzn-errortype") or headers.get("x-ms-error-code", "")
+    return code.partition(":")[0].rpartition("#")[2]
