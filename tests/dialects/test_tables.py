@@ -28,7 +28,7 @@ REASONS = {
     },
     "openai-responses": {
         "stop": "completed",
-        "length": "max_output_tokens max_tokens",
+        "length": "max_output_tokens max_tokens max_messages reasoning_deadline_exceeded",
         "content_filter": "content_filter",
     },
     "anthropic": {
@@ -42,7 +42,7 @@ REASONS = {
         "stop": "stop",
         "length": "max_tokens continuation",
         "content_filter": "safety recitation blocklist prohibited_content spii model_armor image_safety "
-        "image_prohibited_content image_recitation",
+        "image_prohibited_content image_recitation escalation pup_limited_disabled",
         "error": "malformed_response unexpected_tool_call too_many_tool_calls missing_thought_signature",
     },
     "gemini-interactions": {

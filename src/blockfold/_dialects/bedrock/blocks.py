@@ -62,8 +62,13 @@ def _cited_text(native: JSON) -> Fragment:
 
 def _reasoning(native: JSON) -> Fragment:
     thought = get.obj(native, "reasoningText")
-    signatures = {"signature": get.text(thought, "signature"), "redacted_content": get.text(native, "redactedContent")}
+    signatures = {"signature": get.text(thought, "signature"), "redacted_content": redacted(native)}
     return make.reasoning(get.text(thought, "text"), extras=get.non_empty(signatures))
+
+
+def redacted(reasoning: JSON) -> str:
+    """The base64 of redacted reasoning. Some streams name it `data`, as Anthropic's own API does."""
+    return get.text(reasoning, "redactedContent") or get.text(reasoning, "data")
 
 
 def call(native: JSON) -> Fragment:

@@ -141,7 +141,7 @@ class BedrockConverse(Reader):
         self.out.read_piece(delta, _REASONING_DELTA, block)
         if signature := get.text(delta, "signature"):
             self.out.sign(block, signature)
-        if redacted := get.text(delta, "redactedContent"):
+        if redacted := blocks.redacted(delta):
             self._redacted.setdefault(block, []).append(redacted)
 
     def on_block_stop(self, payload: JSON) -> None:

@@ -210,3 +210,11 @@ def test_groqs_bare_code_is_the_code_argument():
         "code_interpreter",
         {"code": "print(6 * 7)\n"},
     )
+
+
+@pytest.mark.parametrize("is_in_the_delta_too", [False, True])
+def test_annotations_beside_the_delta_are_read_once(is_in_the_delta_too):
+    cited = {"annotations": [{"type": "url_citation", "url_citation": {"url": "https://example.org/"}}]}
+    beside = {"choices": [{"delta": cited if is_in_the_delta_too else {}, **cited}]}
+    (block,) = whole(sse(chat(content="Noon."), beside), DONE).blocks
+    assert block["annotations"] == [{"type": "citation", "url": "https://example.org/"}]

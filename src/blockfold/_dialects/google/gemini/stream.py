@@ -24,13 +24,14 @@ from blockfold.blocks import UsageMetadata
 
 # The first thoughts come before the search that grounds the answer, and all else after it.
 _GROUNDING, _ANSWER = BAND, 2 * BAND
-_FILTERS = ("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor")
+_FILTERS = ("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor", "escalation")
 _FAULTS = ("malformed_response", "unexpected_tool_call", "too_many_tool_calls")
 _REASONS: dict[str, FinishReason] = {
     "stop": "stop",
     "max_tokens": "length",
     "continuation": "length",
     **dict.fromkeys((*_FILTERS, "image_safety", "image_prohibited_content", "image_recitation"), "content_filter"),
+    "pup_limited_disabled": "content_filter",  # The account has broken the policy on prohibited use.
     **dict.fromkeys((*_FAULTS, "missing_thought_signature"), "error"),
 }
 _EVENT_FIELDS = frozenset({"candidates", "usageMetadata", "modelVersion", "responseId", "error"})

@@ -7,7 +7,7 @@ from blockfold._accumulate.delta_shape import DeltaShape, labels
 from blockfold._accumulate.offsets import Utf8View
 from blockfold._chunks import make
 from blockfold._chunks.fragment_types import OFFSET_KEYS, Fragment
-from blockfold._chunks.fragments import without
+from blockfold._chunks.fragments import extras_of, without
 from blockfold._dialects.google.interactions import blocks
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
@@ -32,6 +32,8 @@ class Step:
         self._text: tuple[Block, Utf8View] | None = None
         self._thought: Block | None = None
         self._late_fields: JSON = {}
+        self._image: Block | None = None
+        self._image_annotations: list[JSON] = []  # Extras go out whole, so these wait until no more can come.
 
     def start(self) -> None:
         if self.kind not in _PROSE_STEPS:
@@ -53,6 +55,8 @@ class Step:
             self.content(get.obj(delta, "content"), _SUMMARY_DELTA)
         elif kind == "text_annotation_delta":
             self._out.answer.read_optional(self._annotate, delta, 0)
+        elif kind == "image_annotation_delta":
+            self._out.answer.read_optional(self._hold_image_annotations, delta)
         elif kind == "text" or kind in blocks.MEDIA_KINDS:
             self.content(delta)
         else:
@@ -69,6 +73,10 @@ class Step:
             self._out.answer.read_optional(self._annotate, content, shift)
         elif kind == "audio" and content.get("data"):
             self._out.append_bytes(self._open_audio(content), get.text(content, "data"))
+        elif kind == "image":
+            self._annotate_image()
+            self._image = self._open(blocks.media(content))
+            self._out.finish(self._image)
         elif kind in blocks.MEDIA_KINDS:
             self._out.finish(self._open(blocks.media(content)))
         elif content:
@@ -91,6 +99,16 @@ class Step:
                     annotation[key] = view.characters(annotation[key] + shift)
             self._out.update(block, annotations=[annotation])
 
+    def _hold_image_annotations(self, delta: JSON) -> None:
+        self._image_annotations += get.objs(delta, "annotations")
+
+    def _annotate_image(self) -> None:
+        """Add the annotations that have streamed to the last image's extras, where a whole body's stand too."""
+        if self._image and self._image_annotations:
+            earlier = get.listed(extras_of(self._image.fields), "annotations")
+            self._out.update(self._image, extras={"annotations": earlier + self._image_annotations})
+            self._image_annotations = []
+
     def _tool_delta(self, kind: str, delta: JSON) -> None:
         block = self._current
         if block and block.is_call and kind == "arguments_delta":
@@ -106,6 +124,7 @@ class Step:
             closing.settle(self._out, block, blocks.tool_step(news))
 
     def flush(self) -> None:
+        self._annotate_image()
         if self._late_fields and self._current:
             self.native, self._late_fields = self.native | self._late_fields, {}
             closing.settle(self._out, self._current, blocks.tool_step(self.native))

@@ -21,6 +21,19 @@ _REASONS: dict[str, FinishReason] = {
     "budget_exceeded": "length",
     "requires_continuation": "length",
 }
+# A step's error is a google.rpc.Status, which has only the number of its code.
+_RPC_CODES = {
+    3: "INVALID_ARGUMENT",
+    4: "DEADLINE_EXCEEDED",
+    5: "NOT_FOUND",
+    7: "PERMISSION_DENIED",
+    8: "RESOURCE_EXHAUSTED",
+    9: "FAILED_PRECONDITION",
+    11: "OUT_OF_RANGE",
+    13: "INTERNAL",
+    14: "UNAVAILABLE",
+    16: "UNAUTHENTICATED",
+}
 _STEP_OF_DELTA = {"thought_summary": "thought", "thought_signature": "thought", "arguments_delta": "function_call"}
 
 
@@ -47,6 +60,7 @@ class GeminiInteractions(Reader):
         super().__init__(out, options)
         self._order = Order()
         self._steps: dict[int | None, Step] = {}
+        self._output_error: JSON = {}  # That of the last output step. It fails the answer unless another follows.
 
     @staticmethod
     def is_event(event: JSON) -> bool:
@@ -87,7 +101,7 @@ class GeminiInteractions(Reader):
 
     def on_status(self, event: JSON) -> None:
         self.answer.read_usage(event, "usage", _USAGE_FORMAT)
-        _raise_if_failed(event)
+        _raise_if_failed(event, self._output_error)
 
     def on_completed(self, event: JSON) -> None:
         self.on_created(event)
@@ -95,9 +109,14 @@ class GeminiInteractions(Reader):
         if not self._steps:
             for position, native in enumerate(get.objs(interaction, "steps")):
                 self._start(position, native).stop()
+        elif not self._output_error:  # A step that fails while it streams has no event of its own to say so.
+            outputs = [step for step in get.optional_objs(interaction, "steps") if step.get("type") == "model_output"]
+            self._output_error = _error_of(outputs[-1]) if outputs else {}
         self.answer.read_usage(interaction, "usage", _USAGE_FORMAT)
         self.answer.add_metadata(interaction, ("id", "model", "object", "status", "usage", "steps", "input", "tools"))
-        _raise_if_failed(interaction)
+        _raise_if_failed(interaction, self._output_error)
+        if self._output_error:
+            raise reported(self._output_error)
         status = get.text(interaction, "status") or "completed"
         self.stop(status)
         self.more_is_due = status == "requires_continuation"
@@ -111,9 +130,18 @@ class GeminiInteractions(Reader):
             native = get.obj(native, "raw")
         if get.text(native, "type").endswith("_call"):
             native = native | {"id": self.next_call_id(native.get("id"), get.text(native, "name"))}
+        if native.get("type") == "model_output":
+            self._begin_output(native)
         step = self._steps[label] = Step(self.out, self._order.place(label) * _STEP, native)
         step.start()
         return step
+
+    def _begin_output(self, native: JSON) -> None:
+        """Keep an output step's error. That of an earlier step, which the model has got past, goes to the metadata."""
+        if self._output_error:
+            self.answer.warn("an output step failed and the model went on: see 'step_errors' in the metadata")
+            self.answer.collect_metadata("step_errors", [self._output_error])
+        self._output_error = _error_of(native)
 
     def on_step_start(self, event: JSON) -> None:
         label, native = get.integer(event, "index"), get.obj(event, "step")
@@ -150,10 +178,21 @@ def _step_implied_by(delta_type: str) -> str:
     return _STEP_OF_DELTA.get(delta_type, "model_output")
 
 
-def _raise_if_failed(interaction: JSON) -> None:
+def _error_of(step: JSON) -> JSON:
+    """A step's error with the name of its code, or an empty object if the step has not failed."""
+    error = get.optional_obj(step, "error")
+    code = error.get("code")
+    if not code and not error.get("message"):  # The code 0 is OK.
+        return {}
+    if type(code) is int and code in _RPC_CODES:
+        return {"status": _RPC_CODES[code], **error}
+    return error
+
+
+def _raise_if_failed(interaction: JSON, output_error: JSON) -> None:
     status = get.text(interaction, "status")
     if status.lower() in FAILURES:
-        detail = interaction.get("error") or interaction.get("errors")
+        detail = interaction.get("error") or interaction.get("errors") or output_error
         raise reported(detail or {"code": status, "message": f"the interaction ended with the status {status!r}"})
 
 

@@ -49,7 +49,7 @@ _EVENT_FIELDS = {
     "error",
 }
 _RARE_EVENT_FIELDS = frozenset({"citations", "search_results", "x_groq", "base_resp", "error"})
-_CHOICE_FIELDS = {"index", "delta", "message", "text", "finish_reason", "logprobs", "usage", "error"}
+_CHOICE_FIELDS = {"index", "delta", "message", "text", "finish_reason", "logprobs", "usage", "error", "annotations"}
 _COMMON_CHOICE_FIELDS = frozenset({"index", "delta", "finish_reason", "logprobs"})
 _DELTA_FIELDS = {
     *("role", "content", "refusal", "annotations", "audio", "images", "tool_calls", "function_call", "executed_tools"),
@@ -214,6 +214,8 @@ class OpenAIChat(Reader):
             self._prose.content(get.text(choice, "text"))
         if not self._is_body and "message" in choice:
             self._unstreamed = get.obj(choice, "message")
+        if choice.get("annotations"):
+            self.answer.read_optional(self._read_annotations_beside_the_delta, choice)
         self.answer.add_metadata(choice, _CHOICE_FIELDS)
         self.answer.read_usage(choice, "usage", _USAGE_FORMAT)
         if error := choice.get("error") or get.obj(choice, "delta").get("error"):
@@ -279,6 +281,12 @@ class OpenAIChat(Reader):
 
     def _read_annotations(self, delta: JSON) -> None:
         self._prose.annotate([blocks.annotation(native) for native in get.objs(delta, "annotations")])
+
+    def _read_annotations_beside_the_delta(self, choice: JSON) -> None:
+        """Some relays put citations in the choice itself. Those that the delta has too are read only there."""
+        delta = get.obj(choice, "message" if self._is_body else "delta")
+        if choice["annotations"] != delta.get("annotations"):
+            self._read_annotations(choice)
 
     def _read_part(self, part: JSON) -> None:
         kind = get.text(part, "type")

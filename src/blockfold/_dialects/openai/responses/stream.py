@@ -28,6 +28,8 @@ _REASONS: dict[str, FinishReason] = {
     "completed": "stop",
     "max_output_tokens": "length",
     "max_tokens": "length",
+    "max_messages": "length",
+    "reasoning_deadline_exceeded": "length",
     "content_filter": "content_filter",
 }
 # The request's tools and instructions come back in every response, and can be larger than the answer.
