@@ -84,3 +84,16 @@ def test_a_failed_stream_tells_the_kind_of_its_error():
         stream.collect()
     assert otel.attributes(stream)["error.type"] == "overloaded"
     assert otel.attributes(stream.message)["error.type"] == "_OTHER"
+
+
+def test_cache_writes_have_the_conventions_name():
+    answer = Message("Noon.", usage=USAGE | {"input_token_details": {"cache_creation": 4}})
+    assert otel.attributes(answer)["gen_ai.usage.cache_write.input_tokens"] == 4
+
+
+def test_an_answer_that_broke_off_has_the_finish_reason_error():
+    stream = blockfold.stream_sync(blockfold.fake_stream("At twenty past two.", "anthropic", after=2))
+    with pytest.raises(blockfold.TruncatedStreamError):
+        stream.collect()
+    for source in (stream, stream.message):
+        assert otel.attributes(source)["gen_ai.response.finish_reasons"] == ["error"]

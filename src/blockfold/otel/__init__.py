@@ -38,18 +38,19 @@ def attributes(
     if message.role == "tool":
         return _of_result(message, content)
     api = _dialects.api_named(message.dialect) if message.dialect in _dialects.NAMES else None
+    reason = message.finish_reason or (None if message.complete else "error")  # The word for an answer cut off.
     found = {
         "gen_ai.operation.name": api.otel_operation if api else "chat",
         "gen_ai.provider.name": provider or (api and api.otel_provider),
         "gen_ai.response.id": None if message.id is None else str(message.id),
         "gen_ai.response.model": message.model,
-        "gen_ai.response.finish_reasons": [message.finish_reason] if message.finish_reason else None,
+        "gen_ai.response.finish_reasons": [reason] if reason else None,
         "error.type": "_OTHER" if message.finish_reason == "error" else None,
         **_usage(message),
     }
     if content:  # A span's attributes cannot nest, so the conventions take JSON text.
-        reason = message.finish_reason or ("stop" if message.complete else "error")
-        said = {"role": message.role, "parts": list(map(part_of, blocks_of(message))), "finish_reason": reason}
+        parts = list(map(part_of, blocks_of(message)))
+        said = {"role": message.role, "parts": parts, "finish_reason": reason or "stop"}
         found["gen_ai.output.messages"] = exact_json.dumps([said])
     return get.non_empty(found)
 
@@ -63,7 +64,7 @@ def _usage(message: Message) -> dict[str, int | None]:
         "gen_ai.usage.input_tokens": message.usage["input_tokens"],
         "gen_ai.usage.output_tokens": message.usage["output_tokens"],
         "gen_ai.usage.cache_read.input_tokens": inputs.get("cache_read"),
-        "gen_ai.usage.cache_creation.input_tokens": inputs.get("cache_creation"),
+        "gen_ai.usage.cache_write.input_tokens": inputs.get("cache_creation"),
         "gen_ai.usage.reasoning.output_tokens": outputs.get("reasoning"),
     }
 
