@@ -77,3 +77,8 @@ def test_a_provider_gets_back_the_fields_that_blockfold_does_not_know(way):
 def test_a_paused_answer_stays_paused_through_a_gateway():
     paused = Message("Searching.", paused=True, dialect="anthropic", metadata={"finish_reason": "pause_turn"})
     assert normalize(to_response(paused, "anthropic")).paused
+
+
+def test_an_anthropic_text_has_no_null_citations():
+    """The Anthropic provider of AI SDK 6 refuses a body that has them."""
+    assert to_response(Message("At noon."), "anthropic")["content"][0]["citations"] == []

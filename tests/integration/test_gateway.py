@@ -125,6 +125,13 @@ def test_the_ai_sdks_providers_do_too(upstream, dialect, mode):
     check_second_request(upstream)
 
 
+@pytest.mark.parametrize("mode", ["stream", "whole"])
+def test_the_stricter_anthropic_provider_of_ai_sdk_6_does_too(upstream, mode):
+    upstream.answer_in_turn(*STEPS)
+    assert node("providers.js", "anthropic", upstream.gateway, mode, "ai6") == "At noon."
+    check_second_request(upstream)
+
+
 @pytest.mark.parametrize("streams", [True, False])
 @pytest.mark.parametrize("path", REQUESTS)
 def test_statuses(upstream, path, streams):

@@ -1,14 +1,15 @@
 // A tool loop of two steps with one of the AI SDK's providers, against a gateway.
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
-import { generateText, jsonSchema, stepCountIs, streamText, tool } from "ai7";
+import { createAnthropic as createAnthropicFor6 } from "anthropic-for-ai6";
 
-const [dialect, url, mode] = process.argv.slice(2);
+const [dialect, url, mode, sdk = "ai7"] = process.argv.slice(2);
+const { generateText, jsonSchema, stepCountIs, streamText, tool } = await import(sdk);
 const access = { baseURL: `${url}/v1`, apiKey: "dummy" };
 const models = {
   "openai-chat": () => createOpenAI(access).chat("m"),
   "openai-responses": () => createOpenAI(access).responses("m"),
-  anthropic: () => createAnthropic(access)("m"),
+  anthropic: () => (sdk === "ai6" ? createAnthropicFor6 : createAnthropic)(access)("m"),
 };
 const inputSchema = jsonSchema({ type: "object", properties: { port: { type: "string" } } });
 const result = await (mode === "stream" ? streamText : generateText)({

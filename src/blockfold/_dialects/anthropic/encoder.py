@@ -126,7 +126,8 @@ class AnthropicEncoder(DialectEncoder):
             self._start({**extras, "type": "thinking", "thinking": "", "signature": ""})
             self._expect("thinking_delta", "thinking")
         else:
-            self._start({**extras, "type": "text", "text": "", "citations": None})
+            # Anthropic's schema requires the field `citations`, and the provider of AI SDK 6 refuses null in it.
+            self._start({**extras, "type": "text", "text": "", "citations": []})
             self._expect("text_delta", "text")
 
     def close_prose(self, entry: Stretch) -> None:
@@ -155,7 +156,7 @@ class AnthropicEncoder(DialectEncoder):
             return own | get.only(note.get("extras", {}), "file_id")
         if "url" not in note:
             return None
-        about = {"url": note["url"], "title": note.get("title"), "cited_text": note.get("cited_text", "")}
+        about = {"url": note["url"], "title": note.get("title", ""), "cited_text": note.get("cited_text", "")}
         return {"type": "web_search_result_location", **about, "encrypted_index": CARRIED}
 
     def open_call(self, call: Fragment, seal: Seal) -> None:
@@ -192,7 +193,7 @@ class AnthropicEncoder(DialectEncoder):
         elif native["type"] in _WHOLE_BLOCKS or self.is_verbatim:
             self._whole(native)
         else:
-            self._whole({"type": "text", "text": "", "citations": None, CARRIED: native})
+            self._whole({"type": "text", "text": "", "citations": [], CARRIED: native})
 
     def _own_block(self, block: Fragment) -> JSON | None:
         native = None if block["type"] in MEDIA_TYPES else history.block_of(_OWN, block)
