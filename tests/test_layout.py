@@ -35,9 +35,14 @@ MESSAGE_IN_ERRORS = {"blockfold._messages.message.Message", "blockfold"}
 # A vendor's formats may share that vendor's files. These are the only files of a vendor that anyone else imports.
 BORROWED = {
     # Claude and Gemini are also served through other vendors' formats.
-    "anthropic.models": {"bedrock.settings", "openai.chat.servers", "openai.chat.settings"},
+    "anthropic.caching": {"bedrock.settings", "openai.chat.settings"},
+    "anthropic.claude_settings": {"bedrock.settings", "openai.chat.servers", "openai.chat.settings"},
+    "anthropic.models": {"bedrock.settings", "openai.chat.settings"},
     "google.formats": {"openai.chat.history"},
-    "google.settings": {"openai.chat.servers"},
+    "google.models": {"openai.chat.servers"},
+    # A vendor's WebSocket format reuses the reading of its HTTP one.
+    "google.gemini.blocks": {"google.live.stream"},
+    "openai.responses.stream": {"openai.realtime.stream"},
     # Others have copied OpenAI's spelling of tools.
     "openai.settings": {"anthropic.settings", "cohere.settings", "ollama.settings"},
     "openai.formats": {"_gateway.answer_writer"},

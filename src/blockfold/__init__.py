@@ -31,6 +31,7 @@ if _typing.TYPE_CHECKING:
     from blockfold._gateway.fakes import fake_stream
     from blockfold._io.asynchronous import Stream, stream
     from blockfold._io.blocking import SyncStream, stream_sync
+    from blockfold._io.session import Session
     from blockfold._json.partial_json import PartialJSON
     from blockfold._messages.accumulator import Accumulator, merge
     from blockfold._messages.message import Message
@@ -72,6 +73,7 @@ else:
         "_requests.request": ("Request", "Translation"),
         "_io.asynchronous": ("Stream", "stream"),
         "_io.blocking": ("SyncStream", "stream_sync"),
+        "_io.session": ("Session",),
         "_runs.broadcast": ("Broadcast", "Subscription", "frames"),
         "_runs.run": ("Run",),
         "_gateway.encode": ("encode",),
@@ -118,6 +120,7 @@ __all__ = [
     "Run",
     "RunItem",
     "ServerName",
+    "Session",
     "Stream",
     "Subscription",
     "SyncStream",

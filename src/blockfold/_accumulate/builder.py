@@ -28,6 +28,7 @@ class Builder:
         self.answer = Answer(self.pending)
         self.calls = Calls(self.pending, self.answer)
         self.ended = False  # The end marker has come.
+        self.is_interrupted = False  # The user has cut in, so the answer has ended without being complete.
         self._open: dict[int, Block] = {}  # All but the calls.
         self._last_index = -1
 

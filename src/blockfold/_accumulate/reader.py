@@ -136,6 +136,14 @@ class Reader(ABC):
         self.end_calls(self.reason in _CLEAN and not broke_off)
         self._set_finish_reason()
 
+    def end_interrupted(self, word: str) -> None:
+        """The user has cut in. That is no error, but the answer is not complete, and its open calls never finish."""
+        self.answer.set_metadata("finish_reason", word)
+        self.flush()
+        self.out.finish_all_but_calls()
+        self.out.calls.abandon_all()
+        self.out.ended = self.out.is_interrupted = True
+
     def end_calls(self, is_clean: bool) -> None:
         """Finish the calls that are open at the end. `is_clean` says that nothing cut the model short."""
         self.out.calls.the_message_ends(is_clean)

@@ -109,16 +109,19 @@ def _added(ones: dict[str, int], others: dict[str, int]) -> dict[str, int]:
     return {name: ones.get(name, 0) + others.get(name, 0) for name in ones | others}
 
 
-def openai_usage(raw: JSON, input_key: str, output_key: str) -> UsageMetadata | None:
+def openai_usage(
+    raw: JSON, input_key: str, output_key: str, detail_keys: tuple[str, str] | None = None
+) -> UsageMetadata | None:
     """Read the usage of OpenAI's chat or Responses API, which count alike under different names."""
     if input_key not in raw and output_key not in raw:
         return None
     read, written = tokens(raw, input_key), tokens(raw, output_key)
     reasoning = audio_in = audio_out = cache_read = cache_creation = 0
-    if inputs := group(raw, f"{input_key}_details"):
+    inputs_key, outputs_key = detail_keys or (f"{input_key}_details", f"{output_key}_details")
+    if inputs := group(raw, inputs_key):
         cache_read, cache_creation = tokens(inputs, "cached_tokens"), tokens(inputs, "cache_write_tokens")
         audio_in = tokens(inputs, "audio_tokens")
-    if outputs := group(raw, f"{output_key}_details"):
+    if outputs := group(raw, outputs_key):
         reasoning, audio_out = tokens(outputs, "reasoning_tokens"), tokens(outputs, "audio_tokens")
     if not _OTHER_VENDORS_KEYS.isdisjoint(raw):
         reasoning = reasoning or tokens(raw, "reasoning_tokens")

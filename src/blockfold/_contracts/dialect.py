@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from blockfold._accumulate.reader import Reader
 from blockfold._chunks.fragment_types import Fragment
-from blockfold._chunks.names import DialectName
+from blockfold._chunks.names import DialectName, LiveDialectName
 from blockfold._json.exact_json import JSON
 
 
@@ -20,7 +20,7 @@ class ToolResult(NamedTuple):
 class Dialect(NamedTuple):
     """How one provider's responses and stored content are read."""
 
-    name: DialectName
+    name: DialectName | LiveDialectName
     reader: type[Reader]
     # The fragments for a block of stored content, or None if it is not in this dialect's spelling.
     read_block: Callable[[JSON], list[Fragment] | None] = lambda _: None

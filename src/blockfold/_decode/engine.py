@@ -15,6 +15,7 @@ from blockfold._accumulate.pending import Offer
 from blockfold._accumulate.reader import Options
 from blockfold._chunks.chunk import Chunk, add_chunk, in_step
 from blockfold._chunks.fragments import APPENDED
+from blockfold._chunks.names import READ_NAMES
 from blockfold._chunks.own_metadata import with_own_fields
 from blockfold._decode.events import Events
 from blockfold._decode.fast_path import FastPath
@@ -54,7 +55,7 @@ class Engine:
         self._out = Builder()
         self._pending = self._out.pending
         self.fold = self._pending.fold
-        named = None if dialect is None else _dialects.named(dialect)
+        named = None if dialect is None else _dialects.named(dialect, READ_NAMES)
         self._events = Events(self._out, named, Options(choice, think_tags))
         self._wire = AutoFraming()
         self._max_bytes = max_bytes
@@ -85,6 +86,11 @@ class Engine:
     def enter_step(self, step: int) -> None:
         """Set the step of a `Run` that the chunks belong to. A run calls this before the first read."""
         self.step = step
+
+    def expect_frames(self, dialect: str | None) -> None:
+        """Before the first read, say that each read is one whole event, in this dialect if that is known."""
+        self._wire.expect_frames()
+        self._events.dialect = None if dialect is None else _dialects.named(dialect, READ_NAMES)
 
     def warn(self, warning: str) -> None:
         self._out.answer.warn(warning)
@@ -167,7 +173,8 @@ class Engine:
             data = data.encode("utf-8", "surrogatepass")
         if isinstance(data, (bytes, bytearray, memoryview)):
             data = bytes(data)
-            payloads = self._wire.feed(data[: self._room])
+            is_cut_frame = self._wire.has_frames and len(data) > self._room
+            payloads = [] if is_cut_frame else self._wire.feed(data[: self._room])
         else:
             self._was_fed_events = True
             try:
@@ -293,11 +300,13 @@ class Engine:
         if broke_off:
             self.warn("the stream broke off after its finish reason, so the usage may be missing")
         try:
-            if self._events.reader and (not self._out.ended or self._events.has_read_past_the_end):
+            has_more = not self._out.ended or self._events.has_read_past_the_end
+            if self._events.reader and has_more and not self._out.is_interrupted:
                 self._events.reader.end(broke_off)
         except BlockfoldError as error:
             return self.fail(error)
-        return self._close(complete=not self.fold.facts["complete"])  # Ready-made chunks have said it already.
+        is_said = self.fold.facts["complete"]  # Ready-made chunks say it themselves.
+        return self._close(complete=not is_said and not self._out.is_interrupted)
 
     def _diagnose(self, is_cut: bool) -> BlockfoldError:
         """Why the input is no whole answer."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol
 
 from blockfold._chunks.chunk import Chunk
 from blockfold._chunks.fold import Fold
-from blockfold._chunks.names import DialectName
+from blockfold._chunks.names import DialectName, LiveDialectName
 from blockfold._decode.engine import Engine
 from blockfold._decode.fast_path import FastPath
 from blockfold._decode.plain_text import TextEngine
@@ -13,7 +13,7 @@ from blockfold._errors import BlockfoldError
 from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.message import Message
 
-SourceDialect = DialectName | Literal["text"]
+SourceDialect = DialectName | LiveDialectName | Literal["text"]
 
 
 class AnyEngine(Protocol):
@@ -33,6 +33,7 @@ class AnyEngine(Protocol):
     @property
     def has_finish_reason(self) -> bool: ...
     def enter_step(self, step: int) -> None: ...
+    def expect_frames(self, dialect: str | None) -> None: ...
     def warn(self, warning: str) -> None: ...
     def tell_request(self, model: str | None, is_typed: bool, warnings: list[str]) -> None: ...
     def sdk_has_failed(self) -> bool: ...

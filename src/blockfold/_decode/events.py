@@ -21,11 +21,11 @@ _ASK = f"pass dialect= as one of {', '.join(_dialects.NAMES)}"
 class Events:
     """Recognises the dialect from the first telling event, and then passes each event to its reader."""
 
-    __slots__ = ("_dialect", "_options", "_out", "_untelling", "expects_body", "has_read_past_the_end", "reader")
+    __slots__ = ("_options", "_out", "_untelling", "dialect", "expects_body", "has_read_past_the_end", "reader")
 
     def __init__(self, out: Builder, dialect: Dialect | None, options: Options) -> None:
         self._out = out
-        self._dialect = dialect
+        self.dialect = dialect
         self._options = options
         self.expects_body = False  # The input is known to be one whole body.
         self.has_read_past_the_end = False  # Some servers send usage or citations after their end marker.
@@ -48,7 +48,7 @@ class Events:
 
     def _read_first(self, event: JSON, has_failed: bool) -> None:
         """Recognise the dialect. Unless the event tells none, read it as the start of a stream or as a whole body."""
-        likely = self._dialect or _dialects.likely(event)
+        likely = self.dialect or _dialects.likely(event)
         if likely and likely.reader.is_event(event) and not (has_failed or self.expects_body):
             self._start(likely).read_event(event)
             return
@@ -93,13 +93,13 @@ class Events:
                 "Chunk.from_dict"
             )
         matches = _dialects.matching(event)
-        if self._dialect in matches or (self._dialect is None and len(matches) == 1):
-            self._start(self._dialect or matches[0])
+        if self.dialect in matches or (self.dialect is None and len(matches) == 1):
+            self._start(self.dialect or matches[0])
         elif has_failed:
             return None  # The provider's error says more than one about the dialect would.
-        elif self._dialect and matches:
+        elif self.dialect and matches:
             raise MalformedStreamError(
-                f"this looks like {matches[0].name}, not {self._dialect.name}: "
+                f"this looks like {matches[0].name}, not {self.dialect.name}: "
                 f"pass dialect={matches[0].name!r}, or leave it out"
             )
         elif matches:
@@ -131,15 +131,15 @@ class Events:
             return None
         first = self._untelling[0]
         complains = any(first.get(field) and not isinstance(first[field], dict) for field in _COMPLAINT_FIELDS)
-        lacks_its_answer = is_body and self._dialect is not None
+        lacks_its_answer = is_body and self.dialect is not None
         if len(self._untelling) == 1 and (complains or lacks_its_answer):
             return reported(exact_json.clean(first))
         return self._unrecognised()
 
     def _unrecognised(self) -> BlockfoldError:
         keys = f"the first event has the keys {list(self._untelling[0])!r:.200}"
-        if self._dialect:
-            return MalformedStreamError(f"no event is one of {self._dialect.name} ({keys}): check dialect=")
+        if self.dialect:
+            return MalformedStreamError(f"no event is one of {self.dialect.name} ({keys}): check dialect=")
         return MalformedStreamError(f"cannot tell which provider's format this is ({keys}): {_ASK}")
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, get_args
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.names import NAMES as NAMES
+from blockfold._chunks.names import READ_NAMES, SESSION_NAMES
 from blockfold._chunks.names import DialectName as DialectName
 from blockfold._chunks.names import TargetName as TargetName
 from blockfold._contracts.dialect import Dialect
@@ -17,6 +18,7 @@ from blockfold._json.exact_json import JSON
 
 if TYPE_CHECKING:
     from blockfold._contracts.api import Api, Served
+    from blockfold._contracts.router import Router
     from blockfold._contracts.settings_format import SettingsFormat
 
 
@@ -26,6 +28,8 @@ _FOLDERS = {
     "gemini": "google.gemini",
     "gemini-interactions": "google.interactions",
     "bedrock-converse": "bedrock",
+    "openai-realtime": "openai.realtime",
+    "gemini-live": "google.live",
 }
 
 
@@ -51,7 +55,7 @@ def _load(name: str) -> Dialect:
 
 @cache
 def every() -> dict[str, Dialect]:
-    """All the dialects, by name."""
+    """All the dialects that have requests and stored content, by name."""
     return {name: _load(name) for name in NAMES}
 
 
@@ -71,6 +75,13 @@ def settings_named(name: str) -> "SettingsFormat":
     return settings
 
 
+@cache
+def router_named(name: str) -> "type[Router]":
+    """What sorts the frames of a connection in this dialect."""
+    router: type[Router] = import_module(f"{_folder(named(name, SESSION_NAMES).name)}.router").ROUTER
+    return router
+
+
 def every_api() -> list["Api"]:
     return list(map(api_named, NAMES))
 
@@ -82,11 +93,11 @@ def served_named(name: str) -> tuple["Api", "Served"]:
     return api, api.served
 
 
-def named(name: str) -> Dialect:
+def named(name: str, among: tuple[str, ...] = NAMES) -> Dialect:
     """The dialect of this name, in any letter case and with `_` for `-`."""
     spelled = str(name).strip().lower().replace("_", "-")
-    if spelled not in NAMES:
-        raise ValueError(f"unknown dialect {name!r}: choose one of {', '.join(NAMES)}")
+    if spelled not in among:
+        raise ValueError(f"unknown dialect {name!r}: choose one of {', '.join(among)}")
     return _load(spelled)
 
 
@@ -101,7 +112,8 @@ def likely(event: JSON) -> Dialect | None:
 
 def matching(event: JSON) -> list[Dialect]:
     """The dialects that this event or body can belong to. Only a single one tells anything."""
-    return [dialect for dialect in every().values() if dialect.reader.is_event(event) or dialect.reader.is_body(event)]
+    dialects = map(_load, READ_NAMES)
+    return [dialect for dialect in dialects if dialect.reader.is_event(event) or dialect.reader.is_body(event)]
 
 
 def owner_of_directive(block: Fragment) -> Dialect | None:

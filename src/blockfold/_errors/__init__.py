@@ -165,4 +165,6 @@ def kind_of(error: BlockfoldError) -> str:
 
 def second_response() -> MalformedStreamError:
     """The error for a source that goes on with another response. Joined, the two would be neither answer."""
-    return MalformedStreamError("a second response begins here: read each response with a stream of its own")
+    return MalformedStreamError(
+        "a second response begins here: read each response with a stream of its own, or a connection with Session"
+    )

@@ -11,7 +11,7 @@ import anyio
 
 from blockfold._chunks.chunk import Chunk
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
-from blockfold._decode.engines import SourceDialect, Transforms, engine_for
+from blockfold._decode.engines import AnyEngine, SourceDialect, Transforms, engine_for
 from blockfold._errors import BlockfoldError, IdleTimeoutError
 from blockfold._io import unsent
 from blockfold._io.backends import CLOSE_DEADLINE, Watchdog, shielded
@@ -50,10 +50,19 @@ def stream(
     assert answer.message == normalize(body)
     ```
     """
-    if idle_timeout is not None and not idle_timeout > 0:
+    check_idle_timeout(idle_timeout)
+    return stream_through(source, engine_for(dialect, choice, think_tags, max_bytes, transforms), idle_timeout or inf)
+
+
+def stream_through(source: Any, engine: AnyEngine, idle_timeout: float = inf) -> "Stream":
+    """The stream that feeds this source to this engine."""
+    return Stream(_Pump(Intake(source, engine, is_async=True), idle_timeout))
+
+
+def check_idle_timeout(seconds: float | None) -> None:
+    """Raise ValueError for a value that `idle_timeout` does not take."""
+    if seconds is not None and not seconds > 0:
         raise ValueError("idle_timeout is a number of seconds above 0, or None")
-    engine = engine_for(dialect, choice, think_tags, max_bytes, transforms)
-    return Stream(_Pump(Intake(source, engine, is_async=True), idle_timeout or inf))
 
 
 class Stream(Reading):

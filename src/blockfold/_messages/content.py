@@ -6,7 +6,7 @@ What none of them can read is kept as `non_standard`.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from blockfold import _dialects
 from blockfold._chunks import ids, make, shapes
@@ -30,9 +30,9 @@ def read_content(content: str | Sequence[Any], dialect: str | None = None) -> Co
 
 
 def read_json(content: str | list[Any], dialect: str | None) -> Content:
-    """The same for content that is plain JSON already. The blocks share its objects."""
+    """Read content that is plain JSON already as standard blocks, which share its objects."""
     if isinstance(content, str):
-        return [make.text(content)] if content else [], None
+        return [{"type": "text", "text": content}] if content else [], None
     if all(map(is_plain, content)):  # Most content is, and needs none of the work below.
         return list(content), None
     blocks: list[Fragment] = []
@@ -96,16 +96,16 @@ def _fragments(entry: JSON, dialect: str | None) -> Content:
     # LangChain leaves the stream's index on the blocks that it stores.
     native = {key: value for key, value in entry.items() if key != "index"}
     if not _is_standard(native):
-        for candidate in _candidates(dialect):
+        for name, candidate in _candidates(dialect):
             fragments = candidate.read_block(native)
             if fragments is not None:
-                return fragments, candidate.name
+                return fragments, cast(DialectName, name)
     return list(map(as_fragment, langchain_spellings.read(native))), None
 
 
 @lru_cache(maxsize=32)
-def _candidates(first: str | None) -> list[Dialect]:
-    return sorted(_dialects.every().values(), key=lambda candidate: candidate.name != first)
+def _candidates(first: str | None) -> list[tuple[str, Dialect]]:
+    return sorted(_dialects.every().items(), key=lambda named: named[0] != first)
 
 
 def _is_standard(block: JSON) -> bool:

@@ -119,19 +119,18 @@ def with_results_apart(message: Message, target: Dialect | None) -> Iterator[Mes
         raise TypeError(
             f"expected a Message, not {type(message).__name__}: use Message(content, role) or from_langchain"
         )
-    source = _dialects.every().get(origin_of(message) or "") if message.role == "user" else None
+    origin = origin_of(message)
+    source = _dialects.every().get(origin or "") if message.role == "user" else None
     if source is None or source is target:
         yield message
         return
     others = []
     for block in blocks_of(message):
         if result := native_result(block, source):
-            yield Message(
-                result.content, "tool", tool_call_id=result.call_id, is_error=result.failed, dialect=source.name
-            )
+            yield Message(result.content, "tool", tool_call_id=result.call_id, is_error=result.failed, dialect=origin)
         else:
             others.append(block)
-    yield Message(others, "user", dialect=source.name, metadata=message.metadata)
+    yield Message(others, "user", dialect=origin, metadata=message.metadata)
 
 
 def _answered_ids(conversation: list[Message]) -> list[set[str | None] | None]:

@@ -25,6 +25,7 @@ class TransformedEngine:
         self.error: BlockfoldError | None = None
         self.fast_path: FastPath | None = None
         self.warn = engine.warn
+        self.expect_frames = engine.expect_frames
         self.tell_request = engine.tell_request
         self.sdk_has_failed = engine.sdk_has_failed
 

@@ -2,7 +2,7 @@
 
 from blockfold._errors import MalformedStreamError
 from blockfold._wire.aws import AwsFrames, starts_frame
-from blockfold._wire.framing import Framing, Payload
+from blockfold._wire.framing import Framing, Payload, WholeFrames
 from blockfold._wire.json_values import JsonValues
 from blockfold._wire.sse import ServerSentEvents
 
@@ -33,6 +33,15 @@ class AutoFraming(Framing):
             return self._hand_over(ServerSentEvents(), data)
         self._head += data
         return self._tell(more_may_come=True)
+
+    def expect_frames(self) -> None:
+        """Take each read for one whole event, as a WebSocket's frames are."""
+        self._framing = WholeFrames()
+        self.feed = self._framing.feed  # type: ignore[method-assign]
+
+    @property
+    def has_frames(self) -> bool:
+        return isinstance(self._framing, WholeFrames)
 
     def end(self) -> tuple[list[Payload], bytes]:
         if self._framing:

@@ -24,3 +24,17 @@ class Framing(ABC):
     @abstractmethod
     def end(self) -> tuple[list[Payload], bytes]:
         """The events that the end of input completes, and a last one that may have been cut."""
+
+
+class WholeFrames(Framing):
+    """The framing of a WebSocket, whose every message is one event."""
+
+    @property
+    def is_between_events(self) -> bool:
+        return True
+
+    def feed(self, data: bytes) -> list[Payload]:
+        return [data]
+
+    def end(self) -> tuple[list[Payload], bytes]:
+        return [], b""

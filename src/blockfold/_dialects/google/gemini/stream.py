@@ -92,7 +92,8 @@ class Gemini(Reader):
 
     @staticmethod
     def is_event(event: JSON) -> bool:
-        return "usageMetadata" in event or Gemini.is_body(event)
+        is_live = "serverContent" in event or "toolCall" in event
+        return not is_live and ("usageMetadata" in event or Gemini.is_body(event))
 
     @staticmethod
     def is_body(body: JSON) -> bool:

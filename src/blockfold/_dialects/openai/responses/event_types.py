@@ -29,4 +29,8 @@ def is_silent(kind: str) -> bool:
     """Keep-alives, and progress events that say nothing which the item will not say when it is done."""
     subject = kind.removeprefix("response.").rpartition(".")[0]
     others = ("image_generation_call", "compaction", "shell_call_output_content", "shell_call_command")
-    return kind in ("keepalive", "ping") or subject in tools.TOOLS or subject in (*others, "audio", "audio.transcript")
+    return (
+        kind in ("keepalive", "ping")
+        or subject in tools.TOOLS
+        or subject in (*others, "audio", "audio.transcript", "steer")
+    )

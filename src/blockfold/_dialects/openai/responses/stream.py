@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import ClassVar
 
 from blockfold._accumulate import closing
 from blockfold._accumulate.block import Block
@@ -14,6 +15,7 @@ from blockfold._chunks import make
 from blockfold._chunks.fragment_types import FinishReason
 from blockfold._chunks.marks import CARRIED
 from blockfold._chunks.usage import UsageFormat, openai_usage
+from blockfold._dialects.openai.recognising import is_of_realtime
 from blockfold._dialects.openai.responses import blocks, event_types, tools
 from blockfold._dialects.openai.responses.blocks import CONTENT, FIRST, SUMMARY
 from blockfold._dialects.openai.responses.item_reader import ItemReader
@@ -35,7 +37,8 @@ _REASONS: dict[str, FinishReason] = {
 # The request's tools and instructions come back in every response, and can be larger than the answer.
 _NOT_METADATA = {"id", "object", "model", "output", "output_text", "usage", "status", "error", "tools", "instructions"}
 _PART_KINDS = {"output_text": "text", "refusal": "refusal", "summary_text": "reasoning", "reasoning_text": "reasoning"}
-_AUDIO_INDEX = 2**52  # Audio belongs to no item, and goes last.
+_NO_LANE_YET = object()
+AUDIO_INDEX = 2**52  # Audio belongs to no item, and goes last.
 
 
 def _usage(raw: JSON) -> UsageMetadata | None:
@@ -46,7 +49,7 @@ _USAGE_FORMAT = UsageFormat(_usage, ("input_tokens",), ("output_tokens",))
 
 
 # A delta's log probabilities are read from the item.
-_LABELS = labels("type item_id output_index content_index summary_index command_index logprobs")
+_LABELS = labels("type stream_id item_id output_index content_index summary_index command_index logprobs")
 _NUMBER = ("sequence_number",)
 
 
@@ -62,6 +65,8 @@ class OpenAIResponses(Reader):
     """Reads one response. `_handlers` says which `on_` method takes which event."""
 
     reasons = _REASONS
+    interruptions: ClassVar[tuple[str, ...]] = ("steered",)  # The reasons which say that the user has cut in.
+    usage_format = _USAGE_FORMAT
 
     def __init__(self, out: Builder, options: Options) -> None:
         super().__init__(out, options)
@@ -70,14 +75,15 @@ class OpenAIResponses(Reader):
         self._audio: Block | None = None
         self._captions = Captions(out)
         self._was_created = False
+        self._lane: object = _NO_LANE_YET
         out.pending.sequence = Sequence()
 
     @staticmethod
     def is_event(event: JSON) -> bool:
         kind = event.get("type")
-        return isinstance(kind, str) and (
-            kind.startswith("response.") or (kind == "error" and "sequence_number" in event)
-        )
+        if kind == "error":
+            return "sequence_number" in event
+        return isinstance(kind, str) and kind.startswith("response.") and not is_of_realtime(event)
 
     @staticmethod
     def is_body(body: JSON) -> bool:
@@ -86,12 +92,20 @@ class OpenAIResponses(Reader):
 
     def read_event(self, event: JSON) -> None:
         kind = get.text(event, "type")
+        if event.get("stream_id") != self._lane and kind in _EVENTS:
+            self._enter_lane(event)
         if self._is_repeat(kind, event):
             return
         if handler := _EVENTS.get(kind):
             handler(self, event)
         elif not event_types.is_silent(kind):
             self.answer.warn_of_unknown("event type", kind)
+
+    def _enter_lane(self, event: JSON) -> None:
+        """A WebSocket carries several lanes, each named by `stream_id`, and a response keeps to one."""
+        if self._lane is not _NO_LANE_YET:
+            raise second_response()
+        self._lane = event.get("stream_id")
 
     def _is_repeat(self, kind: str, event: JSON) -> bool:
         """A client that resumes a background response may get some events again."""
@@ -138,14 +152,18 @@ class OpenAIResponses(Reader):
             status = stated
         if not self.out.ended:
             self._item_reader.read_output(get.objs(response, "output"), completed=status == "completed")
-        self.answer.read_usage(response, "usage", _USAGE_FORMAT)
+        self.answer.read_usage(response, "usage", self.usage_format)
         self.answer.add_metadata(response, _NOT_METADATA)
         if response.get("error"):
             raise reported(response["error"])
         if status in FAILURES:
             raise reported({"code": status, "message": f"the response ended with the status {status!r}"})
-        self.stop(get.text(get.optional_obj(response, "incomplete_details"), "reason") or status)
-        self.end()
+        word = get.text(get.optional_obj(response, "incomplete_details"), "reason") or status
+        if word in self.interruptions:
+            self.end_interrupted(word)
+        else:
+            self.stop(word)
+            self.end()
 
     # Items
 
@@ -257,7 +275,7 @@ class OpenAIResponses(Reader):
             self.out.replace(item.blocks[FIRST], preview)
 
     def on_audio_delta(self, event: JSON) -> None:
-        self._audio = self._audio or self.out.open(_AUDIO_INDEX, make.block("audio"))
+        self._audio = self._audio or self.out.open(AUDIO_INDEX, make.block("audio"))
         if "transcript" in event["type"]:
             self._captions.add(self._audio, get.text(event, "delta"))
         else:

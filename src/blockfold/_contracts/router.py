@@ -1,0 +1,89 @@
+"""What a dialect's folder offers for a session: a router, which says to which response each frame belongs."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable
+from typing import Any, ClassVar, Protocol
+
+from blockfold._json.exact_json import JSON
+from blockfold.blocks import UsageMetadata
+
+
+class Responses(Protocol):
+    """The responses of one connection, as a router sees them. A key of the router's choosing names each open one."""
+
+    @property
+    def open_keys(self) -> Collection[Hashable]:
+        """The keys of the responses that have begun and not ended, oldest first."""
+
+    def begin(self, key: Hashable, lane: str | None = None) -> None:
+        """A response begins. One that is still open under this key was cut off."""
+
+    def deliver(self, key: Hashable, frame: bytes) -> None:
+        """Give an open response its next frame."""
+
+    def end(self, key: Hashable) -> None:
+        """An open response has had its last frame."""
+
+    def report(self, frame: bytes, event: JSON) -> None:
+        """An error of the connection. It fails the responses that are awaited, or else goes to the application."""
+
+    def notify(self, event: JSON) -> None:
+        """Give the application a frame that belongs to no response."""
+
+
+class Conversation(Protocol):
+    """What was said on one connection. Each entry has a key, and keeps the place at which that key first came."""
+
+    def hear(self, key: Hashable, words: str = "", replaces: bool = False) -> None:
+        """Add to the user's spoken words, or replace them."""
+
+    def echo(self, key: Hashable, role: str, content: str | list[Any], call_id: str | None = None) -> None:
+        """A message or a result that the client has sent, and the server has confirmed."""
+
+    def link(self, key: Hashable, answer_key: Hashable) -> None:
+        """Let another key stand for an answer too. An answer's own key is that of its response."""
+
+    def amend(self, key: Hashable, metadata: JSON, usage: UsageMetadata | None = None) -> None:
+        """Add to an answer what the server has said of it after its end."""
+
+    def move_before(self, key: Hashable, other: Hashable) -> None:
+        """Put the user's words directly before the answer to them."""
+
+    def is_prompted(self, key: Hashable) -> bool:
+        """Whether a message of the user's, or a result, stands directly before this answer."""
+
+
+class Router(ABC):
+    """Sorts the frames of one connection. It does no I/O."""
+
+    key_field: ClassVar[str] = ""  # The field by which a frame names its response or lane, if any does.
+
+    def __init__(self, responses: Responses, conversation: Conversation) -> None:
+        self.responses = responses
+        self.conversation = conversation
+
+    @staticmethod
+    @abstractmethod
+    def is_frame(event: JSON) -> bool:
+        """Whether this can only be a frame of this dialect."""
+
+    @abstractmethod
+    def route(self, frame: bytes, event: JSON) -> None:
+        """Pass on one frame. `event` is the same frame, parsed."""
+
+    def route_unparsed(self, frame: bytes) -> bool:
+        """Pass on a frame whose place shows without parsing it. Returns False for one that needs `route`."""
+        return False
+
+    def owners_of_damaged(self, frame: bytes) -> list[Hashable]:
+        """The open responses that a frame which is no JSON may belong to: the one that it still names, or else all."""
+        named = self.key_field and re.search(rb'"%s": ?"([^"\\]*)"' % self.key_field.encode(), frame)
+        if not named:
+            return list(self.responses.open_keys)
+        key = named[1].decode(errors="replace")
+        return [key] if key in self.responses.open_keys else []
+
+    def is_last(self, frame: bytes) -> bool:
+        """Whether a frame that is no JSON still shows that it was the last of its response."""
+        return False
