@@ -114,7 +114,7 @@ def test_each_sdk_takes_the_body_and_sends_every_field(target):
 def test_a_pydantic_model_is_a_tool_or_the_answers_schema():
     body = asked(tools=[Port], schema=Port).translate(RESPONSES).body
     assert (body["tools"][0]["name"], body["text"]["format"]["name"]) == ("Port", "Port")
-    assert body["text"]["format"]["schema"] == Port.model_json_schema()
+    assert body["text"]["format"]["schema"] == openai.pydantic_function_tool(Port)["function"]["parameters"]
     assert body["tools"][0]["parameters"]["type"] == "object"
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from blockfold import Request, UnsupportedContentError
+from blockfold import Request
 from tests.requests.whole import (
     ANTHROPIC,
     BEDROCK,
@@ -68,7 +68,13 @@ def test_claude_takes_a_budget_or_an_effort_by_its_age(model, thinking):
     ("model", "reasoning", "config"),
     [
         ("gemini-2.5-flash", "low", {"thinkingBudget": 2048}),
-        ("gemini-2.5-flash", False, {"thinkingBudget": 0}),
+        ("gemini-2.5-flash", False, {"thinkingBudget": 128}),
+        ("gemini-2.5-flash-lite", False, {"thinkingBudget": 0}),
+        ("gemini-2.5-flash-lite", 300, {"thinkingBudget": 512}),
+        ("gemini-2.5-pro", 40_000, {"thinkingBudget": 32_768}),
+        ("gemma-4-31b-it", False, {"thinkingLevel": "MINIMAL"}),
+        ("gemini-4-argon", "xhigh", {"thinkingLevel": "HIGH"}),
+        ("gemini-4-neon", "xhigh", {"thinkingLevel": "XHIGH"}),
         ("gemini-2.5-flash", True, {"thinkingBudget": -1}),
         ("gemini-2.5-pro", False, {"thinkingBudget": 128}),
         ("gemini-3-flash-preview", False, {"thinkingLevel": "MINIMAL"}),
@@ -76,7 +82,7 @@ def test_claude_takes_a_budget_or_an_effort_by_its_age(model, thinking):
         ("gemini-3.1-pro-preview", False, {"thinkingLevel": "LOW"}),
         ("gemini-3.8-flash", "minimal", {"thinkingLevel": "LOW"}),
         ("gemini-next", 8000, {"thinkingLevel": "MEDIUM"}),
-        ("gemini-next", "max", {"thinkingLevel": "HIGH"}),
+        ("gemini-next", "max", {"thinkingLevel": "XHIGH"}),
     ],
 )
 def test_gemini_takes_a_budget_or_a_level_by_its_age(model, reasoning, config):
@@ -184,7 +190,7 @@ def reasoning_in(sent):
 @pytest.mark.parametrize(
     ("server", "model", "fields", "warns"),
     [
-        ("gemini", "gemini-2.5-flash", {"reasoning_effort": "none"}, False),
+        ("gemini", "gemini-2.5-flash-lite", {"reasoning_effort": "none"}, False),
         ("gemini", "gemini-2.5-pro", {"reasoning_effort": "minimal"}, True),
         ("gemini", "gemini-3.8-flash", {"reasoning_effort": "low"}, True),
         ("groq", "qwen/qwen3.8-27b", {"reasoning_effort": "none"}, False),
@@ -321,11 +327,6 @@ def test_a_schema_that_claude_cannot_close_goes_as_a_tools(inner):
 def test_the_answers_schema_arrives_beside_any_choice_of_tools(target, choice):
     schema = MAP | {"title": "Tides"}
     assert "Tides" in json.dumps(asked(schema=schema, tools=[TIDE], tool_choice=choice).translate(target).body)
-
-
-def test_a_schema_that_cannot_arrive_is_refused():
-    with pytest.raises(UnsupportedContentError, match="schema"):
-        asked(schema={"type": "array", "items": MAP}).translate(ANTHROPIC)
 
 
 def test_geminis_own_schema_becomes_json_schema():

@@ -56,11 +56,18 @@ class SdkObject:
         {"functionDeclarations": [NAMED | {"parameters": IN_CAPITALS}]},
         {"toolSpec": NAMED | {"inputSchema": {"json": PORT}}},
         SdkObject(),
-        type("tide", (SdkObject,), {}),
     ],
 )
 def test_every_spelling_of_a_tool_means_the_same(target, tool):
     assert asked(tools=[tool]).translate(target) == asked(tools=[TIDE]).translate(target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_class_is_a_plain_tool_that_only_openai_gets_as_a_strict_one(target):
+    tool = TIDE
+    if target in (CHAT, RESPONSES):
+        tool = TIDE | {"parameters": PORT | {"additionalProperties": False}, "strict": True}
+    assert asked(tools=[type("tide", (SdkObject,), {})]).translate(target) == asked(tools=[tool]).translate(target)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from blockfold._json.exact_json import JSON
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 MODES = ("auto", "none", "required")
+SAMPLING = ("temperature", "top_p", "top_k")
 ToolKind = Literal["function", "custom", "web_search", "web_fetch", "code_execution", "tool_search", "other"]
 Settings = dict[str, Any]  # By the names in `CHECKS`. One that says nothing is left out.
 
@@ -26,6 +27,7 @@ class Tool(NamedTuple):
     options: Mapping[str, Any] = {}  # The rest of its definition, by the provider's names.
     origin: str = ""  # The dialect in whose spelling it came.
     native: JSON | None = None  # The definition that holds it, as it came.
+    is_class: bool = False  # It is a Pydantic class, whose schema may be made stricter.
 
     @property
     def is_clients(self) -> bool:

@@ -21,7 +21,9 @@ class SettingsFormat(NamedTuple):
     tool_names: str = r"[A-Za-z0-9_-]{1,64}"
     # Whether the answer's schema can only go as a tool's.
     needs_answer_tool: Callable[[SettingsWriter], bool] = lambda _: False
-    # The last word on a whole body, also one of its own format: what a server refuses, and what an SDK wants.
+    # Whether the answer's schema can only go as that of a field in an object.
+    needs_answer_field: Callable[[SettingsWriter], bool] = lambda _: False
+    # The final pass over each request body: remove what the server rejects, and convert values for the SDK.
     finish: Callable[[JSON, SettingsWriter], JSON] = lambda body, _: body
     is_tool: Callable[[JSON], bool] = lambda _: False  # Whether a definition from anywhere is in its spelling.
     owns_other_tools: bool = False  # It has too many types of tool to list, so it gets those that no format claims.

@@ -54,6 +54,28 @@ class SettingsWriter:
         self.change(name, self.settings.get(name), value, reason)
         self.settings[name] = self._untaken[name] = value
 
+    def drop_each(self, names: Iterable[str], reason: str) -> None:
+        for name in names:
+            self.drop(name, reason)
+
+    def warn_of_described(self, keywords: list[str], schema: str) -> None:
+        """Name the keywords of a schema that the model is only told of."""
+        if keywords:
+            self.warn(f"{', '.join(keywords)} in {schema} went into descriptions: the target cannot enforce that.")
+
+    def warn_of_merged(self, tool: str) -> None:
+        """Name a tool whose schema was made one object."""
+        self.warn(f"The alternatives of the tool {tool!r:.100} went into a description: the target takes none there.")
+
+    def warn_of_choices(self, field: str) -> None:
+        """Name a field that asked for several answers. Each would be paid for, and a message holds only one."""
+        self.warn(f"{field!r} was dropped: only one choice can come back.")
+
+    def stop_forcing(self) -> None:
+        """Let a model that takes no forced tool choose for itself."""
+        if self.settings.get("tool_choice") == "required":
+            self.override("tool_choice", "auto", "this model cannot be forced to call a tool")
+
     def write_fields(self, fields: Mapping[str, Field]) -> None:
         for name, field in fields.items():
             if name in self._untaken:

@@ -12,6 +12,10 @@ from blockfold._json.exact_json import JSON
 _SCHEMA_KEYS = ("parameters", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
 
+class _OfAClass(dict[str, Any]):
+    """A tool's definition that was made from a Pydantic class."""
+
+
 def is_model(value: object) -> bool:
     """A Pydantic class. An instance, such as an SDK's object for a tool, is data."""
     return isinstance(value, type) and hasattr(value, "model_json_schema")
@@ -39,20 +43,22 @@ def definitions_of(tools: object) -> list[JSON]:
     if isinstance(tools, (Mapping, str)) or not isinstance(tools, Iterable):
         raise InvalidDataError("'tools' must be a list")
     listed = [_model_as_tool(tool) if is_model(tool) else tool for tool in tools]
-    definitions: list[JSON] = as_json(listed, "tools")
-    return definitions
+    copies = zip(listed, as_json(listed, "tools"), strict=True)
+    return [_OfAClass(copy) if isinstance(given, _OfAClass) else copy for given, copy in copies]
 
 
 def _model_as_tool(model: Any) -> JSON:
     schema = model.model_json_schema()
-    return {"name": model.__name__, "description": schema.pop("description", ""), "parameters": schema}
+    return _OfAClass(name=model.__name__, description=schema.pop("description", ""), parameters=schema)
 
 
 def tools_in(definitions: list[JSON]) -> list[Tool]:
     tools = []
-    for place, definition in untrusted.each(definitions, "tools"):
+    plain = [dict(each) if isinstance(each, _OfAClass) else each for each in definitions]
+    for given, (place, definition) in zip(definitions, untrusted.each(plain, "tools"), strict=True):
         with untrusted.within(place):
-            tools += _tools_of(definition)
+            read = _tools_of(definition)
+        tools += [tool._replace(is_class=True) for tool in read] if isinstance(given, _OfAClass) else read
     return tools
 
 

@@ -11,7 +11,6 @@ from blockfold._contracts.settings import Settings, Tool
 from blockfold._contracts.settings_format import SettingsFormat
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
-from blockfold._errors import UnsupportedContentError
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
 from blockfold._messages.message import Message, blocks_of
@@ -21,9 +20,10 @@ from blockfold._transforms.markup.route import CallLimits
 from blockfold._transforms.restoring import Restore, format_to_echo
 
 _ABOUT_TOOLS = ("tool_choice", "allowed_tools", "parallel_tool_calls")
-_SERVERS_OWN_SPELLING = ("reasoning", "max_tokens", "seed", "service_tier")
+_SERVERS_OWN_SPELLING = ("reasoning", "max_tokens", "seed", "service_tier", "temperature", "top_p")
 _MAX_WARNINGS = 100
 _ANSWER = "Give your final answer by calling this tool."
+_ANSWER_FIELD = "value"
 
 
 class Contents(NamedTuple):
@@ -45,6 +45,7 @@ class Translator:
         self._format: SettingsFormat = _dialects.settings_named(target.dialect)
         self._names = ToolNames(contents.tools, target.dialect, self._format.tool_names)
         self._answer_tool: str | None = None
+        self._answer_field: str | None = None
         source = contents.source
         is_own = source is not None and source.dialect == target.dialect
         messages = contents.messages if is_own else list(map(self._names.with_calls_renamed, contents.messages))
@@ -63,7 +64,9 @@ class Translator:
         self.warnings = out.warnings[:_MAX_WARNINGS]
         if (more := len(out.warnings) - _MAX_WARNINGS) > 0:
             self.warnings.append(f"{more} more things were dropped or changed.")
-        self.restore = Restore(self._names.originals, self._answer_tool, format_to_echo(contents.source))
+        self.restore = Restore(
+            self._names.originals, self._answer_tool, format_to_echo(contents.source), self._answer_field
+        )
 
     def _call_limits(self) -> CallLimits:
         """By the request itself, since the target may have no field for them."""
@@ -96,7 +99,19 @@ class Translator:
         out = self._writer(self._contents.settings, self._names.tools, self._server_name)
         if "schema" in out.settings and self._format.needs_answer_tool(out):
             return self._with_answer_tool(dict(self._contents.settings))
+        if "schema" in out.settings and self._format.needs_answer_field(out):
+            settings = self._contents.settings | {"schema": self._as_field(out.settings["schema"])}
+            out = self._writer(settings, self._names.tools, self._server_name)
+            out.warn(
+                f"The answer's schema went as the field {_ANSWER_FIELD!r} of an object, since the target takes "
+                "no other. `restore` takes the answer out again."
+            )
         return out
+
+    def _as_field(self, schema: JSON) -> JSON:
+        """The schema of an object that holds the answer, for a target that takes no list or other value."""
+        self._answer_field = _ANSWER_FIELD
+        return schemas.as_field(schema, _ANSWER_FIELD)
 
     def _in_another_format(self) -> tuple[JSON, SettingsWriter]:
         out = self._written(self._prepared())
@@ -113,10 +128,8 @@ class Translator:
     def _with_answer_tool(self, settings: Settings) -> SettingsWriter:
         """The schema goes as that of a tool which the model must call. `restore` makes text of the call."""
         schema = settings.pop("schema")
-        if not schemas.is_object(schema) and "$ref" not in schema:
-            raise UnsupportedContentError(
-                f"{self._target.dialect} can take this answer's schema only if it is that of an object"
-            )
+        if not schemas.is_object(schemas.with_top_inlined(schema)):
+            schema = self._as_field(schema)
         self._answer_tool = self._names.unused("final_answer")
         tool = Tool("function", self._answer_tool, settings.pop("schema_description", _ANSWER), schema)
         mode, allowed = settings.get("tool_choice"), settings.get("allowed_tools")
@@ -166,7 +179,8 @@ class Translator:
             changed |= source.tied
         if self._server_name and self._format.has_servers:
             changed.update(name for name in _SERVERS_OWN_SPELLING if name in settings)
-            if "schema" in settings and self._format.needs_answer_tool(self._writer(settings, [], self._server_name)):
+            out = self._writer(settings, [], self._server_name)
+            if "schema" in settings and (self._format.needs_answer_tool(out) or self._format.needs_answer_field(out)):
                 changed.add("schema")
         return changed
 

@@ -12,6 +12,7 @@ from blockfold._chunks.own_metadata import own_fields, with_own_fields
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
+from blockfold._json.fence import json_in
 from blockfold._transforms.descriptions import Transform
 from blockfold._transforms.routes import Passage, Route
 from blockfold._transforms.stage import Stage
@@ -30,17 +31,21 @@ class Restore(Transform):
     """`originals` has the name and the extras that a call gets, by the name that its tool was sent under.
 
     A call of `answer_tool` is the answer, and becomes its text. `answer_format` goes into the answer's metadata, for
-    the encoder to repeat.
+    the encoder to repeat. Where the answer had to be asked for as a field of an object, `answer_field` names that
+    field, and the text is its value alone.
     """
 
-    def __init__(self, originals: Mapping[str, Fragment], answer_tool: str | None, answer_format: JSON) -> None:
+    def __init__(
+        self, originals: Mapping[str, Fragment], answer_tool: str | None, answer_format: JSON, answer_field: str | None
+    ) -> None:
         self.originals = originals
         self.answer_tool = answer_tool
+        self.answer_field = answer_field
         self.answer_format = answer_format
 
     @property
     def changes_nothing(self) -> bool:
-        return not self.originals and self.answer_tool is None and not self.answer_format
+        return not self.originals and self.answer_tool is None and self.answer_field is None and not self.answer_format
 
     def _stage(self) -> Stage:
         return _RestoringStage(self)
@@ -65,7 +70,7 @@ class _RestoringStage(Stage):
     def route(self, index: int, kind: str) -> Route:
         if kind in CLIENT_CALLS:
             return _Call(self, index)
-        if kind == "text" and self.restore.answer_tool:
+        if kind == "text" and (self.restore.answer_tool or self.restore.answer_field):
             self._held.append(_HeldText(self.pending, index))
             return self._held[-1]
         return Passage(self.pending, index, kind)
@@ -74,11 +79,23 @@ class _RestoringStage(Stage):
         """Settle the text so far. It goes out unless the answer has come as a call."""
         held, self._held = self._held, []
         if not self.has_answer:
+            if self.restore.answer_field:
+                self._unwrap(held)
             for text in held:
                 text.release()
         elif any(not text.is_blank for text in held):
             self.has_hidden_text = True
             self.warn("text beside the answer's JSON was dropped")
+
+    def _unwrap(self, held: list["_HeldText"]) -> None:
+        """Leave only the answer's field of the JSON in these texts. Other text, such as a refusal, stays."""
+        for text in held:
+            try:
+                value = json_in(text.text)
+            except ValueError:
+                continue
+            if isinstance(value, dict) and self.restore.answer_field in value:
+                text.rewrite(exact_json.dumps(value[self.restore.answer_field]))
 
     def finish_reason(self, given: FinishReason) -> FinishReason:
         calls = [route for route in self.routes.values() if isinstance(route, _Call)]
@@ -95,8 +112,16 @@ class _HeldText(Passage):
         self._is_finished = False
 
     @property
+    def text(self) -> str:
+        return "" if self._draft is None else str(self._draft.rope("text"))
+
+    @property
     def is_blank(self) -> bool:
-        return self._draft is None or not str(self._draft.rope("text")).strip()
+        return not self.text.strip()
+
+    def rewrite(self, text: str) -> None:
+        self._draft = Draft()
+        self._draft.add(make.text(text))
 
     def add(self, fragment: Fragment) -> None:
         if self._draft is None:
@@ -182,7 +207,8 @@ class _Call(Route):
             self._stage.has_hidden_text = True
             self._stage.warn("the model gave its answer again, and only the first was kept")
         elif isinstance(args, dict):
-            self.pending.send(self._block, make.text(exact_json.dumps(args)))
+            field = self._restore.answer_field
+            self.pending.send(self._block, make.text(exact_json.dumps(args.get(field, args) if field else args)))
         else:
             self._stage.warn("the answer is not valid JSON")
             self.pending.send(self._block, make.text(args or ""))

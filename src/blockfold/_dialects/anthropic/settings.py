@@ -7,7 +7,8 @@ from blockfold._contracts.settings import FLAG, TEXT, WHOLE, Field, Tool, ToolKi
 from blockfold._contracts.settings_format import SettingsFormat
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
-from blockfold._dialects.anthropic import models as claude
+from blockfold._dialects.anthropic import caching
+from blockfold._dialects.anthropic import claude_settings as claude
 from blockfold._dialects.openai.settings import user_location, with_extra_body
 from blockfold._errors import InvalidDataError
 from blockfold._json import get
@@ -106,6 +107,7 @@ def _spell(
 
 
 def _write(out: SettingsWriter) -> None:
+    out.take("prompt_cache_key")  # `_finish` makes a cache marker of it.
     claude.drop_blank_stops(out)
     claude.narrow(out)
     spell = partial(_spell, out, claude.strict_tools(out), set(out.functions), out.can_search_tools)
@@ -124,6 +126,14 @@ def _write(out: SettingsWriter) -> None:
     claude.write_thinking(out, "", "max_tokens", is_forced=mode == "required")
 
 
+def _finish(body: JSON, out: SettingsWriter) -> JSON:
+    if caching.needs_marker(body, out):
+        body["cache_control"] = {"type": "ephemeral"}  # At the top it marks the end of the conversation.
+    else:
+        caching.warn_of_unused_key(out)
+    return with_extra_body(body, out, _SDK_FIELDS)
+
+
 SETTINGS = SettingsFormat(
     _FIELDS,
     _write,
@@ -131,6 +141,6 @@ SETTINGS = SettingsFormat(
     _read_tool,
     _HISTORY_FIELDS,
     needs_answer_tool=claude.needs_answer_tool,
-    finish=partial(with_extra_body, known=_SDK_FIELDS),
+    finish=_finish,
     is_tool=_is_tool,
 )

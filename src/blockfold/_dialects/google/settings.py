@@ -1,19 +1,17 @@
 """The settings that both of Google's formats spell alike."""
 
-from blockfold._contracts.reasoning import NEWEST_GEMINI, Generation, as_effort, generation_of
+from blockfold._contracts.reasoning import as_effort
 from blockfold._contracts.settings import Effort
 from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.google.models import rules_for
 
 TOOL_NAMES = r"[A-Za-z_][A-Za-z0-9_.:-]{0,63}"
-TIERS = {"default": "standard", "flex": "flex", "priority": "priority"}
-
-
-def generation(model: str) -> Generation:
-    return generation_of(model, NEWEST_GEMINI)
+# "fast" is OpenAI's other word for "priority". Of two words for one tier, the later is read.
+TIERS = {"default": "standard", "flex": "flex", "fast": "priority", "priority": "priority"}
 
 
 def thinking_level(out: SettingsWriter, reasoning: Effort | int) -> Effort:
-    levels = generation(out.model).efforts
+    levels = rules_for(out.model).levels
     if reasoning is False:
         out.change("reasoning", "off", levels[0], "this model cannot turn it off")
         return levels[0]

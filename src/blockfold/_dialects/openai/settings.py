@@ -2,21 +2,25 @@
 
 import re
 
-from blockfold._contracts import schemas
-from blockfold._contracts.settings import MODES, OBJECT, TEXT, Field, Tool, checked, function_tool
+from blockfold._contracts.reasoning import as_effort_or_none
+from blockfold._contracts.schemas import as_one_object, as_parameters, with_items, with_top_inlined
+from blockfold._contracts.settings import MODES, OBJECT, TEXT, Effort, Field, Tool, checked, function_tool
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
+from blockfold._dialects.openai import schemas
+from blockfold._dialects.openai.models import ANOTHER_VENDORS, GPT, rules_for
 from blockfold._errors import InvalidDataError
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
 
-_TIERS = ("auto", "default", "flex", "scale", "priority")
+TIERS = {tier: tier for tier in ("auto", "default", "flex", "scale", "priority", "fast")}
+_NOT_BESIDE_THINKING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs")
 _VERBOSITIES = ("low", "medium", "high")
 FIELDS = {
     **{name: Field(name) for name in ("model", "stream", "moderation", "prompt_cache_options")},
     **{name: Field(name, most=64) for name in ("user", "safety_identifier", "prompt_cache_key")},
     "prompt_cache_retention": Field("prompt_cache_retention", words={"24h": "24h", "in_memory": "in_memory"}),
-    "service_tier": Field("service_tier", words=dict(zip(_TIERS, _TIERS, strict=True))),
+    "service_tier": Field("service_tier", words=TIERS),
     "temperature": Field("temperature", 0, 2),
     "top_p": Field("top_p", 0, 1),
     "top_logprobs": Field("top_logprobs", 0, 20),
@@ -90,30 +94,89 @@ def write_answer_format(out: SettingsWriter, path: str, schema_path: str) -> Non
         out.put(f"{path}.type", "json_object")
     if schema is None:
         return
-    if out.is_schema_a_class and schemas.is_strict_for_openai(closed := schemas.closed_for_openai(schema)):
-        schema = closed
-    wants_strict, can_be_strict = out.take("strict_schema"), schemas.is_strict_for_openai(schema)
-    if wants_strict and not can_be_strict:
+    schema = _with_plain_top(out, schema)
+    wants_strict, strict = out.take("strict_schema"), None
+    if out.is_schema_a_class:
+        strict, described = schemas.strict_for_class(schema)
+        out.warn_of_described(described, "the answer's schema")
+    elif wants_strict is not False:
+        strict = schemas.strict_spelling(schema)
+    if wants_strict and not strict:
         out.warn("'strict' was dropped from the answer's schema: it does not meet the target's rules for that.")
     out.put(f"{path}.type", "json_schema")
     out.put(f"{schema_path}.name", re.sub(r"[^A-Za-z0-9_-]", "_", out.take("schema_name") or "answer")[:64])
     out.put(f"{schema_path}.description", out.take("schema_description"))
-    out.put(f"{schema_path}.schema", schema)
-    out.put(f"{schema_path}.strict", can_be_strict and wants_strict is not False)
+    out.put(f"{schema_path}.schema", strict or with_items(schema))
+    out.put(f"{schema_path}.strict", strict is not None)
 
 
-def function_of(out: SettingsWriter, tool: Tool, options: JSON, takes_strict: bool = True) -> JSON:
-    parameters = schemas.as_parameters(tool.schema)
-    can_be_strict = tool.strict and takes_strict and schemas.is_strict_for_openai(parameters)
-    strict = {"strict": True} if out.keeps_strict(tool, options, can_be_strict) else {}
-    return {"name": tool.name, **get.non_empty({"description": tool.description}), "parameters": parameters, **strict}
+def needs_answer_field(out: SettingsWriter) -> bool:
+    """OpenAI wants an object at the top of the answer's schema. Other servers of its formats take any."""
+    return _goes_to_openai(out) and not schemas.has_object_at_the_top(out.settings["schema"])
+
+
+def _goes_to_openai(out: SettingsWriter) -> bool:
+    return out.server_name == "openai" or rules_for(out.model) is not ANOTHER_VENDORS
+
+
+def _with_plain_top(out: SettingsWriter, schema: JSON) -> JSON:
+    """OpenAI does not follow a `$ref` at the top of a schema."""
+    return with_top_inlined(schema) if "$ref" in schema and _goes_to_openai(out) else schema
+
+
+def function_of(out: SettingsWriter, tool: Tool, options: JSON, takes_alternatives: bool = False) -> JSON:
+    """A function's name, description, schema and strictness."""
+    parameters = as_parameters(tool.schema)
+    strict = None
+    if tool.is_class and out.server_name in (None, "openai"):
+        strict, described = schemas.strict_for_class(parameters)
+        out.warn_of_described(described, f"the schema of the tool {tool.name!r:.100}")
+    elif tool.strict:
+        strict = schemas.strict_spelling(_with_plain_top(out, parameters))
+        out.keeps_strict(tool, options, strict is not None)
+    if strict:
+        return _function(tool, strict) | {"strict": True}
+    return _function(tool, fitted_parameters(out, tool.name, parameters, takes_alternatives))
+
+
+def fitted_parameters(out: SettingsWriter, name: str, schema: JSON, takes_alternatives: bool) -> JSON:
+    """A tool's schema as OpenAI wants it even outside strict mode. Gemini, too, refuses an array with no `items`."""
+    schema = _with_plain_top(out, schema)
+    if not takes_alternatives and not schemas.REFUSED_AT_THE_TOP.isdisjoint(schema):
+        out.warn_of_merged(name)
+        schema = as_one_object(schema, schemas.REFUSED_AT_THE_TOP)
+    return with_items(schema if "properties" in schema else schema | {"properties": {}})
+
+
+def _function(tool: Tool, parameters: JSON) -> JSON:
+    if tool.description:
+        return {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"name": tool.name, "parameters": parameters}
 
 
 def plain_function(out: SettingsWriter, tool: Tool, options: JSON) -> JSON | None:
     """Chat's spelling without `strict`, which Ollama and Cohere have taken over."""
     if not tool.is_clients:
         return None
-    return {"type": "function", "function": function_of(out, tool, options, takes_strict=False)}
+    out.keeps_strict(tool, options, is_possible=False)
+    return {"type": "function", "function": _function(tool, as_parameters(tool.schema))}
+
+
+def effort_for(out: SettingsWriter, reasoning: Effort | int, model: GPT) -> str | None:
+    """The effort that one of OpenAI's models gets, or None if it takes none."""
+    if model.efforts:
+        return as_effort_or_none(out, reasoning, model.efforts, model.always_thinks)
+    if reasoning:
+        out.warn(f"{out.label('reasoning')} was dropped: this model does not reason.")
+    return None
+
+
+def drop_sampling(out: SettingsWriter, effort: str | None) -> None:
+    """OpenAI's models take no sampling settings while they reason, which many do with no effort given."""
+    model = rules_for(out.model)
+    thinks = model.thinks_unasked if effort is None else effort != "none"
+    if thinks and not model.samples_while_thinking:
+        out.drop_each(_NOT_BESIDE_THINKING, "this model does not take it while it reasons")
 
 
 def user_location(options: JSON) -> JSON:

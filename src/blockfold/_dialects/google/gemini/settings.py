@@ -8,6 +8,7 @@ from blockfold._contracts.settings import (
     TEXT,
     TEXTS,
     WHOLE,
+    Effort,
     Field,
     Tool,
     ToolKind,
@@ -21,6 +22,7 @@ from blockfold._contracts.settings_writer import SettingsWriter
 from blockfold._dialects.google import settings as google
 from blockfold._dialects.google.gemini.inbound import HISTORY_FIELDS
 from blockfold._dialects.google.gemini.schema import in_either_spelling, json_schema
+from blockfold._dialects.google.models import rules_for
 from blockfold._errors import InvalidDataError
 from blockfold._json import get, untrusted
 from blockfold._json.exact_json import JSON
@@ -48,8 +50,6 @@ _SERVER_TOOLS: dict[ToolKind, str] = {
 }
 _MODES = {"auto": "auto", "validated": "auto", "mode_unspecified": "auto", "any": "required", "none": "none"}
 _DYNAMIC = -1  # The budget that the model chooses itself.
-_LEAST_BUDGET = 128  # Of a model that always thinks.
-_MOST_BUDGET = 24_576
 _NO_KINDS_OF_TOOL = frozenset(
     {"name", "type", "description", "parameters", "function", "custom", "toolSpec", "cachePoint"}
 )
@@ -130,39 +130,44 @@ def _read_answer_format(fields: SettingsReader) -> None:
         fields.set(name, fields.settings.get(name, True), path)
 
 
-def _takes_budget(out: SettingsWriter) -> bool:
-    return google.generation(out.model).takes_budget
-
-
 def _needs_answer_tool(out: SettingsWriter) -> bool:
-    return _takes_budget(out) and bool(out.functions)  # Older models take one or the other.
+    return bool(out.functions) and not rules_for(out.model).mixes_tools
 
 
 def _write(out: SettingsWriter) -> None:
+    out.drop_each(("frequency_penalty", "presence_penalty"), "the Gemini API refuses it on every model")
     _write_tools(out)
     schema = out.take("schema")
     if out.take("json_mode") or schema is not None:
         out.put(f"{_CONFIG}.responseMimeType", "application/json")
         out.put(f"{_CONFIG}.responseJsonSchema", schema)
-    reasoning = out.take("reasoning")
-    if reasoning is None:
+    if (reasoning := out.take("reasoning")) is None:
         return
-    if not _takes_budget(out):
+    if budgets := rules_for(out.model).budgets:
+        out.put(f"{_THINKING}.thinkingBudget", _budget(out, reasoning, budgets))
+    else:
         out.put(f"{_THINKING}.thinkingLevel", google.thinking_level(out, reasoning).upper())
-        return
-    budget = _DYNAMIC if reasoning is True else int(as_budget(reasoning))
-    if not budget and google.generation(out.model).always_thinks:
-        budget = _LEAST_BUDGET
-        out.change("reasoning", "off", budget, "this model cannot turn it off")
-    if budget > _MOST_BUDGET:
-        out.change("reasoning", budget, _MOST_BUDGET, "not every model takes a larger budget")
-    out.put(f"{_THINKING}.thinkingBudget", min(budget, _MOST_BUDGET))
+
+
+def _budget(out: SettingsWriter, reasoning: Effort | int, budgets: range) -> int:
+    if reasoning is True:
+        return _DYNAMIC
+    if reasoning is False:
+        if not rules_for(out.model).always_thinks:
+            return 0
+        out.change("reasoning", "off", budgets[0], "this model cannot turn it off")
+        return budgets[0]
+    wanted = as_budget(reasoning)
+    budget = min(max(wanted, budgets[0]), budgets[-1])
+    if budget != wanted:
+        out.change("reasoning", wanted, budget, "that is the nearest budget that this model takes")
+    return budget
 
 
 def _write_tools(out: SettingsWriter) -> None:
     out.narrow_to_server_tools()
     has_functions = bool(out.functions)
-    takes_server_tools = not (has_functions and _takes_budget(out))
+    takes_server_tools = not has_functions or rules_for(out.model).mixes_tools
     group: JSON = {"functionDeclarations": []}
 
     def spell(tool: Tool, options: JSON) -> JSON | None:
@@ -183,6 +188,10 @@ def _write_tools(out: SettingsWriter) -> None:
 def _finish(body: JSON, out: SettingsWriter) -> JSON:
     """google-genai takes the model as an argument, and all the settings side by side in `config`."""
     body.pop("model", None)
+    generation = get.optional_obj(body, key_in(body, _CONFIG))
+    if (generation.get(count := key_in(generation, "candidateCount")) or 1) > 1:
+        del generation[count]
+        out.warn_of_choices(count)
     if not out.target.sdk:
         return body
     arguments = {"model": out.model, "contents": body.pop("contents")}
@@ -198,8 +207,8 @@ SETTINGS = SettingsFormat(
     HISTORY_FIELDS,
     google.TOOL_NAMES,
     _needs_answer_tool,
-    _finish,
-    _is_tool,
+    finish=_finish,
+    is_tool=_is_tool,
     read_bare_function=_read_bare_function,
     has_snake_case=True,
 )

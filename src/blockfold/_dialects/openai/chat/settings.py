@@ -2,13 +2,28 @@
 
 from functools import partial
 
-from blockfold._contracts.reasoning import Generation, generation_of, take_shown
-from blockfold._contracts.settings import FLAG, OBJECT, TEXT, WHOLE, Field, Tool, checked, function_tool, options_of
+from blockfold._contracts.reasoning import take_shown
+from blockfold._contracts.settings import (
+    FLAG,
+    OBJECT,
+    SAMPLING,
+    TEXT,
+    WHOLE,
+    Field,
+    Tool,
+    checked,
+    function_tool,
+    options_of,
+)
 from blockfold._contracts.settings_format import SettingsFormat
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
-from blockfold._dialects.anthropic import models as claude
+from blockfold._dialects.anthropic import caching
+from blockfold._dialects.anthropic import claude_settings as claude
+from blockfold._dialects.anthropic import models as claude_models
+from blockfold._dialects.openai import models as openai_models
 from blockfold._dialects.openai import settings as shared
+from blockfold._dialects.openai.chat.models import ChatModel, rules_for
 from blockfold._dialects.openai.chat.servers import OPENAI_FIELDS, ChatServer, server_of
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
@@ -20,6 +35,7 @@ _FIELDS = shared.FIELDS | {
     "presence_penalty": Field("presence_penalty", -2, 2),
     "verbosity": shared.verbosity("verbosity"),
 }
+_CACHE_OPTIONS = {"mode": ("implicit", "explicit"), "ttl": ("30m",)}  # The Responses API has more.
 # OpenRouter's, Anthropic's and Qwen's, and then vLLM's.
 _BUDGETS = ("reasoning.max_tokens", "thinking.budget_tokens", "thinking_budget")
 _SWITCHES = ("reasoning.enabled", "enable_thinking", "chat_template_kwargs.enable_thinking")
@@ -95,22 +111,63 @@ def _write(out: SettingsWriter) -> None:
         out.drop("top_logprobs", "it needs 'logprobs'")
     if server.tiers:
         out.write_fields({"service_tier": Field("service_tier", words=server.tiers)})
-    if server.runs_claude:
-        claude.narrow(out)
-    else:
-        out.narrow(takes_one=True)
+    _write_cache_options(out)
+    model = rules_for(out.server_name, out.model)
+    _narrow(out, server, model)
     _write_tools(out, server)
     shared.write_answer_format(out, "response_format", "response_format.json_schema")
-    _write_reasoning(out, server)
+    if out.server_name == "openai" and out.tools:
+        _stop_thinking_beside_tools(out)
+    _write_reasoning(out, server, model)
     if server.runs_claude:
         claude.drop_sampling(out, thinks=False)
+    if server.runs_gpt:
+        shared.drop_sampling(out, out.fields.get("reasoning_effort"))
+    if not model.takes_sampling:
+        out.drop_each(SAMPLING, "this model takes no sampling settings")
+    out.write_fields({"temperature": Field("temperature", 0, server.most_temperature)})
 
 
-def _write_reasoning(out: SettingsWriter, server: ChatServer) -> None:
-    always_thinks = server.runs_claude and generation_of(out.model, Generation()).always_thinks
+def _write_cache_options(out: SettingsWriter) -> None:
+    kept = {}
+    for key, value in (out.take("prompt_cache_options") or {}).items():
+        if value in _CACHE_OPTIONS.get(key, ()):
+            kept[key] = value
+        elif value:
+            out.warn(f"{key!r:.100} was dropped from 'prompt_cache_options': openai-chat does not take this value.")
+    out.put("prompt_cache_options", kept or None)
+
+
+def _narrow(out: SettingsWriter, server: ChatServer, model: ChatModel) -> None:
+    """Leave the tools that may be called, and a choice among them that the model takes."""
+    if server.runs_claude:
+        claude.narrow(out)
+        return
+    # Where thinking must stop for a tool to be named and it cannot, that tool is the only one that is sent.
+    can_name_a_tool = server.forces_while_thinking or not model.always_thinks
+    names_a_tool = can_name_a_tool and len(out.settings.get("allowed_tools", ())) == 1
+    if not model.takes_required and not names_a_tool:
+        out.stop_forcing()
+    out.narrow(takes_one=can_name_a_tool)
+
+
+def _stop_thinking_beside_tools(out: SettingsWriter) -> None:
+    """OpenAI's newer models refuse tools in this format unless their reasoning is off."""
+    model = openai_models.rules_for(out.model)
+    thinks = model.always_thinks or out.settings.get("reasoning", model.thinks_unasked)
+    if model.calls_while_thinking_in_chat or not thinks:
+        return
+    if model.always_thinks:
+        out.warn("OpenAI takes tools for this model only in openai-responses.")
+    else:
+        out.override("reasoning", False, "this model reasons beside tools only in openai-responses")
+
+
+def _write_reasoning(out: SettingsWriter, server: ChatServer, model: ChatModel) -> None:
+    always_thinks = server.runs_claude and claude_models.rules_for(out.model).thinking_off != "disabled"
     is_forced = out.fields.get("tool_choice") not in (None, "auto", "none")
     thinks = out.settings.get("reasoning", server.thinks_unasked)
-    must_stop = is_forced and thinks and not server.forces_while_thinking
+    must_stop = is_forced and thinks and not server.forces_while_thinking and not model.always_thinks
     if always_thinks and must_stop:
         out.drop("reasoning", "a thinking budget cannot stand beside a forced tool")
     elif always_thinks and not thinks:
@@ -144,7 +201,8 @@ def _write_tools(out: SettingsWriter, server: ChatServer) -> None:
         if not tool.is_clients:
             return None
         marker = get.non_empty({"cache_control": options.pop("cache_control", None)}) if is_gateway else {}
-        return {"type": "function", "function": shared.function_of(out, tool, options), **marker}
+        function = shared.function_of(out, tool, options, server.takes_alternatives)
+        return {"type": "function", "function": function, **marker}
 
     out.put("tools", out.spell_tools(spell))
     mode, allowed = out.choice()
@@ -161,9 +219,24 @@ def _finish(body: JSON, out: SettingsWriter) -> JSON:
         body["stream_options"] = {"include_usage": True} | get.optional_obj(body, "stream_options")
     else:
         body.pop("stream_options", None)
+    if (body.get("n") or 1) > 1:
+        del body["n"]
+        out.warn_of_choices("n")
     if out.server_name:
         _drop_refused(body, out)
+        _fit_schemas(body, out)
+    if server_of(out.server_name).is_gateway and claude_models.is_claude(out.model) and caching.needs_marker(body, out):
+        body["cache_control"] = {"type": "ephemeral"}
     return shared.with_extra_body(body, out, OPENAI_FIELDS)
+
+
+def _fit_schemas(body: JSON, out: SettingsWriter) -> None:
+    """A named server's rules also hold for the tools that came in this format."""
+    takes_alternatives = server_of(out.server_name).takes_alternatives
+    for tool in get.optional_objs(body, "tools"):
+        function = get.optional_obj(tool, "function")
+        if schema := get.optional_obj(function, "parameters"):
+            function["parameters"] = shared.fitted_parameters(out, function["name"], schema, takes_alternatives)
 
 
 def _drop_refused(body: JSON, out: SettingsWriter) -> None:
@@ -186,6 +259,7 @@ SETTINGS = SettingsFormat(
     _read_tool,
     history_fields=("messages",),
     needs_answer_tool=lambda out: not server_of(out.server_name).takes_schema,
+    needs_answer_field=shared.needs_answer_field,
     finish=_finish,
     has_servers=True,
     is_tool=lambda definition: "function" in definition or "custom" in definition,

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from blockfold._contracts.reasoning import as_effort
 from blockfold._contracts.settings import (
     FLAG,
     LIST,
@@ -20,6 +19,7 @@ from blockfold._contracts.settings_format import SettingsFormat
 from blockfold._contracts.settings_reader import SettingsReader
 from blockfold._contracts.settings_writer import SettingsWriter
 from blockfold._dialects.openai import settings as shared
+from blockfold._dialects.openai.models import rules_for
 from blockfold._errors import InvalidDataError
 from blockfold._json import get, untrusted
 from blockfold._json.exact_json import JSON
@@ -27,6 +27,7 @@ from blockfold._json.exact_json import JSON
 _FIELDS = shared.FIELDS | {
     "max_tokens": Field("max_output_tokens", least=16),
     "metadata": Field("metadata", most=16),
+    "service_tier": Field("service_tier", words=shared.TIERS | {"ultrafast": "ultrafast"}),
     "verbosity": shared.verbosity("text.verbosity"),
 }
 _HISTORY_FIELDS = ("input", "instructions")
@@ -122,14 +123,22 @@ def _spell(out: SettingsWriter, can_search: bool, tool: Tool, options: JSON) -> 
 
 def _write(out: SettingsWriter) -> None:
     out.put("store", False)
+    _write_reasoning(out)
     logprobs = ["message.output_text.logprobs"] if out.take("logprobs") else []
     out.put("include", ["reasoning.encrypted_content", *logprobs])
     _write_tools(out)
     shared.write_answer_format(out, "text.format", "text.format")
+
+
+def _write_reasoning(out: SettingsWriter) -> None:
+    model, effort = rules_for(out.model), None
     if (reasoning := out.take("reasoning")) is not None:
-        out.put("reasoning.effort", as_effort(out, reasoning) if reasoning else "none")
-    if reasoning is not False and out.settings.get("show_reasoning") and out.take("show_reasoning"):
+        effort = shared.effort_for(out, reasoning, model)
+        out.put("reasoning.effort", effort)
+    if model.efforts and reasoning is not False and out.settings.get("show_reasoning"):
+        out.take("show_reasoning")
         out.put("reasoning.summary", "auto")
+    shared.drop_sampling(out, effort)
 
 
 def _write_tools(out: SettingsWriter) -> None:
@@ -161,6 +170,7 @@ SETTINGS = SettingsFormat(
     _read,
     _read_tool,
     _HISTORY_FIELDS,
+    needs_answer_field=shared.needs_answer_field,
     finish=_finish,
     owns_other_tools=True,
     read_beside_messages=_read_beside_messages,
