@@ -16,7 +16,7 @@ from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES, delta_fragment, streamed_text, with_text
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
-from blockfold._messages.message import blocks_of, origin_of
+from blockfold._messages.message import Message, blocks_of, origin_of
 from blockfold.langchain._messages import from_langchain
 
 _ROOM_FOR_HIDDEN = 2  # An item that does not stream makes at most two blocks: a server's call, and its result.
@@ -76,8 +76,12 @@ class ChunkConverter:
         return self._indexes[key]
 
     def end(self) -> Chunk:
+        """The chunk that completes the answer, from the sum of the parts."""
         closing = lc.AIMessageChunk(content=[], chunk_position="last")
-        message = from_langchain(add_ai_message_chunks(*self._parts, closing) if self._parts else closing)
+        return self.end_as(from_langchain(add_ai_message_chunks(*self._parts, closing) if self._parts else closing))
+
+    def end_as(self, message: Message) -> Chunk:
+        """The chunk that turns what has streamed into this final message."""
         live = {index: draft.fragment() for index, draft in self._fold.drafts.items()}
         blocks = [block for block in blocks_of(message) if block["type"] not in CLIENT_CALLS or block["name"]]
         placed = _placed(blocks, live, self._next_index)
