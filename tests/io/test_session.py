@@ -293,11 +293,11 @@ async def test_unread_answers_are_whole_in_the_messages_and_transformed(dialect)
 async def test_captions_and_sound_come_before_the_end_in_the_sessions_format():
     settings = {"model": "voice", "audio": {"output": {"format": {"type": "audio/pcm", "rate": 16000}}}}
     frames = realtime("r", ["At ", "noon."], sound=b"abc")
-    async with connected({"type": "session.updated", "session": settings}, *frames[:5]) as session:
-        async with session.next() as stream:
-            async for chunk in stream:
-                if any(block["type"] == "audio" for block in chunk.content_blocks):
-                    break
+    frames.insert(0, {"type": "session.updated", "session": settings})
+    async with connected(*frames[:6]) as session, session.next() as stream:
+        async for chunk in stream:
+            if any(block["type"] == "audio" for block in chunk.content_blocks):
+                break
     assert (stream.message.model, stream.message.text) == ("voice", "At ")
     assert stream.message.content_blocks[1] == {"type": "audio", "mime_type": "audio/pcm;rate=16000", "base64": "YWJj"}
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from blockfold._chunks.fragments import is_plain
 from blockfold._errors import InvalidDataError
 from blockfold._json import untrusted
 from blockfold._json.exact_json import JSON
@@ -22,6 +21,7 @@ class InboundMessage:
     failed: bool = False
     seals: Sequence[str] = ()
     body: JSON | None = None  # An answer that has to be read as a response, in the place of `content`.
+    is_standard: bool = False  # The content is standard blocks already, which need no reading.
     text_extras: JSON | None = None  # For the last text block of that answer.
 
 
@@ -46,5 +46,6 @@ def plain_call(call_id: object, name: object, args: object) -> JSON | None:
 
     Most calls in a history are such, and reading them in their own spelling takes several times as long.
     """
-    call = {"type": "tool_call", "id": call_id, "name": name, "args": args}
-    return call if is_plain(call) else None
+    if type(call_id) is str and type(name) is str and type(args) is dict and call_id and name:
+        return {"type": "tool_call", "id": call_id, "name": name, "args": args}
+    return None

@@ -3,8 +3,8 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from itertools import compress
-from operator import length_hint
+from itertools import compress, repeat
+from operator import is_, length_hint
 from typing import Any
 
 from blockfold._errors import InvalidDataError, LimitError, MalformedStreamError
@@ -17,6 +17,7 @@ MAX_ITEMS = 100_000  # In one list of messages or parts. Each costs many times i
 
 # The fields whose text is JSON that will be parsed: a call's arguments in each format, and a step's record.
 _JSON_TEXT_FIELDS = frozenset({"arguments", "args", "input", "partial_json", "record", "encryptedValue"})
+_JSON_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
 _STARTS_AS_JSON = re.compile(r"\s*(blockfold:)?[{\[]").match
 
 
@@ -73,15 +74,20 @@ class Allowance:
 
 def _by_type(values: list[Any]) -> tuple[int, list[Any], list[Any]]:
     """The characters in the strings among these values, and the objects and the arrays."""
-    characters, objects, arrays = 0, [], []
-    for value in values:
-        if isinstance(value, str):
-            characters += len(value)
-        elif isinstance(value, dict):
-            objects.append(value)
-        elif isinstance(value, (list, tuple)):
-            arrays.append(value)
-    return characters, objects, arrays
+    kinds = list(map(type, values))
+    if not _JSON_TYPES.issuperset(kinds):
+        kinds = list(map(_json_type_of, values))
+
+    def of_kind(kind: type) -> Iterator[Any]:
+        return compress(values, map(is_, kinds, repeat(kind)))  # This runs in C, and a request has thousands.
+
+    return sum(map(len, of_kind(str))), list(of_kind(dict)), list(of_kind(list))
+
+
+def _json_type_of(value: object) -> type:
+    if isinstance(value, (list, tuple)):
+        return list
+    return next((kind for kind in (str, dict) if isinstance(value, kind)), object)
 
 
 def _values_in_json_text(text: str) -> int:
@@ -152,8 +158,9 @@ def objects(items: list[Any], name: str) -> list[dict[str, Any]]:
     """The list, once it is sure to hold only objects, and not too many."""
     if len(items) > MAX_ITEMS:
         raise LimitError(f"{name} has more than {MAX_ITEMS:,} items")
-    for position, item in enumerate(items):
+    for item in items:
         if type(item) is not dict:
+            position = next(position for position, each in enumerate(items) if each is item)
             raise InvalidDataError(f"{name}[{position}] must be an object")
     return items
 

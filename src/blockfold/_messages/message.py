@@ -318,7 +318,9 @@ def message_of(fold: Fold) -> Message:
 
 
 def blocks_of(message: Message) -> list[Fragment]:
-    return message.content_blocks
+    """A message's standard blocks, in the type that the code inside uses."""
+    read = message._read  # noqa: SLF001 - it saves a call, and all history passes through here several times.
+    return read[0] if read else message.content_blocks
 
 
 def spelling_of(message: Message) -> DialectName | None:

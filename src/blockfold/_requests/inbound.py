@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, extras_of
@@ -93,7 +93,9 @@ class _History:
 
     def add(self, inbound: InboundMessage) -> None:
         fields: JSON = {"dialect": self._dialect}
-        if inbound.body is None:
+        if inbound.is_standard:
+            blocks = cast("list[Fragment]", inbound.content)
+        elif inbound.body is None:
             blocks, _ = read_json(inbound.content, self._dialect)
         else:
             blocks, fields["metadata"] = self._read_as_response(inbound)

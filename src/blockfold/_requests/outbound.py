@@ -42,6 +42,8 @@ from blockfold._requests.portable import (
 )
 from blockfold._requests.unfinished import finished_blocks, without_loose_ends
 
+_ONLY_SIGNED = {"signature"}
+
 
 def to_request(
     messages: Iterable[Message],
@@ -176,7 +178,7 @@ class _History:
         if role == "developer" and not (self._api.has_developer_role and target.server.has_developer_role):
             role = "system"
         metadata = message.metadata if native else {}
-        plain_blocks = _copy_if_plain(message, self._sends_objects)
+        plain_blocks = _copy_if_plain(message, native, self._sends_objects)
         if plain_blocks is not None and role == "tool":  # Half of an agent's history.
             if call := self._answered_call(message):
                 self.conversation.append(
@@ -272,7 +274,7 @@ class _History:
                 self._calls[own_id] = deque()
             call["id"] = self._legal_id(own_id or ids.derived(None, 0, call["name"]), outbound, message)
             has_foreign_extras = "extras" in call and not outbound.native
-            self._calls[own_id].append(without(call, "extras") if has_foreign_extras else call)
+            self._calls[own_id].append({"id": call["id"], "name": call["name"]} if has_foreign_extras else call)
 
     def _legal_id(self, call_id: str, outbound: OutboundMessage, message: Message) -> str:
         """A message that names no model is a client's copy, whose ids may be from anywhere."""
@@ -292,7 +294,7 @@ class _History:
         return calls[0]
 
 
-def _copy_if_plain(message: Message, shares_objects: bool) -> list[Fragment] | None:
+def _copy_if_plain(message: Message, native: bool, shares_objects: bool) -> list[Fragment] | None:
     """A copy of the blocks, if they are plain text or a complete answer's plain calls, which any provider takes.
 
     Most of a history is nothing else. `shares_objects` says that the request will hold the arguments as objects.
@@ -301,12 +303,13 @@ def _copy_if_plain(message: Message, shares_objects: bool) -> list[Fragment] | N
         return None
     copies = []
     for block in blocks_of(message):
-        if not is_plain(block):
-            return None
-        if block["type"] == "text":
+        if block["type"] == "text" and len(block) == 2 and block["text"]:
             copies.append(block)  # No dialect changes one, or puts it into a request as it is.
-        elif message.role == "assistant":
-            copies.append(exact_json.plain(block) if shares_objects or "extras" in block else block.copy())
+        elif message.role == "assistant" and block["type"] == "tool_call" and is_plain(block):
+            call = block.copy()
+            if not native and call.get("extras", {}).keys() == _ONLY_SIGNED:  # No other provider reads it.
+                del call["extras"]
+            copies.append(exact_json.plain(call) if shares_objects or "extras" in call else call)
         else:
             return None
     return copies

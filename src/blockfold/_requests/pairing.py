@@ -30,7 +30,9 @@ def is_paired(conversation: list[Message]) -> bool:
         elif awaited:
             return False
         elif message.role == "assistant":
-            awaited = [block["id"] for block in reversed(blocks_of(message)) if block["type"] == "tool_call"]
+            for block in reversed(blocks_of(message)):
+                if block["type"] == "tool_call":
+                    awaited.append(block["id"])
     return not awaited
 
 

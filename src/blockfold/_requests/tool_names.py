@@ -83,11 +83,20 @@ class ToolNames:
         if message.role != "assistant":
             return message
         blocks = blocks_of(message)
+        for block in blocks:  # Most calls keep their names, and have nothing that could say otherwise.
+            if block["type"] in CLIENT_CALLS and not self._keeps_name(block):
+                break
+        else:
+            return message
         is_native = origin_of(message) == self._dialect
         renamed = [self._renamed(block, is_native) if block["type"] in CLIENT_CALLS else block for block in blocks]
         if renamed == blocks:
             return message
         return message.replace(content=AlreadyRead(renamed, (renamed, None)))
+
+    def _keeps_name(self, call: Fragment) -> bool:
+        name, extras = call["name"] or "", call.get("extras", ())
+        return self._sent.get(("", name)) == name and "namespace" not in extras and DECLARED not in extras
 
     def _renamed(self, call: Fragment, is_native: bool) -> Fragment:
         name, extras = call.get("name"), extras_of(call)

@@ -193,5 +193,9 @@ def _lacks_a_question(messages: Sequence[Message]) -> bool:
 
 def _called_tools(messages: Sequence[Message]) -> list[str]:
     """A malformed call counts too, since it goes back to the model with its result."""
-    blocks = (block for message in messages if message.role == "assistant" for block in blocks_of(message))
-    return list(dict.fromkeys(name for block in blocks if block["type"] in CLIENT_CALLS and (name := block["name"])))
+    names: dict[str, None] = {}
+    for message in messages:
+        for block in blocks_of(message) if message.role == "assistant" else ():
+            if block["type"] in CLIENT_CALLS and (name := block["name"]):
+                names[name] = None
+    return list(names)

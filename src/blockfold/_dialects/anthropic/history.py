@@ -33,14 +33,20 @@ def _system(outbound: OutboundMessage, block: Fragment) -> JSON:
 def _content(outbound: OutboundMessage) -> list[JSON]:
     if outbound.role == "system":
         return [_system(outbound, block) for block in outbound.blocks]
-    outbound = outbound.with_text_if_failed()
+    if outbound.failed:
+        outbound = outbound.with_text_if_failed()
     # The API rejects blank text, though it writes and accepts a blank stretch between two cited ones.
     takes_blanks = outbound.native and len(outbound.of_type("text")) > 1
     content = []
     for block in outbound.blocks:
-        if block["type"] == "text" and block["text"].isspace() and not takes_blanks:
+        is_text = block["type"] == "text"
+        if is_text and (not block["text"] or (block["text"].isspace() and not takes_blanks)):
             continue
-        if native := block_of(outbound, block):
+        if is_text and len(block) == 2:  # Most of a history is bare text and bare calls.
+            content.append({"type": "text", "text": block["text"]})
+        elif block["type"] == "tool_call" and "extras" not in block:
+            content.append(tool_use(block))
+        elif native := block_of(outbound, block):
             content.append(_without_unreadable_sources(native))
     return [_tool_result(outbound, content)] if outbound.role == "tool" else content
 
@@ -131,8 +137,6 @@ def _server_result(outbound: OutboundMessage, block: Fragment) -> JSON:
 def _text(outbound: OutboundMessage, block: Fragment) -> JSON | None:
     if not block["text"]:
         return None
-    if "annotations" not in block and "extras" not in block:  # Most of a history.
-        return {"type": "text", "text": block["text"]}
     citations = [citation for annotation in block.get("annotations", ()) if (citation := citation_of(annotation))]
     fields = get.non_empty({"citations": citations}) | outbound.extras(block, "cache_control")
     return {"type": "text", "text": block["text"], **fields}

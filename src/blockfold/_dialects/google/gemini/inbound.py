@@ -36,8 +36,9 @@ def read(body: JSON) -> Iterator[InboundMessage]:
             if role == "model":
                 answer.add(place, parts)
                 continue
-            yield answer.inbound()
-            answer = _Answer()
+            if answer.has_begun:
+                yield answer.inbound()
+                answer = _Answer()
             others = []
             for part in parts:
                 if "functionResponse" in part:
@@ -51,6 +52,8 @@ def read(body: JSON) -> Iterator[InboundMessage]:
 
 def _in_camel_case(part: JSON) -> JSON:
     """Most parts are a text, a call or a result with only the usual keys, and need no walk."""
+    if len(part) == 1 and type(part.get("text")) is str:
+        return part
     inner = part.get("functionCall") or part.get("functionResponse") or {}
     has_usual_keys = _USUAL_KEYS.issuperset(part) and type(inner) is dict and _USUAL_INNER_KEYS.issuperset(inner)
     if has_usual_keys and None not in part.values() and None not in inner.values():
@@ -81,15 +84,16 @@ class _Answer:
     """Joins adjacent messages of the model into one answer. Google's SDK keeps each event of a stream as a message."""
 
     def __init__(self) -> None:
+        self.has_begun = False
         self._place = ""
         self._parts: list[JSON] = []
         self._pieces: dict[int, list[str]] = {}  # The text of the parts that were joined, by position.
         self._seals: list[str] = []
 
     def add(self, place: str, parts: list[JSON]) -> None:
-        self._place = self._place or place
+        self.has_begun, self._place = True, self._place or place
         for position, part in enumerate(parts):
-            signature = get.text(part, "thoughtSignature")
+            signature = get.text(part, "thoughtSignature") if "thoughtSignature" in part else ""
             if signature.startswith(_SEAL_START):
                 self._take_seal(signature)
                 del part["thoughtSignature"]
@@ -97,7 +101,7 @@ class _Answer:
                     continue
             elif signature and signature != UNSIGNED:
                 part["thoughtSignature"] = binary.standard_base64(signature)
-            if position == 0 and self._continues(part):
+            if position == 0 and self._parts and self._continues(part):
                 last = len(self._parts) - 1
                 self._pieces.setdefault(last, [self._parts[last]["text"]]).append(part["text"])
                 self._parts[last] |= part
@@ -110,7 +114,7 @@ class _Answer:
                 self._seals.append(seal)
 
     def _continues(self, part: JSON) -> bool:
-        last = self._parts[-1] if self._parts else {}
+        last = self._parts[-1]
         are_text = isinstance(part.get("text"), str) and isinstance(last.get("text"), str)
         are_both_signed = "thoughtSignature" in part and "thoughtSignature" in last
         return are_text and bool(part.get("thought")) == bool(last.get("thought")) and not are_both_signed
@@ -118,14 +122,17 @@ class _Answer:
     def inbound(self) -> InboundMessage:
         for position, pieces in self._pieces.items():
             self._parts[position]["text"] = "".join(pieces)
-        content = [_plain_block(part) or part for part in self._parts]
+        plain = list(map(_plain_block, self._parts))
+        if None not in plain:
+            return InboundMessage(self._place, "assistant", plain, seals=self._seals, is_standard=True)
+        content = [block or part for block, part in zip(plain, self._parts, strict=True)]
         return InboundMessage(self._place, "assistant", content, seals=self._seals)
 
 
 def _plain_block(part: JSON) -> JSON | None:
     """The standard block of a part that is a bare text, or a call with at most a signature."""
     if len(part) == 1 and isinstance(text := part.get("text"), str):
-        return {"type": "text", "text": text}
+        return {"type": "text", "text": text} if text else None
     call = get.optional_obj(part, "functionCall")
     if len(call) != 3 or not part.keys() <= _SIGNED_CALL:
         return None

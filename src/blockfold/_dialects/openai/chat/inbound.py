@@ -35,7 +35,7 @@ def _answer(place: str, message: JSON, content: str | list[JSON]) -> InboundMess
     for call in calls:
         call["id"] = unsealed(get.text(call, "id"), seals)
     if (blocks := _plain_blocks(message, content, calls)) is not None:
-        return InboundMessage(place, "assistant", blocks, seals=seals)
+        return InboundMessage(place, "assistant", blocks, seals=seals, is_standard=True)
     details = get.optional_objs(message, "reasoning_details")
     if late_seals := [data for detail in details if (data := get.text(detail, "data")).startswith(SEAL_MARK)]:
         seals += late_seals

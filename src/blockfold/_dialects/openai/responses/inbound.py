@@ -37,12 +37,15 @@ def read(body: JSON) -> Iterator[InboundMessage]:
                 answer = None
                 continue
             if answer is None:
-                answer = InboundMessage(place, "assistant", [], seals=(seals := []))
+                answer = InboundMessage(place, "assistant", [], seals=(seals := []), is_standard=True)
             assert isinstance(answer.content, list)
             if block := _plain_block(item):
                 answer.content.append(block)
-            else:
-                answer.content.extend(_own_content(item, seals))
+                if block["type"] == "tool_call":
+                    client_calls.add(block["id"])
+                continue
+            answer.content.extend(_own_content(item, seals))
+            answer.is_standard = False
             if tools.is_client_call(get.obj(item, CARRIED) or item):
                 client_calls.add(get.text(item, "call_id"))
     if answer:
@@ -52,6 +55,8 @@ def read(body: JSON) -> Iterator[InboundMessage]:
 def _from_the_client(place: str, item: JSON, client_calls: set[str]) -> InboundMessage | None:
     """None for an item of the model's."""
     kind = get.text(item, "type") or ("message" if "role" in item else "item_reference")
+    if kind == "function_call":
+        return None
     if kind == "item_reference":
         raise InvalidDataError(f"an 'item_reference' {_STATELESS}, as clients do when 'store' is false")
     if kind == "message":
@@ -68,7 +73,7 @@ def _from_the_client(place: str, item: JSON, client_calls: set[str]) -> InboundM
 
 def _plain_block(item: JSON) -> JSON | None:
     """The standard block of an item that is a bare text or a bare call, with no seal."""
-    if item.keys() == _BARE_TEXT and isinstance(item["content"], str):
+    if item.keys() == _BARE_TEXT and isinstance(item["content"], str) and item["content"]:
         return {"type": "text", "text": item["content"]}
     if item.keys() != _BARE_CALL or item["type"] != "function_call":
         return None
