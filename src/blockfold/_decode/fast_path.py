@@ -117,8 +117,10 @@ class FastPath:
             for step in path:
                 value = value[step]
             parent[key] = value
-        if self._usage:
-            self._usage.take(event, self._template)
+        if usage := self._usage:  # It may differ from the template's too.
+            usage.news = self._template[usage.key] = event[usage.key]
+            if type(usage.news) is not dict or not usage.news:
+                return None
         if event != self._template:
             return None
         _, parent, key = holes[0]
@@ -218,10 +220,11 @@ def _at(event: Any, path: Path) -> Any:
 class _RunningUsage:
     """Reads the usage on the fast path. Gemini, Perplexity and vLLM on request send it with every delta."""
 
-    __slots__ = ("_answer", "_facts", "_last", "_news", "_usage_format", "key")
+    __slots__ = ("_answer", "_facts", "_last", "_usage_format", "key", "news")
 
     def __init__(self, out: Builder, template: JSON, key: str, usage_format: UsageFormat) -> None:
         self.key = key
+        self.news: JSON = {}  # The usage object of the event at hand.
         self._answer = out.answer
         self._facts = out.pending.fold.facts
         self._usage_format = usage_format
@@ -231,15 +234,9 @@ class _RunningUsage:
         """Keep a usage object to compare the next with, if all of it has counted."""
         self._last: JSON = news if type(news) is dict and news.items() <= self._answer.usage.raw.items() else {}
 
-    def take(self, event: JSON, template: JSON) -> None:
-        """Keep an event's usage for `count`, and put it into the template so that the two can compare equal."""
-        self._news = template[self.key] = event[self.key]
-        if type(self._news) is not dict or not self._news:
-            raise TypeError("this is no usage object")
-
     def count(self) -> UsageMetadata:
         """Add the usage that `take` has kept to the answer, once its event has matched. Returns the usage so far."""
-        news, counter = self._news, self._answer.usage
+        news, counter = self.news, self._answer.usage
         if news != self._last and not self._add_output(news):
             self._facts["usage"] = counter.update(news, self._usage_format, self._answer.warn) or self._facts["usage"]
             self._remember(news)
