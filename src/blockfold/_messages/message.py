@@ -210,6 +210,15 @@ class Message:
         shown = (f"{name}={value!r}" for name in _COMPARED if (value := getattr(self, name)) or name == "complete")
         return f"Message({exact_json.shortened(self.content_blocks)!r}, {', '.join(shown)})"
 
+    def _repr_html_(self) -> str:
+        """The message as a notebook shows it. All of its text is escaped, and nothing is fetched."""
+        from blockfold._messages.notebook import message_html  # Only a notebook should pay for importing `html`.
+
+        flags = {"error": self.is_error, "paused": self.paused, "incomplete": not self.complete}
+        states = [name for name, is_set in flags.items() if is_set]
+        heading = (self.role, self.tool_call_id, self.model, self.finish_reason, *states)
+        return message_html(heading, blocks_of(self), self.usage, self.warnings)
+
     def replace(self, **changes: Unpack[MessageChanges]) -> Message:
         """A copy in which the named arguments of `Message` have new values, as for editing or redacting."""
         kept = {name: getattr(self, name) for name in (*_COMPARED, "metadata", "warnings")}
