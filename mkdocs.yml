@@ -23,9 +23,20 @@ validation:
 nav:
   - index.md
   - tutorial.md
-  - recipes.md
-  - Reading: [streaming.md, blocks.md, providers.md, transforms.md, errors.md]
-  - A whole turn: [history.md, runs.md, ui.md, browsers.md, production.md, langchain.md]
-  - Writing: [requests.md, gateways.md, command.md]
+  - The core: [streaming.md, blocks.md, providers.md, errors.md]
+  - The features:
+      - requests.md
+      - history.md
+      - runs.md
+      - production.md
+      - rendering.md
+      - ui.md
+      - browsers.md
+      - transforms.md
+      - sessions.md
+      - langchain.md
+      - gateways.md
+      - command.md
+      - recipes.md
   - reference.md
   - The project: [performance.md, compatibility.md, architecture.md, adding-a-dialect.md]

@@ -45,37 +45,65 @@ def run_program(code, folder, **env):
     return done.stdout
 
 
-def test_the_readme_program_runs_with_no_key(tmp_path):
+def pointed_at(url):
+    """The environment in which the official SDKs ask this loopback server, with a dummy key."""
+    keys = {"OPENAI_API_KEY": "dummy", "ANTHROPIC_API_KEY": "dummy"}
+    return keys | {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url}
+
+
+def test_the_readme_program_shows_the_text_and_then_the_calls(tmp_path, server):
+    call = {"type": "tool_call", "id": "1", "name": "low_tide", "args": {"port": "Brest"}}
+    server.answer(blockfold.fake_stream(blockfold.Message(["Let me look it up.", call]), "openai-responses"))
     (program,) = CODE["README.md"]
-    assert run_program(program, tmp_path) == "Let me look it up.\nlow_tide {'port': 'Brest'}\n"
+    shown = run_program(program, tmp_path, **pointed_at(server.url))
+    assert shown == "Let me look it up.\nlow_tide {'port': 'Brest'}\n"
+    assert json.loads(server.requests[0])["tools"][0]["name"] == "low_tide"
 
 
-def test_the_readme_program_shows_a_refusal(tmp_path):
-    program = CODE["README.md"][0].replace('"Let me look it up."', '{"type": "refusal", "refusal": "I will not."}')
-    assert run_program(program, tmp_path).startswith("I will not.")
+def test_the_readme_program_shows_a_refusal(tmp_path, server):
+    refusal = blockfold.Message([{"type": "refusal", "refusal": "I will not."}])
+    server.answer(blockfold.fake_stream(refusal, "openai-responses"))
+    assert run_program(CODE["README.md"][0], tmp_path, **pointed_at(server.url)) == "I will not.\n"
 
 
-def ask_app(folder, path, body):
+def ask_app(folder, path, body, **env):
     port = free_port()
     serve = f"import app, uvicorn; uvicorn.run(app.app, port={port}, log_level='error')"
-    with listening(port, sys.executable, "-c", serve, cwd=folder):
+    with listening(port, sys.executable, "-c", serve, cwd=folder, env=os.environ | env):
         return httpx.post(f"http://127.0.0.1:{port}{path}", json=body).raise_for_status()
 
 
-def test_the_tutorial_runs_after_each_step_and_serves(tmp_path):
-    for count in range(1, len(CODE["tutorial.md"]) + 1):
-        run_program("\n".join(CODE["tutorial.md"][:count]), tmp_path)
-    posted = json.loads(re.search(r"-d '(.*)'", PAGES["tutorial.md"].read_text())[1])
-    assert '"output":"14:20"' in ask_app(tmp_path, "/api/chat", posted).text
+@pytest.fixture
+def stand_in():
+    """The environment that points at what `make gateway` starts."""
+    port = free_port()
+    with listening(port, sys.executable, "-m", "examples.gateway", "--port", port):
+        yield pointed_at(f"http://127.0.0.1:{port}")
+
+
+def test_each_step_of_the_tutorial_runs_on_the_stand_in(tmp_path, stand_in):
+    page = PAGES["tutorial.md"].read_text()
+    assert dict(re.findall(r"([A-Z_]+)=(\S+)", page)) == pointed_at("http://127.0.0.1:8000")
+    files = {code.split()[1]: code for code in CODE["tutorial.md"]}
+    (tmp_path / "agent.py").write_text(files.pop("agent.py"))
+    shown = {name: run_program(code, tmp_path, **stand_in) for name, code in files.items()}
+
+    answer, result = "Yes, you can walk there", "Added Walk to the Grand Bé on Saturday at 13:00."
+    assert shown["first.py"].startswith(answer) and "output_tokens" in shown["first.py"]
+    assert f"[{result}]\n{answer}" in shown["once.py"]
+    assert shown["store.py"].startswith(answer)
+    stored = json.loads((tmp_path / "chat.json").read_text())
+    assert [message["role"] for message in stored] == ["user", "assistant", "tool", "assistant"]
+    posted = json.loads(re.search(r"-d '(.*)'", page)[1])
+    events = ask_app(tmp_path, "/api/chat", posted, **stand_in).text
+    assert f'"output":"{result}"' in events and "reasoning-delta" in events and '"type":"finish"' in events
 
 
 @pytest.mark.parametrize("code", CODE["recipes.md"], ids=range(len(CODE["recipes.md"])))
 def test_a_recipe_runs(code, tmp_path, redis_port):
     run_program(code, tmp_path, REDIS_URL=f"redis://127.0.0.1:{redis_port}")
     question = {"role": "user", "content": "When?", "parts": [{"type": "text", "text": "When?"}]}
-    if "/api/chat" in code:
-        assert '"type":"finish"' in ask_app(tmp_path, "/api/chat", {"messages": [question]}).text
-    elif "/v1/messages" in code:
+    if "/v1/messages" in code:
         for path, streams in product(("/v1/chat/completions", "/v1/messages"), (True, False)):
             reply = ask_app(tmp_path, path, {"messages": [question], "stream": streams})
             message = blockfold.stream_sync(reply.content).collect()
