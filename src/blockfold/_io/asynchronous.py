@@ -43,6 +43,14 @@ def stream(
     If nothing arrives for `idle_timeout` seconds, `IdleTimeoutError` is raised. The other arguments are those of
     `Decoder`.
 
+    blockfold reads an SDK's stream through the SDK's own iterator, so that tracing, tool runners and resumed responses
+    keep working. If nothing watches a plain OpenAI or Anthropic stream, it reads the bytes under it instead, which is
+    faster. Nothing can interrupt a blocking request, so after Stop its thread closes the response when it comes.
+
+    After the end marker, a stream waits up to 2 seconds for the body to end, so that the connection returns to its
+    pool. Closing a source may take up to 5 seconds. Keep-alives count as life for `idle_timeout`, and your own time
+    between chunks does not count.
+
     ```python
     async with stream(response) as answer:
         async for chunk in answer:
