@@ -27,6 +27,9 @@ def stream_sync(
 
     A request that has not been made is a context manager, or a function with no arguments.
 
+    A blocking read cannot be interrupted, so only the client's own timeout bounds a silent one. Any thread may close
+    the stream.
+
     ```python
     with stream_sync(body) as answer:
         assert answer.collect().complete
