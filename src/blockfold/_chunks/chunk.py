@@ -26,6 +26,12 @@ class Chunk:
     this chunk. `usage` is the total so far. `step` says which model call of a `Run` it belongs to, and chunks of
     different steps do not add up. Treat a chunk, and all that it holds, as read-only.
 
+    Apart from the fragments, the later non-null value of a field wins in a sum. `metadata` is updated key by key, and
+    `warnings` are joined. Adding chunks of two answers raises `InvalidDataError`: use a `Run` for those.
+
+    `replace` gives a copy with changes. To change text, use a transform, since a block's text comes again in
+    `finished`. A call with no arguments finishes only when a later block or a clean stop shows that it was not cut off.
+
     ```pycon
     >>> first = Chunk([{"type": "text", "text": "At ", "index": 0}])
     >>> second = Chunk([{"type": "text", "text": "noon.", "index": 0}], complete=True)
