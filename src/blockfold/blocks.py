@@ -1,6 +1,17 @@
 """The standard content blocks: plain dicts, key for key those of `langchain_core.messages.content`.
 
 `index` is on the fragments and snapshots in a `Chunk`. A message's blocks have none.
+
+A type checker narrows a block by its `type`. `Message` also takes a provider's own spelling, so annotate the blocks
+that you write as `ContentBlock` to have them checked. Do the same for a block from `enumerate`, `reversed` or `list`:
+`message.content_blocks` is a list of `Any` to those, so that LangChain takes it.
+
+- blockfold leaves out optional keys that are null or empty. It keeps an empty text block only if it has a signature or
+  an annotation, and an empty reasoning block only if it has a signature or an id.
+- If a call comes with no id, blockfold makes one from the response's id, the call's position and its name. If the
+  response has no id either, it uses the arguments too. The id is the same streamed and whole. A call that repeats an id
+  of the same answer gets a number added when it finishes.
+- An audio block's transcript comes live, for captions. Each `extras["transcript"]` holds all of it so far.
 """
 
 import sys
