@@ -81,6 +81,18 @@ class ProviderError(BlockfoldError):
     `message` and `code` are the provider's own, `status` is the HTTP status where one is known, `retry_after` is the
     wait in seconds that the response asked for, `request_id` is what the provider's support asks for, and `body` is
     the error as it came. Unless `retryable` is given, it follows from the `kind`.
+
+    An exact code, such as `insufficient_quota`, outranks the HTTP status. The status outranks a vague type, so a 401
+    with the type `api_error` is `authentication`. A 409 is retryable too, and an `x-should-retry` header has the last
+    word.
+
+    `code` is read from the body's `code`, `status` or `type`, or else the header `x-amzn-errortype` or
+    `x-ms-error-code`. `retry_after` is read from the header `retry-after-ms` or `retry-after`, then a field of the body
+    such as Google's `retryDelay`, then words such as "try again in 1m26s". An error page in HTML or XML is only in
+    `body`.
+
+    In Gemini's Interactions API, an `error` on the last output step raises `ProviderError`. One on an earlier step
+    gives a warning, and is kept in the metadata's `step_errors`.
     """
 
     __module__ = "blockfold"
