@@ -20,6 +20,15 @@ class Decoder:
     answer starts inside them. `transforms` change the chunks, in order. More than `max_bytes` of input raises
     `LimitError`; None lifts the limit.
 
+    A saved capture reads like the live stream. CRLF, a BOM, blank lines, a missing last newline, a pretty-printed body
+    and one JSON event a line all give the same message. Headers in front (`curl -i`), a body that is still compressed,
+    UTF-16 and invalid UTF-8 give an error that names the cause.
+
+    An answer is complete once it has a finish reason or its end marker, unless that reason or a later event is a
+    failure. If the connection breaks between the two, a warning says that the usage may be missing. Gemini may go on
+    after `STOP`, so a break there is a `TruncatedStreamError`. A second response in one source raises, with the first
+    in `partial`. Only responses that an SDK's own loop makes, to go on with one answer, are joined.
+
     ```pycon
     >>> decoder = Decoder()
     >>> [chunk.text for chunk in decoder.feed(b'data: {"choices": [{"delta": {"content": "Noon."}}]}\\n\\n')]
