@@ -105,7 +105,16 @@ class Run(Readable):
         return self.messages
 
     async def aclose(self) -> None:
-        """Stop, from any task. It closes the upstream and the generator, and gives each open call a failed result."""
+        """Stop, from any task. It closes the upstream and the generator, and gives each open call a failed result.
+
+        It waits up to 5 seconds for that. A reader that is busy with an item just ends when it comes back. If a tool
+        cannot be cancelled and still gives a result, that result takes the place of the failed one.
+
+        On asyncio your generator runs in the reader's task. Stop from another task gives a busy reader a quarter of a
+        second to come back and close the generator there. A generator that holds a task group or a timeout across a
+        `yield` can be closed nowhere else, so it waits for the reader. On trio it runs in a task of its own, where a
+        deadline around a `yield` does not reach the stream. To limit a step on either, pass `idle_timeout` to `stream`.
+        """
         items = self._items
         await self._progress.stop(lambda: items.ag_running)
         if self._progress.closing.is_done and not items.ag_running:
