@@ -29,6 +29,9 @@ class PartialJSON:
     `value` is the document so far, and is updated in place. It shows the string that is being written, but never half
     an escape, half a surrogate pair, a key whose value has not begun, or a nested number that may still grow.
 
+    `feed` returns what grew, so an editor can append to a large field. Invalid JSON raises a `MalformedStreamError`
+    with its `position`.
+
     ```pycon
     >>> parser = PartialJSON()
     >>> parser.feed('{"ports": ["Brest", "Saint-M')
