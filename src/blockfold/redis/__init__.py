@@ -25,6 +25,10 @@ class RedisBroadcast:
     The log expires `ttl` seconds after the producer's last sign of life. If the producer gives none for `lease`
     seconds, or Redis is away for that long, readers get `TruncatedStreamError`.
 
+    Readers and the producer sit out a shorter outage. If Redis loses part of the log, the producer writes it again. If
+    another producer has taken the name by then, the first one and its readers get a `TruncatedStreamError`, so two
+    answers are never joined. All the broadcasts of one client share one connection, and a cluster client works too.
+
     ```python
     async with Redis.from_url(redis_url) as client:
         message = await RedisBroadcast(client, "answer-7").publish(response)  # in one worker
