@@ -13,7 +13,7 @@ from tests.transforms.reading import TOOLS
 from tests.transforms.writers import WRITERS
 
 ANSWERS = [made_up.write(dialect, [part]) for dialect in made_up.DIALECTS for part in TURN]  # Short ones run faster.
-MARKUPS = [Markup(family, tools=TOOLS, starts_in_reasoning=opened) for family in WRITERS for opened in (False, True)]
+MARKUPS = [Markup(family, tools=TOOLS, starts_in_reasoning=opened) for family in WRITERS for opened in (None, True)]
 
 
 def check_decoder(data):

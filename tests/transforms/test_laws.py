@@ -57,7 +57,7 @@ def test_damaged_markup_gives_one_message_in_any_pieces(family):
     pick = random.Random(family)
     for _ in range(25):
         text, reason = damaged(sample_of(family), pick), pick.choice(["stop", "length"])
-        markup = Markup(family, tools=pick.choice([TOOLS, ()]), starts_in_reasoning=pick.random() < 0.3)
+        markup = Markup(family, tools=pick.choice([TOOLS, ()]), starts_in_reasoning=pick.choice([True, False, None]))
         message = at_once(text, markup, reason=reason)
         assert streamed(in_pieces(text, pick), markup, reason=reason).message == message == through_json(message), text
 
@@ -145,7 +145,7 @@ def test_deep_nesting_is_no_runnable_list(family, closing):
 
 
 def test_too_many_blocks_meet_a_limit_that_keeps_what_came():
-    outcome = decode("<think>a</think>b<tool_call>{'</tool_call>" * 4000, dialect="text", transforms=[Markup("hermes")])
+    outcome = decode('b<tool_call>{"name":"a"}</tool_call>' * 5001, dialect="text", transforms=[Markup("hermes")])
     assert (type(outcome.error), len(outcome.blocks), outcome.message.complete) == (LimitError, 10_000, False)
 
 

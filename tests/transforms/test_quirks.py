@@ -55,6 +55,13 @@ def test_a_string_is_kept_as_it_was_written(family, writer, value):
 
 
 @every_family
+@pytest.mark.parametrize("tag", ["parameter", "param", "invoke"])
+def test_a_value_that_is_xml_with_tags_like_the_familys_is_kept(family, writer, tag):
+    call = ("save", {"memo": f"<{tag}>x</{tag}>, <{tag}>y</{tag}>."})
+    assert calls_of(read(family, writer.calls(call))) == [call]
+
+
+@every_family
 def test_a_value_of_the_wrong_type_stays_a_string(family, writer):
     call = ("tide", {"days": "about 3"})
     assert calls_of(read(family, writer.calls(call))) == [call]
@@ -132,7 +139,8 @@ def test_text_that_ends_like_a_marker_is_text(family, writer, ending):
 @every_family
 @pytest.mark.parametrize("reason", ["length", "stop"])
 def test_a_cut_at_any_character_gives_no_false_call(family, writer, reason):
-    calls, markup = [OBAN, ("save", {"days": 120, "memo": "Low water"})], Markup(family, tools=TOOLS)
+    calls = [OBAN, ("save", {"days": 120, "memo": "Low water"})]
+    markup = Markup(family, tools=TOOLS, starts_in_reasoning=False)
     text = writer.said % "Both." + writer.calls(*calls)
     for size in range(len(text) + 1):
         message = at_once(text[:size], markup, reason=reason)
@@ -163,6 +171,8 @@ def test_a_cut_at_any_character_gives_no_false_call(family, writer, reason):
 )
 def test_broken_json_is_invalid_and_the_calls_round_it_are_unharmed(family, writer, broken):
     text = writer.calls(OBAN, ("save", {"memo": "x"}), AYR).replace('{"memo": "x"}', broken)
+    if (family, broken) == ("hermes", '{"memo": "x"'):  # Its end tag leaves one reading.
+        text = text.replace('"memo"', '"undeclared"')
     assert facts_of(read(family, text)) == ("", "", [OBAN, AYR], 1)
 
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from functools import partial
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from blockfold._chunks import ids, make
 from blockfold._chunks.chunk import Chunk, Delta, delta
 from blockfold._chunks.fold import Fold
 from blockfold._chunks.fragment_types import AnyAnnotation, Fragment
-from blockfold._chunks.fragments import PROSE_TYPES, extras_of, is_malformed
+from blockfold._chunks.fragments import PROSE_TYPES, Draft, extras_of, is_malformed
 from blockfold._contracts.encoder import DialectEncoder, Ending, Heading, Seal, Stretch
 from blockfold._contracts.failure import Failure
 from blockfold._dialects import served_named
@@ -22,7 +22,10 @@ from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.items import Discard
 from blockfold._serving.listener import Call, Listener, Part
 from blockfold._serving.steps import StepTracker
+from blockfold._transforms.markup.syntax import WRONG_MARKUP
 
+_JOIN_TEXTS = ("openai-chat", "gemini")
+_SOURCES_WITH_ONE_TEXT = (None, "text", "openai-chat", "ollama")
 _CUT_SHORT: dict[str | None, Ending] = {
     "length": "length",
     "context_exceeded": "context_exceeded",
@@ -76,6 +79,9 @@ class AnswerWriter(Listener):
         self._has_cut_call = False
         self._has_malformed_call = False  # One that this format cannot carry.
         self._has_split_block = False
+        self._has_slip = False  # The model has finished a call, but written it wrongly.
+        self._last_text: Stretch | None = None
+        self._has_had_call = False  # Since that text.
 
     @property
     def encoder(self) -> DialectEncoder:
@@ -153,12 +159,30 @@ class AnswerWriter(Listener):
 
     def _open_prose(self, index: int, is_empty: bool = False) -> None:
         earlier = self._entries.get(index)
+        gap = "" if earlier else self._gap_before(self._fold.drafts[index])
+        self._text_length += len(gap)
         entry = Stretch(self._fold.drafts[index], self._text_length, earlier.freeze() if earlier else 0)
         entry.is_empty = is_empty
         self._entries[index] = self._prose = entry
         self._sealer.prose_begins(index, entry)
         self._has_split_block |= earlier is not None
         self.encoder.open_prose(entry)
+        if gap:
+            self.encoder.add_piece(gap)
+            cast(Stretch, self._last_text).pieces.append(gap)
+        if entry.kind == "text":
+            self._last_text, self._has_had_call = entry, False
+
+    def _gap_before(self, draft: Draft) -> str:
+        """What keeps a text apart from the last one, in a format whose clients join all texts.
+
+        A source with only one text has several only if `Markup` has cut it at a call, and dropped the white space.
+        """
+        last = self._last_text
+        is_cut_at_markup = self._fold.facts.get("dialect") in _SOURCES_WITH_ONE_TEXT and draft.fields["type"] == "text"
+        if self.dialect not in _JOIN_TEXTS or not (is_cut_at_markup and self._has_had_call and last and last.pieces):
+            return ""
+        return "" if last.pieces[-1][-1:].isspace() or str(draft.rope("text"))[:1].isspace() else "\n\n"
 
     def part_grows(self, part: Part, piece: str) -> None:
         if self._live:
@@ -188,6 +212,7 @@ class AnswerWriter(Listener):
             self.encoder.close_prose(self._prose)
 
     def call_starts(self, call: Call) -> None:
+        self._has_had_call = True
         fields = self._fold.drafts[call.index].fields
         is_function = "block_type" not in extras_of(fields) and not is_custom(fields)
         is_next = self._live is None and not self._queue and call.index <= self.walker.first_open_call
@@ -218,6 +243,7 @@ class AnswerWriter(Listener):
         A model that finished a call with bad JSON should hear of that from the client. But many clients would repair
         arguments that are only left open, and run them.
         """
+        self._has_slip |= is_malformed(call) or (call.get("error") or "").startswith(WRONG_MARKUP)
         if not is_malformed(call) or self._fold.facts.get("finish_reason") != "tool_call":
             self._has_cut_call = True
             return False
@@ -297,6 +323,8 @@ class AnswerWriter(Listener):
             return Failure(f"The answer is void, because {self._retraction}.")
         if self._has_malformed_call:
             return Failure("The model wrote a tool call whose arguments are not a JSON object.")
+        if self._has_slip and not self._used_ids and facts.get("finish_reason") == "stop":  # No limit was met.
+            return Failure("The model wrote a tool call wrongly, so it cannot be run.")
         return None
 
     def _ending(self) -> Ending:

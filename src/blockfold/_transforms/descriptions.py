@@ -1,18 +1,22 @@
 """The transforms as users write them. Each describes the work, and every stream starts a stage of its own from it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 from blockfold._chunks.fragments import CLIENT_CALLS, PROSE_TYPES
 from blockfold._decode.engine import Engine
 from blockfold._transforms.engine import TransformedEngine
 from blockfold._transforms.markup.families import family_named
+from blockfold._transforms.markup.recognition import family_of, start_by_prompt, start_by_template
 from blockfold._transforms.markup.route import CallLimits, MarkupStage
 from blockfold._transforms.markup.schemas import schemas_of
-from blockfold._transforms.markup.syntax import Syntax
+from blockfold._transforms.markup.syntax import Start, Syntax
+from blockfold._transforms.markup.template_files import chosen_template, template_at
 from blockfold._transforms.reach import reach_of
 from blockfold._transforms.rewriting import RewritingStage
 from blockfold._transforms.stage import DroppingStage, Stage
@@ -145,7 +149,8 @@ class Markup(Transform):
     """Reads the reasoning and the tool calls that an open model writes as markup in its text.
 
     `family` names the model's markup. `tools` are the definitions that it was offered, in any format's spelling.
-    `starts_in_reasoning` says that the prompt has opened the reasoning, so that only its end tag comes.
+    `starts_in_reasoning` says that the prompt has opened the reasoning, so that only its end tag comes. If it
+    is None, an end tag with no opening tag shows that, and the text before that tag is then taken back as reasoning.
 
     ```pycon
     >>> raw = '<tool_call>{"name": "tide", "arguments": {"port": "Oban"}}</tool_call>'
@@ -158,14 +163,48 @@ class Markup(Transform):
 
     __module__ = "blockfold.transforms"
 
-    def __init__(self, family: str, *, tools: Iterable[Any] | None = (), starts_in_reasoning: bool = False) -> None:
+    def __init__(
+        self, family: str, *, tools: Iterable[Any] | None = (), starts_in_reasoning: bool | None = None
+    ) -> None:
         self._family = family_named(family)
         self._syntax = Syntax(self._family, schemas_of(tools or ()))
         self._limits = CallLimits()
-        self._starts_in_reasoning = starts_in_reasoning
+        self._start = Start.REASONING if starts_in_reasoning else Start.TEXT
+        if starts_in_reasoning is None:
+            self._start = self._family.start
+
+    @classmethod
+    def from_template(
+        cls,
+        template: str | Mapping[str, str] | PathLike[str],
+        *,
+        tools: Iterable[Any] | None = (),
+        prompt: str | None = None,
+    ) -> "Markup":
+        """The `Markup` for a model's chat template, such as `tokenizer.chat_template`. Nothing in it is evaluated.
+
+        A `Path` names a template's file or a model's folder. `prompt` is the rendered text, which tells whether the
+        answer starts inside reasoning. A template of no known family raises `ValueError`.
+
+        ```pycon
+        >>> markup = Markup.from_template("... <tool_call>{{ call | tojson }}</tool_call> ...", prompt="... <think>")
+        >>> normalize("Hm.</think>Noon.", "text", transforms=[markup]).reasoning
+        'Hm.'
+
+        ```
+        """
+        source = template_at(Path(template)) if isinstance(template, PathLike) else chosen_template(template)
+        if source is None:
+            raise TypeError(f"template is a chat template's text or a Path, not {template!r:.80}")
+        if prompt is not None and not isinstance(prompt, str):
+            raise TypeError(f"prompt is the rendered text, as tokenize=False gives it, not {type(prompt).__name__}")
+        markup = cls(family_of(source), tools=tools)
+        family = markup._family
+        markup._start = start_by_template(source, family) if prompt is None else start_by_prompt(prompt, family)
+        return markup
 
     def _stage(self) -> Stage:
-        return MarkupStage(self._syntax, self._starts_in_reasoning, self._limits)
+        return MarkupStage(self._syntax, self._start, self._limits)
 
 
 def for_request(markup: Markup, tools: Iterable[Any], limits: CallLimits) -> Markup:

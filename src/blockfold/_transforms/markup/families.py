@@ -2,7 +2,7 @@
 
 from blockfold._transforms.markup.json_calls import Envelope, JSONArguments
 from blockfold._transforms.markup.literals import Literals
-from blockfold._transforms.markup.syntax import Family, Form
+from blockfold._transforms.markup.syntax import Family, Form, Start
 from blockfold._transforms.markup.tags import Tags
 
 _THINK = ("<think>", "</think>")
@@ -41,6 +41,22 @@ def _keys_and_values(spelling: str, after_name: str = "", is_wrapped: bool = Tru
     return form if is_wrapped else form._replace(opening="", closing="")
 
 
+def _k2_horizon() -> tuple[Form, ...]:
+    """Its template has three formats: tags, tags that also state each value's type, and JSON."""
+    form = _keys_and_values("ifm|{}")
+    key, value = "<ifm|arg_key>{key}</ifm|arg_key>", "<ifm|arg_value>"
+    tags = Tags(
+        f"{key} {value}", "</ifm|arg_value>", typed_opening=f"{key} <ifm|arg_type>{{type}}</ifm|arg_type> {value}"
+    )
+    return form._replace(grammar=tags), form._replace(head="<ifm|tool_call>", grammar=_ENVELOPE)
+
+
+def _kimi_k2(section: str) -> Form:
+    head = "<|tool_call_begin|>{id}<|tool_call_argument_begin|>"
+    form = Form(f"<|{section}_begin|>", head, _JSON, "<|tool_call_end|>", f"<|{section}_end|>")
+    return form._replace(name_pattern=r"(?:functions\.)?(.+?)(?::\d+)?")
+
+
 def _deepseek(head: str, tail: str = "") -> Form:
     head, tail = f"<｜tool▁call▁begin｜>{head}", f"{tail} <｜tool▁call▁end｜>"
     return Form("<｜tool▁calls▁begin｜>", head, _JSON, tail, "<｜tool▁calls▁end｜>")
@@ -71,14 +87,18 @@ FAMILIES = {
     "deepseek-v3.1": Family((_deepseek("{name}<｜tool▁sep｜>"),), _THINK),
     "functionary": Family((Form("", "<function={name}>", _JSON, "</function>"),)),
     "functiongemma": Family(
-        (Form("", "<start_function_call> call:{name}", Literals("{", "<escape>", True), "<end_function_call>"),)
+        (Form("", "<start_function_call> call:{name}", Literals("{", "<escape>", True), "<end_function_call>"),),
+        switches=_switches([], ["<start_function_response>", "<end_of_turn>"]),
     ),
     "gemma4": Family(
-        (Form("", "<|tool_call> call:{name}", Literals("{", '<|"|>'), "<tool_call|>"),),
+        tuple(
+            Form("", f"<|tool_call> {word}:{{name}}", Literals("{", '<|"|>'), "<tool_call|>") for word in ("call", "")
+        ),
         ("<|channel>thought", "<channel|>"),
+        _switches([], ["<|tool_response>", "<turn|>", "<eos>"]),  # It stops with these, and some servers pass them on.
     ),
     "glm": Family((_keys_and_values("{}", is_wrapped=False),), _THINK),
-    "granite3": Family((_objects("<|tool_call|> [", "]"),)),
+    "granite3": Family((_objects("<|tool_call|> [", "]"), _objects("<tool_call> [", "]"))),
     "harmony": Family(
         tuple(
             Form("", f"{recipient}{constraint}<|message|>", _JSON, _HARMONY_TAIL, name_pattern=_HARMONY_NAME)
@@ -90,34 +110,30 @@ FAMILIES = {
             [
                 *("<|channel|>{rest}<|message|>", "<|channel|>{rest}<|constrain|>{rest}<|message|>"),
                 *("<|start|>assistant", "<|end|>", "<|call|>", "<|return|>"),
+                "<|channel|>{garble}<|end|>",  # A garbled header with no message.
             ],
         ),
     ),
     "hermes": Family((_objects("<tool_call>", "</tool_call>"), _bare_objects("</tool_call>")), _THINK),
     "hunyuan3": Family(
-        (_keys_and_values("{}:opensource", "<tool_sep:opensource>"),), ("<think:opensource>", "</think:opensource>")
+        (_keys_and_values("{}:opensource", "<tool_sep:opensource>"), _keys_and_values("{}", "<tool_sep>")),
+        ("<think:opensource>", "</think:opensource>"),
+        other_reasoning=(_THINK,),
     ),
     "inkling": Family(
         (
             Form("", "{name}<|content_invoke_tool_json|>", _ENVELOPE),
             Form("", "<|content_invoke_tool_json|>", _ENVELOPE),
+            Form("", "{name}", _ENVELOPE, is_marked=False),
         ),
         switches=_switches(["<|content_thinking|>"], ["<|content_text|>", "<|end_message|>", "<|message_model|>"]),
     ),
-    "k2-horizon": Family((_keys_and_values("ifm|{}"),), ("<ifm|think>", "</ifm|think>")),
-    "kimi-k2": Family(
-        (
-            Form(
-                "<|tool_calls_section_begin|>",
-                "<|tool_call_begin|>{id}<|tool_call_argument_begin|>",
-                _JSON,
-                "<|tool_call_end|>",
-                "<|tool_calls_section_end|>",
-                name_pattern=r"(?:functions\.)?(.+?)(?::\d+)?",
-            ),
-        ),
-        _THINK,
+    "k2-horizon": Family(
+        _k2_horizon(),
+        ("<ifm|think>", "</ifm|think>"),
+        other_reasoning=(("<ifm|think_fast>", "</ifm|think_fast>"), ("<ifm|think_faster>", "</ifm|think_faster>")),
     ),
+    "kimi-k2": Family((_kimi_k2("tool_calls_section"), _kimi_k2("tool_call_section")), _THINK),
     "kimi-k3": Family(
         (
             Form(
@@ -151,7 +167,7 @@ FAMILIES = {
         _THINK,
     ),
     "minimax-m1": Family((_objects("<tool_calls>", "</tool_calls>"),), _THINK),
-    "minimax-m2": Family((_invokes("minimax:tool_call", ""),), _THINK),
+    "minimax-m2": Family((_invokes("minimax:tool_call", ""),), _THINK, start=Start.LIKELY_REASONING),
     "minimax-m3": Family(
         (
             Form(
@@ -168,7 +184,8 @@ FAMILIES = {
         (
             _objects("[TOOL_CALLS] [", "]"),
             Form("", "[TOOL_CALLS]{name}[CALL_ID]{id}[ARGS]", _JSON),
-            Form("", "[TOOL_CALLS]{name}[ARGS]", _JSON),
+            Form("", "[TOOL_CALLS]{name}[ARGS]", _JSON, run_on="[A-Za-z0-9]{9}"),
+            Form("", "[TOOL_CALLS]{name}", _JSON),
         ),
         ("[THINK]", "[/THINK]"),
     ),
@@ -181,7 +198,7 @@ FAMILIES = {
     "nemotron-v2": Family((_objects("<TOOLCALL> [", "] </TOOLCALL>"),), _THINK),
     "pythonic": Family(
         (
-            Form("<|tool_call_start|> [", "{name}", _KEYWORDS, closing="] <|tool_call_end|>"),
+            Form("<|tool_call_start|> [", "{name}", _KEYWORDS, closing="] <|tool_call_end|>", may_echo=True),
             Form("[", "{name}", _KEYWORDS, closing="]", is_marked=False),
         ),
         _THINK,
@@ -202,8 +219,16 @@ FAMILIES = {
 }
 
 
+def _usual_spelling(name: str) -> str:
+    return str(name).strip().lower().replace("_", "-")
+
+
+def is_family(name: str) -> bool:
+    return _usual_spelling(name) in FAMILIES
+
+
 def family_named(name: str) -> Family:
-    try:
-        return FAMILIES[str(name).strip().lower().replace("_", "-")]
-    except KeyError:
-        raise ValueError(f"unknown markup family {name!r}: choose one of {', '.join(FAMILIES)}") from None
+    if not is_family(name):
+        choices = ", ".join(FAMILIES)
+        raise ValueError(f"unknown markup family {name!r}: choose one of {choices}, or use the model's chat template")
+    return FAMILIES[_usual_spelling(name)]

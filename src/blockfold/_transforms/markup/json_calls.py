@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from blockfold._json import exact_json
 from blockfold._transforms.markup import templates
+from blockfold._transforms.markup.likeness import is_marker
 from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
-from blockfold._transforms.markup.syntax import Call, Grammar
+from blockfold._transforms.markup.syntax import Call, Form, Grammar
 
 _BETWEEN_STRINGS = re.compile(r"[\s,:0-9.eE+\-truefalsn]*")
 _SCALAR = re.compile(r"[\w.+-]*")
@@ -20,7 +21,8 @@ _ID_KEYS = ("id", "tool_call_id")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _BARE_KEYS = [f"{key}:" for key in _NAME_KEYS + _ARGUMENT_KEYS]
 _LABEL = rf'\s*"(?:type|{"|".join(_ID_KEYS + _NAME_KEYS)})":\s*"[^"]*",'
-_NEXT_ENVELOPE = re.compile(rf'[\s,;]*\{{(?:{_LABEL})+\s*"(?:{"|".join(_ARGUMENT_KEYS)})":')
+_ENVELOPE_START = rf'\{{(?:{_LABEL})+\s*"(?:{"|".join(_ARGUMENT_KEYS)})":'
+_NEXT_ENVELOPE = re.compile(rf"[\s,;]*{_ENVELOPE_START}")
 _NEXT_NAMED_OBJECT = re.compile(r'[\s,;]*\{\s*"([^"]*)":\s*\{')
 
 
@@ -33,6 +35,9 @@ class JSONArguments(Grammar):
         call.begin()
         yield from _read_value(scanner, call, call.write)
         yield from _read_end(scanner, call)
+
+    def first_markers(self, form: Form) -> tuple[str, ...]:
+        return ("{",)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,12 @@ class Envelope(Grammar):
             call.write("{}")
         yield from _read_end(scanner, call)
 
+    def first_markers(self, form: Form) -> tuple[str, ...]:
+        return ("{",)
+
+    def beginning(self, form: Form) -> str:
+        return r'\{\s*"[^"]*":\s*\{' if self.name_is_key else _ENVELOPE_START
+
     def _read_members(self, scanner: Scanner, call: Call) -> Reading[bool]:
         has_arguments = has_other_members = False
         while True:
@@ -71,8 +82,11 @@ class Envelope(Grammar):
                 call.name = key
             if self.name_is_key or key in _ARGUMENT_KEYS:
                 call.begin()
+                start = scanner.offset
                 yield from _read_arguments(scanner, call)
                 has_arguments = True
+                if (yield from _lacks_only_its_brace(scanner, call, start)):
+                    break
             elif key in _NAME_KEYS:
                 call.name = yield from _read_label(scanner)
             elif key in _ID_KEYS:
@@ -104,6 +118,21 @@ class Envelope(Grammar):
             return bool(_NEXT_ENVELOPE.match(ahead))
         found = _NEXT_NAMED_OBJECT.match(ahead)
         return found is not None and found[1] in call.offered
+
+
+def _lacks_only_its_brace(scanner: Scanner, call: Call, arguments_start: int) -> Reading[bool]:
+    """Whether the end tag follows whole arguments at once. Hermes models forget the outer object's brace."""
+    end = scanner.offset
+    yield from scanner.skip_space()
+    end_tag = templates.marker_of(call.form.tail or call.form.closing)
+    if not is_marker(end_tag) or call.name not in call.offered or not (yield from scanner.peek(markers(end_tag))):
+        return False
+    arguments = exact_json.arguments_or_none(scanner.before(end, end - arguments_start))
+    if arguments is None or not call.schema.has_the_keys(arguments):
+        return False
+    # The missing brace could also be that of an inner object, which has then taken in the arguments after it.
+    last = next(reversed(arguments.values()), None)
+    return not isinstance(last, dict) or set(call.schema.keys).isdisjoint(list(last)[1:])
 
 
 def _read_label(scanner: Scanner, may_be_number: bool = False) -> Reading[str]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from blockfold._json import exact_json
 from blockfold._transforms.markup import templates
+from blockfold._transforms.markup.likeness import any_of
 from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
 from blockfold._transforms.markup.schemas import Schema, fits
-from blockfold._transforms.markup.syntax import Call, Grammar
+from blockfold._transforms.markup.syntax import Call, Form, Grammar
 
 MAX_DEPTH = 64  # Each level is a generator that every piece passes through.
 _PYTHON_QUOTES = ('"', "'", '"""', "'''")
@@ -20,6 +21,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _LONGEST_WORD = 4096
 _NEXT_CALL = re.compile(r"\s*,\s*([\w.-]+)\(")
 _LONGEST_NAME = 128
+_LONGEST_KEY = 40
 _ESCAPES = dict(zip("\\'\"/nrtbfav0", "\\'\"/\n\r\t\b\f\a\v\0", strict=True)) | {"\n": ""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 _AFTER_A_STRING = Markers(",", ":", "}", "]")
@@ -48,9 +50,23 @@ class Literals(Grammar):
             else:
                 yield from reader.read_value(depth=1)
 
-        reader = _Reader(scanner, call.write, self.quote)
+        reader = _Reader(scanner, call.write, self.quote, call)
         yield from reader.read_members(_BRACKETS[self.bracket], read_argument)
         yield from templates.skip(scanner, call.form.tail, may_be_cut=True)
+
+    def first_markers(self, form: Form) -> tuple[str, ...]:
+        return (self.bracket,)
+
+    def respelled(self, written: str, call: Call, is_last: bool) -> str | None:
+        """Gemma leaves out the comma between a string and the next key."""
+        if not self.quote:
+            return None
+        pieces = written.split(self.quote)
+        next_key = re.compile(rf"\s*(?:{any_of(call.schema.keys)}):")
+        for at in range(2, len(pieces), 2):  # What stands after each string.
+            if next_key.match(pieces[at]):
+                pieces[at] = "," + pieces[at]
+        return self.quote.join(pieces)
 
     def skip_malformed(self, scanner: Scanner, call: Call, ends: list[str]) -> Reading[None]:
         """In Python's list, no marker stands between two calls."""
@@ -65,8 +81,9 @@ class Literals(Grammar):
 class _Reader:
     """Reads Python's or Gemma's literals from the scanner, and emits them as JSON text while they arrive."""
 
-    def __init__(self, scanner: Scanner, emit: Emit, quote: str = "") -> None:
+    def __init__(self, scanner: Scanner, emit: Emit, quote: str = "", call: Call | None = None) -> None:
         self._scanner = scanner
+        self._call = call
         self._emit = emit
         self._quote = quote
 
@@ -157,14 +174,29 @@ class _Reader:
     def read_quoted(self, emit: Emit) -> Reading[None]:
         """A string with no escapes. Its quote ends it only where the syntax goes on."""
         scanner = self._scanner
+        first = scanner.offset
+        if self._call:
+            self._call.value_start = first
         while (yield from scanner.until(markers(self._quote), emit)):
             start = scanner.offset
             scanner.at += len(self._quote)
             yield from scanner.skip_space()
             if (yield from scanner.peek(_AFTER_A_STRING)):
                 return
+            if (yield from self._is_misplaced_quote(first, start)):
+                if self._call:
+                    self._call.sound_until, self._call.slip = first, "a string's quotes do not pair up"
+                raise Mismatch
             emit(scanner.since(start))
         raise Ended
+
+    def _is_misplaced_quote(self, string_start: int, quote_start: int) -> Reading[bool]:
+        """Whether a quote inside a string is doubled, opens the next string, or has the next key after it."""
+        scanner = self._scanner
+        before = scanner.before(quote_start, 2, string_start)
+        if not before or before.endswith((":", ",", "[", "{", ": ", ", ")):
+            return True
+        return bool(re.match(rf"[\w-]+:|{re.escape(self._quote)}", (yield from scanner.ahead(_LONGEST_KEY))))
 
 
 def read_bare(
@@ -188,6 +220,11 @@ def read_bare(
         raise
     text = "".join(pieces)
     write(_as_json(text, types) or exact_json.dumps(text))
+
+
+def could_be(text: str, types: frozenset[str]) -> bool:
+    """Whether a bare value can be read as one of these types. Any text can, if no type is known."""
+    return not types or "string" in types or _as_json(text, types) is not None
 
 
 def _as_json(text: str, types: frozenset[str]) -> str | None:

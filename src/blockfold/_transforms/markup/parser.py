@@ -1,17 +1,20 @@
 """Reads a model's whole text: which of it is reasoning, which is prose, and where calls stand."""
 
+import re
+from functools import lru_cache
 from typing import Protocol
 
-from blockfold._errors import LimitError
-from blockfold._transforms.markup import templates
+from blockfold._transforms.markup import heads, templates
 from blockfold._transforms.markup.calls import Calls, Rehearsal
 from blockfold._transforms.markup.code_spans import CodeSpans
-from blockfold._transforms.markup.scanner import Reading, Scanner
-from blockfold._transforms.markup.syntax import CODE_MARKERS, CallSink, Syntax
+from blockfold._transforms.markup.effort import Effort
+from blockfold._transforms.markup.heads import SlippedHead
+from blockfold._transforms.markup.likeness import is_marker
+from blockfold._transforms.markup.scanner import Reading, Scanner, ignore
+from blockfold._transforms.markup.syntax import CODE_MARKERS, Call, CallSink, Form, Start, Syntax
 from blockfold._transforms.markup.templates import marker_of
 
-_REREADS = 8  # How many times over the text may be read, for markup that turns out to be quoted.
-_FREE_REREADING = 1 << 16
+_BRACKET_RUNS = {"{": re.compile(r"\{*"), "[": re.compile(r"\[*")}
 _REPEAT_LENGTH = 32  # Characters in which a text must agree with the server's reasoning, to count as its repeat.
 
 
@@ -26,6 +29,24 @@ class Sink(CallSink, Protocol):
     def servers_reasoning(self) -> str:
         """What the server has given as reasoning already, without white space."""
 
+    def hold_calls(self, is_holding: bool) -> None:
+        """Calls that finish while this is on may yet turn out to be drafts, so nobody hears that they are whole."""
+
+    def start_over(self) -> None:
+        """Take back all that was written. The text comes again from its start."""
+
+    def lacks_end_of_reasoning(self) -> None: ...
+
+
+class _WrongStart(Exception):
+    """The text has shown that it starts on the other side of the reasoning's end than was assumed."""
+
+
+@lru_cache(maxsize=256)
+def _plain_prose(marker_start: str) -> re.Pattern[str]:
+    """A pattern for prose with whole code spans in it, and with nothing that a marker could start with."""
+    return re.compile(rf"(?s)(?:(?:(?!{marker_start}).)*`(?:(?!{marker_start})[^\n])+`(?=[^`]))*")
+
 
 class Parser:
     """Passes prose on up to the next marker, and then reads the reasoning or the call that this marker opens."""
@@ -34,36 +55,130 @@ class Parser:
         self._scanner, self._syntax, self._sink = scanner, syntax, sink
         self._code = CodeSpans(scanner)
         self._kind = "text"
-        self._reread = 0
+        self._effort = Effort(scanner)
         self._quoted_until = 0  # The end of the last whole calls that were only quoted.
+        self._markup_end = 0  # The offset after the last call or switch.
+        self._is_start_in_doubt = False
+        self._has_left_the_start = False  # Markup has ended the stretch that the text starts with.
 
-    def read(self, starts_in_reasoning: bool) -> Reading[None]:
+    def read(self, start: Start) -> Reading[None]:
+        is_reasoning = start in (Start.REASONING, Start.LIKELY_REASONING)
+        self._is_start_in_doubt = start in (Start.LIKELY_TEXT, Start.LIKELY_REASONING) and bool(self._syntax.end_tags)
+        try:
+            yield from self._read_all(is_reasoning)
+        except _WrongStart:
+            self._sink.start_over()
+            self._settle_the_start()
+            self._scanner.go_to(0)
+            self._code, self._effort = CodeSpans(self._scanner), Effort(self._scanner)
+            self._kind, self._quoted_until, self._markup_end = "text", 0, 0
+            yield from self._read_all(not is_reasoning)
+
+    def _read_all(self, starts_in_reasoning: bool) -> Reading[None]:
         scanner, syntax, write = self._scanner, self._syntax, self._sink.write_prose
         yield from scanner.skip_space()
         write(scanner.since(0))
         if starts_in_reasoning and (yield from self._is_reasoning_still_to_come()):
             self._switch_to("reasoning")
+        elif starts_in_reasoning:
+            self._settle_the_start()
+        self._has_left_the_start = False
+        self._sink.hold_calls(self._is_start_in_doubt and starts_in_reasoning)
         yield from self._read_leading_markup()
+        if self._has_left_the_start and self._kind == "text" and not starts_in_reasoning:
+            self._settle_the_start()  # Reasoning does not open with a call.
+        elif not starts_in_reasoning:
+            self._sink.hold_calls(self._is_start_in_doubt)
         while marker := (yield from scanner.until(syntax.within[self._kind, self._code.is_in_span], write)):
             if marker in CODE_MARKERS:
-                yield from self._code.read(marker, write)
-            elif (yield from self._read_markup(marker)):
+                if not self._skip_plain_spans():
+                    yield from self._code.read(marker, write)
+            elif (yield from self._read_markup(marker)) or (yield from self._read_slipped_call(marker)):
                 yield from self._read_leading_markup()
             else:
-                start = scanner.offset
-                scanner.go_to(max(start + len(marker), self._quoted_until))
-                write(scanner.since(start))
+                yield from self._pass_as_prose(marker)
+        if starts_in_reasoning and not scanner.is_cut:
+            if self._is_start_in_doubt:
+                raise _WrongStart
+            if self._kind == "reasoning" and not self._has_left_the_start:
+                self._sink.lacks_end_of_reasoning()
+
+    def _pass_as_prose(self, marker: str) -> Reading[None]:
+        scanner = self._scanner
+        start = scanner.offset
+        if is_marker(marker) and start >= self._quoted_until:
+            self._effort.note_dead_end()
+        scanner.go_to(max(start + len(marker), self._quoted_until))
+        self._sink.write_prose(scanner.since(start))
+        if marker in _BRACKET_RUNS:  # Of many in a row, only the last could open a call.
+            start = scanner.offset
+            yield from scanner.run(_BRACKET_RUNS[marker], ignore)
+            scanner.go_to(max(scanner.offset - 1, start))
+            self._sink.write_prose(scanner.since(start))
+
+    def _skip_plain_spans(self) -> bool:
+        """The hot path of text with much inline code. Returns whether it has passed any."""
+        scanner = self._scanner
+        if self._code.opening:
+            return False
+        found = _plain_prose(self._syntax.within[self._kind, False].start_pattern).match(scanner.text, scanner.at)
+        if not (found and found[0]):
+            return False
+        scanner.at = found.end()
+        self._sink.write_prose(found[0])
+        return True
+
+    def _settle_the_start(self) -> None:
+        self._is_start_in_doubt = False
+        self._sink.hold_calls(False)
+
+    def _read_slipped_call(self, marker: str) -> Reading[bool]:
+        """Read a call whose arguments start here, and whose broken head has been taken for prose."""
+        scanner, syntax = self._scanner, self._syntax
+        forms = syntax.forms_by_arguments.get(marker, []) if self._kind == "text" else []
+        if self._code.opening:  # DeepSeek V3's head ends in a fence of its own.
+            forms = [form for form in forms if self._code.opening == "```" and "```" in form.head]
+        if not forms:
+            return False
+        prose = scanner.before(scanner.offset, heads.LONGEST_HEAD, self._markup_end)
+        head = self._longest_head(prose, forms, marker) or (yield from self._missing_head(prose, forms[0], marker))
+        if head is None:
+            return False
+        calls = Calls(scanner, syntax, head.form, self._sink, self._effort)
+        if not (yield from calls.read(head)):
+            return False
+        self._switch_to("text")
+        self._markup_end = calls.end
+        return True
+
+    def _longest_head(self, prose: str, forms: list[Form], marker: str) -> SlippedHead | None:
+        likely = [form for form in forms if heads.may_end_in_a_head(prose, form, self._syntax)]
+        if not likely or not self._effort.may_search():
+            return None
+        found = filter(None, (heads.slipped_head(prose, form, self._syntax, marker) for form in likely))
+        return max(found, key=lambda head: (head.name in self._syntax.schemas, head.length), default=None)
+
+    def _missing_head(self, prose: str, form: Form, marker: str) -> Reading[SlippedHead | None]:
+        """A head with no name, if tagged arguments start here that are whole without one."""
+        if not is_marker(marker) or marker == form.tail or not self._effort.may_search():
+            return None
+        start = self._scanner.offset
+        trial = Call(form, self._syntax, Rehearsal(), needs_offer=False)
+        is_a_call = yield from heads.lacks_a_head(self._scanner, prose, form, trial)
+        self._effort.go_back(start)
+        return SlippedHead(form, None, None, 0) if is_a_call else None
 
     def _is_reasoning_still_to_come(self) -> Reading[bool]:
         """A server that has parsed the reasoning has mostly taken it out of the text."""
         if not self._sink.servers_reasoning():
             return True
         beginning = "".join((yield from self._scanner.ahead(_REPEAT_LENGTH)).split())
-        repeat = self._sink.servers_reasoning() + self._syntax.reasoning[1]
+        repeat = self._sink.servers_reasoning() + "".join(self._syntax.end_tags[:1])
         return repeat.startswith(beginning) or beginning.startswith(repeat)
 
     def _switch_to(self, kind: str) -> None:
         self._kind = kind
+        self._has_left_the_start = True
         self._quoted_until = 0
         self._code.leave()
         self._sink.switch_to(kind)
@@ -74,11 +189,20 @@ class Parser:
         while True:
             yield from scanner.skip_space()
             marker = yield from scanner.peek(self._syntax.at_start)
-            if marker and marker in self._syntax.reasoning:
+            if marker in self._syntax.reasoning_openings or marker in self._syntax.end_tags:
+                self._effort.note_dead_end()
+                if marker in self._syntax.end_tags:
+                    self._check_the_start()
+                self._settle_the_start()
                 scanner.at += len(marker)
-                self._switch_to("reasoning" if marker == self._syntax.reasoning[0] else "text")
+                self._switch_to("text" if marker in self._syntax.end_tags else "reasoning")
             elif not (yield from self._read_markup(marker)):
                 return
+
+    def _check_the_start(self) -> None:
+        """An end tag has come. With no opening tag before it, it shows that the text so far was reasoning."""
+        if self._is_start_in_doubt and self._kind == "text" and self._scanner.since(0).strip():
+            raise _WrongStart
 
     def _read_markup(self, marker: str) -> Reading[bool]:
         """Returns whether this was markup. If not, the cursor is still at the marker."""
@@ -94,8 +218,10 @@ class Parser:
         return (yield from self._read_switch(marker))
 
     def _read_calls(self, marker: str, sink: CallSink) -> Reading[bool]:
-        for form in self._syntax.forms:
-            if form.start == marker and (yield from Calls(self._scanner, self._syntax, form, sink).read()):
+        for form in self._syntax.forms_by_start.get(marker, ()):
+            calls = Calls(self._scanner, self._syntax, form, sink, self._effort)
+            if (yield from calls.read()):
+                self._markup_end = calls.end if sink is self._sink else self._markup_end
                 return True
         return False
 
@@ -128,7 +254,7 @@ class Parser:
             scanner.go_to(end)
             are_real = yield from self._was_the_backtick_stray()
             self._quoted_until = 0 if are_real else end
-        self._go_back(start)
+        self._effort.go_back(start)
         return are_real
 
     def _was_the_backtick_stray(self) -> Reading[bool]:
@@ -137,21 +263,20 @@ class Parser:
             return False
         return not (yield from self._code.closes_later()) and not self._scanner.is_cut
 
-    def _go_back(self, offset: int) -> None:
-        self._reread += self._scanner.offset - offset
-        if self._reread > _REREADS * self._scanner.offset + _FREE_REREADING:
-            raise LimitError("the text has too much markup that is unclosed or only quoted")
-        self._scanner.go_to(offset)
-
     def _read_switch(self, marker: str) -> Reading[bool]:
         scanner, syntax = self._scanner, self._syntax
         switches = {template: kind for template, kind in syntax.switches.items() if marker_of(template) == marker}
-        if marker and marker == syntax.reasoning[1]:
+        is_end_tag = marker in syntax.end_tags
+        if is_end_tag and (self._kind == "reasoning" or self._is_start_in_doubt):
             switches[marker] = "text"
         if not switches or (self._code.opening and (yield from self._code.closes_later())):
             return False
+        if is_end_tag:
+            self._check_the_start()
+            self._settle_the_start()
         for template, kind in switches.items():
             if (yield from templates.skip(scanner, template)):
+                self._effort.note_dead_end()
                 self._switch_to(kind)
                 return True
         for template in switches if scanner.is_cut else ():  # Half a header is no prose either.

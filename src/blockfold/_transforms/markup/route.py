@@ -11,9 +11,10 @@ from blockfold._chunks.fragment_types import OFFSET_KEYS, AnyAnnotation, FinishR
 from blockfold._chunks.fragments import WITHDRAWN, Draft, delta_fragment, without
 from blockfold._errors import LimitError
 from blockfold._json import exact_json
+from blockfold._transforms.markup.advice import advice_on
 from blockfold._transforms.markup.parser import Parser
 from blockfold._transforms.markup.scanner import Emit, Scanner
-from blockfold._transforms.markup.syntax import Syntax
+from blockfold._transforms.markup.syntax import WRONG_MARKUP, Start, Syntax
 from blockfold._transforms.routes import Passage, ProseRoute, Route
 from blockfold._transforms.stage import Stage
 
@@ -40,14 +41,14 @@ class CallLimits(NamedTuple):
 class MarkupStage(Stage):
     """The work of `Markup`, and what its routes share."""
 
-    def __init__(self, syntax: Syntax, starts_in_reasoning: bool, limits: CallLimits) -> None:
+    def __init__(self, syntax: Syntax, start: Start, limits: CallLimits) -> None:
         super().__init__()
         self.limits = limits
         self.runnable_count = 0
         self.syntax = syntax
         self.call_ids: dict[Block, str] = {}  # Of the calls that were read from the text.
         self.unique_ids = ids.UniqueIds()
-        self._starts_in_reasoning = starts_in_reasoning
+        self._answer_start = start
         self._reasoning_blocks: list[Block] = []  # The server's own.
         self._comparisons = 0
         self._large: dict[int, int] = {}  # Such indexes, numbered as they came.
@@ -60,7 +61,7 @@ class MarkupStage(Stage):
         first_index = position * MAX_BLOCKS
         if kind == "text":
             self._first_text = index if self._first_text is None else self._first_text
-            return _MarkupRoute(self, first_index, self._starts_in_reasoning and index == self._first_text)
+            return _MarkupRoute(self, first_index, self._answer_start if index == self._first_text else Start.TEXT)
         if kind == "tool_call_chunk":
             return _ServersCall(self, first_index)
         passage = Passage(self.pending, first_index, kind)
@@ -126,12 +127,12 @@ class _ServersCall(Passage):
 class _MarkupRoute(ProseRoute):
     """It is the reader's sink. Each prose block is one unbroken stretch of the text, so citations only shift."""
 
-    def __init__(self, stage: MarkupStage, first_index: int, starts_in_reasoning: bool) -> None:
+    def __init__(self, stage: MarkupStage, first_index: int, start: Start) -> None:
         super().__init__(stage.pending)
         self._stage = stage
         self._first_index = first_index
         self._scanner = Scanner()
-        self._reading = Parser(self._scanner, stage.syntax, self).read(starts_in_reasoning)
+        self._reading = Parser(self._scanner, stage.syntax, self).read(start)
         self._blocks: list[Block] = []
         self._texts: list[Block] = []
         self._text_starts: list[int] = []
@@ -140,6 +141,8 @@ class _MarkupRoute(ProseRoute):
         self._prose: Block | None = None
         self._space: list[str] = []  # It is framing if markup follows.
         self._repeat: list[str] | None = None  # Reasoning that may be the server's over again.
+        self._held_calls: list[Block] | None = None  # Whole calls that may yet turn out to be drafts in reasoning.
+        self._has_whole_call = False
 
     def blocks(self) -> Iterable[Block]:
         return self._blocks
@@ -154,6 +157,8 @@ class _MarkupRoute(ProseRoute):
         if not self._scanner.is_over:
             self._scanner.is_over, self._scanner.is_cut = True, is_cut
             next(self._reading, None)
+            self.hold_calls(False)
+            self._give_advice()
         self._release_repeat()
         if self._space and (self._prose or not self.has_changed):
             space, self._space = "".join(self._space), []
@@ -163,6 +168,12 @@ class _MarkupRoute(ProseRoute):
         self.send_held()
         if is_finished and self._prose:
             self.pending.announce(self._prose)
+
+    def _give_advice(self) -> None:
+        if not self._has_whole_call:
+            prose = "".join(str(text.streamed) for text in self._texts)
+            if warning := advice_on(self._scanner.since(0), prose, self._stage.syntax):
+                self._stage.warn_once(warning)
 
     def send_fields(self, fields: Fragment) -> None:
         if fields := without(fields, "type"):
@@ -262,6 +273,19 @@ class _MarkupRoute(ProseRoute):
             final_id = ids.with_arguments(final_id, call.whole_arguments)
         if (final_id, name) != (call.fields["id"], call.fields["name"]):
             self.pending.send(call, call.blank() | {"id": final_id, "name": name})
+        self._has_whole_call = True
+        if self._held_calls is None:
+            self._announce_call(call)
+        else:
+            self._held_calls.append(call)
+
+    def hold_calls(self, is_holding: bool) -> None:
+        held, self._held_calls = self._held_calls, [] if is_holding else None
+        for call in held or ():
+            self._announce_call(call)
+
+    def _announce_call(self, call: Block) -> None:
+        stage, name = self._stage, call.fields["name"]
         if stage.is_double(call, is_from_text=True):
             self.take_back([call])
         elif objection := stage.limits.objection(name, stage.runnable_count):
@@ -271,9 +295,35 @@ class _MarkupRoute(ProseRoute):
         call.drop_parsed_arguments()
         self.pending.announce(call)
 
-    def reject_call(self, written: str) -> None:
+    def replace_arguments(self, arguments: str) -> None:
         call = self._blocks[-1]
-        extras = {WITHDRAWN: "the model wrote the call's markup wrongly"}
+        self.pending.send(call, call.fragment() | {"args": arguments, "replace": True})
+
+    def drop_prose_from(self, offset: int) -> None:
+        prose = self._prose
+        if prose is None or self._kind != "text" or offset >= self._text_starts[-1] + len(prose.streamed):
+            return
+        if kept := str(prose.streamed)[: max(offset - self._text_starts[-1], 0)].rstrip():
+            self.pending.send(prose, prose.fragment() | {"text": kept, "replace": True})
+        else:
+            self.take_back([self._texts.pop()])
+            self._text_starts.pop()
+            self._prose = None
+
+    def start_over(self) -> None:
+        self.take_back(self._blocks)
+        self._texts, self._text_starts, self._space = [], [], []
+        self._kind, self._prose, self._repeat, self._held_calls = "text", None, None, None
+        self._has_whole_call = False
+
+    def lacks_end_of_reasoning(self) -> None:
+        self._stage.warn_once(
+            "the reasoning's end tag never came, so the whole answer is reasoning: is starts_in_reasoning right?"
+        )
+
+    def reject_call(self, written: str, slip: str) -> None:
+        call = self._blocks[-1]
+        extras = {WITHDRAWN: f"{WRONG_MARKUP}: {slip}"}
         self.pending.send(call, call.fragment() | {"args": written, "extras": extras, "replace": True})
         self.pending.announce(call)
 

@@ -11,6 +11,7 @@ T = TypeVar("T")
 Reading = Generator[None, None, T]  # It yields when it needs more text.
 Emit = Callable[[str], None]
 _SPACE = re.compile(r"\s*")
+_REPEAT_STEP = 8
 
 
 class Ended(Exception):
@@ -29,7 +30,12 @@ class Markers:
         self.longest = max(map(len, self.longest_first), default=0)
         self.beginnings = {marker[:size] for marker in self.longest_first for size in range(len(marker))}
         initials = "".join(re.escape(marker[0]) for marker in self.longest_first)
-        self.search = re.compile(f"[{initials}]" if initials else "(?!)").search
+        # Where a marker may start: at its first two characters, or at its first one if the text ends there.
+        seconds = "".join(re.escape(marker[1:2]) for marker in self.longest_first)
+        singles = "".join(re.escape(marker) for marker in self.longest_first if len(marker) == 1)
+        tests = [f"(?=[{seconds}])" if seconds else "", f"(?<=[{singles}])" if singles else "", r"\Z"]
+        self.start_pattern = f"[{initials}](?:{'|'.join(filter(None, tests))})" if initials else "(?!)"
+        self.search = re.compile(self.start_pattern).search
         self.has_none = re.compile(f"[^{initials}]*" if initials else "(?s).*").fullmatch
 
 
@@ -85,6 +91,13 @@ class Scanner:
             return self.text[offset - self._base : self.at]
         return self._whole.since(offset)[: self.offset - offset]
 
+    def before(self, end: int, count: int, floor: int = 0) -> str:
+        """Up to `count` characters before the offset `end`, and none before the offset `floor`."""
+        start = max(end - count, floor)
+        if start >= self._base:
+            return self.text[start - self._base : max(end - self._base, 0)]
+        return self._whole.since(start)[: max(end - start, 0)]
+
     def _marker_here(self, wanted: Markers) -> str | None:
         """The marker at the cursor, or "" for none, or None if only more text can tell."""
         ahead = self.text[self.at : self.at + wanted.longest]
@@ -112,6 +125,17 @@ class Scanner:
         marker = yield from self.peek(markers(*wanted))
         self.at += len(marker)
         return marker
+
+    def take_repeat(self, text: str) -> Reading[bool]:
+        """Pass this text if it is next. Unlike a marker, it may be long."""
+        start = self.offset
+        for at in range(0, len(text), _REPEAT_STEP):
+            piece = text[at : at + _REPEAT_STEP]
+            if (yield from self.ahead(len(piece))) != piece:
+                self.go_to(start)
+                return False
+            self.at += len(piece)
+        return True
 
     def expect(self, *wanted: str) -> Reading[str]:
         """The same after any white space, where one of them must come."""

@@ -50,6 +50,22 @@ class Schema:
             nodes.append(node["properties"][key] if is_named else node.get("additionalProperties"))
         return Schema(nodes, self._root)
 
+    @property
+    def keys(self) -> list[str]:
+        """The names of an object's declared properties."""
+        declared = (node.get("properties") for node in self._alternatives)
+        return list(dict.fromkeys(key for properties in declared if isinstance(properties, dict) for key in properties))
+
+    @property
+    def required(self) -> list[str]:
+        """The properties that an object must have, whichever alternative it fits."""
+        lists = [_listed(node.get("required")) for node in self._alternatives]
+        return [key for key in self.keys if all(key in names for names in lists)]
+
+    def has_the_keys(self, arguments: JSON) -> bool:
+        """Whether the arguments have each required key, and no undeclared one."""
+        return set(self.required) <= arguments.keys() <= set(self.keys)
+
     def of_items(self) -> "Schema":
         items = [
             item for node in self._alternatives for key in ("items", "prefixItems") for item in _listed(node.get(key))

@@ -6,7 +6,13 @@ from functools import cache
 from blockfold._transforms.markup.scanner import Ended, Mismatch, Reading, Scanner
 
 _NAME = re.compile(r"[\w.:/@$-]*")
-_FIELDS = {"key": re.compile(r'[^<>"\n]*'), "rest": re.compile(r"(?:\w|[^\S\n]|[.=])*")}  # Any other is a name.
+_TEXT = re.compile(r'[^<>"\n]*')
+_FIELDS = {
+    "key": _TEXT,
+    "type": _TEXT,
+    "garble": re.compile(r"(?:\w[^\s<>]*)?"),
+    "rest": re.compile(r"(?:\w|[^\S\n]|[.=])*"),
+}  # Any other is a name.
 _LONGEST_FIELD = 256
 
 
@@ -15,20 +21,21 @@ def parts_of(template: str) -> list[str]:
     return re.findall(r"\{\w+\}|(?:(?!\{\w+\})\S)+", template)
 
 
+@cache
 def marker_of(template: str) -> str:
     """The fixed text that it starts with, if any."""
     first = "".join(parts_of(template)[:1])
-    return "" if _is_field(first) else first
+    return "" if is_field(first) else first
 
 
-def _is_field(part: str) -> bool:
+def is_field(part: str) -> bool:
     return len(part) > 2 and part[0] == "{" and part[-1] == "}"
 
 
 def read(scanner: Scanner, template: str, fields: dict[str, str]) -> Reading[None]:
     """Pass the template, and fill in its fields as far as it gets. `{rest}` is words that may be left out."""
     for part in parts_of(template):
-        if not _is_field(part):
+        if not is_field(part):
             yield from scanner.expect(part)
             continue
         name = part[1:-1]
