@@ -2,8 +2,9 @@
 
 import logging
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, get_args
 
 import httpx
@@ -34,7 +35,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--server", choices=get_args(blockfold.ServerName), help="whose rules to follow, such as openai"
     )
-    parser.add_argument("--markup", metavar="FAMILY", help="read calls and reasoning in the text, such as 'hermes'")
+    parser.add_argument(
+        "--markup",
+        metavar="MODEL",
+        type=markup_for,
+        help="read calls and reasoning in the text, by a model's folder, its chat template's file, or a family",
+    )
+
+
+def markup_for(name: str) -> Markup:
+    try:
+        return Markup.from_template(Path(name)) if Path(name).exists() else Markup(name)
+    except (OSError, ValueError) as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def parse(parser: ArgumentParser) -> Namespace:
@@ -43,11 +56,6 @@ def parse(parser: ArgumentParser) -> Namespace:
         parser.error("--base-url needs --model")
     if options.base_url and not options.base_url.lower().startswith(("http://", "https://")):
         parser.error("--base-url begins with http:// or https://")
-    if options.markup:
-        try:
-            Markup(options.markup)
-        except ValueError as error:
-            parser.error(str(error))
     return options
 
 
@@ -86,7 +94,7 @@ def poster(
 
 def send_options(options: Namespace) -> dict[str, Any]:
     """The keyword arguments of `Request.send` that go with a function from `poster`."""
-    transforms = [Markup(options.markup)] if options.markup else []
+    transforms = [options.markup] if options.markup else []
     return {"sdk": False, "server": options.server, "transforms": transforms, "idle_timeout": 120}
 
 

@@ -185,3 +185,10 @@ def test_a_wrong_tools_file_is_named_with_its_fault(tmp_path, content, advice):
 def test_wrong_markup_flags_get_advice(flags, advice):
     result = run(*flags)
     assert (result.returncode, advice in result.stderr.splitlines()[-1]) == (2, True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--starts-in-reasoning"]])
+def test_markup_may_name_a_models_folder(tmp_path, flags):
+    (tmp_path / "chat_template.jinja").write_text("<think></think><tool_call>{{ name }}<arg_key>")
+    result = run("--dialect", "text", "--markup", tmp_path, *flags, "--json", data=GLM)
+    assert b'"tool_call"' in result.stdout

@@ -46,7 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--think-tags", nargs=2, metavar=("OPEN", "CLOSE"), help="read text between these as reasoning")
     parser.add_argument("--max-bytes", type=int, default=DEFAULT_MAX_BYTES, metavar="N", help="the most input to read")
     markup = parser.add_argument_group("an open model's markup")
-    markup.add_argument("--markup", metavar="FAMILY", help="read reasoning and tool calls in the text, as in hermes")
+    markup.add_argument(
+        "--markup",
+        metavar="MODEL",
+        help="read reasoning and calls by a model's folder, its template's file, or a family such as hermes",
+    )
     markup.add_argument("--tools", metavar="FILE", help="the offered tools: a JSON list, or a request body with them")
     markup.add_argument("--starts-in-reasoning", action="store_true", help="the prompt has opened the reasoning")
     return parser
@@ -56,7 +60,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = _parser()
     args = parser.parse_args(argv)
     if args.markup is None and (args.tools is not None or args.starts_in_reasoning):
-        parser.error("--tools and --starts-in-reasoning need --markup FAMILY")
+        parser.error("--tools and --starts-in-reasoning need --markup")
     if not args.demo and args.file is None and sys.stdin.isatty():
         parser.error("pipe a stream in, name a file, or try --demo")
     is_json = bool(args.json or args.chunks or args.to)
@@ -102,7 +106,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
     elif args.json:
         print(json_line(message.to_dict()), flush=True)
     for warning in message.warnings:
-        print(f"blockfold: warning: {printable(warning.replace('tools=', '--tools'))}", file=sys.stderr)
+        print(f"blockfold: warning: {printable(_in_flags(warning))}", file=sys.stderr)
     if failure:
         reason = str(failure)
         if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
@@ -116,6 +120,11 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
         print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
         return int(not is_equal)
     return 0
+
+
+def _in_flags(warning: str) -> str:
+    """A warning that names the command's flags in the place of the library's arguments."""
+    return warning.replace("tools=", "--tools").replace("starts_in_reasoning", "--starts-in-reasoning")
 
 
 def _source(args: argparse.Namespace) -> Any:
