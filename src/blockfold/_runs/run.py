@@ -30,6 +30,9 @@ class Run(Readable):
     `needs_approval` says which calls wait for the user. `Tools.for_calls` leaves them open, and a sub-agent that
     makes one ends before it can run it.
 
+    An `on_end` that takes longer is cancelled, and counts as failed with a `TimeoutError`. If `on_end` fails after a
+    run that finished, the reader gets its exception. After any other ending, that goes to the logger `blockfold`.
+
     ```python
     async def turn():
         yield Data("status", "asking")
