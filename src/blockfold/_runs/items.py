@@ -18,6 +18,16 @@ class Discard:
     It leaves a step whose calls have results, since those tools have run, and a paused one. To take back such a step
     or an earlier one, with its results, name it in `step`. The run's reader gets one whose `step` says which it was.
 
+    A second bare `Discard` in a row does nothing. Other readers get these:
+
+    - `useChat` 7: the step's parts leave the message.
+    - `useChat` 6, or for an earlier step or a sub-agent's: the parts stay, and a `data-blockfold-discarded` part
+      follows. Hide each part whose `toolCallId` or `providerMetadata.blockfold.part` is in its `data.parts`.
+    - AG-UI: each of the step's messages becomes an activity of the type `blockfold-discarded`.
+    - A broadcast, Redis and `ui.chunks`: a `Discard` with the step's number.
+    - A gateway's client: a provider's format cannot take text back, so a blank line follows it. The step's calls are
+      left out. An earlier step stays.
+
     ```python
     async def turn():
         yield Message("At n", complete=False)
