@@ -37,6 +37,9 @@ class Tools:
     content blocks, data, a `Message`, or one of the others. Those go out live as `Nested` items, and their last text
     is the result. After the `yield`, `results` has the results in the order of `work`.
 
+    Only a `BlockfoldError` from `work` becomes a failed result. Any other exception stops the other tools, and is
+    raised at the `yield`. A result keeps its sub-agent's messages in its `metadata`, so a reload shows them again.
+
     ```python
     async def look_up():
         return "Noon."
