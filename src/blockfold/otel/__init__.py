@@ -22,6 +22,9 @@ def attributes(
     A stream gives those of its message, and its time to the first token. What was said is left out unless `content`
     is true, since it may be private. `provider` names the server, where that is not the maker of the format.
 
+    Signatures never go in. A stream that has failed adds the error's kind as `error.type`. An incomplete answer with no
+    finish reason has the reason `error`. Tokens written to a cache are in `gen_ai.usage.cache_write.input_tokens`.
+
     ```pycon
     >>> otel.attributes(Message("Noon.", model="claude-x", dialect="anthropic"))["gen_ai.provider.name"]
     'anthropic'
