@@ -183,7 +183,36 @@ class Request:
         sdk: bool = False,
         system_in_place: bool = False,
     ) -> Translation:
-        """The request in that format. The options are those of `to_request`, and cover the settings too."""
+        """The request in that format. The options are those of `to_request`, and cover the settings too.
+
+        With `sdk=True`, pass the body to the official SDK as `**sent.body`: fields that OpenAI's or Anthropic's SDK
+        does not list are in `extra_body`, google-genai gets `model` and `config`, and boto3 `modelId`.
+
+        The answer's schema goes as that of a tool named `final_answer` for these:
+
+        - Claude and Bedrock, with a schema that they cannot enforce, or a model that enforces none, such as Claude
+          Sonnet 4 or Nova;
+        - Gemini 1 and 2, and Cohere, beside function tools;
+        - the servers `anthropic` and `deepseek`.
+
+        Any other text, or a second answer, is then dropped with a warning in the message. A tool, and OpenAI's answer,
+        must be an object. There a list or any other value is asked for as an object's field `value`, with a warning,
+        and `restore` takes it out again once the answer is whole.
+
+        A schema is strict only if it meets all the target's rules, which are in the `schemas.py` in its folder:
+
+        - OpenAI needs closed objects with every field required. It takes no map, tuple, value of any type, `allOf`,
+          `oneOf` or `$ref` into a property. A schema may have 10 levels, 5,000 properties and 1,000 enum values. A
+          Pydantic class, as an answer or a tool, is made strict as OpenAI's SDK does it. A `$ref` with other keys
+          beside it moves into an `anyOf`.
+        - Claude and Bedrock need closed objects, and those of an answer are closed for you. They take no map, value of
+          any type, recursion, `allOf` with several parts or `$ref` into a property. A request may have 20 strict tools,
+          24 optional parameters and 16 unions. From Claude 5.6, with `server="anthropic"`, the only limit is 256 tools.
+          An answer's `oneOf` becomes `anyOf`.
+
+        In a class for OpenAI and an answer for Claude, a keyword that cannot be enforced goes into a description, with
+        a warning. Examples are `uniqueItems`, a `pattern` with a lookaround and, for Claude, `minimum`.
+        """
         translator = self._translator(dialect, server, sdk, system_in_place)
         return Translation(translator.body, translator.warnings, translator.restore)
 
