@@ -37,6 +37,9 @@ class Translation:
     `body` is what to send. `warnings` has a sentence for each thing that was dropped or changed. `restore` is a
     transform that gives the answer's calls the names and kinds that the request declared.
 
+    Past 100 warnings, one more gives the count of the rest. Gemini's and Bedrock's bodies have no model and no
+    `stream`, which belong in the URL.
+
     ```pycon
     >>> sent = Request([Message("When?", "user")], model="claude-x", seed=7).translate("anthropic")
     >>> sent.warnings
