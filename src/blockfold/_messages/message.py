@@ -169,6 +169,8 @@ class Message:
         An answer that was cut off raises `TruncatedStreamError`. One that was refused, is no JSON or does not fit the
         class raises `InvalidDataError`. Either has this message in `partial`.
 
+        A paused answer counts as cut off.
+
         ```pycon
         >>> Message('{"ports": ["Brest"]}').parse()
         {'ports': ['Brest']}
