@@ -125,7 +125,10 @@ class Message:
 
     @property
     def content_blocks(self) -> Blocks:
-        """The content as a list of standard blocks."""
+        """The content as a list of standard blocks.
+
+        They are worked out on first use, and the content that you gave is never changed.
+        """
         blocks, _ = self._read or self._blocks_and_spelling()
         return blocks  # type: ignore[return-value]  # `cast` would cost a call, and all history passes through here.
 
