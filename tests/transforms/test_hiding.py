@@ -118,3 +118,11 @@ def test_a_field_beside_a_call_and_an_error_that_quotes_a_part_keep_no_hidden_te
     events = [chat(content=SECRET), chat(tool_calls=[made]), {"error": {"message": "Flagged: '...example.com'"}}]
     outcome = decode(*events, transforms=[HIDE])
     assert "example.com" not in str([outcome.error, outcome.chunks])
+
+
+def test_a_calls_caller_stays_although_its_id_matches():
+    caller = {"type": "code_execution_20250825", "tool_id": "srvtoolu_01"}
+    call = {"type": "tool_use", "id": "t", "name": "tide", "input": {}, "caller": caller}
+    body = {"type": "message", "role": "assistant", "content": [call], "stop_reason": "tool_use"}
+    message = normalize(body, "anthropic", transforms=[Replace(r"\d\d", "#", longest=2)])
+    assert message.tool_calls[0]["extras"]["caller"] == caller

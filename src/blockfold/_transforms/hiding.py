@@ -17,7 +17,11 @@ _SAFE_METADATA = frozenset(
     | {"provider", "service_tier", "system_fingerprint", "container", "reasoning_field", "think_tags"}
 )
 _OWN_EXTRAS = {DECLARED, WITHDRAWN, "redacted_content", "extra_content"}  # The last holds Gemini's signature.
-_SAFE_EXTRAS = frozenset({"block_type", "type", "field", "format", "phase", "status", "category"} | _OWN_EXTRAS)
+_SAFE_EXTRAS = frozenset(
+    {"block_type", "type", "field", "format", "phase", "status", "category"}
+    | {"caller"}  # Anthropic's type and id of the server tool that made a call, which it needs back.
+    | _OWN_EXTRAS
+)
 # Fields whose strings name or prove something. The provider refuses them if they are changed.
 _OPAQUE_KEY = re.compile(r"type|source|signature|encrypted_\w+|(.*_)?(id|ids|url|uri)|.*(Id|Uri|Url)")
 
