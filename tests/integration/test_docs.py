@@ -104,8 +104,10 @@ def test_a_recipe_runs(code, tmp_path, redis_port):
     run_program(code, tmp_path, REDIS_URL=f"redis://127.0.0.1:{redis_port}")
     question = {"role": "user", "content": "When?", "parts": [{"type": "text", "text": "When?"}]}
     if "/v1/messages" in code:
-        for path, streams in product(("/v1/chat/completions", "/v1/messages"), (True, False)):
-            reply = ask_app(tmp_path, path, {"messages": [question], "stream": streams})
+        tide = {"name": "tide", "input_schema": {"type": "object"}}
+        tools = {"/v1/chat/completions": {"type": "function", "function": {"name": "tide"}}, "/v1/messages": tide}
+        for path, streams in product(tools, (True, False)):
+            reply = ask_app(tmp_path, path, {"messages": [question], "tools": [tools[path]], "stream": streams})
             message = blockfold.stream_sync(reply.content).collect()
             assert (message.tool_calls[0]["args"], message.finish_reason) == ({"port": "Oban"}, "tool_call")
     elif "/v1/chat/completions" in code:
