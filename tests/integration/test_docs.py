@@ -20,7 +20,7 @@ from tests.integration.processes import free_port, listening
 
 PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")))}
 CODE = {name: re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
-WHOLE_PROGRAMS = ("README.md", "tutorial.md", "recipes.md")
+WHOLE_PROGRAMS = ("README.md", "tutorial.md", "recipes.md", "rendering.md")
 
 
 def surroundings(redis_port, server):
