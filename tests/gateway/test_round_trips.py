@@ -115,7 +115,7 @@ def test_a_result_whose_call_was_trimmed_away_becomes_the_users_words(target):
 
 
 def test_to_request_puts_a_late_result_after_its_call_and_a_second_one_into_words():
-    sent = to_request([Message([CALL]), QUESTION, result("1"), result("1")], "openai-chat")["messages"]
+    sent = to_request([Message([CALL]), QUESTION, result("1"), result("1")], "openai-chat", server="openai")["messages"]
     assert [message["role"] for message in sent] == ["assistant", "tool", "user", "user"]
 
 

@@ -161,8 +161,9 @@ async def test_an_error_of_the_connection_fails_who_waits_or_else_is_an_event():
     assert session.events == [error]
 
 
-async def test_a_cancel_that_came_too_late_fails_no_response():
-    error = {"type": "error", "error": {"code": "response_cancel_not_active"}}
+@pytest.mark.parametrize("fields", [{"code": "response_cancel_not_active"}, {"param": "audio_end_ms"}])
+async def test_an_error_about_another_command_fails_no_response(fields):
+    error = {"type": "error", "error": fields}
     async with connected(dialect="openai-realtime") as session:
         stream = session.next()
         session.socket.serve(error, *realtime("r", ["Noon."]))
@@ -267,6 +268,7 @@ async def test_the_number_of_open_responses_is_bounded():
     async with connected(*(opening | {"stream_id": str(lane)} for lane in range(1100))) as session:
         with pytest.raises(LimitError, match="1,000 responses"):
             await session.next("none").collect()
+    assert session.events[-1]["error"]["code"] == "too_many_responses"
 
 
 async def test_a_quick_reader_keeps_up_with_a_source_that_never_waits():
@@ -375,3 +377,35 @@ def test_a_plain_stream_refuses_what_it_would_mix_up(frames):
 def test_a_plain_stream_reads_one_realtime_response():
     message = blockfold.stream_sync(realtime("r", list("At noon. " * 5))).collect()
     assert (message.text, message.complete, message.warnings) == ("At noon. " * 5, True, [])
+
+
+@pytest.mark.parametrize("before", [[], [said("At")]])
+async def test_a_gemini_turn_that_was_refused_or_has_failed_says_so(before):
+    endings = [live(turnComplete=True, turnCompleteReason=word) for word in ("BLOCKLIST", "MALFORMED_FUNCTION_CALL")]
+    async with connected(*before, endings[0], *before, endings[1]) as session:
+        refused, failure = await to_the_end(session)
+    assert (refused.finish_reason, failure.code) == ("content_filter", "MALFORMED_FUNCTION_CALL")
+
+
+async def test_out_of_band_answers_and_deleted_items_are_no_part_of_the_conversation():
+    aside = realtime("aside", ["Sad."])
+    aside[0]["response"] = aside[0]["response"] | {"conversation_id": None}
+    deleted = {"type": "conversation.item.deleted", "item_id": "item_old"}
+    async with connected(*realtime("old", ["One."]), *aside, *realtime("new", ["Two."]), deleted) as session:
+        assert len(await to_the_end(session)) == 3
+    assert spoken(session) == [("assistant", "Two.")]
+
+
+async def test_a_response_that_the_server_hangs_up_on_has_the_servers_reason():
+    error = ERROR | {"error": {"code": "websocket_connection_limit_reached", "message": "An hour is over."}}
+    async with connected(*responses("One.")[:4], error) as session:
+        (failure,) = await to_the_end(session)
+    assert failure.code == "websocket_connection_limit_reached"
+
+
+@on_both_backends
+async def test_on_event_may_close_the_session():
+    async with connected({"goAway": {}}, said("Late."), on_event=lambda event: session.aclose()) as session:
+        with anyio.fail_after(3):
+            assert [stream async for stream in session] == []
+    assert session.messages == []

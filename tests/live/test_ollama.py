@@ -75,11 +75,9 @@ def primed():
 @pytest.mark.parametrize("case", ["text", "token limit", "tool call"])
 async def test_streamed_equals_whole(url, agent_loop, dialect, case):
     history, tools = (
-        ([Message("What is the capital of France?", "user")], [])
-        if case != "tool call"
-        else (primed(), [agent_loop.WEATHER])
+        ([Message("Tell a long story.", "user")], []) if case != "tool call" else (primed(), [agent_loop.WEATHER])
     )
-    settings, options = limits(3 if case == "token limit" else 60), options_for(url, dialect)
+    settings, options = limits(16 if case == "token limit" else 60), options_for(url, dialect)
     request = Request(history, tools=tools, model="smol", stream=False, **settings)
     async with httpx.AsyncClient(timeout=120) as client:
         chunks = [chunk async for chunk in provider.ask(client, options, history, tools, **settings)]
@@ -154,3 +152,16 @@ def test_llm_comply_through_the_gateway(url, api):
     errors = {name: found for name, found in errors.items() if "tool" not in name and "image" not in name}
     assert len(errors) > 3
     assert {name: found for name, found in errors.items() if found} == {}
+
+
+def test_a_responses_clients_developer_message_reaches_the_model_with_no_server_named(served):
+    """Ollama drops that role. The count of input tokens shows what the model got, since it is too small to obey."""
+
+    def input_tokens(*instructions):
+        items = [{"role": "developer", "content": text} for text in instructions]
+        body = {"model": "x", "input": [*items, {"role": "user", "content": "Hello."}], "max_output_tokens": 16}
+        reply = httpx.post(served + CLIENTS["openai-responses"], json=body, timeout=120)
+        assert reply.status_code == 200, reply.text
+        return reply.json()["usage"]["input_tokens"]
+
+    assert input_tokens("Be brief.", "Never delete a file. " * 40) > input_tokens("Be brief.") + 150

@@ -143,3 +143,36 @@ def test_changing_a_request_leaves_its_messages_as_they_were(dialect):
     before = [message.to_dict() for message in history]
     empty(to_request(history, dialect))
     assert [message.to_dict() for message in history] == before
+
+
+def test_a_file_beside_a_result_or_in_one_that_lost_its_call_becomes_a_line():
+    call = {"role": "model", "parts": [{"functionCall": {"name": "read", "args": {}}}]}
+    result = {"functionResponse": {"name": "read", "response": {"output": "Read."}}}
+    video = {"inlineData": {"mimeType": "video/mp4", "data": "QUJD"}}
+    beside = Request.from_body({"contents": [call, {"role": "user", "parts": [result, video]}]}, "gemini")
+    held = {"type": "image", "source": {"type": "file", "file_id": "file_1"}}
+    orphan = from_claude({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": [held]}]})
+    for request in beside, orphan:
+        assert any("A line went" in warning for warning in request.translate("openai-chat").warnings)
+
+
+def test_adjacent_user_messages_are_joined_unless_the_server_or_the_speakers_are_named():
+    assert to_request([ASK, ASK], "openai-chat")["messages"] == [
+        {"role": "user", "content": f"{ASK.text}\n\n{ASK.text}"}
+    ]
+    assert len(to_request([ASK, ASK], "openai-chat", server="openai")["messages"]) == 2
+    two = from_chat(*({"role": "user", "name": name, "content": "Hi."} for name in "ab"))
+    assert len(two.translate("openai-chat").body["messages"]) == 2
+
+
+def test_a_documents_title_and_a_screenshot_arrive():
+    source = {"type": "text", "media_type": "text/plain", "data": "Noon."}
+    request = from_claude({"role": "user", "content": [{"type": "document", "source": source, "title": "Tides"}]})
+    assert request.translate("ollama").body["messages"][0]["content"] == "Tides\n\nNoon."
+    screen = {"type": "computer_screenshot", "image_url": "data:image/png;base64,QUJD"}
+    items = [
+        {"type": "computer_call", "id": "cu_1", "call_id": "c1", "action": {"type": "screenshot"}},
+        {"type": "computer_call_output", "call_id": "c1", "output": screen},
+    ]
+    body = Request.from_body({"model": "m", "input": items}, "openai-responses").translate("anthropic").body
+    assert body["messages"][-1]["content"][0]["content"][0]["source"]["data"] == "QUJD"

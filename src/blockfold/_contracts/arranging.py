@@ -112,6 +112,19 @@ def with_one_system_message(conversation: list[OutboundMessage]) -> list[Outboun
     return [instructions[0].holding(*blocks), *others]
 
 
+def with_user_messages_joined(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
+    """Adjacent messages of one user as one. The templates of Gemma and Mistral refuse roles that do not alternate."""
+    joined: list[OutboundMessage] = []
+    for outbound in conversation:
+        last = joined[-1] if joined and outbound.role == "user" else None
+        if last and last.role == "user" and last.metadata.get("name") == outbound.metadata.get("name"):
+            last.blocks += outbound.blocks
+            last.native |= outbound.native
+        else:
+            joined.append(outbound.holding(*outbound.blocks) if outbound.role == "user" else outbound)
+    return joined
+
+
 def with_user_first(conversation: list[OutboundMessage]) -> list[OutboundMessage]:
     """A history that was trimmed may open with an answer. It gets a user message that says so."""
     start = next((at for at, outbound in enumerate(conversation) if outbound.role != "system"), len(conversation))

@@ -34,13 +34,16 @@ class OutboundMessage:
     metadata: JSON
     call: Fragment  # For a tool result, the call that it answers. Only its id is sure to be there.
     failed: bool
+    is_tools: bool = False  # It has the user's role, but holds what a tool has given.
 
     def of_type(self, *kinds: str) -> list[Fragment]:
         return [block for block in self.blocks if block["type"] in kinds]
 
     def holding(self, *blocks: Fragment) -> "OutboundMessage":
         """The same message with other blocks."""
-        return OutboundMessage(self.target, self.role, list(blocks), self.native, self.metadata, self.call, self.failed)
+        return OutboundMessage(
+            self.target, self.role, list(blocks), self.native, self.metadata, self.call, self.failed, self.is_tools
+        )
 
     def with_call(self, call: Fragment) -> "OutboundMessage":
         return OutboundMessage(self.target, self.role, self.blocks, self.native, self.metadata, call, self.failed)

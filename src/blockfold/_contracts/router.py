@@ -47,6 +47,9 @@ class Conversation(Protocol):
     def amend(self, key: Hashable, metadata: JSON, usage: UsageMetadata | None = None) -> None:
         """Add to an answer what the server has said of it after its end."""
 
+    def remove(self, key: Hashable) -> None:
+        """Leave an entry out of the conversation."""
+
     def move_before(self, key: Hashable, other: Hashable) -> None:
         """Put the user's words directly before the answer to them."""
 

@@ -11,6 +11,7 @@ from blockfold._decode.conversation import Conversation
 from blockfold._decode.engines import Transforms, engine_for
 from blockfold._decode.response import FRAME_OVERHEAD, Response
 from blockfold._errors import BlockfoldError, LimitError, MalformedStreamError, TruncatedStreamError, cause_of
+from blockfold._errors.reports import reported
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
 
@@ -38,6 +39,7 @@ class Connection:
         self._abandoned: list[Response] = []
         self._dialect: str | None = None
         self._router: Router | None = None
+        self._parting_error: JSON | None = None  # An error of the connection, until another frame follows it.
         self._untelling_keys: list[str] | None = None
         if dialect is not None:
             self._speak(_dialects.named(dialect, SESSION_NAMES).name)
@@ -110,7 +112,10 @@ class Connection:
                 f"Session reads {', '.join(SESSION_NAMES)}"
             )
         for response in [*self._open.values(), *self._take_awaited()]:
-            self._end(response, error_for() if error_for else self._cut_off(response))
+            if self._parting_error and response.has_begun:  # The server has said why it hangs up.
+                self._end(response, reported(self._parting_error))
+            else:
+                self._end(response, error_for() if error_for else self._cut_off(response))
         self._open.clear()
 
     @property
@@ -157,6 +162,7 @@ class Connection:
         self._end(self._open.pop(key), None)
 
     def report(self, frame: bytes, event: JSON) -> None:
+        self._parting_error = event
         awaited = self._take_awaited()
         for response in awaited:
             response.begin(self._dialect)
@@ -172,6 +178,7 @@ class Connection:
     # The rest
 
     def _route(self, frame: bytes, event: JSON) -> None:
+        self._parting_error = None
         if router := self._router or self._recognise(event):
             router.route(frame, event)
         elif event.get("error"):
@@ -182,6 +189,7 @@ class Connection:
             self.notify(event)
         if max(len(self._open), len(self.unclaimed)) > MAX_RESPONSES:
             self.error = LimitError(f"more than {MAX_RESPONSES:,} responses are open, or wait to be read")
+            self.notify(error_event("too_many_responses", cause_of(self.error)))
             self.close()
 
     def _recognise(self, event: JSON) -> Router | None:

@@ -20,6 +20,7 @@ class _Entry:
     source: Message | Rope | Response
     metadata: JSON = field(default_factory=dict)  # These two came after an answer's end.
     usage: UsageMetadata | None = None
+    is_removed: bool = False
 
     def message(self) -> Message | None:
         """None for words that were never transcribed, and for a request that failed before its answer began."""
@@ -43,7 +44,12 @@ class Conversation:
 
     @property
     def messages(self) -> list[Message]:
-        return [message for entry in self._entries if (message := entry.message())]
+        return [message for entry in self._entries if not entry.is_removed and (message := entry.message())]
+
+    def in_order(self) -> list[Message | Response]:
+        """The conversation with each answer as its response, for a reader of a saved connection."""
+        entries = (entry.source if isinstance(entry.source, Response) else entry.message() for entry in self._entries)
+        return [entry for entry in entries if entry is not None]
 
     def add(self, source: Message | Rope | Response, key: Hashable = None) -> None:
         """Append an entry. From now on, its key means this one."""
@@ -76,6 +82,10 @@ class Conversation:
         if entry := self._by_key.get(key):
             entry.metadata |= metadata
             entry.usage = entry.usage or usage
+
+    def remove(self, key: Hashable) -> None:
+        if entry := self._by_key.get(key):
+            entry.is_removed = True
 
     def move_before(self, key: Hashable, other: Hashable) -> None:
         moved = self._entries.pop(self._position_of(key))

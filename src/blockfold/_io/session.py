@@ -124,6 +124,7 @@ class _Receiver:
         self._connection = connection
         self._on_event = on_event
         self._scope: anyio.CancelScope | None = None
+        self._task_id: int | None = None
         self._has_stopped: anyio.Event | None = None
         self._has_news: anyio.Event | None = None
         self._failure: Exception | None = None  # From the application's own code, until it has been raised.
@@ -138,7 +139,8 @@ class _Receiver:
         """End the session, and wait until the task has let go of the connection."""
         self._connection.close()
         self._announce()
-        if self._scope and self._has_stopped:
+        is_in_on_event = self._task_id == anyio.get_current_task().id  # The task ends when that returns.
+        if self._scope and self._has_stopped and not is_in_on_event:
             self._scope.cancel()
             with anyio.move_on_after(CLOSE_DEADLINE, shield=True):
                 await self._has_stopped.wait()
@@ -161,6 +163,7 @@ class _Receiver:
             self._has_news = None
 
     async def _run(self, scope: anyio.CancelScope, has_stopped: anyio.Event) -> None:
+        self._task_id = anyio.get_current_task().id
         try:
             with scope:
                 try:
@@ -172,6 +175,7 @@ class _Receiver:
             self._failure = failure
             self._connection.close(partial(failures.explain, failure, is_response=False, has_ended=False))
         finally:
+            self._task_id = None
             self._connection.close()
             self._announce()
             has_stopped.set()

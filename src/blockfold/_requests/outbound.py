@@ -16,7 +16,7 @@ from blockfold._chunks.fragments import (
 from blockfold._chunks.names import DialectName
 from blockfold._contracts import servers
 from blockfold._contracts.api import Api
-from blockfold._contracts.arranging import with_one_system_message, with_user_first
+from blockfold._contracts.arranging import with_one_system_message, with_user_first, with_user_messages_joined
 from blockfold._contracts.dialect import Dialect
 from blockfold._contracts.outbound import OutboundMessage, Target
 from blockfold._contracts.servers import ServerName
@@ -66,6 +66,30 @@ def to_request(
     The result is plain JSON. `sdk=True` gives what the official SDK takes where that differs: bytes for boto3, and
     `config` for google-genai's `generate_content`.
 
+    `to_request` mends what providers would reject:
+
+    - From an incomplete answer it leaves out unsigned thinking, image previews, server calls with no result, and calls
+      that the next messages do not answer.
+    - If it leaves out a Responses reasoning item, it also takes the item ids from the text and calls after it, and
+      leaves out the other items after it. OpenAI refuses an item without the reasoning that led to it.
+    - An answer that hit a limit or a filter goes whole while it is the last message, since the provider may continue
+      it. Later, `to_request` leaves out a server call with no result, and reasoning at the very end.
+    - If the history goes on past a call that has no result, or answers only some calls of its last answer, it adds
+      failed results.
+    - It puts a result directly after its call, and makes a user message of one that answers no call. Results at the
+      very start stay, and so do all results for Responses and Interactions, since the provider may hold their calls. A
+      `Request` is a whole conversation, so it makes neither exception.
+    - A block in a result that only another provider understands goes as its text, or else as its JSON.
+    - If a trimmed history opens with an answer, it puts a user message first for Gemini and Bedrock. A `Request` does
+      so for servers of open models too.
+    - It removes white space from the end of a last assistant message for Anthropic and Bedrock.
+    - It gives another provider's calls the stand-in signature that Gemini documents for them. A `Request` for Gemini 3
+      or later gives it to any unsigned call.
+
+    For `gemini` and `ollama`, `to_request` puts results in the order of their calls. Where a dialect has no flag for
+    failure, it starts a failed result with `Error: `. Where results are text alone (`openai-chat`, `cohere`), it sends
+    their media in a user message after them.
+
     ```pycon
     >>> to_request([Message("Be brief.", "system"), Message("When?", "user")], "anthropic")["system"]
     [{'type': 'text', 'text': 'Be brief.'}]
@@ -98,11 +122,11 @@ def history_fields(
     history = _History(api, target, warn)
     for message, answered in zip(conversation, _answered_ids(conversation), strict=True):
         history.add(message, answered)
-    arranged = _arranged(history.conversation, api, target, is_whole)
     try:
-        return api.history(arranged, target)
+        return api.history(_arranged(history.conversation, api, target, is_whole), target)
     except UnsupportedContentError:
-        return api.history([with_lines_for_refused_media(outbound, api, warn) for outbound in arranged], target)
+        mended = [with_lines_for_refused_media(outbound, api, warn) for outbound in history.conversation]
+        return api.history(_arranged(mended, api, target, is_whole), target)
 
 
 def _arranged(conversation: list[OutboundMessage], api: Api, target: Target, is_whole: bool) -> list[OutboundMessage]:
@@ -110,6 +134,8 @@ def _arranged(conversation: list[OutboundMessage], api: Api, target: Target, is_
     may_meet_template = api.serves_open_models and target.server.may_use_template
     if may_meet_template and not target.system_in_place:
         conversation = with_one_system_message(conversation)
+    if may_meet_template:
+        conversation = with_user_messages_joined(conversation)
     if api.needs_user_first or (may_meet_template and is_whole):
         conversation = with_user_first(conversation)
     return conversation
@@ -189,6 +215,7 @@ class _History:
         blocks = exact_json.plain(blocks_of(message)) if plain_blocks is None else plain_blocks
         outbound = OutboundMessage(target, role, blocks, native, metadata, {}, message.is_error)
         if plain_blocks is None:
+            outbound.is_tools = role == "user" and self._holds_a_tools_output(message)
             outbound = self._cleared(outbound, message, answered)
         elif role == "assistant":
             self._expect_results(outbound, message, outbound.of_type("tool_call"), set())
@@ -199,6 +226,11 @@ class _History:
             if origin == "openai-chat" and not native and (speaker := message.metadata.get("name")):
                 outbound = with_speaker_named(outbound, str(speaker), self._warn)
             self.conversation.append(outbound)
+
+    def _holds_a_tools_output(self, message: Message) -> bool:
+        """Whether a user message is a result that has lost its call, or files that a client has put beside a result."""
+        follows_result = bool(self.conversation) and self.conversation[-1].role == "tool"
+        return "result_of" in message.metadata or (follows_result and message.dialect is not None)
 
     def _cleared(
         self, outbound: OutboundMessage, message: Message, answered: set[str | None] | None
@@ -291,6 +323,8 @@ class _History:
             return {"id": message.tool_call_id}
         if len(calls) > 1:  # Some servers give all calls of an answer one id, so these go by order.
             return calls.popleft()
+        if calls[0] is None:
+            self._warn(f"The result for {message.tool_call_id!r:.100} was left out with its call, which is invalid.")
         return calls[0]
 
 

@@ -13,6 +13,7 @@ from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES
 from blockfold._contracts.dialect import Dialect, ToolResult
 from blockfold._errors import MalformedStreamError
+from blockfold._json import get
 from blockfold._messages.message import AlreadyRead, Message, blocks_of, failed_result, origin_of
 from blockfold._requests.portable import text_in
 
@@ -84,13 +85,18 @@ def as_user_message(result: Message, label: str) -> Message:
     """What a result says, for a history that lacks its call. `label` is the call's id or the tool's name."""
     outcome = "failed" if result.is_error else "gave this result"
     blocks = [make.text(f"The tool call {label} {outcome}:"), *map(as_content, blocks_of(result))]
-    return Message(AlreadyRead(blocks, (blocks, None)), "user", dialect=origin_of(result))
+    return Message(
+        AlreadyRead(blocks, (blocks, None)), "user", dialect=origin_of(result), metadata={"result_of": label}
+    )
 
 
 def as_content(block: Fragment) -> Fragment:
     """A result's block as text or media, which every provider takes. Any other goes as its words, or its JSON."""
     if block["type"] in ("text", "refusal", *MEDIA_TYPES):
         return block
+    screenshot = get.optional_obj(block.get("value", {}), "output")  # As the result of a computer call has one.
+    if screenshot.get("type") == "computer_screenshot" and isinstance(screenshot.get("image_url"), str):
+        return make.media("image", url=screenshot["image_url"])
     return make.text(_words_of(block) or make.arguments(block.get("value", block)))
 
 

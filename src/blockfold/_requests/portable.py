@@ -17,6 +17,7 @@ Warn = Callable[[str], None]
 _SPOKEN_TYPES = ("text", "refusal", "tool_call", *MEDIA_TYPES)
 # Where providers' own blocks have words for the model, such as a search result or the summary of a compaction.
 _TEXT_KEYS = ("title", "source", "context", "text", "content", "summary", "searchResult", "guardContent")
+_TAKE_TITLES = ("anthropic", "bedrock-converse")  # The others have no field for a document's title and context.
 _BODY_KEYS = ("text", "content", "summary")
 
 
@@ -48,8 +49,8 @@ def foreign_answer(blocks: list[Fragment], warn: Warn) -> list[Fragment]:
             warn(f"An earlier call of the provider's own tool {block['name']!r:.100} was left out, with its result.")
         elif block["type"] == "non_standard":
             kind = str(block["value"].get("type") or next(iter(block["value"]), ""))
-            if kind == "compaction" and (summary := text_in(block)):  # It is all that is left of what came before.
-                kept.append(make.text(f"{summary}\n\n"))
+            if words := text_in(block):  # Such as a compaction, which is all that is left of what came before.
+                kept.append(make.text(f"{words}\n\n"))
             else:
                 warn(f"An earlier answer's {kind!r:.100} block was left out: only its own provider can read it.")
     return kept
@@ -73,7 +74,7 @@ def portable(outbound: OutboundMessage, block: Fragment, origin: str | None, war
     if _is_foreign_file(block, origin, outbound.target.dialect):
         if "url" not in block and "base64" not in block:
             refusal = outbound.refuse(block, f"the file id belongs to {origin}")
-            if outbound.role != "tool":
+            if outbound.role != "tool" and not outbound.is_tools:
                 raise refusal
             warn(_replaced(refusal))
             return make.text(f"[The {block['type']} of this result is held by another provider.]")
@@ -86,6 +87,9 @@ def portable(outbound: OutboundMessage, block: Fragment, origin: str | None, war
         return None
     if block["type"] == "tool_call":
         return block
+    if block["type"] == "text-plain" and "text" in block and outbound.target.dialect not in _TAKE_TITLES:
+        heading = [block.get("title"), block.get("context")]
+        block["text"] = "\n\n".join([*filter(None, heading), block["text"]])
     if origin and "extras" in block and _may_refuse_markers(outbound.target):
         block["extras"] = get.non_empty(block["extras"], CACHE_MARKERS)
     return without(block, "annotations", "id")
@@ -108,7 +112,7 @@ def with_lines_for_refused_media(outbound: OutboundMessage, api: Api, warn: Warn
 
     The user can take back neither, so a refusal would end the conversation for good.
     """
-    if outbound.role not in ("tool", "assistant"):
+    if outbound.role not in ("tool", "assistant") and not outbound.is_tools:
         return outbound
     return outbound.holding(*(_or_a_line(outbound, block, api, warn) for block in outbound.blocks))
 

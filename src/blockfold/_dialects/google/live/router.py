@@ -2,7 +2,7 @@
 
 from blockfold._chunks.usage import UsageTracker
 from blockfold._contracts.router import Conversation, Responses, Router
-from blockfold._dialects.google.live.stream import USAGE_FORMAT, GeminiLive, has_output, in_camel_case, is_last
+from blockfold._dialects.google.live.stream import USAGE_FORMAT, GeminiLive, begins_response, in_camel_case, is_last
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
 
@@ -33,7 +33,7 @@ class LiveRouter(Router):
         if event.get("error") and not is_open:
             self.responses.report(frame, event)
             return
-        if not is_open and has_output(event):
+        if not is_open and begins_response(event):
             self._latest += 1
             self.responses.begin(self._latest)
             is_open = True

@@ -1,5 +1,7 @@
 """One response of Gemini Live. Transcript and sound alternate, and make one block each."""
 
+import re
+
 from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.order import BAND
@@ -10,6 +12,7 @@ from blockfold._chunks.fragments import streamed_text
 from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._dialects.google.gemini import blocks
 from blockfold._errors import second_response
+from blockfold._errors.reports import reported
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
 from blockfold.blocks import UsageMetadata
@@ -21,6 +24,9 @@ _READ_CONTENT = (
     *("modelTurn", "outputTranscription", "inputTranscription"),
     *("generationComplete", "turnComplete", "interrupted"),
 )
+_ORDINARY_ENDS = ("", "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT")
+_FAULTS = ("MALFORMED_FUNCTION_CALL", "MAX_REGENERATION_REACHED")
+_IS_FILTER = re.compile("REJECTED|PROHIBITED|SAFE|BLOCKLIST|^(INPUT|GENERATED|OUTPUT)_").search
 # Thoughts come first, then whole blocks such as code, the growing text and sound, and last the calls.
 _WHOLE_BLOCKS, _CALLS = BAND, 3 * BAND
 _GROWING = {"reasoning": 0, "text": 2 * BAND, "audio": 2 * BAND + 1}
@@ -52,6 +58,17 @@ def has_output(event: JSON) -> bool:
     content = get.obj(event, "serverContent")
     has_words = get.obj(content, "modelTurn").get("parts") or get.obj(content, "outputTranscription").get("text")
     return bool(has_words or _calls_in(event))
+
+
+def begins_response(event: JSON) -> bool:
+    """Whether a frame between responses begins one. A turn that was refused or has failed has only its end."""
+    return has_output(event) or bool(_reason_in(get.obj(event, "serverContent")))
+
+
+def _reason_in(content: JSON) -> str:
+    """Why a turn has ended, if that was no ordinary end."""
+    word = get.text(content, "turnCompleteReason")
+    return word if content.get("turnComplete") and word.upper() not in _ORDINARY_ENDS else ""
 
 
 def is_last(event: JSON) -> bool:
@@ -99,8 +116,12 @@ class GeminiLive(Reader):
             return
         if self._is_interrupted:
             self.end_interrupted("interrupted")
-        else:
-            self.end()
+            return
+        if (word := _reason_in(content)).upper() in _FAULTS:
+            raise reported({"code": word, "message": f"the answer ended with the reason {word!r}"})
+        if word:
+            self.stop(word, "content_filter" if _IS_FILTER(word.upper()) else None)
+        self.end()
 
     def _read_part(self, part: JSON) -> None:
         fragment = self.ensure_call_id(blocks.fragment(part))

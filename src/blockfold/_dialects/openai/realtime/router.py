@@ -13,8 +13,7 @@ from blockfold._json.exact_json import JSON
 _ECHOES = ("conversation.item.created", "conversation.item.added", "conversation.item.done")
 _TRANSCRIPTION = "conversation.item.input_audio_transcription."
 _LAST_EVENT_NAME = re.compile(rb'"type": ?"response\.done"').search
-# A cancel or a commit that came too late. The response that is awaited still comes.
-_HARMLESS_ERRORS = ("response_cancel_not_active", "input_audio_buffer_commit_empty")
+_OTHER_COMMANDS_CODES = ("response_cancel", "input_audio_buffer", "item_", "unsupported_content_type")
 
 
 class RealtimeRouter(Router):
@@ -37,7 +36,7 @@ class RealtimeRouter(Router):
         kind = get.text(event, "type")
         if kind.startswith("response.") and self._deliver(kind, frame, event):
             return
-        if kind == "error" and get.optional_obj(event, "error").get("code") not in _HARMLESS_ERRORS:
+        if kind == "error" and _may_end_the_wait(get.optional_obj(event, "error")):
             self.responses.report(frame, event)
             return
         self._follow(kind, event)
@@ -51,6 +50,8 @@ class RealtimeRouter(Router):
                 return False
             self._last_id = key
             self.responses.begin(key)
+            if get.obj(event, "response").get("conversation_id", "") is None:  # It was asked for out of band.
+                self.conversation.remove(key)
             self.responses.deliver(key, exact_json.encode({"type": "session.updated", "session": self._settings}))
         if kind == "response.output_item.added":
             self.conversation.link(get.text(get.obj(event, "item"), "id"), key)
@@ -76,6 +77,8 @@ class RealtimeRouter(Router):
             self.conversation.hear(item_id, get.text(event, "transcript"), replaces=True)
         elif kind == "conversation.item.truncated":  # It has milliseconds and no offset, so no text is cut.
             self.conversation.amend(item_id, get.only(event, "audio_end_ms"))
+        elif kind == "conversation.item.deleted":
+            self.conversation.remove(item_id)
         elif kind in _ECHOES:
             self._echo(get.obj(event, "item"))
 
@@ -96,6 +99,12 @@ class RealtimeRouter(Router):
     def _hear_item(self, key: str, parts: list[JSON]) -> None:
         words = " ".join(filter(None, map(_words_in, parts)))
         self.conversation.hear(key, words, replaces=bool(words))
+
+
+def _may_end_the_wait(error: JSON) -> bool:
+    """False for an error that is plainly about another command, so that the awaited response still comes."""
+    param = str(error.get("param") or "response")
+    return param.startswith("response") and not str(error.get("code")).startswith(_OTHER_COMMANDS_CODES)
 
 
 def _words_in(part: JSON) -> str:
