@@ -7,6 +7,7 @@ import pytest
 
 from blockfold import Chunk, Message, merge
 from tests.helpers import DEMO, DONE, chat, chat_call, decode, sse, whole
+from tests.made_up.sessions import TURN_COMPLETE, heard, responses, said
 
 COMMAND = [sys.executable, "-m", "blockfold"]
 
@@ -192,3 +193,21 @@ def test_markup_may_name_a_models_folder(tmp_path, flags):
     (tmp_path / "chat_template.jinja").write_text("<think></think><tool_call>{{ name }}<arg_key>")
     result = run("--dialect", "text", "--markup", tmp_path, *flags, "--json", data=GLM)
     assert b'"tool_call"' in result.stdout
+
+
+@pytest.mark.parametrize("wrap", [lambda frame: frame, lambda frame: {"direction": "received", "data": frame}])
+@pytest.mark.parametrize(("start", "line_end"), [("", "\n"), ("\ufeff\r\n", "\r\n\r\n")])
+def test_a_saved_connection_shows_its_conversation(wrap, start, line_end):
+    frames = [heard("When?"), said("At noon."), TURN_COMPLETE, said("And at")]
+    data = (start + line_end.join(json.dumps(wrap(frame)) for frame in frames)).encode()
+    result = run(data=data)
+    assert result.stdout.startswith(b"[user] When?\nAt noon.\n[gemini-live | stop")
+    assert (result.returncode, b"in the middle of this response" in result.stderr) == (1, True)
+    messages = [Message.from_dict(json.loads(line)) for line in run("--json", data=data).stdout.splitlines()]
+    assert [message.text for message in messages] == ["When?", "At noon.", "And at"]
+
+
+def test_the_lanes_of_a_saved_connection_stay_apart():
+    frames = [frame for pair in zip(responses("a", "a"), responses("b", "b"), strict=True) for frame in pair]
+    result = run("--json", data="\n".join(map(json.dumps, frames)).encode())
+    assert [Message.from_dict(json.loads(line)).text for line in result.stdout.splitlines()] == ["a", "b"]

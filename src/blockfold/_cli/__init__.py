@@ -5,18 +5,23 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.resources import files
+from itertools import chain
 from typing import Any, get_args
 
-from blockfold import BlockfoldError, Encoder, ProviderError, TargetName, normalize, stream_sync
+from blockfold import BlockfoldError, Encoder, Message, ProviderError, SyncStream, TargetName, normalize, stream_sync
+from blockfold._chunks.names import READ_NAMES, SESSION_NAMES
+from blockfold._cli.connections import is_saved_connection, parts_of
 from blockfold._cli.markup import transforms_for
 from blockfold._cli.terminal import View, json_line, printable
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
-from blockfold._dialects import NAMES
 from blockfold._errors import cause_of
 from blockfold._gateway.encoder import own_words
 
+_READ_SIZE, _LONGEST_FIRST_LINE = 1 << 16, 1 << 20
 _DEMO_PAUSE = 0.03
 _C1_CONTROL = re.compile("[\x7f-\x9f]")
 
@@ -28,7 +33,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog="example: curl -sN https://... | blockfold",
     )
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("file", nargs="?", help="a captured stream or whole body; standard input if left out or -")
+    source.add_argument(
+        "file", nargs="?", help="a captured stream, whole body or saved connection; standard input if left out or -"
+    )
     source.add_argument(
         "--demo", action="store_true", help="replay a made-up sample, and compare it with its whole body"
     )
@@ -39,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--dialect",
         type=str.lower,
-        choices=(*NAMES, "text"),
+        choices=(*READ_NAMES, "text"),
         help="recognised from the stream if left out, except text",
     )
     parser.add_argument("--choice", type=int, default=0, metavar="N", help="which of several choices to read")
@@ -80,10 +87,41 @@ def main(argv: list[str] | None = None) -> int:
 def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: bool) -> int:
     try:
         transforms = transforms_for(args.markup, args.tools, args.starts_in_reasoning)
-        options = {"choice": args.choice, "think_tags": args.think_tags, "transforms": transforms}
-        stream = stream_sync(_source(args), args.dialect, max_bytes=args.max_bytes, **options)
+        options = {"choice": args.choice, "think_tags": args.think_tags, "max_bytes": args.max_bytes}
+        open_stream: Callable[[Any], SyncStream] = partial(
+            stream_sync, dialect=args.dialect, transforms=transforms, **options
+        )
+        open_stream([]).close()  # So that a wrong argument shows before any input is awaited.
+        first_line, rest = _input(args)
     except (OSError, ValueError) as error:
         parser.error(printable(str(error)))
+    if args.dialect in (None, *SESSION_NAMES) and is_saved_connection(first_line):
+        parts = parts_of(b"".join([first_line, *rest]).splitlines(), args.dialect)
+        return max([_show_part(part, open_stream, args, is_json) for part in parts], default=0)
+    stream = open_stream(chain([first_line], rest))
+    status = _show(stream, args, is_json)
+    if args.demo and not status:
+        is_equal = stream.message == normalize(_sample("demo.json"), transforms=transforms)
+        print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
+        return int(not is_equal)
+    return status
+
+
+def _show_part(part: Any, open_stream: Callable[[Any], SyncStream], args: argparse.Namespace, is_json: bool) -> int:
+    """Show one part of a saved connection: an answer, another message or an error. Returns the exit status."""
+    if isinstance(part, BlockfoldError):
+        return _report(part)
+    if not isinstance(part, Message):
+        return _show(open_stream(part), args, is_json)
+    if args.json:
+        print(json_line(part.to_dict()), flush=True)
+    elif not is_json:
+        print(printable(f"[{part.role}] {part.text}"), flush=True)
+    return 0
+
+
+def _show(stream: SyncStream, args: argparse.Namespace, is_json: bool) -> int:
+    """Show one answer as it is read. Returns the exit status."""
     view = None if is_json else View(sys.stdout, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     encoder = Encoder(args.to, verbatim=True, error_text=own_words) if args.to else None
     failure = None
@@ -107,19 +145,18 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser, is_json: boo
         print(json_line(message.to_dict()), flush=True)
     for warning in message.warnings:
         print(f"blockfold: warning: {printable(_in_flags(warning))}", file=sys.stderr)
-    if failure:
-        reason = str(failure)
-        if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
-            reason = cause_of(failure).replace("dialect=", "--dialect=")
-        if failure.__cause__:
-            reason += f" ({failure.__cause__})"
-        print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
-        return 1
-    if args.demo:
-        is_equal = message == normalize(_sample("demo.json"), transforms=transforms)
-        print(f"merged stream == non-streamed body: {is_equal}", file=sys.stderr if is_json else sys.stdout, flush=True)
-        return int(not is_equal)
-    return 0
+    return _report(failure) if failure else 0
+
+
+def _report(failure: BlockfoldError) -> int:
+    """Print a failure, and return its exit status."""
+    reason = str(failure)
+    if not isinstance(failure, ProviderError):  # The library's own errors speak of .partial and of arguments.
+        reason = cause_of(failure).replace("dialect=", "--dialect=")
+    if failure.__cause__:
+        reason += f" ({failure.__cause__})"
+    print(f"blockfold: {type(failure).__name__}: {printable(reason)}", file=sys.stderr)
+    return 1
 
 
 def _in_flags(warning: str) -> str:
@@ -127,10 +164,21 @@ def _in_flags(warning: str) -> str:
     return warning.replace("tools=", "--tools").replace("starts_in_reasoning", "--starts-in-reasoning")
 
 
-def _source(args: argparse.Namespace) -> Any:
+def _input(args: argparse.Namespace) -> tuple[bytes, Iterator[bytes]]:
+    """The input's first line if that is JSON, by which a saved connection is told, and the reads that follow it."""
     if args.demo:
-        return _replay()
-    return sys.stdin.buffer if args.file in (None, "-") else open(args.file, "rb")
+        return b"", _replay()
+    file: Any = sys.stdin.buffer if args.file in (None, "-") else open(args.file, "rb")  # noqa: SIM115
+    is_json = args.dialect != "text" and file.peek(1).removeprefix(BOM_UTF8).lstrip().startswith(b"{")
+    first_line = b""
+    while is_json and not first_line.removeprefix(BOM_UTF8).strip():
+        first_line += file.readline(_LONGEST_FIRST_LINE)
+    return first_line, _reads(file)
+
+
+def _reads(file: Any) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read1, _READ_SIZE), b"")
 
 
 def _write(data: bytes) -> None:
