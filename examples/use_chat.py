@@ -1,16 +1,16 @@
 """A back end for the AI SDK's `useChat({ id, messages, resume: true })`. Add your own sign-in, and run one worker."""
 
 import json
+from functools import partial
 from uuid import uuid4
 
 from fastapi import FastAPI, HTTPException
 from fastapi.responses import Response, StreamingResponse
 
-from blockfold import BlockfoldError, Broadcast, Discard, Message, Request, Run, Tools, ui
-from examples.use_chat_setup import TOOLS, book, needs_approval, price_of, serve
+from blockfold import BlockfoldError, Discard, Message, Request, Tools, ui
+from examples.use_chat_setup import SDK_VERSION, TOOLS, book, needs_approval, price_of, serve
 
 app = FastAPI()  # `serve` gives it `state.db` and `state.providers`.
-running = {}  # The broadcast of each chat that is in mid-turn.
 
 
 async def research(port):
@@ -31,57 +31,54 @@ async def agent(history, tools, functions):
                 yield Discard()
         calls = answer.message.tool_calls
         yield (ran := Tools.for_calls([call for call in calls if not needs_approval(call)], functions))
-        if not calls or any(map(needs_approval, calls)):  # Then the page asks the user.
+        if any(map(needs_approval, calls)):  # The page asks the user, and posts the reply.
+            return
+        if not calls and not answer.message.paused:
             return
         history += [answer.message, *ran.results]
 
 
-def load(chat_id):
+async def load(chat_id):
     row = app.state.db.execute("select messages from chats where id = ?", [chat_id]).fetchone()
     return [Message.from_dict(data) for data in json.loads(row[0])] if row else []
 
 
-def store(chat_id, history):
+async def store(chat_id, history):
     app.state.db.execute("replace into chats values (?, ?)", [chat_id, json.dumps([m.to_dict() for m in history])])
 
 
-@app.post("/api/chat")
-async def chat(post: dict):
-    chat_id = str(post.get("id") or uuid4())
-    await stop(chat_id)  # useChat's stop() only drops the connection. Nothing below waits, so no post gets between.
-    try:
-        history = ui.extend_history(load(chat_id), post, needs_approval=needs_approval)
-    except BlockfoldError as error:
-        raise HTTPException(400, str(error)) from None
-    store(chat_id, history)  # From now on, the same post is refused.
+chats = ui.VercelChats(load, store, needs_approval=needs_approval, sdk_version=SDK_VERSION)
 
-    async def save(run):
-        del running[chat_id]
-        store(chat_id, history + run.messages)
+
+@app.post("/api/chat")
+async def chat(post: dict):  # A new message, an approval, a regenerate or an edit.
+    chat_id = str(post.get("id") or uuid4())
+
+    async def save_price(run):
         app.state.db.execute("insert into prices values (?, ?)", [chat_id, price_of(run.usage_by_model)])
 
-    turn = agent(history, TOOLS, {"research": research, "book": book})
-    running[chat_id] = Broadcast(Run(turn, on_end=save, needs_approval=needs_approval))
-    return await resume(chat_id)
+    turn = partial(agent, tools=TOOLS, functions={"research": research, "book": book})
+    try:
+        events = await chats.post(chat_id, post, turn, on_end=save_price)
+    except BlockfoldError as error:
+        raise HTTPException(400, str(error)) from None
+    return StreamingResponse(events, headers=events.headers)
 
 
 @app.get("/api/chat/{chat_id}")
 async def reload(chat_id: str):
-    return ui.to_vercel(load(chat_id), needs_approval=needs_approval)
+    return await chats.reload(chat_id)
 
 
 @app.get("/api/chat/{chat_id}/stream")
 async def resume(chat_id: str):
-    if chat_id not in running:
-        return Response(status_code=204)
-    events = ui.vercel(running[chat_id], history=load(chat_id))
-    return StreamingResponse(events, headers=events.headers)
+    events = await chats.resume(chat_id)
+    return StreamingResponse(events, headers=events.headers) if events else Response(status_code=204)
 
 
 @app.post("/api/chat/{chat_id}/stop", status_code=204)
-async def stop(chat_id: str):
-    while chat_id in running:  # Another post may begin a turn while this one waits for the save.
-        await running[chat_id].stop()
+async def stop(chat_id: str):  # The page's Stop button posts here, as useChat's stop() only drops the connection.
+    await chats.stop(chat_id)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 python -m examples.use_chat        # made-up models, with no key
 python -m examples.use_chat --base-url http://localhost:11434/v1 --model qwen3
+AI_SDK_VERSION=6 python -m examples.use_chat        # for a page with the AI SDK 6
 
 Ask the made-up model about "tides", or to "book". It is "busy" or "flaky" if you say so, and then another answers.
 """
 
 import argparse
 import asyncio
+import os
 import sqlite3
 from uuid import uuid4
 
@@ -17,6 +19,7 @@ import uvicorn
 from blockfold import Message, ProviderError, Request, fake_stream
 from examples import provider
 
+SDK_VERSION = int(os.environ.get("AI_SDK_VERSION", "7"))  # Of the page's npm package `ai`, which does not send it.
 PORT = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
 TOOLS = [
     {"name": "research", "description": "Ask a colleague about a port's tides.", "parameters": PORT},

@@ -17,6 +17,7 @@ from tests.server import STALL
 
 every_ai_sdk = pytest.mark.parametrize("client", ["ai6", "ai7"])
 SO_FAR = [sse(chat(content="So far")), STALL]
+BOOKING = [sse(chat_call('{"port": "Brest"}', "book", id="call_0")), DONE]
 
 
 @contextmanager
@@ -93,9 +94,8 @@ def test_posts_that_come_together_each_keep_their_turn(server, url):
 @every_ai_sdk
 def test_a_reloaded_page_resumes_after_an_approval_and_then_regenerates_and_edits(server, url, client):
     gate = threading.Event()
-    booking = [sse(chat_call('{"port": "Brest"}', "book", id="call_0")), DONE]
     rest = [sse(chat(content="Nearly")), gate, *text_stream(" done.")]
-    server.answer_in_turn(booking, rest, text_stream("No."), text_stream("Yes."))
+    server.answer_in_turn(BOOKING, rest, text_stream("No."), text_stream("Yes."))
     with opened(client, url) as page:
         page.do("say", "Book.")
         page.begin("approve")
@@ -111,6 +111,76 @@ def test_a_reloaded_page_resumes_after_an_approval_and_then_regenerates_and_edit
         assert page.shown == shown(stored(url)) == ["Book.", "No."]
         page.do("edit", "Please.")
         assert page.shown == shown(stored(url)) == ["Please.", "Yes."]
+
+
+@every_ai_sdk
+def test_the_page_shows_parallel_sub_agents_and_approves_or_denies(client):
+    with back_end() as url, opened(client, url) as page:
+        page.do("say", "See the tides and book.")
+        assert (page.shown.count("research()"), page.asked) == (2, ["book"])
+        for port in ("Brest", "Oban"):
+            assert f"You have sent 1 messages, and the last says: When is low water at {port}?" in page.shown
+        page.do("approve")
+        page.do("say", "And book again.")
+        page.do("approve", False)
+        assert page.shown.count("A berth at Brest is booked.") == 1
+        assert sorted(page.shown) == sorted(shown(stored(url)))  # Live, two sub-agents' parts come in any order.
+
+
+@every_ai_sdk
+def test_a_repeated_approval_is_refused_and_the_turn_goes_on(server, url, client):
+    gate = threading.Event()
+    server.answer_in_turn(BOOKING, [sse(chat(content="Nearly")), gate, *text_stream(" done.")])
+    with opened(client, url) as page:
+        page.do("say", "Book.")
+        with opened(client, url, stored(url)) as other_tab:
+            page.begin("approve")
+            page.wait_for("Nearly")
+            with pytest.raises(AssertionError, match="sent before"):
+                other_tab.do("approve")
+        gate.set()
+        page.settle()
+    assert page.shown == shown(stored(url)) == ["Book.", "book()", "A berth at Brest is booked.", "Nearly done."]
+
+
+@every_ai_sdk
+@pytest.mark.parametrize("approves", [False, True], ids=["a new turn", "after an approval"])
+def test_a_turn_that_ends_between_reload_and_resume_is_shown(server, url, client, approves):
+    gate = threading.Event()
+    server.answer_in_turn(*[BOOKING] * approves, [sse(chat(content="Nearly")), gate, *text_stream(" done.")])
+    with opened(client, url) as page:
+        page.begin("say", "Book.")
+        if approves:
+            page.settle()
+            page.begin("approve")
+        page.wait_for("Nearly")
+        loaded = stored(url)
+        gate.set()
+        page.settle()
+    with opened(client, url, loaded) as reloaded:
+        reloaded.do("resume")
+    assert (reloaded.shown, reloaded.roles) == (page.shown, ["user", "assistant"])
+
+
+@every_ai_sdk
+def test_the_stop_route_ends_the_turn_on_the_page_and_at_the_provider(server, url, client):
+    server.answer(*SO_FAR)
+    with opened(client, url) as page:
+        page.begin("say", "When?")
+        page.wait_for("So far")
+        httpx.post(f"{url}/chat/stop")
+        page.settle()
+    assert page.shown == shown(stored(url)) == ["When?", "So far"]
+    assert server.client_left.wait(20)
+
+
+def test_a_page_with_the_ai_sdk_6_gets_the_fallbacks_answer(monkeypatch):
+    monkeypatch.setenv("AI_SDK_VERSION", "6")
+    with back_end() as url, opened("ai6", url) as page:
+        for words in ("You are busy.", "You are flaky."):
+            page.do("say", words)
+            assert page.shown[-1] == shown(stored(url))[-1]
+            assert page.shown[-1].endswith(words)
 
 
 def test_another_model_answers_when_the_first_fails_and_each_turn_is_priced(tmp_path):
