@@ -285,11 +285,10 @@ def test_a_typed_answer_is_data_on_the_page_and_text_for_the_provider(backend, k
         assert bodies[-1]["messages"][1] == {"role": "assistant", "content": answer}
 
 
-def test_data_is_there_after_a_reload_unless_it_is_transient(backend, client):
+def test_data_is_there_after_a_reload_unless_it_is_transient(backend):
     chart = [Data("chart", {"points": points}, id="1") for points in (1, 2)]
     backend.scripts = [[chart[0], Data("status", {"is": "busy"}, transient=True), Message("Noon."), chart[1]]]
     page = backend.load()
     page.do("say", "When?")
     assert backend.load().shown == ["When?", {"points": 2}, "Noon."]
-    status = [{"is": "busy"}] if client == "ag-ui" else []  # An activity stays until the page is loaded again.
-    assert page.shown == ["When?", {"points": 2}, *status, "Noon."]
+    assert page.shown == ["When?", {"points": 2}, "Noon."]

@@ -147,3 +147,11 @@ async def test_a_call_that_is_withdrawn_after_it_went_out_gets_an_error():
         "tool-input-available",
         "tool-output-error",
     ]
+
+
+@on_both_backends
+async def test_transient_data_is_a_custom_event_in_ag_ui():
+    run = blockfold.Run([blockfold.Data("status", "busy", id="1", transient=True)])
+    lines = (await body_of(PROTOCOLS["ag_ui"](run))).splitlines()
+    _, event, _ = (json.loads(line.removeprefix("data: ")) for line in lines if line)
+    assert event == {"type": "CUSTOM", "name": "status", "value": "busy", "metadata": {"id": "1"}}

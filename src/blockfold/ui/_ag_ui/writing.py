@@ -177,7 +177,11 @@ class AgUi(Adapter):
         self.send({"type": "CUSTOM", "name": "file", "value": get.non_empty(block, ("extras",))})
 
     def show_data(self, data: Data) -> None:
-        self._send_activity(data)
+        if data.transient:  # An activity would stay among the client's messages.
+            marks = {} if data.id is None else {"metadata": {"id": data.id}}
+            self.send({"type": "CUSTOM", "name": data.name, "value": data.value, **marks})
+        else:
+            self._send_activity(data)
 
     def show_answer(self, answer: Data) -> None:
         self.step.keys.append(self._send_activity(answer))
