@@ -56,6 +56,8 @@ def _why_the_model_ended(answer: Message) -> str:
         return "The model declined to answer"
     if answer.finish_reason in CUT_SHORT:
         return CUT_SHORT[answer.finish_reason]
+    if tools := _awaiting_approval(answer):
+        return f"Not run: {', '.join(tools)}. The provider asks for an approval, which this page cannot give."
     if answer.paused:
         return "Paused by the provider. Ask it to go on."
     if answer.finish_reason == "other":
@@ -65,3 +67,10 @@ def _why_the_model_ended(answer: Message) -> str:
     if all(block["type"] == "reasoning" for block in answer.content_blocks):
         return "The model gave no answer"
     return ""
+
+
+def _awaiting_approval(answer: Message) -> list[str]:
+    """The MCP tools that OpenAI will call only once the user has approved."""
+    items = [block["value"] for block in answer.content_blocks if block["type"] == "non_standard"]
+    requests = [item for item in items if item.get("type") == "mcp_approval_request"]
+    return [f"{request.get('name')} on the MCP server {request.get('server_label')}" for request in requests]

@@ -2,6 +2,8 @@
 import { element } from "./dom.js";
 import { post, Rejected } from "./server.js";
 
+const RETRY_MS = 1000;
+
 export class Markdown {
   source = ""; // The text that the latest rendering is of.
   #html = "";
@@ -19,8 +21,11 @@ export class Markdown {
     this.#wanted = text;
     if (this.#isBusy) return;
     this.#isBusy = true;
-    if (this.#mustRetry) await this.#renderWanted();
-    while (this.source !== this.#wanted && !this.#mustRetry) await this.#renderWanted();
+    while (this.source !== this.#wanted || this.#mustRetry) {
+      await this.#renderWanted();
+      // An answer that is over is not drawn again, so nothing else would ask once the server is back.
+      if (this.#mustRetry) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
     this.#isBusy = false;
   }
 

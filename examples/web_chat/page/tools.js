@@ -1,4 +1,4 @@
-// Draws a tool part: a search that the provider ran, or a call that the server runs.
+// Draws a tool part: a search or other tool that the provider ran, or a call that the server runs.
 import { element } from "./dom.js";
 
 const nameOf = (part) => part.type.slice("tool-".length);
@@ -14,11 +14,37 @@ function outcomeOf(part, { isOver, wasStopped }) {
   return isOver || hasError ? "not finished" : "running";
 }
 
+const TITLES = {
+  web_search: "Web search",
+  x_search: "X search",
+  file_search: "File search",
+  tool_search: "Tool search",
+  web_fetch: "Read a page",
+  open_page: "Read a page",
+  find_in_page: "Find in a page",
+  code_interpreter: "Code",
+  mcp_list_tools: "List an MCP server's tools",
+  remote_mcp: "MCP tool",
+};
+const LONGEST_SUBJECT = 300;
+
+// What a provider's tool was asked. Each tool has its own fields, so without a query all that are text are shown.
+function subjectOf({ type, query, queries, ...others }) {
+  const values = queries?.length ? queries : query || Object.values(others);
+  const words = [values].flat(2).filter((value) => value && typeof value === "string");
+  const subject = words.join(", ");
+  return subject.length > LONGEST_SUBJECT ? `${subject.slice(0, LONGEST_SUBJECT)}…` : subject;
+}
+
 function drawSearch(part, outcome) {
-  const name = part.type === "tool-web_search" ? "Web search" : nameOf(part);
-  const title = part.input?.query ? `${name}: ${part.input.query}` : name;
+  const name = nameOf(part);
+  const isSearch = name.endsWith("_search");
+  const input = part.input ?? {};
+  const kind = [input.type, name].find((key) => Object.hasOwn(TITLES, key));
+  const subject = subjectOf(input) || (isSearch && outcome === "done" ? "the provider gave no query" : "");
+  const title = [TITLES[kind] ?? name, subject].filter(Boolean).join(": ");
   if (outcome === "running") return element("div", "search busy", `${title}…`);
-  const summary = Array.isArray(part.output) ? `${part.output.length} found` : outcome;
+  const summary = isSearch && Array.isArray(part.output) ? `${part.output.length} found` : outcome;
   return element("div", "search", `${title} · ${summary}`);
 }
 

@@ -20,6 +20,7 @@ from tests.integration.web_chat.helpers import (
     WALKS,
     Site,
     ask,
+    asking,
     at_both_widths,
     button,
     citation,
@@ -56,6 +57,38 @@ def test_the_replay_shows_every_kind_of_part_in_two_steps(page: Page) -> None:
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
         if path := os.environ.get("PHONE_SCREENSHOT"):
             page.screenshot(path=path, full_page=True)
+
+
+def test_each_of_the_providers_tools_says_what_happened(page: Page, provider: Server) -> None:
+    def search(number: int, **action: object) -> dict[str, object]:
+        return {"type": "web_search_call", "id": f"ws_{number}", "status": "completed", "action": action}
+
+    mcp = {"server_label": "port", "arguments": '{"berth": "B4"}'}
+    items = [
+        search(1, type="search", query="tides"),
+        search(2, type="search", queries=["ferries", "buses"]),
+        search(3, type="open_page", url=TIDES),
+        search(4, type="find_in_page", pattern="low", url=TIDES),
+        search(5, type="search"),
+        {"type": "mcp_call", "id": "mcp_1", "name": "look", "output": "Free.", **mcp},
+        {"type": "mcp_approval_request", "id": "mcpr_1", "name": "book", **mcp},
+    ]
+    events = [{"type": "response.output_item.done", "output_index": at, "item": item} for at, item in enumerate(items)]
+    provider.answer(sse(*events, {"type": "response.completed", "response": {"status": "completed", "output": items}}))
+    pills = [
+        "Web search: tides · done",
+        "Web search: ferries, buses · done",
+        f"Read a page: {TIDES} · done",
+        f"Find in a page: low, {TIDES} · done",
+        "Web search: the provider gave no query · done",
+        "MCP tool: B4 · done",
+    ]
+    with running_site(*asking(provider), "--dialect", "openai-responses") as site:
+        start_chat(page, site)
+        for _ in range(2):
+            expect(page.locator(".ending")).to_contain_text("Not run: book on the MCP server port.")
+            expect(page.locator(".search")).to_have_text(pills)
+            page.reload()
 
 
 def test_model_text_is_never_markup_and_only_web_links_are_live(page: Page, site: Site, provider: Server) -> None:

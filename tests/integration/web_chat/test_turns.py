@@ -231,6 +231,17 @@ def test_a_tab_that_is_idle_or_cut_off_shows_what_another_asked(page: Page, site
         expect(tab.get_by_role("alert")).to_be_hidden()
 
 
+def test_an_answer_whose_rendering_failed_is_rendered_later(page: Page, site: Site, provider: Server) -> None:
+    provider.answer(*text_stream("**Low** water."))
+    page.route("**/markdown", lambda route: route.abort())
+    start_chat(page, site)
+    expect(page.locator(".ending")).to_be_attached()
+    expect(page.locator(".plain")).to_have_text("**Low** water.")
+    page.wait_for_timeout(200)  # The last draw's own request fails too.
+    page.unroute_all()
+    expect(page.locator(".text strong")).to_have_text("Low")
+
+
 def is_uncovered(locator: Locator) -> bool:
     """Whether its middle is on the screen, with nothing in front."""
     script = """node => {
