@@ -41,6 +41,27 @@ def vercel(
     signs that question, for a server that keeps no history. `history` has the messages from before the run. With it,
     the answer keeps its id after a reload, and a page can resume a turn that goes on after an approval.
 
+    With `history`, a call that the user denied ends as `tool-output-denied`. After Stop, `useChat` does not post again
+    by itself, whatever its `sendAutomaticallyWhen` says about finished calls.
+
+    The rest holds for `ag_ui` too:
+
+    - Some servers repeat a call's id in a later response. The page gets such an id with a suffix, and the provider gets
+      it back without. Without `history=`, blockfold knows such an id only by its look, as with `call_0`.
+    - The AI SDK and AG-UI cannot change text that they have. If a provider replaces text, the correction follows as a
+      new part. In AG-UI, replaced arguments follow as a new call.
+    - They also have no place for a user or system message in the middle of a run, so they do not show one.
+
+    A citation's `part` names the text that it is in: a part's `providerMetadata.blockfold.part`, or an AG-UI message's
+    id. `start` and `end` are its span there in UTF-16 units, so `text.slice(start, end)` is the cited stretch. `block`
+    is the index of its block, since one part may show several. `url` and `title` give its source, and in the AI SDK
+    `sourceId` too.
+
+    A sub-agent's text and reasoning go out live. Group them by `blockfold.within`, which starts with the call's id. It
+    is in the AI SDK's `providerMetadata`, and in AG-UI's `metadata`. AG-UI also gets its own sub-agent events. The AI
+    SDK gets both as reasoning parts, so that no page takes them for the answer, and `blockfold.kind` says which was
+    `text`.
+
     ```python
     events = ui.vercel(response)
     reply = StreamingResponse(events, headers=events.headers)
