@@ -127,6 +127,9 @@ def chunks(
 ) -> EventStream:
     """Each item's `to_dict()`, with the cursor as its SSE id, and then an `end` or a `failure` event.
 
+    A citation's offsets count characters, as in the stored format. In JavaScript, slice `Array.from(block.text)` with
+    them.
+
     ```python
     events = ui.chunks(response)
     reply = StreamingResponse(events, headers=events.headers)
