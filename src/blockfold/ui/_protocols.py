@@ -145,6 +145,11 @@ def from_vercel(messages: Any, *, allow_system: bool = False, secret: str | byte
     `InvalidDataError`. A post past a limit of size or nesting raises `LimitError`. An approval counts only with the
     `secret` that signed it, and one with a wrong signature raises too.
 
+    `allow_system=True` lets system and developer messages in. A provider would fetch `s3://`, `gs://` or a file id with
+    your server's rights, so those are refused. If your own tool's result holds such a file, the page gets a line of
+    text in its place, and so does the model in later turns. Only parts that carry nothing for the model are passed
+    over: data, sources, activity, `custom` and `reasoning-file`.
+
     ```python
     posted = [{"id": "1", "role": "user", "parts": [{"type": "text", "text": "When?"}]}]
     assert ui.from_vercel(posted)[0].text == "When?"
