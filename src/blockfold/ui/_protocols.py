@@ -192,6 +192,14 @@ def extend_history(
     takes only an approval, and any other only a result. A post that is forged or has nothing new raises
     `InvalidDataError`. Store the result before you run a tool, so that a replay is refused.
 
+    A call that the user denies gets a failed result, and so does every open call when a new message comes. A call that
+    the post does not answer stays open. While one still waits for approval, a run that is served with `history=` ends
+    before its next step. An approved call never runs twice: if its result was not stored, the next post gives it a
+    failed one.
+
+    If a post has failed and the user has typed again, both messages count. AG-UI has no word for regenerating, so there
+    a stored message under a new `runId` means it.
+
     ```python
     post = {"messages": [{"id": "1", "role": "user", "parts": [{"type": "text", "text": "When?"}]}]}
     assert ui.extend_history([], post)[0].text == "When?"
