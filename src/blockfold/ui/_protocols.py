@@ -91,6 +91,8 @@ def ag_ui(
     it once. `needs_approval` is asked about each call that is open at the end. If it says yes, the run ends with an
     interrupt. `secret` signs that interrupt, for a server that keeps no history.
 
+    The client answers an interrupt in `resume`, with the payload `{"approved": true}`.
+
     ```python
     events = ui.ag_ui(response, thread_id="thread-1", run_id="run-1")
     reply = StreamingResponse(events, headers=events.headers)
