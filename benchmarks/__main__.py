@@ -27,6 +27,8 @@ SECTIONS = {
     "run-scaling": "runs.ten_times",
     "turn-scaling": "turns.ten_times",
     "sub-answers": "runs.sub_answers",
+    "sessions": "sessions.overhead",
+    "sessions-memory": "sessions.memory",
     "translation": "translation.pairs",
     "transforms": "transforms.overhead",
     "transforms-scaling": "transforms.ten_times",
