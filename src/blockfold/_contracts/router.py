@@ -8,6 +8,10 @@ from typing import Any, ClassVar, Protocol
 from blockfold._json.exact_json import JSON
 from blockfold.blocks import UsageMetadata
 
+UNKNOWN = object()
+_BACKSLASH = ord("\\")
+_STARTS_AS_DELTA = re.compile(rb'\{"type": ?"response\.[a-z_]++\.delta"').match
+
 
 class Responses(Protocol):
     """The responses of one connection, as a router sees them. A key of the router's choosing names each open one."""
@@ -60,7 +64,7 @@ class Conversation(Protocol):
 class Router(ABC):
     """Sorts the frames of one connection. It does no I/O."""
 
-    key_field: ClassVar[str] = ""  # The field by which a frame names its response or lane, if any does.
+    key_field: ClassVar[bytes] = b""  # The field that names a frame's response or lane, in its quotes, if any does.
 
     def __init__(self, responses: Responses, conversation: Conversation) -> None:
         self.responses = responses
@@ -75,13 +79,21 @@ class Router(ABC):
     def route(self, frame: bytes, event: JSON) -> None:
         """Pass on one frame. `event` is the same frame, parsed."""
 
-    def route_unparsed(self, frame: bytes) -> bool:
-        """Pass on a frame whose place shows without parsing it. Returns False for one that needs `route`."""
-        return False
+    def key_of_delta(self, frame: bytes) -> Hashable:
+        """The key that a plain delta names, found without parsing it, or `UNKNOWN` for a frame that needs `route`."""
+        # The hot path. A field's name in quotes cannot stand inside a string, where those would be escaped.
+        if not (self.key_field and _STARTS_AS_DELTA(frame)):
+            return UNKNOWN
+        _, is_found, rest = frame.partition(self.key_field)
+        if not is_found:
+            return None
+        colon, _, rest = rest.partition(b'"')
+        key = rest.partition(b'"')[0]
+        return key.decode() if colon in (b":", b": ") and key.isascii() and _BACKSLASH not in key else UNKNOWN
 
     def owners_of_damaged(self, frame: bytes) -> list[Hashable]:
         """The open responses that a frame which is no JSON may belong to: the one that it still names, or else all."""
-        named = self.key_field and re.search(rb'"%s": ?"([^"\\]*)"' % self.key_field.encode(), frame)
+        named = self.key_field and re.search(rb'%s: ?"([^"\\]*)"' % self.key_field, frame)
         if not named:
             return list(self.responses.open_keys)
         key = named[1].decode(errors="replace")

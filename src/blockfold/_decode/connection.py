@@ -14,8 +14,10 @@ from blockfold._errors import BlockfoldError, LimitError, MalformedStreamError, 
 from blockfold._errors.reports import reported
 from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
+from blockfold._wire.framing import Frames
 
 MAX_RESPONSES = 1000  # That are open, or that nobody has asked for yet. A lane counts only while it has such a one.
+_READ_SIZE = 1 << 14
 _KEEP_ALIVES = ("error", "ping", "keepalive")
 
 
@@ -54,8 +56,8 @@ class Connection:
         """Sort one frame. Nothing here raises for bad input."""
         if self._abandoned:
             self._decode_abandoned()
-        router = self._router
-        if router and router.route_unparsed(frame):
+        if self._router and (key := self._router.key_of_delta(frame)) in self._open:
+            self.deliver(key, frame)
             return
         try:
             if (event := _parsed(frame)) is not None:
@@ -83,13 +85,15 @@ class Connection:
             del self.unclaimed[response]
         return response
 
-    def take_frame(self, response: Response) -> bytes:
-        """A response's oldest waiting frame."""
-        frame = response.frames.popleft()
-        size = len(frame) + FRAME_OVERHEAD
+    def take_frames(self, response: Response) -> Frames:
+        """A response's oldest waiting frames, as many as one read from a network might bring."""
+        waiting, taken, size = response.frames, Frames(), 0
+        while waiting and size < _READ_SIZE:
+            taken.append(frame := waiting.popleft())
+            size += len(frame) + FRAME_OVERHEAD
         response.size -= size
         self.unread -= size
-        return frame
+        return taken
 
     def leave(self, response: Response) -> None:
         """A response's reader has gone, so the rest of it is dropped."""
@@ -239,7 +243,7 @@ class Connection:
         response.is_over = True
         response.error = LimitError(f"more than max_bytes ({self._max_bytes}) of the session waited unread")
         while response.engine and response.frames:
-            response.engine.feed(self.take_frame(response))
+            response.engine.feed(self.take_frames(response))
         if response.engine and not response.engine.is_over:
             response.engine.fail(response.error)
 

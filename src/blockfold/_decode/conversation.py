@@ -1,7 +1,7 @@
 """What was said in a session, in its order. Servers tell of it late and in pieces. It does no I/O."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 from blockfold._chunks.rope import Rope
@@ -18,7 +18,7 @@ class _Entry:
     """One message of the conversation: a whole one, the user's spoken words so far, or an answer."""
 
     source: Message | Rope | Response
-    metadata: JSON = field(default_factory=dict)  # These two came after an answer's end.
+    metadata: JSON | None = None  # These two came after an answer's end.
     usage: UsageMetadata | None = None
     is_removed: bool = False
 
@@ -31,7 +31,7 @@ class _Entry:
             return Message(words, "user") if words else None
         answer = self.source.message
         if self.metadata or self.usage:
-            answer = answer.replace(metadata=answer.metadata | self.metadata, usage=answer.usage or self.usage)
+            answer = answer.replace(metadata=answer.metadata | (self.metadata or {}), usage=answer.usage or self.usage)
         return answer if answer.dialect else None
 
 
@@ -80,7 +80,7 @@ class Conversation:
 
     def amend(self, key: Hashable, metadata: JSON, usage: UsageMetadata | None = None) -> None:
         if entry := self._by_key.get(key):
-            entry.metadata |= metadata
+            entry.metadata = (entry.metadata or {}) | metadata
             entry.usage = entry.usage or usage
 
     def remove(self, key: Hashable) -> None:

@@ -26,6 +26,7 @@ from blockfold._json.exact_json import JSON, SMALL
 from blockfold._messages.accumulator import LiveValues
 from blockfold._messages.message import Message, message_of
 from blockfold._wire import AutoFraming, Payload
+from blockfold._wire.framing import Frames
 from blockfold._wire.sse import is_heartbeat
 
 DEFAULT_MAX_BYTES = 256 * 2**20
@@ -169,6 +170,8 @@ class Engine:
         if self.is_over:
             return []
         self._read_stencil = None  # The framing may hold part of an event after this.
+        if isinstance(data, Frames):
+            return self._within_limit(data)
         if isinstance(data, str):
             data = data.encode("utf-8", "surrogatepass")
         if isinstance(data, (bytes, bytearray, memoryview)):
@@ -186,6 +189,13 @@ class Engine:
         if self._room < 0:
             payloads.append(self._too_long())
         return payloads
+
+    def _within_limit(self, frames: Frames) -> list[Payload]:
+        """These frames, or those of them that fit in `max_bytes` and then the error."""
+        if (size := sum(map(len, frames))) > self._room:
+            return [payload for frame in frames for payload in self._payloads(frame)]
+        self._room -= size
+        return list(frames)
 
     def _too_long(self) -> LimitError:
         return LimitError(f"the input is longer than max_bytes ({self._max_bytes})")

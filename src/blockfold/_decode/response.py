@@ -1,17 +1,35 @@
 """One response of a session, from before its first frame until its message is final. It does no I/O."""
 
+import zlib
 from collections import deque
 from collections.abc import Callable
 
 from blockfold._decode.engines import AnyEngine
 from blockfold._errors import BlockfoldError
+from blockfold._json import exact_json
 from blockfold._messages.message import Message
 
 FRAME_OVERHEAD = 64  # The bytes that a waiting frame counts as, beside its own.
+_NO_FRAMES: deque[bytes] = deque(maxlen=0)  # An empty deque takes 600 bytes, so finished responses share this one.
 
 
 class Response:
     """Holds a response's frames until its reader feeds them to its engine."""
+
+    __slots__ = (
+        "_dialect",
+        "_final",
+        "_new_engine",
+        "engine",
+        "error",
+        "frames",
+        "has_begun",
+        "is_being_read",
+        "is_over",
+        "is_unwanted",
+        "size",
+        "wake",
+    )
 
     def __init__(self, new_engine: Callable[[], AnyEngine]) -> None:
         self._new_engine = new_engine
@@ -25,7 +43,7 @@ class Response:
         self.is_unwanted = False  # Nobody holds its stream, so its frames are decoded as they come.
         self.wake: Callable[[], object] | None = None  # Of a reader who waits for news.
         self._dialect: str | None = None
-        self._final: Message | None = None
+        self._final = b""  # The message as compressed JSON, since a long session keeps thousands.
 
     def begin(self, dialect: str | None) -> None:
         """The first frame is about to come."""
@@ -52,17 +70,18 @@ class Response:
 
     def leave(self) -> None:
         """The reader has gone. Keep its message without the sound, and let go of all else."""
-        self._final = self.message
+        if self.engine is None:
+            return
+        self._final = zlib.compress(exact_json.encode(self.message.to_dict()), level=1, wbits=-9)
         self.engine, self.is_over, self.size = None, True, 0
         self.error = None  # Its `partial` has the sound.
-        self.frames.clear()
+        self.frames = _NO_FRAMES
 
     @property
     def message(self) -> Message:
         """The answer without its sound: as far as it was read, or as far as it has come if nobody has begun to."""
         if self.engine is None:
-            assert self._final is not None
-            return self._final
+            return Message.from_dict(exact_json.loads(zlib.decompress(self._final, wbits=-9))[0])
         engine = self.engine
         if self.frames and not (self.is_being_read or self.is_unwanted or engine.is_over):
             engine = self._new_engine()  # The response's own must still give its chunks.

@@ -21,6 +21,7 @@ from blockfold._io.asynchronous import Stream, check_idle_timeout, stream_throug
 from blockfold._io.backends import CLOSE_DEADLINE, spawn
 from blockfold._io.sockets import as_bytes, frames_of
 from blockfold._messages.message import Message
+from blockfold._wire.framing import Frames
 
 _BATCH = 1 << 16  # Bytes, after which other tasks get a turn even if the source never waits.
 _BACKLOG_BYTES, _BACKLOG_RESPONSES = 1 << 18, 64  # Past either, quick readers get time to catch up.
@@ -98,7 +99,8 @@ class Session:
 
     def _stream_of(self, response: Response) -> Stream:
         assert response.engine is not None
-        return stream_through(_Frames(response, self._connection, self._receiver, self._idle_timeout), response.engine)
+        source = _ResponseSource(response, self._connection, self._receiver, self._idle_timeout)
+        return stream_through(source, response.engine)
 
     async def aclose(self) -> None:
         """Stop reading the connection, which stays open. Responses that have not ended are truncated."""
@@ -186,7 +188,7 @@ class _Receiver:
         connection, batch, is_receiving = self._connection, 0, True
         try:
             async for frame in self._frames:
-                data = frame if type(frame) is bytes else as_bytes(frame)
+                data = frame.encode("utf-8", "surrogatepass") if type(frame) is str else as_bytes(frame)
                 is_receiving = False
                 connection.feed(data)
                 if self._has_news and connection.unclaimed:
@@ -240,7 +242,7 @@ class _Receiver:
                 break
 
 
-class _Frames:
+class _ResponseSource:
     """The source of one response's stream."""
 
     def __init__(self, response: Response, connection: Connection, receiver: _Receiver, idle_timeout: float) -> None:
@@ -252,14 +254,14 @@ class _Frames:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> bytes:
+    async def __anext__(self) -> Frames:
         response = self._response
         response.is_being_read = True
         while not response.frames:
             if response.is_over:
                 raise response.error or StopAsyncIteration
             await self._wait()
-        return self._connection.take_frame(response)
+        return self._connection.take_frames(response)
 
     async def _wait(self) -> None:
         self._receiver.start()

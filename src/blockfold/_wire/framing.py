@@ -38,3 +38,7 @@ class WholeFrames(Framing):
 
     def end(self) -> tuple[list[Payload], bytes]:
         return [], b""
+
+
+class Frames(list[bytes]):
+    """Several of a WebSocket's messages, as one read."""

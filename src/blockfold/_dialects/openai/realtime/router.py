@@ -19,7 +19,7 @@ _OTHER_COMMANDS_CODES = ("response_cancel", "input_audio_buffer", "item_", "unsu
 class RealtimeRouter(Router):
     """Gives each frame to the response whose id it has. That id is the response's key."""
 
-    key_field = "response_id"
+    key_field = b'"response_id"'
 
     def __init__(self, responses: Responses, conversation: Conversation) -> None:
         super().__init__(responses, conversation)

@@ -9,7 +9,6 @@ from blockfold._dialects.openai.responses.stream import OpenAIResponses
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
 
-_STARTS_AS_DELTA = re.compile(rb'\{"type": ?"response\.[a-z_]++\.delta"').match
 _LAST_EVENTS = frozenset(f"response.{name}" for name in TERMINAL_EVENTS)
 _LAST_EVENT_NAME = re.compile(rb'"type": ?"response\.(?:completed|incomplete|failed)"').search
 _CONNECTION_CODES = ("websocket_", "invalid_stream_id")
@@ -19,7 +18,7 @@ _REMEMBERED_LANES = 1000
 class ResponsesRouter(Router):
     """Gives each lane's frames to its open response. The lane is that response's key."""
 
-    key_field = "stream_id"
+    key_field = b'"stream_id"'
 
     def __init__(self, responses: Responses, conversation: Conversation) -> None:
         super().__init__(responses, conversation)
@@ -29,13 +28,6 @@ class ResponsesRouter(Router):
     def is_frame(event: JSON) -> bool:
         is_own_error = event.get("type") == "error" and ("status" in event or "stream_id" in event)
         return is_own_error or OpenAIResponses.is_event(event)
-
-    def route_unparsed(self, frame: bytes) -> bool:
-        # The hot path: a delta on the default lane.
-        if _STARTS_AS_DELTA(frame) and frame.find(b"stream_id") < 0 and None in self.responses.open_keys:
-            self.responses.deliver(None, frame)
-            return True
-        return False
 
     def route(self, frame: bytes, event: JSON) -> None:
         kind, lane = get.text(event, "type"), get.text(event, "stream_id") or None
