@@ -176,3 +176,13 @@ def test_a_documents_title_and_a_screenshot_arrive():
     ]
     body = Request.from_body({"model": "m", "input": items}, "openai-responses").translate("anthropic").body
     assert body["messages"][-1]["content"][0]["content"][0]["source"]["data"] == "QUJD"
+
+
+def test_an_empty_question_is_named():
+    sent = Request([ASK, Message("Noon."), Message("", "user")], model="m").translate("ollama")
+    assert sent.warnings == ["The last message was dropped: it is empty."]
+
+
+def test_a_function_in_the_place_of_its_definition_gets_advice():
+    with pytest.raises(blockfold.InvalidDataError, match="definitions, not functions"):
+        Request([ASK], tools=[from_chat])

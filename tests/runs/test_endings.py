@@ -151,3 +151,9 @@ async def test_a_run_inside_one_that_is_cancelled_at_its_first_read_is_saved():
         await outer.collect()
     await outer.aclose()
     assert len(saved) == 1
+
+
+async def test_on_end_may_be_a_plain_function():
+    endings = []
+    await Run([Message("Noon.")], on_end=lambda run: endings.append(run.ending)).collect()
+    assert endings == ["finished"]

@@ -43,6 +43,11 @@ def definitions_of(tools: object) -> list[JSON]:
     if isinstance(tools, (Mapping, str)) or not isinstance(tools, Iterable):
         raise InvalidDataError("'tools' must be a list")
     listed = [_model_as_tool(tool) if is_model(tool) else tool for tool in tools]
+    if any(map(callable, listed)):
+        raise InvalidDataError(
+            "'tools' takes definitions, not functions: give a Pydantic class or a dict with a 'name', a 'description' "
+            "and 'parameters', and the functions themselves to Tools.for_calls"
+        )
     copies = zip(listed, as_json(listed, "tools"), strict=True)
     return [_OfAClass(copy) if isinstance(given, _OfAClass) else copy for given, copy in copies]
 

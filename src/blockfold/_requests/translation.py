@@ -59,6 +59,8 @@ class Translator:
         self.body = self._format.finish(body, out)
         if _lacks_a_question(messages):
             out.warn('No message is the user\'s. A question needs that role, as in Message(text, "user").')
+        if messages and messages[-1].role == "user" and not blocks_of(messages[-1]):
+            out.warn("The last message was dropped: it is empty.")
         self.tools = [*self._names.tools, *out.tools]  # As they were sent.
         self.limits = self._call_limits()
         self.warnings = out.warnings[:_MAX_WARNINGS]

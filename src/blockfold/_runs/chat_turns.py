@@ -8,6 +8,7 @@ import anyio
 
 from blockfold._messages.message import Message
 from blockfold._runs.broadcast import Broadcast
+from blockfold._runs.on_end import call_back
 from blockfold._runs.run import Run
 from blockfold.blocks import ToolCall
 
@@ -64,7 +65,7 @@ class ChatTurns:
                     del self._running[chat_id]
                     saved.set()
                 if on_end:
-                    await on_end(run)
+                    await call_back(on_end, run)
 
             source = agent(list(history))  # The agent may add to its list.
             run = Run(source, on_end=save, needs_approval=self._needs_approval)

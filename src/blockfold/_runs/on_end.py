@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from inspect import isawaitable
+from typing import Any
 
 import anyio
 
@@ -46,3 +48,9 @@ class OnEnd:
             self._failure = failure
         else:
             self._failure = None
+
+
+async def call_back(callback: Callable[[Any], object], argument: Any) -> None:
+    """Call the application's function, and await its result if it is an async one."""
+    if isawaitable(result := callback(argument)):
+        await result

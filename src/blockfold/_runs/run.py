@@ -1,6 +1,6 @@
 """`Run`: the steps, results and data of one turn, as one stream."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from functools import partial
 from typing import Any, Self
 from weakref import ref
@@ -11,7 +11,7 @@ from blockfold._io.hand_over import Readable, replay_of
 from blockfold._messages.message import Message
 from blockfold._runs.enclosing import ENCLOSURE, Enclosure
 from blockfold._runs.items import RunItem
-from blockfold._runs.on_end import OnEnd
+from blockfold._runs.on_end import OnEnd, call_back
 from blockfold._runs.run_state import RunState
 from blockfold._runs.tool_tasks import Route
 from blockfold._runs.tools import Tools
@@ -26,7 +26,7 @@ class Run(Readable):
     also yield a step's `Chunk`s itself, `Tools` to wait for several at once, and `Discard` to take a step back. The run
     yields each step's chunks, and the rest as it came. A stream's error is raised at its `yield`.
 
-    `on_end(run)` is awaited once, however the run ends. No cancellation reaches it for 10 seconds.
+    `on_end(run)` is called once, however the run ends. No cancellation reaches it for 10 seconds.
     `needs_approval` says which calls wait for the user. `Tools.for_calls` leaves them open, and a sub-agent that
     makes one ends before it can run it.
 
@@ -50,13 +50,13 @@ class Run(Readable):
         self,
         source: AsyncIterable[Stream | Tools | RunItem] | Iterable[Stream | Tools | RunItem],
         *,
-        on_end: Callable[["Run"], Awaitable[object]] | None = None,
+        on_end: Callable[["Run"], object] | None = None,
         needs_approval: Callable[[ToolCall], bool] | None = None,
     ) -> None:
         if isinstance(source, (str, bytes, dict)) or not isinstance(source, (AsyncIterable, Iterable)):
             raise TypeError(f"expected an async generator, as from turn(), not {type(source).__name__}")
         if on_end is not None and not callable(on_end):
-            raise TypeError("on_end is an async function that takes the run")
+            raise TypeError("on_end is a function that takes the run")
         replay_of(source)  # It refuses a run that was read in part.
         self._progress = RunState(source, _start_sub_agent)
         self._progress.needs_approval = needs_approval
@@ -130,7 +130,7 @@ class Run(Readable):
         await self.aclose()
 
 
-async def _tell_the_end(on_end: Callable[[Run], Awaitable[object]], run: ref[Run], state: ref[RunState]) -> None:
+async def _tell_the_end(on_end: Callable[[Run], object], run: ref[Run], state: ref[RunState]) -> None:
     """A run that was dropped has ended too. Another then shows its messages."""
     shown = run()
     if shown is None:
@@ -139,7 +139,7 @@ async def _tell_the_end(on_end: Callable[[Run], Awaitable[object]], run: ref[Run
     outer = ENCLOSURE.get()
     ENCLOSURE.set(Enclosure(state_of(shown), False, outer))  # A Stop from there must not wait for `on_end`.
     try:
-        await on_end(shown)
+        await call_back(on_end, shown)
     finally:
         ENCLOSURE.set(outer)
 
