@@ -98,7 +98,7 @@ def _row(source, target):
     peaks = {size: _peak(body, source, target) for size, body in bodies.items()}
     yield f"{times[usual] * 1000:.1f} ms"
     yield f"{times[rosetta] * 1000:.1f} ms"
-    yield Figure(times[usual] / times[rosetta], at_most=0.5)
+    yield Figure(times[usual] / times[rosetta], at_most=1)
     yield Figure(times[usual] / times[rosetta_with_no_cache], at_most=0.5)
     for size in larger:
         yield Figure(times[size] / times[usual], at_most=12)

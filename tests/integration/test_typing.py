@@ -89,7 +89,7 @@ MISSPELLINGS = [
     ("_accumulate/answer.py", 'self._fold.facts["usage"] =', 'self._fold.facts["usgae"] ='),
     ("_messages/message.py", '"is_error": bool', '"iserror": bool'),
     ("redis/_log.py", 'record["request_id"] =', 'record["requestid"] ='),
-    ("_requests/outbound.py", 'block["base64"] =', 'block["base46"] ='),
+    ("_requests/portable.py", 'block["base64"] =', 'block["base46"] ='),
 ]
 
 

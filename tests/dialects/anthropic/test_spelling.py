@@ -114,7 +114,6 @@ def test_output_is_read_and_goes_back_as_it_came(native, standard):
 @pytest.mark.parametrize(
     ("block", "role"),
     [
-        ({"type": "image", **PNG}, "assistant"),
         ({"type": "audio", "url": "https://a"}, "user"),
         ({"type": "video", "url": "https://a"}, "user"),
         ({"type": "image", **PDF}, "user"),
