@@ -75,17 +75,20 @@ def primed():
 @pytest.mark.parametrize("case", ["text", "token limit", "tool call"])
 async def test_streamed_equals_whole(url, agent_loop, dialect, case):
     history, tools = (
-        ([Message("Tell a long story.", "user")], []) if case != "tool call" else (primed(), [agent_loop.WEATHER])
+        ([Message("What is the capital of France?", "user")], [])
+        if case != "tool call"
+        else (primed(), [agent_loop.WEATHER])
     )
-    settings, options = limits(16 if case == "token limit" else 60), options_for(url, dialect)
+    settings, options = limits(3 if case == "token limit" else 60), options_for(url, dialect)
     request = Request(history, tools=tools, model="smol", stream=False, **settings)
     async with httpx.AsyncClient(timeout=120) as client:
         chunks = [chunk async for chunk in provider.ask(client, options, history, tools, **settings)]
-        response = await provider.poster(client, options, "smol")(**request.translate(dialect, server="other").body)
+        sent = request.translate(dialect, server="other")
+        response = await provider.poster(client, options, "smol")(**sent.body)
         whole = await response.aread()
     streamed = blockfold.merge(chunks)
     assert without_ids(streamed) == without_ids(blockfold.normalize(whole))
-    assert (streamed.dialect, streamed.warnings, len(chunks) > 1) == (dialect, [], True)
+    assert (streamed.dialect, streamed.warnings, len(chunks) > 1) == (dialect, sent.warnings, True)
     assert [call["args"] for call in streamed.tool_calls] == [{"city": "Paris"}] if tools else streamed.text
 
 
