@@ -62,6 +62,34 @@ def test_damaged_markup_gives_one_message_in_any_pieces(family):
         assert streamed(in_pieces(text, pick), markup, reason=reason).message == message == through_json(message), text
 
 
+CODE = ["a[0] = {b: 1}\n", '{"id": "a{b", ', '{"name": "x"}', '{"', "[ ", "[tide ", "tide {", "{{", "</think>", "`"]
+BARE_CALLS = ['{"id": "{", "name": "t\\u0069de", "arguments": {}}', '{ "tide": {"days": 2}}', "[ tide (days=2)]"]
+
+
+def among_code(family, pick):
+    """Calls, whole or damaged, between stretches of code with many brackets."""
+    calls = WRITERS[family].calls(*CALLS)
+    parts = [pick.choice(CODE) * pick.randint(1, 12) for _ in range(8)]
+    parts += [pick.choice(BARE_CALLS), calls[pick.randint(0, 30) :], damaged(calls, pick)]
+    return "".join(pick.sample(parts, len(parts)))
+
+
+@every_family
+def test_skipping_the_brackets_of_a_long_piece_changes_no_message(family):
+    pick, markup = random.Random(family), Markup(family, tools=TOOLS)
+    for _ in range(6):
+        text = among_code(family, pick)
+        message = streamed(cut(text, 8), markup).message  # Such pieces are too short to be skipped.
+        assert at_once(text, markup) == message == streamed(cut(text, pick.randint(40, 200)), markup).message, text
+
+
+@every_family
+@pytest.mark.parametrize("unit", ["a[0] = {b: 1}\n", '{"', '{"name":', "[ "])
+def test_the_brackets_of_code_are_not_each_tried_as_a_call(family, unit, reread):
+    assert at_once(unit * 2000, Markup(family, tools=TOOLS), reason="length").content_blocks
+    assert len(reread) < 400
+
+
 @pytest.mark.parametrize(
     ("pattern", "longest"),
     [

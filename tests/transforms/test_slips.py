@@ -30,8 +30,6 @@ def test_a_slip_in_one_marker_gives_that_call_or_an_invalid_one(family, slip):
     pick, writer, markup = random.Random(family + slip), WRITERS[family], Markup(family, tools=TOOLS)
     good = writer.calls(*CALLS)
     for found in MARKER.finditer(good):
-        if (family, slip, found[0][:2]) == ("functionary", "drop", "<f"):
-            continue  # Only a JSON object is left, with no name.
         wrong = {"drop": "", "double": found[0] * 2, "garble": garbled(found[0], pick)}[slip]
         text = pick.choice(["", writer.said % "So.\n"]) + good[: found.start()] + wrong + good[found.end() :]
         message = at_once(text, markup)
@@ -70,6 +68,18 @@ def test_a_slip_in_a_call_that_was_cut_off_is_not_mended():
 def test_a_value_whose_key_is_lost_makes_the_call_invalid_with_that_reason():
     (call,) = read("qwen3-coder", QWEN % "<parameter=port>\nOban\n</parameter>\n2\n</parameter>\n").invalid_tool_calls
     assert "where the value of 'port' ends" in call["error"]
+
+
+def test_a_call_that_has_lost_its_whole_head_is_invalid_and_no_text():
+    message = read("functionary", 'So {"a": 1} it is. {"port": {"name": "Oban"}} </function> Done.')
+    assert facts_of(message) == ("", 'So {"a": 1} it is.Done.', [], 1)
+    assert message.invalid_tool_calls[0]["args"] == '{"port":{"name":"Oban"}}'
+    assert "its head is missing" in message.invalid_tool_calls[0]["error"]
+
+
+@pytest.mark.parametrize("text", ["It ends in </function>.", 'Write `{"a": 1}</function>` there.'])
+def test_a_tail_with_no_arguments_before_it_or_in_code_is_text(text):
+    assert facts_of(read("functionary", text)) == ("", text, [], 0)
 
 
 def test_a_brace_that_an_inner_object_may_have_lost_is_not_added():

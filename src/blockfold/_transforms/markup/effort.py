@@ -7,7 +7,8 @@ _REREADS = 8  # How many times over the text may be read, for markup that turns 
 _FREE_REREADING = 1 << 16
 _FREE_DEAD_ENDS = 128
 _CHARACTERS_PER_DEAD_END = 256
-_MOST_SEARCHES = 48
+_FREE_SEARCHES = 48
+_CHARACTERS_PER_SEARCH = 2048
 _TOO_MUCH = "the text has too much markup that is unclosed or only quoted"
 
 
@@ -33,7 +34,13 @@ class Effort:
         if self._dead_ends > _FREE_DEAD_ENDS + self._scanner.offset // _CHARACTERS_PER_DEAD_END:
             raise LimitError(_TOO_MUCH)
 
+    @property
+    def next_search(self) -> int:
+        """The offset from which on the text may have another search."""
+        return (self._searches + 1 - _FREE_SEARCHES) * _CHARACTERS_PER_SEARCH
+
     def may_search(self) -> bool:
-        """Count one search for what a slip could mean, and return whether the text may still have one."""
-        self._searches += 1
-        return self._searches <= _MOST_SEARCHES + self._scanner.offset // (8 * _CHARACTERS_PER_DEAD_END)
+        """Whether the text may have one more search for what a slip could mean. If so, that search is counted."""
+        is_allowed = self._scanner.offset >= self.next_search
+        self._searches += is_allowed
+        return is_allowed

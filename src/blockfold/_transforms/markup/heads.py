@@ -1,12 +1,15 @@
 """Finds what a slip has left of a call's beginning in the prose before it, and of its end in the prose after it."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
+from blockfold._json import exact_json
 from blockfold._transforms.markup.likeness import (
     ANY_NAME,
     any_of,
     count_markers,
+    halves_of,
     is_marker,
     loosely,
     markers_in,
@@ -19,6 +22,8 @@ from blockfold._transforms.markup.syntax import Call, Form, Syntax
 
 LONGEST_HEAD = 200
 _LONGEST_MARKER = 40
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_MOST_OBJECTS = 16  # That are tried as a call's arguments. Each try may read all the prose.
 
 
 class SlippedHead(NamedTuple):
@@ -34,6 +39,12 @@ def may_end_in_a_head(prose: str, form: Form, syntax: Syntax) -> bool:
     """A quick test that spares most prose `slipped_head`."""
     last_words = prose.rstrip()[-_LONGEST_MARKER:]
     return may_hold(prose, markers_in(form.opening, form.head)) or last_words.endswith(tuple(syntax.schemas))
+
+
+def signs_of_a_head(forms: list[Form], syntax: Syntax) -> re.Pattern[str]:
+    """A pattern for what `may_end_in_a_head` looks for in the prose before a brace."""
+    halves = [half for form in forms for marker in markers_in(form.opening, form.head) for half in halves_of(marker)]
+    return re.compile(rf"{any_of(halves)}|(?:{any_of(syntax.schemas)})\s*+\{{")
 
 
 def slipped_head(prose: str, form: Form, syntax: Syntax, next_marker: str) -> SlippedHead | None:
@@ -68,6 +79,14 @@ def lacks_a_head(scanner: Scanner, prose: str, form: Form, trial: Call) -> Readi
     except (Mismatch, Ended):
         return False
     return True
+
+
+def headless_arguments(prose: str) -> str:
+    """The JSON object that this prose ends in, with any white space after it, or an empty text."""
+    for found in islice(_OBJECT_START.finditer(prose), _MOST_OBJECTS):
+        if exact_json.arguments_or_none(prose[found.start() :]) is not None:
+            return prose[found.start() :]
+    return ""
 
 
 def _head_pattern(form: Form, names: str) -> re.Pattern[str]:

@@ -71,6 +71,12 @@ def count_markers(found: re.Match[str]) -> int:
     return sum(name.startswith("marker") and text is not None for name, text in found.groupdict().items())
 
 
+@cache
+def halves_of(marker: str) -> tuple[str, str]:
+    middle = len(marker) // 2
+    return marker[:middle], marker[middle:]
+
+
 def may_hold(text: str, markers: Iterable[str]) -> bool:
     """A quick test that spares most texts the patterns: a misspelt marker still has its beginning or its end."""
-    return any(marker[: len(marker) // 2] in text or marker[len(marker) // 2 :] in text for marker in markers)
+    return any(half in text for marker in markers for half in halves_of(marker))

@@ -5,16 +5,16 @@ from functools import lru_cache
 from typing import Protocol
 
 from blockfold._transforms.markup import heads, templates
+from blockfold._transforms.markup.brackets import BRACKETS, PlainBrackets
 from blockfold._transforms.markup.calls import Calls, Rehearsal
 from blockfold._transforms.markup.code_spans import CodeSpans
 from blockfold._transforms.markup.effort import Effort
 from blockfold._transforms.markup.heads import SlippedHead
 from blockfold._transforms.markup.likeness import is_marker
-from blockfold._transforms.markup.scanner import Reading, Scanner, ignore
+from blockfold._transforms.markup.scanner import Reading, Scanner
 from blockfold._transforms.markup.syntax import CODE_MARKERS, Call, CallSink, Form, Start, Syntax
 from blockfold._transforms.markup.templates import marker_of
 
-_BRACKET_RUNS = {"{": re.compile(r"\{*"), "[": re.compile(r"\[*")}
 _REPEAT_LENGTH = 32  # Characters in which a text must agree with the server's reasoning, to count as its repeat.
 
 
@@ -56,8 +56,10 @@ class Parser:
         self._code = CodeSpans(scanner)
         self._kind = "text"
         self._effort = Effort(scanner)
+        self._brackets = PlainBrackets(scanner, syntax)
         self._quoted_until = 0  # The end of the last whole calls that were only quoted.
         self._markup_end = 0  # The offset after the last call or switch.
+        self._stray_tail_end = 0  # The offset after the last tail of a call that was only prose.
         self._is_start_in_doubt = False
         self._has_left_the_start = False  # Markup has ended the stretch that the text starts with.
 
@@ -72,6 +74,7 @@ class Parser:
             self._scanner.go_to(0)
             self._code, self._effort = CodeSpans(self._scanner), Effort(self._scanner)
             self._kind, self._quoted_until, self._markup_end = "text", 0, 0
+            self._stray_tail_end = 0
             yield from self._read_all(not is_reasoning)
 
     def _read_all(self, starts_in_reasoning: bool) -> Reading[None]:
@@ -96,25 +99,30 @@ class Parser:
             elif (yield from self._read_markup(marker)) or (yield from self._read_slipped_call(marker)):
                 yield from self._read_leading_markup()
             else:
-                yield from self._pass_as_prose(marker)
+                self._pass_as_prose(marker)
         if starts_in_reasoning and not scanner.is_cut:
             if self._is_start_in_doubt:
                 raise _WrongStart
             if self._kind == "reasoning" and not self._has_left_the_start:
                 self._sink.lacks_end_of_reasoning()
 
-    def _pass_as_prose(self, marker: str) -> Reading[None]:
+    def _pass_as_prose(self, marker: str) -> None:
         scanner = self._scanner
         start = scanner.offset
         if is_marker(marker) and start >= self._quoted_until:
             self._effort.note_dead_end()
         scanner.go_to(max(start + len(marker), self._quoted_until))
+        if marker in BRACKETS:
+            scanner.go_to(self._end_of_plain_brackets())
         self._sink.write_prose(scanner.since(start))
-        if marker in _BRACKET_RUNS:  # Of many in a row, only the last could open a call.
-            start = scanner.offset
-            yield from scanner.run(_BRACKET_RUNS[marker], ignore)
-            scanner.go_to(max(scanner.offset - 1, start))
-            self._sink.write_prose(scanner.since(start))
+
+    def _end_of_plain_brackets(self) -> int:
+        """The offset up to which the text at the cursor is prose, whatever brackets it holds."""
+        end = self._brackets.next_stop(self._kind, self._code.is_in_span)
+        if not self._forms_whose_arguments_start_with("{"):
+            return end
+        start = max(self._scanner.offset, self._effort.next_search)
+        return self._brackets.next_head(start, end, floor=self._markup_end)
 
     def _skip_plain_spans(self) -> bool:
         """The hot path of text with much inline code. Returns whether it has passed any."""
@@ -133,11 +141,11 @@ class Parser:
         self._sink.hold_calls(False)
 
     def _read_slipped_call(self, marker: str) -> Reading[bool]:
-        """Read a call whose arguments start here, and whose broken head has been taken for prose."""
+        """Read a call whose arguments start or end here, and whose broken head has been taken for prose."""
         scanner, syntax = self._scanner, self._syntax
-        forms = syntax.forms_by_arguments.get(marker, []) if self._kind == "text" else []
-        if self._code.opening:  # DeepSeek V3's head ends in a fence of its own.
-            forms = [form for form in forms if self._code.opening == "```" and "```" in form.head]
+        if marker in syntax.telling_tails:
+            return self._read_headless_call(marker)
+        forms = self._forms_whose_arguments_start_with(marker)
         if not forms:
             return False
         prose = scanner.before(scanner.offset, heads.LONGEST_HEAD, self._markup_end)
@@ -149,6 +157,30 @@ class Parser:
             return False
         self._switch_to("text")
         self._markup_end = calls.end
+        return True
+
+    def _forms_whose_arguments_start_with(self, marker: str) -> list[Form]:
+        """The forms that a call with a slipped head could have here."""
+        forms = self._syntax.forms_by_arguments.get(marker, []) if self._kind == "text" else []
+        if self._code.opening:  # DeepSeek V3's head ends in a fence of its own.
+            return [form for form in forms if self._code.opening == "```" and "```" in form.head]
+        return forms
+
+    def _read_headless_call(self, tail: str) -> bool:
+        """Make an invalid call of the JSON object before this tail, if there is one. It has been taken for prose."""
+        scanner = self._scanner
+        prose = scanner.since(max(self._markup_end, self._stray_tail_end))
+        self._stray_tail_end = scanner.offset + len(tail)
+        arguments = "" if self._code.opening else heads.headless_arguments(prose)
+        if not arguments:
+            return False
+        self._effort.note_dead_end()
+        self._sink.drop_prose_from(scanner.offset - len(arguments))
+        self._sink.open_call(None, None)
+        self._sink.reject_call(arguments.strip(), "its head is missing, so it names no tool")
+        scanner.at += len(tail)
+        self._switch_to("text")
+        self._markup_end = scanner.offset
         return True
 
     def _longest_head(self, prose: str, forms: list[Form], marker: str) -> SlippedHead | None:

@@ -30,11 +30,12 @@ class Markers:
         self.longest = max(map(len, self.longest_first), default=0)
         self.beginnings = {marker[:size] for marker in self.longest_first for size in range(len(marker))}
         initials = "".join(re.escape(marker[0]) for marker in self.longest_first)
-        # Where a marker may start: at its first two characters, or at its first one if the text ends there.
+        # Where a marker stands, or may stand once the text goes on. A leading set of characters makes `search` quick.
+        wholes = [f"(?<={re.escape(marker[0])})(?={re.escape(marker[1:])})" for marker in self.longest_first]
         seconds = "".join(re.escape(marker[1:2]) for marker in self.longest_first)
-        singles = "".join(re.escape(marker) for marker in self.longest_first if len(marker) == 1)
-        tests = [f"(?=[{seconds}])" if seconds else "", f"(?<=[{singles}])" if singles else "", r"\Z"]
-        self.start_pattern = f"[{initials}](?:{'|'.join(filter(None, tests))})" if initials else "(?!)"
+        cut = [rf"(?=[{seconds}](?s:.{{0,{self.longest}}}+)\Z)"] if seconds else []
+        tests = "|".join([*wholes, *cut, r"\Z"])
+        self.start_pattern = f"[{initials}](?:{tests})" if initials else "(?!)"
         self.search = re.compile(self.start_pattern).search
         self.has_none = re.compile(f"[^{initials}]*" if initials else "(?s).*").fullmatch
 

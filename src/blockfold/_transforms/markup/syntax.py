@@ -108,6 +108,14 @@ class Syntax:
             if markers_in(form.head) and re.search(r"\{(?:name|id)\}", form.head):
                 for marker in form.grammar.first_markers(form):
                     self.forms_by_arguments.setdefault(marker, []).append(form)
+        # Where a head has only one marker, a slip can take all of it. Then the call's tail gives it away.
+        self.telling_tails = markers_in(
+            *(
+                form.tail
+                for form in self.forms_by_arguments.get("{", ())
+                if len(markers_in(form.opening, form.head)) == 1
+            )
+        )
         starts = [*self.forms_by_start, *map(marker_of, self.switches)]
         # What starts like a word, as `to=` does, counts only before a block's prose has begun.
         self.at_start = Markers(*starts, *self.reasoning_openings, *self.end_tags)
@@ -115,7 +123,7 @@ class Syntax:
         in_prose = [*anywhere, *_CODE_OPENINGS, *self.end_tags]
         self.within = {  # By the type of the prose, and whether a code span is open, which a newline ends.
             (kind, is_in_span): markers(*in_prose, *more, "\n" if is_in_span else "")
-            for kind, more in (("text", tuple(self.forms_by_arguments)), ("reasoning", ()))
+            for kind, more in (("text", (*self.forms_by_arguments, *self.telling_tails)), ("reasoning", ()))
             for is_in_span in (False, True)
         }
         of_calls = " ".join(f"{form.head} {form.tail}" for form in family.forms)
