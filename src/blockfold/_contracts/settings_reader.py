@@ -81,8 +81,8 @@ class SettingsReader:
 
     def add_tools(self, definitions: list[Any], name: str, is_declared: bool = True) -> None:
         """Tools that are not declared stand in the history, where their own format finds them."""
-        for place, definition in untrusted.each(definitions, name):
-            with untrusted.within(place):
+        with untrusted.within(name) as listed:
+            for _, definition in listed.each(definitions):
                 tools = self._read_tool(definition)
                 if tools is None:
                     kind = checked(definition.get("type"), TEXT, "type")
@@ -91,8 +91,8 @@ class SettingsReader:
                     tools = [Tool("other", kind)]
                 native = definition if is_declared else None
                 self.tools += [tool._replace(origin=self.dialect, native=native) for tool in tools]
-            if is_declared:
-                self.definitions.append(definition)
+        if is_declared:
+            self.definitions += definitions
 
     def choose(self, mode: str | None, names: list[Any], *sources: str) -> None:
         self.set("tool_choice", mode, *sources)

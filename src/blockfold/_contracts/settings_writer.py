@@ -23,7 +23,7 @@ class SettingsWriter:
         self.model: str = settings.get("model", "")
         self.fields: JSON = {}
         self.warnings: list[str] = []
-        self.called: list[str] = []  # The tools that the history has calls of.
+        self.called_tools: Callable[[], list[str]] = list  # Finds the tools that the history has calls of.
         self.is_schema_a_class = False  # The answer's schema is a Pydantic class's, and may be made stricter.
         self.labels: Mapping[str, str] = {}  # What the client calls each setting.
         self._untaken = dict(settings)

@@ -3,9 +3,8 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from itertools import compress, repeat
-from operator import is_, length_hint
-from typing import Any
+from itertools import chain, filterfalse
+from typing import Any, Self
 
 from blockfold._errors import InvalidDataError, LimitError, MalformedStreamError
 from blockfold._json import exact_json, get
@@ -17,7 +16,7 @@ MAX_ITEMS = 100_000  # In one list of messages or parts. Each costs many times i
 
 # The fields whose text is JSON that will be parsed: a call's arguments in each format, and a step's record.
 _JSON_TEXT_FIELDS = frozenset({"arguments", "args", "input", "partial_json", "record", "encryptedValue"})
-_JSON_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
+_SCALARS = frozenset({int, float, bool, type(None)})
 _STARTS_AS_JSON = re.compile(r"\s*(blockfold:)?[{\[]").match
 
 
@@ -29,65 +28,68 @@ class Allowance:
         self._values = MAX_VALUES - 1
         self._characters = MAX_CHARACTERS
         # A JSON text has fewer values than characters, so its values need counting only once that may matter.
-        self._uncounted: list[str] = []
-        self._uncounted_length = 0
+        self._unsearched: list[dict[str, Any]] = []  # Objects whose fields may hold such a text.
+        self._unsearched_length = 0  # No less than that of those texts.
 
     def check(self, inbound: object) -> None:
         """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
         level = [inbound]
         for _ in range(MAX_DEPTH + 1):
             characters, objects, arrays = _by_type(level)
+            self._unsearched_length += characters
             self._spend(sum(map(len, objects + arrays)), characters)  # The next level is paid for before it is built.
-            level = self._values_of(objects)
-            for array in arrays:
-                level += array
+            self._spend(0, _length_of_keys(objects))
+            self._unsearched += objects
+            level = [*chain.from_iterable(map(dict.values, objects)), *chain.from_iterable(arrays)]
             if not level:
                 return
         raise LimitError(f"{self._name} is nested more than {MAX_DEPTH} levels deep")
 
-    def _values_of(self, objects: list[dict[str, Any]]) -> list[Any]:
-        """The values of these objects. Their keys, and the JSON text in their fields, are paid for here."""
-        keys: list[Any] = []
-        values: list[Any] = []
-        for parent in objects:
-            keys += parent
-            values += parent.values()
-        for text in compress(values, map(_JSON_TEXT_FIELDS.__contains__, keys)):
-            if isinstance(text, str):
-                self._uncounted.append(text)
-                self._uncounted_length += len(text)
-        self._spend(0, sum(map(length_hint, keys)))  # A key may be a number, which has no `len`.
-        return values
-
-    def _spend(self, values: int, characters: int = 0) -> None:
+    def _spend(self, values: int, characters: int) -> None:
         self._values -= values
         self._characters -= characters
-        while self._uncounted and 0 <= self._values < self._uncounted_length:
-            text = self._uncounted.pop()
-            self._uncounted_length -= len(text)
-            self._values -= _values_in_json_text(text)
-        if self._values < 0:
-            raise LimitError(f"{self._name} holds more than {MAX_VALUES:,} values")
         if self._characters < 0:
             raise LimitError(f"{self._name} holds more than {MAX_CHARACTERS:,} characters")
+        if 0 <= self._values < self._unsearched_length:
+            self._pay_for_json_texts()
+        if self._values < 0:
+            raise LimitError(f"{self._name} holds more than {MAX_VALUES:,} values")
+
+    def _pay_for_json_texts(self) -> None:
+        """Count the values in the fields that hold JSON as text, as far as the limit."""
+        objects, self._unsearched, self._unsearched_length = self._unsearched, [], 0
+        for parent in filterfalse(_JSON_TEXT_FIELDS.isdisjoint, objects):
+            for key in _JSON_TEXT_FIELDS.intersection(parent):
+                if self._values >= 0 and isinstance(text := parent[key], str):
+                    self._values -= _values_in_json_text(text)
 
 
 def _by_type(values: list[Any]) -> tuple[int, list[Any], list[Any]]:
     """The characters in the strings among these values, and the objects and the arrays."""
-    kinds = list(map(type, values))
-    if not _JSON_TYPES.issuperset(kinds):
-        kinds = list(map(_json_type_of, values))
+    characters, objects, arrays = 0, [], []
+    for value in values:  # The hot path: a request has thousands, and `type` is quicker than `isinstance`.
+        kind = type(value)
+        if kind is str:
+            characters += len(value)
+        elif kind is dict:
+            objects.append(value)
+        elif kind is list:
+            arrays.append(value)
+        elif kind not in _SCALARS:
+            if isinstance(value, str):
+                characters += len(value)
+            elif isinstance(value, dict):
+                objects.append(value)
+            elif isinstance(value, (list, tuple)):
+                arrays.append(value)
+    return characters, objects, arrays
 
-    def of_kind(kind: type) -> Iterator[Any]:
-        return compress(values, map(is_, kinds, repeat(kind)))  # This runs in C, and a request has thousands.
 
-    return sum(map(len, of_kind(str))), list(of_kind(dict)), list(of_kind(list))
-
-
-def _json_type_of(value: object) -> type:
-    if isinstance(value, (list, tuple)):
-        return list
-    return next((kind for kind in (str, dict) if isinstance(value, kind)), object)
+def _length_of_keys(objects: list[dict[Any, Any]]) -> int:
+    try:
+        return sum(map(len, chain.from_iterable(objects)))
+    except TypeError:  # A key is a number.
+        return sum(len(key) for key in chain.from_iterable(objects) if isinstance(key, str))
 
 
 def _values_in_json_text(text: str) -> int:
@@ -178,15 +180,22 @@ def each_copied(items: list[Any], name: str) -> Iterator[tuple[str, dict[str, An
 
 
 class within:
-    """Names the place in any complaint about it. It is entered for every part, so it is no generator."""
+    """A context that turns a complaint about damaged JSON into an `InvalidDataError` which names the place."""
 
     __slots__ = ("_place",)
 
     def __init__(self, place: str) -> None:
         self._place = place
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> Self:
+        return self
+
+    def each(self, items: list[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each object of the list that stands at this place, with its own place, which a complaint then names."""
+        name = self._place
+        for position, item in enumerate(objects(items, name)):
+            self._place = f"{name}[{position}]"
+            yield self._place, item
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, MalformedStreamError):

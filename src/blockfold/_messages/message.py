@@ -311,23 +311,23 @@ def _checked(block: Mapping[str, Any]) -> Fragment:
     return as_fragment(block)
 
 
-_EMPTY_ANSWER = vars(Message([]))
+_EMPTY_ANSWER = {**vars(Message([]))}  # The instance's own dict shares its keys, and copies more slowly.
 
 
 def trusted_message(blocks: list[Fragment], fields: dict[str, Any]) -> Message:
     """A message of standard blocks and fields that blockfold has made itself, which need no check and no copy."""
     message = object.__new__(Message)
-    attributes = message.__dict__ = _EMPTY_ANSWER | fields
+    attributes = message.__dict__ = _EMPTY_ANSWER.copy()
     attributes["_content"], attributes["_read"] = blocks, (blocks, None)
-    attributes["metadata"], attributes["warnings"] = {**attributes["metadata"]}, [*attributes["warnings"]]
+    attributes["metadata"], attributes["warnings"] = {}, []
+    attributes.update(fields)
     return message
 
 
 def message_of(fold: Fold) -> Message:
     """The message that a running sum stands for."""
     message = trusted_message(fold.blocks(), fold.facts)  # type: ignore[arg-type]
-    message.metadata.update(fold.metadata)
-    message.warnings += fold.warnings
+    message.metadata, message.warnings = fold.metadata.copy(), fold.warnings.copy()
     return message
 
 

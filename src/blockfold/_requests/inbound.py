@@ -1,8 +1,8 @@
 """`from_request`: the history that a gateway's client has sent. The dialects only take their own format apart."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from blockfold._chunks.fragment_types import Fragment
 from blockfold._chunks.fragments import CLIENT_CALLS, MEDIA_TYPES, extras_of
@@ -87,14 +87,14 @@ class _History:
         self._dialect = dialect
         self._url_prefixes = url_prefixes
         self._seals = Opener(allowance)
-        # The last answer's calls: their ids by the tool's name, in order, and how often each id is still unanswered.
-        self._calls_by_name: dict[str | None, deque[str | None]] = {}
-        self._open_ids: dict[str | None, int] = {}
+        self._last_answer: list[Fragment] = []
+        self._open_ids: dict[str | None, int] = {}  # How often each id of its calls is still unanswered.
+        self._calls_by_name: defaultdict[str | None, deque[str | None]] | None = None  # Until a result needs them.
 
     def add(self, inbound: InboundMessage) -> None:
         fields: JSON = {"dialect": self._dialect}
         if inbound.is_standard:
-            blocks = cast("list[Fragment]", inbound.content)
+            blocks: list[Fragment] = inbound.content  # type: ignore[assignment]
         elif inbound.body is None:
             blocks, _ = read_json(inbound.content, self._dialect)
         else:
@@ -141,17 +141,26 @@ class _History:
             raise InvalidDataError("a file's URL must be http, https or data")
 
     def _expect_results(self, blocks: list[Fragment]) -> None:
-        self._calls_by_name, self._open_ids = {}, {}
+        self._last_answer, self._calls_by_name = blocks, None
+        open_ids = self._open_ids = {}
         for call in blocks:
             if call["type"] in CLIENT_CALLS:
-                self._calls_by_name.setdefault(call["name"], deque()).append(call["id"])
-                self._open_ids[call["id"]] = self._open_ids.get(call["id"], 0) + 1
+                open_ids[call["id"]] = open_ids.get(call["id"], 0) + 1
+
+    def _calls_named(self, name: str) -> deque[str | None]:
+        """The ids of the last answer's calls of this tool, in order. The caller takes out those that are answered."""
+        if self._calls_by_name is None:
+            self._calls_by_name = defaultdict(deque)
+            for call in self._last_answer:
+                if call["type"] in CLIENT_CALLS:
+                    self._calls_by_name[call["name"]].append(call["id"])
+        return self._calls_by_name[name]
 
     def _call_id_of(self, result: InboundMessage) -> str | None:
         """Where no call has its id, a result goes by the tool's name and by order, as Gemini pairs them."""
         call_id = result.call_id
         if call_id not in self._open_ids:
-            waiting = self._calls_by_name.get(result.name, deque())
+            waiting = self._calls_named(result.name)
             while waiting and not self._open_ids[waiting[0]]:
                 waiting.popleft()
             call_id = waiting[0] if waiting else call_id

@@ -9,7 +9,6 @@ from blockfold._chunks import ids
 from blockfold._chunks.fragment_types import CUT_SHORT, Fragment
 from blockfold._chunks.fragments import (
     is_malformed,
-    is_plain,
     is_signed,
     without,
 )
@@ -43,6 +42,7 @@ from blockfold._requests.portable import (
 from blockfold._requests.unfinished import finished_blocks, without_loose_ends
 
 _ONLY_SIGNED = {"signature"}
+_PLAIN_CALL_KEYS = frozenset({"type", "id", "name", "args", "extras"})
 
 
 def to_request(
@@ -218,7 +218,7 @@ class _History:
             outbound.is_tools = role == "user" and self._holds_a_tools_output(message)
             outbound = self._cleared(outbound, message, answered)
         elif role == "assistant":
-            self._expect_results(outbound, message, outbound.of_type("tool_call"), set())
+            self._expect_results(outbound, message, outbound.of_type("tool_call"), ())
         if role == "tool":
             if call := self._answered_call(message):
                 self.conversation.append(outbound.with_call(call))
@@ -290,15 +290,16 @@ class _History:
         return blocks
 
     def _expect_results(
-        self, outbound: OutboundMessage, message: Message, calls: list[Fragment], invalid_ids: set[str | None]
+        self, outbound: OutboundMessage, message: Message, calls: list[Fragment], invalid_ids: Iterable[str | None]
     ) -> None:
         """Give the calls the ids that the target takes, and remember them by the ids that their results have."""
         # Adjacent answers share the results after them.
         if not self.conversation or self.conversation[-1].role != "assistant":
             self._unanswered, self._open_ids = deque(), set()
         self._unanswered += calls
-        for call_id in invalid_ids - self._open_ids:
-            self._calls[call_id] = deque([None])
+        for call_id in invalid_ids:
+            if call_id not in self._open_ids:
+                self._calls[call_id] = deque([None])
         for call in calls:
             own_id = call["id"]
             if own_id not in self._open_ids:
@@ -339,11 +340,15 @@ def _copy_if_plain(message: Message, native: bool, shares_objects: bool) -> list
     for block in blocks_of(message):
         if block["type"] == "text" and len(block) == 2 and block["text"]:
             copies.append(block)  # No dialect changes one, or puts it into a request as it is.
-        elif message.role == "assistant" and block["type"] == "tool_call" and is_plain(block):
-            call = block.copy()
-            if not native and call.get("extras", {}).keys() == _ONLY_SIGNED:  # No other provider reads it.
-                del call["extras"]
-            copies.append(exact_json.plain(call) if shares_objects or "extras" in call else call)
+        elif message.role == "assistant" and block["type"] == "tool_call" and _PLAIN_CALL_KEYS.issuperset(block):
+            if not (block["id"] and block["name"]):
+                return None
+            args = exact_json.plain(block["args"]) if shares_objects else block["args"]
+            call: Fragment = {"type": "tool_call", "id": block["id"], "name": block["name"], "args": args}
+            extras = block.get("extras")
+            if extras and (native or extras.keys() != _ONLY_SIGNED):  # No other provider reads a signature.
+                call["extras"] = exact_json.plain(extras)
+            copies.append(call)
         else:
             return None
     return copies

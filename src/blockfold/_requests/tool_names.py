@@ -49,9 +49,9 @@ class ToolNames:
             self._sent[tool.namespace, tool.name] = tool.name
             return tool
         name = self._sent[tool.namespace, tool.name] = self._legal_name(tool.namespace, tool.name)
-        declared = get.non_empty({"namespace": tool.namespace, "is_custom": tool.kind == "custom" or None})
-        if name == tool.name and not declared:
+        if name == tool.name and tool.kind == "function" and not tool.namespace:
             return tool
+        declared = get.non_empty({"namespace": tool.namespace, "is_custom": tool.kind == "custom" or None})
         self.originals[name] = {"name": tool.name, "extras": {DECLARED: declared}} if declared else {"name": tool.name}
         schema = _FREE_TEXT if tool.kind == "custom" else tool.schema
         return tool._replace(kind="function", name=name, namespace="", schema=schema)

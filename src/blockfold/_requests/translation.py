@@ -1,6 +1,7 @@
 """One request in one format. The dialects spell the settings, and this decides what they are given."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from blockfold import _dialects
@@ -51,7 +52,7 @@ class Translator:
         messages = contents.messages if is_own else list(map(self._names.with_calls_renamed, contents.messages))
         if contents.system:
             messages = [Message(contents.system, "system"), *messages]
-        self._called = _called_tools(messages)
+        self._messages = messages
         settings, out = self._in_own_format(source) if source and is_own else self._in_another_format()
         losses: list[str] = []
         body = exact_json.plain(settings) | history_fields(messages, target, is_whole=True, warn=losses.append)
@@ -85,7 +86,7 @@ class Translator:
         if not tools:
             settings = {name: value for name, value in settings.items() if name not in _ABOUT_TOOLS}
         out = SettingsWriter(settings, tools, self._target, server_name)
-        out.called = self._called
+        out.called_tools = partial(_called_tools, self._messages)
         out.is_schema_a_class = self._contents.is_schema_a_class
         if source := self._contents.source:
             out.labels = source.labels()

@@ -76,9 +76,15 @@ def _needs_answer_tool(out: SettingsWriter) -> bool:
     return not rules_for(out.model).enforces_schemas or claude.needs_answer_tool(out)
 
 
+def _stand_ins(out: SettingsWriter) -> list[JSON]:
+    """A tool for each that the history has calls of. Bedrock refuses such a history unless there are tools."""
+    tools = [Tool("function", name, "No longer available. Do not call it.") for name in out.called_tools()]
+    return list(map(_specification, tools))
+
+
 def _write_tools(out: SettingsWriter) -> str | None:
     if out.settings.get("tool_choice") == "none" and out.tools:
-        if out.called:
+        if out.called_tools():
             out.drop("tool_choice", "Bedrock has no choice of 'none', and a history with calls needs its tools")
         else:
             out.withhold_tools()
@@ -97,9 +103,7 @@ def _write_tools(out: SettingsWriter) -> str | None:
 
     natives = out.spell_tools(spell)
     tools = [item for native in natives for item in (native, cache_points.get(native["toolSpec"]["name"])) if item]
-    # It refuses a history with calls unless there are tools.
-    stand_ins = [_specification(Tool("function", name, "No longer available. Do not call it.")) for name in out.called]
-    out.put("toolConfig.tools", tools or stand_ins)
+    out.put("toolConfig.tools", tools or _stand_ins(out))
     mode, allowed = out.choice()
     if mode == "required":
         out.put("toolConfig.toolChoice", {"tool": {"name": allowed[0]}} if allowed else {"any": {}})

@@ -13,9 +13,7 @@ from blockfold._json.exact_json import JSON
 
 HISTORY_FIELDS = ("systemInstruction", "system_instruction", "cachedContent", "cached_content", "contents")
 _SEAL_START = binary.to_base64(SEAL_MARK.encode())[:6]  # As far as the mark alone decides it.
-_USUAL_KEYS = frozenset({"text", "thoughtSignature", "functionCall", "functionResponse"})
-_USUAL_INNER_KEYS = frozenset({"id", "name", "args", "response"})
-_SIGNED_CALL = {"functionCall", "thoughtSignature"}
+_PLAIN_RESULT_KEYS = frozenset({"id", "name", "response"})
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
@@ -28,44 +26,44 @@ def read(body: JSON) -> Iterator[InboundMessage]:
         yield InboundMessage("systemInstruction", "system", [part])
     if isinstance(contents, dict):
         contents = [contents]
-    answer = _Answer()
-    for place, content in untrusted.each(untrusted.required({"contents": contents}, "contents", list), "contents"):
-        with untrusted.within(place):
+    answer: list[tuple[str, list[JSON]]] = []  # Adjacent messages of the model, each with its place.
+    with untrusted.within("contents") as history:
+        for place, content in history.each(untrusted.required({"contents": contents}, "contents", list)):
             role = role_of(content, "user", "model", "function", "tool") if content.get("role") else "user"
-            parts = list(map(_in_camel_case, untrusted.objects(get.listed(content, "parts"), "parts")))
+            parts = untrusted.objects(get.listed(content, "parts"), "parts")
             if role == "model":
-                answer.add(place, parts)
+                answer.append((place, parts))
                 continue
-            if answer.has_begun:
-                yield answer.inbound()
-                answer = _Answer()
+            if answer:
+                yield _answer(answer)
+                answer = []
             others = []
             for part in parts:
-                if "functionResponse" in part:
+                if result := _plain_result(place, part):
+                    yield result
+                elif "functionResponse" in (part := blocks.camel(part)):
                     yield _result(place, part)
                 else:
                     others.append(part)
             if others:
                 yield InboundMessage(place, "user", others)
-    yield answer.inbound()
+    if answer:
+        yield _answer(answer)
 
 
-def _in_camel_case(part: JSON) -> JSON:
-    """Most parts are a text, a call or a result with only the usual keys, and need no walk."""
-    if len(part) == 1 and type(part.get("text")) is str:
-        return part
-    inner = part.get("functionCall") or part.get("functionResponse") or {}
-    has_usual_keys = _USUAL_KEYS.issuperset(part) and type(inner) is dict and _USUAL_INNER_KEYS.issuperset(inner)
-    if has_usual_keys and None not in part.values() and None not in inner.values():
-        return part
-    renamed: JSON = blocks.camel(part)
-    return renamed
+def _plain_result(place: str, part: JSON) -> InboundMessage | None:
+    """The result in a part that holds only its id, its name and a text, as most do. None for any other part."""
+    result = part.get("functionResponse")
+    if len(part) != 1 or type(result) is not dict or not _PLAIN_RESULT_KEYS.issuperset(result):
+        return None
+    call_id, name, response = result.get("id", ""), result.get("name"), result.get("response")
+    text = response.get("output") if type(response) is dict and len(response) == 1 else None
+    if type(call_id) is str and type(name) is str and type(text) is str:
+        return InboundMessage(place, "tool", text, call_id, name)
+    return None
 
 
 def _result(place: str, part: JSON) -> InboundMessage:
-    native = part["functionResponse"]
-    if type(native) is dict and "parts" not in native and (text := _only_output(native)) is not None:
-        return InboundMessage(place, "tool", text, get.text(native, "id"), get.text(native, "name"))
     result = blocks.result_in(part)
     if result is None:
         raise InvalidDataError("a 'functionResponse' is empty")
@@ -73,25 +71,27 @@ def _result(place: str, part: JSON) -> InboundMessage:
     return InboundMessage(place, "tool", result.content, result.call_id, name, result.failed)
 
 
-def _only_output(result: JSON) -> str | None:
-    """The text of a result that holds nothing else, as most do."""
-    response = get.obj(result, "response")
-    text = response.get("output")
-    return text if len(response) == 1 and type(text) is str else None
+def _answer(messages: list[tuple[str, list[JSON]]]) -> InboundMessage:
+    """The answer that adjacent messages of the model make. Each comes with its place."""
+    first_place, parts = messages[0]
+    if len(messages) == 1 and None not in (plain := list(map(_plain_block, parts))):
+        return InboundMessage(first_place, "assistant", plain, is_standard=True)
+    answer = _Answer()
+    for place, parts in messages:
+        with untrusted.within(place):
+            answer.add(blocks.camel(parts))
+    return answer.inbound(first_place)
 
 
 class _Answer:
     """Joins adjacent messages of the model into one answer. Google's SDK keeps each event of a stream as a message."""
 
     def __init__(self) -> None:
-        self.has_begun = False
-        self._place = ""
         self._parts: list[JSON] = []
         self._pieces: dict[int, list[str]] = {}  # The text of the parts that were joined, by position.
         self._seals: list[str] = []
 
-    def add(self, place: str, parts: list[JSON]) -> None:
-        self.has_begun, self._place = True, self._place or place
+    def add(self, parts: list[JSON]) -> None:
         for position, part in enumerate(parts):
             signature = get.text(part, "thoughtSignature") if "thoughtSignature" in part else ""
             if signature.startswith(_SEAL_START):
@@ -99,8 +99,8 @@ class _Answer:
                 del part["thoughtSignature"]
                 if "inlineData" in part:  # Another provider's, which takes no media back from us.
                     continue
-            elif signature and signature != UNSIGNED:
-                part["thoughtSignature"] = binary.standard_base64(signature)
+            elif signature:
+                part["thoughtSignature"] = _as_it_was_given(signature)
             if position == 0 and self._parts and self._continues(part):
                 last = len(self._parts) - 1
                 self._pieces.setdefault(last, [self._parts[last]["text"]]).append(part["text"])
@@ -119,24 +119,30 @@ class _Answer:
         are_both_signed = "thoughtSignature" in part and "thoughtSignature" in last
         return are_text and bool(part.get("thought")) == bool(last.get("thought")) and not are_both_signed
 
-    def inbound(self) -> InboundMessage:
+    def inbound(self, place: str) -> InboundMessage:
         for position, pieces in self._pieces.items():
             self._parts[position]["text"] = "".join(pieces)
-        plain = list(map(_plain_block, self._parts))
-        if None not in plain:
-            return InboundMessage(self._place, "assistant", plain, seals=self._seals, is_standard=True)
-        content = [block or part for block, part in zip(plain, self._parts, strict=True)]
-        return InboundMessage(self._place, "assistant", content, seals=self._seals)
+        content = [_plain_block(part) or part for part in self._parts]
+        return InboundMessage(place, "assistant", content, seals=self._seals)
 
 
 def _plain_block(part: JSON) -> JSON | None:
-    """The standard block of a part that is a bare text, or a call with at most a signature."""
-    if len(part) == 1 and isinstance(text := part.get("text"), str):
+    """The standard block of a part that is a bare text, or a call with at most Gemini's own signature."""
+    if len(part) == 1 and type(text := part.get("text")) is str:
         return {"type": "text", "text": text} if text else None
-    call = get.optional_obj(part, "functionCall")
-    if len(call) != 3 or not part.keys() <= _SIGNED_CALL:
+    call = part.get("functionCall")
+    if type(call) is not dict or len(call) != 3:
         return None
     block = plain_call(call.get("id"), call.get("name"), call.get("args"))
-    if block and (signature := get.text(part, "thoughtSignature")):
-        block["extras"] = {"signature": signature}
+    if block is None or len(part) == 1:
+        return block
+    signature = part.get("thoughtSignature")
+    if len(part) > 2 or type(signature) is not str or not signature or signature.startswith(_SEAL_START):
+        return None
+    block["extras"] = {"signature": _as_it_was_given(signature)}
     return block
+
+
+def _as_it_was_given(signature: str) -> str:
+    """A signature in standard base64, as Gemini writes it. Google's SDK sends it back in the URL-safe kind."""
+    return signature if signature == UNSIGNED else binary.standard_base64(signature)

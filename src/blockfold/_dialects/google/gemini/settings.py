@@ -63,10 +63,9 @@ def _is_tool(definition: JSON) -> bool:
 def _read_tool(definition: JSON) -> list[Tool]:
     functions = key_in(definition, "functionDeclarations")
     kinds = {key_in(definition, key): kind for kind, key in _SERVER_TOOLS.items()}
-    tools = []
-    for place, declaration in untrusted.each(checked(definition.get(functions), LIST, functions) or [], functions):
-        with untrusted.within(place):
-            tools.append(_read_function(declaration))
+    declarations = checked(definition.get(functions), LIST, functions) or []
+    with untrusted.within(functions) as listed:
+        tools = [_read_function(declaration) for _, declaration in listed.each(declarations)]
     for key, config in definition.items():
         if key != functions and config is not None:
             options = options_of(checked(config, OBJECT, key)) if key in kinds else {}
@@ -77,9 +76,11 @@ def _read_tool(definition: JSON) -> list[Tool]:
 def _read_function(declaration: JSON) -> Tool:
     if declaration.get(key := key_in(declaration, "parametersJsonSchema")) is not None:
         tool = function_tool(declaration, key)
-        return tool._replace(schema=in_either_spelling(tool.schema))
-    tool = function_tool(declaration, "parameters")
-    return tool._replace(schema=json_schema(tool.schema))
+        schema = in_either_spelling(tool.schema)
+    else:
+        tool = function_tool(declaration, "parameters")
+        schema = json_schema(tool.schema)
+    return tool if schema is tool.schema else tool._replace(schema=schema)
 
 
 def _read_bare_function(definition: JSON) -> Tool | None:
