@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from blockfold._accumulate.prose import Prose
 from blockfold._decode import stencil
 from blockfold._decode.fast_path import FastPath
+from blockfold._dialects.anthropic import stream as anthropic
 from blockfold._dialects.openai.chat.stream import OpenAIChat
 from tests.helpers import SAMPLES, chat, decode, sse
 from tests.integration.corpus import name_of, streams
@@ -58,6 +60,16 @@ SPELLINGS = {
 }
 
 
+@contextmanager
+def with_no_wait_for_a_long_stream():
+    """Anthropic's first events take the general path, which would leave a short test nothing to compare."""
+    with ExitStack() as patches:
+        for shape in (anthropic._TEXT_DELTA, anthropic._THINKING_DELTA, anthropic._INPUT_DELTA):
+            patches.enter_context(mock.patch.object(shape, "general_events", 0))
+        yield
+
+
+@with_no_wait_for_a_long_stream()
 def assert_both_paths_agree(reads, **options):
     """Returns how many events took the fast path."""
     with mock.patch.object(FastPath, "piece_of", return_value=None):
@@ -85,6 +97,15 @@ def test_it_takes_the_fast_path_and_agrees(spell):
 @pytest.mark.parametrize("first", SPELLINGS.values(), ids=SPELLINGS)
 def test_an_event_of_another_spelling_leaves_the_fast_path(first, then):
     assert_both_paths_agree(compact((then if at > 7 else first)(at, piece) for at, piece in enumerate(PIECES)))
+
+
+@pytest.mark.parametrize("before", [[], [{"id": "", "choices": []}]], ids=["first", "after an event with no id"])
+def test_a_retry_is_noticed_where_the_event_that_names_the_answer_is_a_plain_delta(before):
+    first, retry = ([chat(role="assistant", content=piece) | {"id": name} for piece in "abcdef"] for name in "AB")
+    reads = compact([*before, *first, *retry])
+    assert assert_both_paths_agree(reads)
+    result = decode(*reads)
+    assert ("a second response" in str(result.error), result.message.text) == (True, "abcdef")
 
 
 @pytest.mark.parametrize("before", ["abc", "abcdefgh"], ids=["parsed", "by its stencil"])

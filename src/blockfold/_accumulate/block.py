@@ -27,7 +27,7 @@ class Block(Draft):
     )
 
     def __init__(self, index: int, kind: str) -> None:
-        super().__init__()
+        Draft.__init__(self)
         self.index = index
         self.become(kind)
         self.has_deltas = False
@@ -62,6 +62,13 @@ class Block(Draft):
     def is_mid_object(self) -> bool:
         """Whether the arguments have opened an object and not closed it."""
         return self._followed_arguments().braces.depth > 0
+
+    def take_arguments(self) -> JSON | None:
+        """Parse a call's arguments, or give up those that were parsed to see whether the call is whole."""
+        if self._arguments is None:
+            return Draft.take_arguments(self)
+        arguments, self._arguments = self.whole_arguments, None
+        return arguments
 
     def drop_parsed_arguments(self) -> None:
         """Free a finished call's parsed arguments, which weigh as much as their text and are seldom asked for."""

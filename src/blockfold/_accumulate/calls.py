@@ -140,8 +140,8 @@ class Calls:
         del self._unfinished[call]
         if call in self.for_client and (call_id := call.fields.get("id")):
             self._settle_id(call, call_id)
-        call.drop_parsed_arguments()
         self._pending.announce(call)
+        call.drop_parsed_arguments()
 
     def _settle_id(self, call: Block, given: str) -> None:
         """Change a finishing call's id if an earlier call has it, or if every answer would derive the same one."""

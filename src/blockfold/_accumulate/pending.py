@@ -16,6 +16,7 @@ from blockfold._json import exact_json
 from blockfold._json.exact_json import JSON
 
 Offer = tuple[DeltaShape, Sink]  # A plain delta that the event held, and what was done with its piece.
+_ONLY_USAGE = {"usage"}
 
 
 class PendingChunk:
@@ -54,14 +55,16 @@ class PendingChunk:
 
     def take(self, step: int) -> list[Chunk]:
         """What has been collected as one chunk of this step, or no chunk if nothing has."""
-        pieces = self.pieces
-        if not (self.facts or self.fragments or self.finished or self.metadata or self.warnings):
-            if not pieces:
+        pieces, facts, fragments = self.pieces, self.facts, self.fragments
+        if not (fragments or self.finished or self.metadata or self.warnings):
+            if not (pieces or facts):
                 return []
-            if len(pieces) == 1:
-                return [delta(*pieces.pop(), None, step)]
-        fragments = self._summed() if pieces or len(self.fragments) > 1 else self.fragments
-        chunk = trusted_chunk(fragments, self.finished, self.facts, self.metadata, self.warnings, step)
+            if len(pieces) == 1 and (not facts or facts.keys() == _ONLY_USAGE):
+                place, piece = pieces.pop()
+                return [delta(place, piece, facts.pop("usage", None), step)]
+        if pieces or len(fragments) > 1:
+            fragments = self._summed()
+        chunk = trusted_chunk(fragments, self.finished, facts, self.metadata, self.warnings, step)
         self.fragments, self.finished, self.facts, self.metadata, self.warnings = [], [], {}, {}, []
         self.opened = None
         return [chunk]
@@ -69,6 +72,9 @@ class PendingChunk:
     def _summed(self) -> list[Fragment]:
         """The fragments and pieces, added up to one fragment for each block."""
         opened = self.opened
+        if not self.fragments and len(self.pieces) == 1:
+            (index, kind), piece = self.pieces.pop()
+            return [delta_fragment(index, kind, piece)]
         if opened and self._touches_only(opened):  # A new block has added them up already.
             self.pieces.clear()
             return [opened.fragment()]

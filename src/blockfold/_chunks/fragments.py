@@ -10,7 +10,8 @@ from blockfold._json.exact_json import JSON
 
 APPENDED = frozenset({"text", "reasoning", "refusal", "args", "base64"})
 _COLLECTED = frozenset({"annotations", "extras"})
-_SPECIAL_KEYS = APPENDED | _COLLECTED | {"replace"}  # Of any other key, the later value wins.
+_GROWING = APPENDED | _COLLECTED
+_SPECIAL_KEYS = _GROWING | {"replace"}  # Of any other key, the later value wins.
 PROSE_TYPES = ("text", "reasoning", "refusal")
 MEDIA_TYPES = ("image", "audio", "video", "file", "text-plain")
 CLIENT_CALLS = ("tool_call", "invalid_tool_call", "tool_call_chunk")  # In any state.
@@ -33,7 +34,7 @@ CUT_OFF = "the call was cut off before the model had finished it"
 _UNFINISHED = "the end of the call has not arrived"
 _NOT_JSON = "the arguments are not a valid JSON object"
 _PLAIN_TEXT_KEYS = frozenset({"type", "text", "index", "extras"})
-_PLAIN_CALL_KEYS = frozenset({"type", "id", "name", "args", "index"})
+_PLAIN_CALL_KEYS = frozenset({"type", "id", "name", "args", "index", "extras"})
 _KEPT_WHEN_EMPTY = {"text", "refusal", "args", "value", "tool_call_id"}
 
 
@@ -151,11 +152,12 @@ class Draft:
         """Take a fragment as all that the block holds."""
         fields: JSON = fragment.copy()  # type: ignore[assignment]
         self.fields, self.ropes = fields, {}  # type: ignore[assignment]
-        for key in fragment:
-            if key in APPENDED and isinstance(fields[key], str):
-                self.ropes[key] = Rope(fields[key])
+        for key in _GROWING.intersection(fragment):
+            value = fields[key]
+            if key in APPENDED and isinstance(value, str):
+                self.ropes[key] = Rope(value)
                 fields[key] = ""
-            elif key in _COLLECTED and (value := fields[key]) is not None:
+            elif key in _COLLECTED and value is not None:
                 fields[key] = None
                 self._collect(fields, key, value)
 
@@ -196,17 +198,26 @@ class Draft:
             if extras := fields.get("extras"):
                 block["extras"] = extras.copy()
             return block
-        if self.finished and fields.keys() == _PLAIN_CALL_KEYS and (call := self._plain_call()):
+        if self.finished and _PLAIN_CALL_KEYS.issuperset(fields) and (call := self._plain_call()):
             return call
         return to_block(self.fragment(), self.finished, may_go_on)
 
     def _plain_call(self) -> Fragment | None:
-        """The block for a client's call with no extras, or None if it may be invalid, which `to_block` decides."""
+        """The block for a client's call, or None if it may be invalid, which `to_block` decides."""
         fields = self.fields
-        if fields["type"] != "tool_call_chunk" or not (fields["id"] and fields["name"] and "args" in self.ropes):
+        call_id, name, extras = fields.get("id"), fields.get("name"), fields.get("extras")
+        if fields["type"] != "tool_call_chunk" or not (call_id and name and "args" in self.ropes):
             return None
-        args = exact_json.arguments_or_none(str(self.ropes["args"]))
-        return None if args is None else {"type": "tool_call", "id": fields["id"], "name": fields["name"], "args": args}
+        if (extras and WITHDRAWN in extras) or (args := self.take_arguments()) is None:
+            return None
+        call: Fragment = {"type": "tool_call", "id": call_id, "name": name, "args": args}
+        if extras:
+            call["extras"] = extras.copy()
+        return call
+
+    def take_arguments(self) -> JSON | None:
+        """A call's arguments as an object that nothing else holds, or None if they are no JSON object."""
+        return exact_json.arguments_or_none(str(self.ropes["args"]))
 
 
 def to_block(fragment: Fragment, finished: bool = True, may_go_on: bool = False) -> Fragment:

@@ -16,7 +16,8 @@ _COUNTED = re.compile(r"(?:\A|[_:.-])\d{1,4}\Z")  # Such as `call_0`, or Kimi's 
 
 def derived(response_id: str | None, position: int, name: str | None) -> str:
     """An id for a call that has none, made of the response's id and the call's position and name."""
-    return _made_of(exact_json.clean([response_id, name or ""]), str(position))
+    parts = [response_id and exact_json.mend(response_id), exact_json.mend(name or "")]
+    return _made_of(exact_json.dumps_fast(parts), str(position))
 
 
 def with_arguments(call_id: str, args: JSON | None) -> str:
@@ -25,7 +26,7 @@ def with_arguments(call_id: str, args: JSON | None) -> str:
     Without a response id, every answer's first `weather` call would otherwise share one id.
     """
     stem, _, position = call_id.rpartition("_")
-    return _made_of([stem, args], position)
+    return _made_of(exact_json.encode([stem, args]), position)
 
 
 class UniqueIds:
@@ -68,8 +69,8 @@ def without_suffix(call_id: str) -> str:
     return _SUFFIX.sub("", call_id) if "_bf" in call_id else call_id
 
 
-def _made_of(parts: list[object], position: str) -> str:
-    return f"{_PREFIX}{crc32(exact_json.encode(parts)):0{_DIGEST_LENGTH}x}_{position}"
+def _made_of(parts: bytes, position: str) -> str:
+    return f"{_PREFIX}{crc32(parts):0{_DIGEST_LENGTH}x}_{position}"
 
 
 def is_derived(call_id: str | None) -> bool:

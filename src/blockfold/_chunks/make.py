@@ -125,7 +125,7 @@ def arguments(value: Any) -> str:
     """Arguments as JSON text, whether they came as text or as an object."""
     if value is None or isinstance(value, str):
         return value or ""
-    return exact_json.dumps(value)
+    return exact_json.dumps_parsed(value)
 
 
 def opening_arguments(value: Any) -> str:

@@ -34,6 +34,8 @@ class Rope:
         return self._length + sum(map(len, self.loose))
 
     def __str__(self) -> str:
+        if not self.loose and len(self._compacted) == 1:
+            return self._compacted[0]
         text = "".join(self._compacted + self.loose)
         self._compacted, self._length = [text], len(text)
         self.loose.clear()

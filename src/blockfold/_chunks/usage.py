@@ -12,6 +12,7 @@ from blockfold._json.exact_json import JSON
 from blockfold.blocks import UsageMetadata
 
 _MAX_COUNT = 2**53  # The most that JavaScript can hold exactly.
+_MAX_GROWTH = 2**20
 _ZEROS = (0, "0")
 _INPUT_DETAILS = ("cache_read", "cache_creation", "tool_use", "audio", "compaction")
 _OUTPUT_DETAILS = ("reasoning", "audio", "compaction")
@@ -26,7 +27,7 @@ class UsageFormat(NamedTuple):
     read: Callable[[JSON], UsageMetadata | None]
     input_keys: tuple[str, ...] = ()
     output_keys: tuple[str, ...] = ()
-    running: tuple[str, str] = ("", "")  # The output count and the total, where every delta may carry them.
+    running: tuple[str, str] | None = None  # The output count and the total, where every delta may carry them.
 
 
 class _UnreadableCount(Exception):
@@ -157,14 +158,21 @@ def _cached_under_another_name(raw: JSON) -> int:
 class UsageTracker:
     """Keeps the last value of each usage field, never a sum."""
 
-    __slots__ = ("_earlier_requests", "raw")
+    __slots__ = ("_counts", "_earlier_requests", "_last", "raw")
 
     def __init__(self) -> None:
         self.raw: JSON = {}
         self._earlier_requests: UsageMetadata | None = None
+        self._counts: UsageMetadata | None = None
+        self._last: JSON | None = None  # The last usage object, if all of it has gone into `_counts`.
 
     def update(self, news: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:
         """Take in one usage object, and give the usage so far if it holds any."""
+        # Gemini, Perplexity and vLLM on request send one with every delta, in which little or nothing is new.
+        last = self._last
+        if last and (news == last or (usage_format.running and self._add_output(last, news, *usage_format.running))):
+            return self._counts
+        given = news
         if None in news.values():
             news = {key: value for key, value in news.items() if value is not None}
         if self.raw:
@@ -172,21 +180,41 @@ class UsageTracker:
                 if news.get(key) in _ZEROS:
                     news = _without_padding(news, usage_format, warn)
         merged = self.raw | news  # Fields from earlier events count too.
+        self._last = given if news is given else None
         try:
             counts = usage_format.read(merged)
         except _UnreadableCount:
             _read_what_can_be_read(news, usage_format, warn)  # So an earlier count outlives an unreadable one.
-            merged = self.raw | news
+            merged, self._last = self.raw | news, None
             counts = _read_what_can_be_read(merged, usage_format, warn)
-        self.raw = merged
         if counts and self._earlier_requests:
-            return summed(self._earlier_requests, counts)
+            counts = summed(self._earlier_requests, counts)
+        self.raw, self._counts = merged, counts
         return counts
+
+    def _add_output(self, last: JSON, news: JSON, output_key: str, total_key: str) -> bool:
+        """Update the usage cheaply if only the output and the total have grown, and alike. Returns whether it did."""
+        counts = self._counts
+        if counts is None or output_key not in last:
+            return False
+        try:
+            growth = news[output_key] - last[output_key]
+            last[output_key] += growth
+            last[total_key] += growth
+        except (KeyError, TypeError):
+            return False
+        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != last:
+            return False
+        self.raw.update(news)
+        counts = self._counts = counts.copy()
+        counts["output_tokens"] += growth
+        counts["total_tokens"] += growth
+        return True
 
     def next_request(self, usage_so_far: UsageMetadata | None) -> None:
         """The answer goes on in another request, whose counts add to those so far."""
         self._earlier_requests = usage_so_far
-        self.raw = {}
+        self.raw, self._last = {}, None
 
 
 def _read_what_can_be_read(raw: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:

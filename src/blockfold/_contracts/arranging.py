@@ -147,5 +147,5 @@ def without_final_space(messages: list[JSON]) -> None:
 
 def function_call(block: Fragment) -> JSON:
     """A call as OpenAI's chat API and Cohere write it."""
-    function = {"name": block["name"], "arguments": exact_json.dumps_arguments(block["args"])}
+    function = {"name": block["name"], "arguments": exact_json.dumps_parsed(block["args"])}
     return {"id": block["id"], "type": "function", "function": function}

@@ -32,7 +32,6 @@ from blockfold._wire.sse import is_heartbeat
 DEFAULT_MAX_BYTES = 256 * 2**20
 _NO_LIMIT = 2**62
 _QUOTED = 60  # Bytes of an event that cannot be read.
-_FEW_EVENTS = 3  # Gemini, whose deltas carry usage, often needs no more for an answer.
 _CHUNK_OVERHEAD = 64  # What a ready-made chunk counts as, beside its text.
 
 
@@ -115,14 +114,16 @@ class Engine:
         if type(data) is not bytes or (size := len(data)) > self._room:
             return self._pass_on(data) if isinstance(data, Chunk) else self._read_each(self._payloads(data))
         self._room -= size
+        fast_path = self.fast_path
+        if fast_path is None:
+            return self._read_each(self._wire.feed(data))
         # A live stream mostly brings one event a read. One that fits the stencil need not go through the framing.
         stencil = self._read_stencil
         if stencil is not None and size < SMALL and type(piece := stencil.piece_of(data)) is str:
             self._count += 1
-            chunk = self.fast_path.deliver(piece)  # type: ignore[union-attr]
+            chunk = fast_path.deliver(piece)
             return self._pending.take(self.step) if chunk is None else [chunk]
-        fast_path = self.fast_path
-        if fast_path is None or fast_path.stencil is None or self._wire.has_checksums:
+        if fast_path.stencil is None or self._wire.has_checksums:
             return self._read_each(self._wire.feed(data))
         return self._feed_and_frame_stencil(data, fast_path)
 
@@ -220,9 +221,10 @@ class Engine:
         pending = self._pending
         if len(pending.pieces) > 1:  # A second piece may be the work of code outside the sink, which would be skipped.
             return
-        if pending.counted and self._count <= _FEW_EVENTS:
+        shape, _ = offer
+        if self._count <= shape.general_events or self._out.ended or "finish_reason" in pending.facts:
             return
-        if not self._out.ended and "finish_reason" not in pending.facts:
+        if "id" not in pending.facts:  # The reader must see the id come again, to know a second response by another.
             self.fast_path = FastPath(event, offer, self._out, self.step)
 
     def _parse_unusual(self, payload: Payload) -> JSON | None:

@@ -20,17 +20,14 @@ from blockfold._accumulate.delta_shape import Path
 from blockfold._accumulate.pending import Offer
 from blockfold._chunks.chunk import Delta
 from blockfold._chunks.rope import MAX_LOOSE_PIECES, Rope
-from blockfold._chunks.usage import UsageFormat
 from blockfold._decode.stencil import CopyingStencil, NoisyStencil, NumberedStencil, Stencil
 from blockfold._json import get
 from blockfold._json.exact_json import JSON, SMALL, dumps_fast, loads_fast
-from blockfold.blocks import UsageMetadata
 
 # How parsing and walking fail on an event of another shape. The general path then reads it, and finds the true cause.
 _OTHER_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
 _SHORT_RUN = 5  # Matches. Cutting a stencil costs as much as a few parses, so a short run goes without.
 _BYTE_TRIES = 20  # A piece is found in the bytes only if the server escapes it as we do, so it may take a few events.
-_MAX_GROWTH = 2**20
 _PROBE = "\0probe"
 _PROBE_BYTES = dumps_fast(_PROBE)
 
@@ -38,7 +35,7 @@ _PROBE_BYTES = dumps_fast(_PROBE)
 class FastPath:
     """Tells whether an event is the template with another piece."""
 
-    __slots__ = ("_holes", "_matches", "_out", "_rope", "_shape", "_sink", "_step", "_template", "_usage", "stencil")
+    __slots__ = ("_counted", "_holes", "_matches", "_out", "_rope", "_shape", "_sink", "_step", "_template", "stencil")
 
     def __init__(self, template: JSON, offer: Offer, out: Builder, step: int) -> None:
         """Keep the template and prepare nothing yet, since the next event may well be of another kind."""
@@ -47,8 +44,7 @@ class FastPath:
         self._rope: Rope | None = None  # The text of a sink that is a block, once pieces can go straight to it.
         self._template = template
         self._out = out
-        counted = out.pending.counted
-        self._usage = _RunningUsage(out, template, *counted) if counted else None
+        self._counted = out.pending.counted  # Gemini, Perplexity and vLLM on request send usage with every delta.
         self.stencil: Stencil | None = None
         self._holes: list[tuple[Path, Any, Any]] = []  # Each value that may differ: its path, its parent and its key.
         self._matches = 0
@@ -68,7 +64,13 @@ class FastPath:
     def deliver(self, piece: str) -> Delta | None:
         """Give the piece to the sink. Returns its chunk, or None if the caller must take the pending chunk."""
         # The hot path. It repeats `Rope.append` and `delta`, since each call costs a twentieth of the whole.
-        usage = self._usage.count() if self._usage else None
+        usage = None
+        if self._counted:
+            key, usage_format = self._counted
+            answer, facts = self._out.answer, self._out.pending.fold.facts
+            usage = facts["usage"] = (
+                answer.usage.update(self._template[key], usage_format, answer.warn) or facts["usage"]
+            )
         rope = self._rope
         if rope is not None and piece:
             place = self._sink.place  # type: ignore[union-attr]
@@ -117,9 +119,10 @@ class FastPath:
             for step in path:
                 value = value[step]
             parent[key] = value
-        if usage := self._usage:  # It may differ from the template's too.
-            usage.news = self._template[usage.key] = event[usage.key]
-            if type(usage.news) is not dict or not usage.news:
+        if self._counted:  # The usage may differ from the template's too.
+            usage_key, _ = self._counted
+            usage = self._template[usage_key] = event[usage_key]
+            if type(usage) is not dict or not usage:
                 return None
         if event != self._template:
             return None
@@ -141,7 +144,7 @@ class FastPath:
         self._matches += 1
         if self._matches == 1:
             return self._has_only_labels()
-        if self._matches > _SHORT_RUN and not self._usage:
+        if self._matches > _SHORT_RUN and not self._counted:
             self.stencil = self._cut_stencil(payload)
         return True
 
@@ -158,7 +161,7 @@ class FastPath:
     def _has_only_labels(self) -> bool:
         """Whether each field along the piece's path is empty, a label, or in the metadata already."""
         metadata = self._out.pending.fold.metadata
-        usage = self._template[self._usage.key] if self._usage else None
+        usage = self._template[self._counted[0]] if self._counted else None
         node: Any = self._template
         for step, known in self._shape.levels:
             if type(node) is list:
@@ -215,46 +218,3 @@ class FastPath:
 
 def _at(event: Any, path: Path) -> Any:
     return reduce(getitem, path, event)
-
-
-class _RunningUsage:
-    """Reads the usage on the fast path. Gemini, Perplexity and vLLM on request send it with every delta."""
-
-    __slots__ = ("_answer", "_facts", "_last", "_usage_format", "key", "news")
-
-    def __init__(self, out: Builder, template: JSON, key: str, usage_format: UsageFormat) -> None:
-        self.key = key
-        self.news: JSON = {}  # The usage object of the event at hand.
-        self._answer = out.answer
-        self._facts = out.pending.fold.facts
-        self._usage_format = usage_format
-        self._remember(template.get(key))
-
-    def _remember(self, news: object) -> None:
-        """Keep a usage object to compare the next with, if all of it has counted."""
-        self._last: JSON = news if type(news) is dict and news.items() <= self._answer.usage.raw.items() else {}
-
-    def count(self) -> UsageMetadata:
-        """Add the usage that `take` has kept to the answer, once its event has matched. Returns the usage so far."""
-        news, counter = self.news, self._answer.usage
-        if news != self._last and not self._add_output(news):
-            self._facts["usage"] = counter.update(news, self._usage_format, self._answer.warn) or self._facts["usage"]
-            self._remember(news)
-        return self._facts["usage"]
-
-    def _add_output(self, news: JSON) -> bool:
-        """Update the usage cheaply if only the output and the total have grown, and alike. Returns whether it did."""
-        last, (output_key, total_key) = self._last, self._usage_format.running
-        try:
-            growth = news[output_key] - last[output_key]
-            last[output_key] += growth
-            last[total_key] += growth
-        except (KeyError, TypeError):
-            return False
-        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != last:
-            return False
-        self._answer.usage.raw.update(news)
-        usage = self._facts["usage"] = self._facts["usage"].copy()
-        usage["output_tokens"] += growth
-        usage["total_tokens"] += growth
-        return True

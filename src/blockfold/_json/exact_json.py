@@ -269,12 +269,13 @@ def dumps(value: Any) -> str:
         raise InvalidDataError(f"it cannot be written as JSON ({error})") from None
 
 
-def dumps_arguments(args: JSON) -> str:
-    """A call's parsed arguments as compact JSON text. It is quicker than `dumps`, and takes only JSON's own types."""
+def dumps_parsed(value: Any) -> str:
+    """Parsed JSON as compact text again. It is quicker than `dumps`, and takes only JSON's own types."""
     try:
-        return dumps_fast(args).decode()
-    except orjson.JSONEncodeError:  # A huge integer, or deep nesting.
-        return dumps(args)
+        text = dumps_fast(value).decode()
+    except orjson.JSONEncodeError:  # A huge integer, a lone surrogate, or deep nesting.
+        return dumps(value)
+    return dumps(value) if "null" in text else text  # That may have been NaN.
 
 
 def encode(value: Any) -> bytes:

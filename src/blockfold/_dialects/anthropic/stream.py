@@ -30,6 +30,7 @@ _REASONS: dict[str, FinishReason] = {
 _READ = {"type", "id", "role", "model", "content", "delta", "usage", "stop_reason", CARRIED}
 # All but the first are the convenience events of the SDK's stream helper, which repeat the deltas.
 _SILENT = ("ping", "text", "citation", "thinking", "signature", "input_json", "compaction")
+_EMPTY_TEXT = {"type": "text", "text": ""}
 
 
 class _Usage:
@@ -67,10 +68,9 @@ def _all_input(raw: JSON) -> int:
     return tokens(raw, "input_tokens") + cached
 
 
-_LABELS = labels("type index")
-_TEXT_DELTA = DeltaShape(("delta", "text"), _LABELS)
-_THINKING_DELTA = DeltaShape(("delta", "thinking"), _LABELS)
-_INPUT_DELTA = DeltaShape(("delta", "partial_json"), _LABELS)
+_TEXT_DELTA, _THINKING_DELTA, _INPUT_DELTA = (
+    DeltaShape(("delta", key), labels("type index"), general_events=12) for key in ("text", "thinking", "partial_json")
+)
 
 
 class Anthropic(Reader):
@@ -99,11 +99,11 @@ class Anthropic(Reader):
         return "content" in body and ("stop_reason" in body or (body.get("type") == "message" and "usage" in body))
 
     def read_event(self, event: JSON) -> None:
-        kind = get.text(event, "type")
-        if kind in _EVENTS:
+        kind = event.get("type")
+        if type(kind) is str and kind in _EVENTS:
             _EVENTS[kind](self, event)
         elif kind not in _SILENT:
-            self.answer.warn_of_unknown("event type", kind)
+            self.answer.warn_of_unknown("event type", get.text(event, "type"))
 
     def read_body(self, body: JSON) -> None:
         self.on_message_start({"message": body})
@@ -148,6 +148,9 @@ class Anthropic(Reader):
         label, native = get.integer(event, "index"), get.obj(event, "content_block")
         if self._may_start_over and (earlier := self._blocks.get(label)) and len(earlier.streamed):
             raise second_response()
+        if native == _EMPTY_TEXT:  # By far the most common start.
+            self._blocks.open(label, make.text())
+            return
         if native.get("id") and self._blocks.has_call(label, native["id"]):
             return  # A relay has repeated the event.
         if native.get("type") == "fallback" and (interrupted := self._blocks.get(label)):

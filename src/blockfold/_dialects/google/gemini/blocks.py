@@ -72,7 +72,9 @@ def _function_call(part: JSON) -> Fragment:
 def _code(part: JSON) -> Fragment:
     code = get.obj(part, "executableCode")
     fields = extras(part, "executableCode") | get.non_empty(code, ("id", "code"))
-    return make.server_call(get.text(code, "id"), "code_interpreter", exact_json.dumps(get.only(code, "code")), fields)
+    return make.server_call(
+        get.text(code, "id"), "code_interpreter", exact_json.dumps_parsed(get.only(code, "code")), fields
+    )
 
 
 def _code_result(part: JSON) -> Fragment:
@@ -94,7 +96,7 @@ def _tool_call(part: JSON) -> Fragment:
     fields = extras(part, "toolCall") | get.non_empty(call, ("id", "args"))
     if standard != args:  # The part must go back as it came.
         fields["args"] = args
-    return make.server_call(get.text(call, "id"), name, exact_json.dumps(standard), fields)
+    return make.server_call(get.text(call, "id"), name, exact_json.dumps_parsed(standard), fields)
 
 
 def _tool_response(part: JSON) -> Fragment:

@@ -14,12 +14,18 @@ from blockfold._json.exact_json import JSON
 _SOURCE_TOOLS = {"web": "web_search", "image": "web_search", "retrievedContext": "file_search", "maps": "google_maps"}
 _SEARCH_REACH = 4096  # How many bytes around its offsets a cited text is looked for.
 
+# For each part of the first event that is text: its block, and its offset there in bytes.
+PartStarts = list[tuple[Block, int] | None]
+
 
 class Grounding:
     """Gathers that metadata, and writes it as server calls and citations once the text is there."""
 
-    def __init__(self, out: Builder, first_index: int) -> None:
+    def __init__(self, out: Builder, first_index: int, texts: list[Block], part_starts: PartStarts) -> None:
+        """The reader goes on adding to `texts`, the answer's text blocks, and to `part_starts`."""
         self._out = out
+        self._texts = texts
+        self._part_starts = part_starts
         self._next_index = first_index
         self._calls = 0
         self.has_news = False
@@ -29,9 +35,7 @@ class Grounding:
         self._pending: dict[str, list[JSON]] = {}
         self._queries: list[str] = []
         self._extras: JSON = {}
-        self.texts: list[Block] = []
         self.tools_in_parts: set[str] = set()  # Newer models report these as parts too.
-        self.part_starts: list[tuple[Block, int] | None] = []  # Where each part of the first event went.
         self._views: dict[Block, Utf8View] = {}
         self._answer = bytearray()  # All the text, as of the last citations.
         self._starts: dict[Block, int] = {}  # Where each text block starts in it.
@@ -57,11 +61,13 @@ class Grounding:
             ("urls", get.objs(get.obj(candidate, "urlContextMetadata"), "urlMetadata")),
             ("recited", get.objs(recited, "citations") + get.objs(recited, "citationSources")),
         ):
-            if new := [entry for entry in entries if self._is_new(kind, exact_json.dumps(entry))]:
+            if new := [entry for entry in entries if self._is_new(kind, exact_json.dumps_parsed(entry))]:
                 self._pending.setdefault(kind, []).extend(new)
 
     def _view(self, block: Block) -> Utf8View:
-        return self._views.setdefault(block, Utf8View(block.streamed))
+        if block not in self._views:
+            self._views[block] = Utf8View(block.streamed)
+        return self._views[block]
 
     def size_of(self, block: Block) -> int:
         """The bytes of a text block so far."""
@@ -98,7 +104,7 @@ class Grounding:
             return
         self._calls += 1
         call_id = ids.derived(self._out.answer.id, self._calls, f"grounding {name}")
-        self._out.put(self._next_index, make.server_call(call_id, name, exact_json.dumps(args)))
+        self._out.put(self._next_index, make.server_call(call_id, name, exact_json.dumps_parsed(args)))
         self._out.put(self._next_index + 1, make.server_result(call_id, output, failed, extras=extras))
         self._next_index += 2
 
@@ -116,15 +122,15 @@ class Grounding:
     def _cite(self, cited: list[tuple[JSON, AnyAnnotation]]) -> None:
         if not cited:
             return
-        if not self.texts:
+        if not self._texts:
             self._out.answer.add_metadata({"citations": [citation for _, citation in cited]})
             return
-        for block in self.texts[max(len(self._starts) - 1, 0) :]:  # Only the last one can have grown.
+        for block in self._texts[max(len(self._starts) - 1, 0) :]:  # Only the last one can have grown.
             base = self._starts.setdefault(block, len(self._answer))
             self._answer += self._view(block).data[len(self._answer) - base :]
         for segment, citation in cited:
             start, end = self._locate(segment)
-            block = self.texts[max(bisect_right(self.texts, start, key=self._starts.__getitem__) - 1, 0)]
+            block = self._texts[max(bisect_right(self._texts, start, key=self._starts.__getitem__) - 1, 0)]
             view, base = self._view(block), self._starts[block]
             if "endIndex" in segment:
                 citation |= {"start_index": view.characters(start - base), "end_index": view.characters(end - base)}
@@ -135,12 +141,12 @@ class Grounding:
         answer, block_starts = self._answer, self._starts
         start, end = get.count(segment, "startIndex"), get.count(segment, "endIndex")
         part, quoted = get.integer(segment, "partIndex"), exact_json.mend(get.text(segment, "text")).encode()
-        place = self.part_starts[part] if part is not None and 0 <= part < len(self.part_starts) else None
+        place = self._part_starts[part] if part is not None and 0 <= part < len(self._part_starts) else None
         shift = block_starts.get(place[0], 0) + place[1] if place else 0
         if not quoted:
             return start + shift, end + shift
         # The quoted text decides. Offsets have been seen to count from the part, the answer and the last block.
-        for base in (shift, 0, block_starts[self.texts[-1]]):
+        for base in (shift, 0, block_starts[self._texts[-1]]):
             if 0 <= start + base <= len(answer) and answer.startswith(quoted, start + base):
                 return start + base, start + base + len(quoted)
         near = min(max(start + shift, 0), len(answer))

@@ -14,7 +14,7 @@ from blockfold._chunks.fragment_types import FinishReason, Fragment
 from blockfold._chunks.fragments import extras_of, streamed_text
 from blockfold._chunks.usage import UsageFormat, tokens, usage
 from blockfold._dialects.google.gemini import blocks
-from blockfold._dialects.google.gemini.grounding import Grounding
+from blockfold._dialects.google.gemini.grounding import Grounding, PartStarts
 from blockfold._dialects.google.gemini.partial_args import PartialArguments
 from blockfold._errors import second_response
 from blockfold._errors.reports import reported
@@ -46,6 +46,7 @@ _CANDIDATE_FIELDS = (
 )
 _COMMON_CANDIDATE_FIELDS = frozenset({"index", "content", "finishReason"})
 _PROSE_FIELDS = frozenset({"text", "thought", "thoughtSignature"})
+_CONTINUING_FIELDS = frozenset({"partialArgs", "willContinue"})
 # Fields that show an event to be the SDK's dump, in snake case.
 _SNAKE_SIGNS = {"usage_metadata", "model_version", "response_id", "prompt_feedback"}
 
@@ -68,7 +69,7 @@ _USAGE_FORMAT = UsageFormat(
 )
 
 
-_TEXT_DELTA = DeltaShape(("candidates", 0, "content", "parts", 0, "text"), blocks.LABELS)
+_TEXT_DELTA = DeltaShape(("candidates", 0, "content", "parts", 0, "text"), blocks.LABELS, general_events=3)
 
 
 class Gemini(Reader):
@@ -83,7 +84,9 @@ class Gemini(Reader):
         self._prose: Block | None = None
         self._streaming: PartialArguments | None = None
         self._call_has_ended = False  # The last entry of the streaming call promised no more.
-        self._grounding = Grounding(out, _GROUNDING)
+        self._grounding: Grounding | None = None  # Until it is needed, which for most answers is never.
+        self._texts: list[Block] = []
+        self._part_starts: PartStarts = []
         self._last_server_call_id = ""
         self._is_first_event = True
         self._first_extent = 0, 0
@@ -171,20 +174,25 @@ class Gemini(Reader):
 
     def _read_candidate(self, candidate: JSON) -> None:
         self.lacks_choice = False
-        for part in _parts_of(candidate):
+        for part in get.objs(get.obj(candidate, "content"), "parts"):
             self._read_part(part)
             if self.reason and _has_content(part):
                 self.more_is_due = True
                 if self.reason == "length":  # A continuation has begun, which needs a finish reason of its own.
                     self.reason = None
         if not _COMMON_CANDIDATE_FIELDS.issuperset(candidate):
-            self.answer.read_optional(self._grounding.read, candidate)
+            self.answer.read_optional(self._start_grounding().read, candidate)
             self.answer.read_optional(self._gather_logprobs, candidate)
             self.answer.add_metadata(candidate, _CANDIDATE_FIELDS)
         if "finishReason" in candidate:
             self._read_finish_reason(candidate)
-        if self.reason and self._grounding.has_news:
+        if self._grounding and self._grounding.has_news and self.reason:
             self.answer.read_optional(self._grounding.write)
+
+    def _start_grounding(self) -> Grounding:
+        """The answer's grounding, which is made if there is none."""
+        self._grounding = self._grounding or Grounding(self.out, _GROUNDING, self._texts, self._part_starts)
+        return self._grounding
 
     def _read_finish_reason(self, candidate: JSON) -> None:
         word = get.text(candidate, "finishReason")
@@ -208,10 +216,14 @@ class Gemini(Reader):
         else:
             place = self._read_other_part(part)
         if self._is_first_event:
-            self._grounding.part_starts.append(place)
+            self._part_starts.append(place)
 
     def _read_other_part(self, part: JSON) -> tuple[Block, int] | None:
         """Returns what `_read_prose` does, if the part is prose after all."""
+        call = part.get("functionCall")
+        if self._streaming and len(part) == 1 and type(call) is dict and _CONTINUING_FIELDS.issuperset(call):
+            self._read_arguments(self._streaming, call)  # Most parts of a call that streams.
+            return None
         fragment = blocks.fragment(part)
         if fragment["type"] in ("text", "reasoning"):
             return self._read_prose(part, fragment["type"], streamed_text(fragment), extras_of(fragment))
@@ -220,7 +232,7 @@ class Gemini(Reader):
         else:
             if fragment["type"] == "server_tool_call_chunk":
                 self._last_server_call_id = self.ensure_call_id(fragment)["id"] or ""
-                self._grounding.tools_in_parts.add(fragment.get("name") or "")
+                self._start_grounding().tools_in_parts.add(fragment.get("name") or "")
             elif fragment["type"] == "server_tool_result":
                 fragment["tool_call_id"] = fragment["tool_call_id"] or self._last_server_call_id
             self.out.finish(self._open(fragment))
@@ -235,12 +247,13 @@ class Gemini(Reader):
         is_signed_otherwise = block and signature and block.extra("signature") not in (None, signature)
         offset = 0
         if block is None or block.kind != kind or is_signed_otherwise:
-            block = self._prose = self._open(make.text() if kind == "text" else make.reasoning())
+            block = self._prose = self._open(make.text(text) if kind == "text" else make.reasoning(text))
             if kind == "text":
-                self._grounding.texts.append(block)
-        elif self._is_first_event and kind == "text":
-            offset = self._grounding.size_of(block)
-        self.out.read_piece(part, _TEXT_DELTA, block)
+                self._texts.append(block)
+        else:
+            if self._is_first_event and kind == "text":
+                offset = self._start_grounding().size_of(block)
+            self.out.read_piece(part, _TEXT_DELTA, block)
         if extras:
             self.out.add_extras(block, extras)
         return (block, offset) if kind == "text" else None
@@ -261,6 +274,10 @@ class Gemini(Reader):
                 self.out.finish(block)
                 return
             streaming = self._streaming = PartialArguments(self.out, block)
+        self._read_arguments(streaming, call)
+
+    def _read_arguments(self, streaming: PartialArguments, call: JSON) -> None:
+        """Add a part's entries to the call that streams, and finish that call if no more are promised."""
         self._call_has_ended = not call.get("willContinue")
         for entry in get.objs(call, "partialArgs"):
             streaming.read(entry)
@@ -293,7 +310,7 @@ class Gemini(Reader):
     def flush(self) -> None:
         if self._streaming:
             self._leave_call(is_clean=False)
-        if self._grounding.has_news:
+        if self._grounding and self._grounding.has_news:
             self.answer.read_optional(self._grounding.write)
 
 

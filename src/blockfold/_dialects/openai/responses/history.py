@@ -62,7 +62,7 @@ def _plain_items(outbound: OutboundMessage) -> list[JSON] | None:
     items: list[JSON] = []
     for block in outbound.blocks:
         if block["type"] == "tool_call" and len(block) == 4 and block["id"] and block["name"]:
-            arguments = exact_json.dumps_arguments(block["args"])
+            arguments = exact_json.dumps_parsed(block["args"])
             items.append(
                 {"type": "function_call", "call_id": block["id"], "name": block["name"], "arguments": arguments}
             )
@@ -259,7 +259,7 @@ def _call(outbound: OutboundMessage, block: Fragment, result: Fragment) -> JSON:
     elif item_type == "web_search_call" and "name" not in extras:  # OpenAI's, where xAI's has a name.
         item["action"] = extras.pop("action", {"type": "search", **args})
     elif item_type in ("function_call", "mcp_call", "x_search_call", "web_search_call"):
-        item["arguments"] = exact_json.dumps_arguments(args)
+        item["arguments"] = exact_json.dumps_parsed(args)
     else:
         # Only the tool's own fields, so that arguments cannot turn a call into another kind of item.
         item |= {tool.fields[0]: args} if tool.is_wrapper else {key: args[key] for key in tool.fields if key in args}
