@@ -72,6 +72,8 @@ def overhead():
         ("Responses, named lane", _responses("a"), "a", DELTAS),
         ("Realtime, transcript", list(_realtime(0, _words(DELTAS), 0)), None, DELTAS),
         ("Realtime, with sound", list(_realtime(0, _words(500), SOUNDS_A_WORD)), None, 500),
+        ("Gemini Live, transcript", list(_live(0, _words(DELTAS), 0)), None, DELTAS),
+        ("Gemini Live, with sound", list(_live(0, _words(500), SOUNDS_A_WORD)), None, 500),
     ]
     for name, events, lane, words in cases:
         text = "".join(_words(words))

@@ -403,6 +403,23 @@ async def test_a_response_that_the_server_hangs_up_on_has_the_servers_reason():
     assert failure.code == "websocket_connection_limit_reached"
 
 
+async def test_an_error_that_a_delta_follows_is_not_why_the_server_hangs_up():
+    error = ERROR | {"error": {"code": "websocket_stream_limit_reached", "message": "Too many."}}
+    frames = responses("One.")
+    first_delta = next(at for at, frame in enumerate(frames) if frame["type"].endswith(".delta"))
+    async with connected(*frames[:first_delta], error, frames[first_delta]) as session:
+        (failure,) = await to_the_end(session)
+    assert type(failure) is TruncatedStreamError
+
+
+async def test_a_gemini_frame_that_starts_as_a_plain_piece_may_say_more():
+    with_notice = said("b") | {"goAway": {}}
+    with_the_end = live(outputTranscription={"text": 'c"'}, turnComplete=True)
+    async with connected(said("a"), with_notice, with_the_end, said("d"), TURN_COMPLETE) as session:
+        assert [message.text for message in await to_the_end(session)] == ['abc"', "d"]
+    assert session.events == [with_notice]
+
+
 @on_both_backends
 async def test_on_event_may_close_the_session():
     async with connected({"goAway": {}}, said("Late."), on_event=lambda event: session.aclose()) as session:

@@ -9,7 +9,7 @@ from blockfold._json.exact_json import JSON
 from blockfold.blocks import UsageMetadata
 
 UNKNOWN = object()
-_BACKSLASH = ord("\\")
+_PLAIN_VALUE = re.compile(rb': ?"([ !#-\[\]-~]*+)"').match  # A string of ASCII with no escapes.
 _STARTS_AS_DELTA = re.compile(rb'\{"type": ?"response\.[a-z_]++\.delta"').match
 
 
@@ -69,6 +69,8 @@ class Router(ABC):
     def __init__(self, responses: Responses, conversation: Conversation) -> None:
         self.responses = responses
         self.conversation = conversation
+        # Of the last plain delta: its first bytes, the bytes that name a key, whether it has those, and its key.
+        self._last_delta: tuple[bytes, bytes, bool | None, Hashable] = b"", b"", None, UNKNOWN
 
     @staticmethod
     @abstractmethod
@@ -82,14 +84,21 @@ class Router(ABC):
     def key_of_delta(self, frame: bytes) -> Hashable:
         """The key that a plain delta names, found without parsing it, or `UNKNOWN` for a frame that needs `route`."""
         # The hot path. A field's name in quotes cannot stand inside a string, where those would be escaped.
-        if not (self.key_field and _STARTS_AS_DELTA(frame)):
+        start, naming, is_named, key = self._last_delta
+        if frame.startswith(start) and (frame.find(naming) >= 0) is is_named:
+            return key
+        if not (self.key_field and (opening := _STARTS_AS_DELTA(frame))):
             return UNKNOWN
-        _, is_found, rest = frame.partition(self.key_field)
-        if not is_found:
+        position = frame.find(self.key_field)
+        if position < 0:
+            self._last_delta = opening[0], self.key_field, False, None
             return None
-        colon, _, rest = rest.partition(b'"')
-        key = rest.partition(b'"')[0]
-        return key.decode() if colon in (b":", b": ") and key.isascii() and _BACKSLASH not in key else UNKNOWN
+        value = _PLAIN_VALUE(frame, position + len(self.key_field))
+        if value is None:
+            return UNKNOWN
+        key = value[1].decode()
+        self._last_delta = opening[0], frame[position : value.end()], True, key
+        return key
 
     def owners_of_damaged(self, frame: bytes) -> list[Hashable]:
         """The open responses that a frame which is no JSON may belong to: the one that it still names, or else all."""

@@ -17,7 +17,7 @@ from blockfold._json.exact_json import JSON
 from blockfold._wire.framing import Frames
 
 MAX_RESPONSES = 1000  # That are open, or that nobody has asked for yet. A lane counts only while it has such a one.
-_READ_SIZE = 1 << 14
+READ_SIZE = 1 << 16
 _KEEP_ALIVES = ("error", "ping", "keepalive")
 
 
@@ -52,18 +52,23 @@ class Connection:
 
     # What the session calls
 
-    def feed(self, frame: bytes) -> None:
-        """Sort one frame. Nothing here raises for bad input."""
+    def feed(self, frame: bytes) -> bool:
+        """Sort one frame. Nothing here raises for bad input.
+
+        Returns False for a plain delta, after which `events`, `unclaimed` and `is_over` are as they were.
+        """
         if self._abandoned:
             self._decode_abandoned()
         if self._router and (key := self._router.key_of_delta(frame)) in self._open:
+            self._parting_error = None
             self.deliver(key, frame)
-            return
+            return False
         try:
             if (event := _parsed(frame)) is not None:
                 self._route(frame, event)
         except (MalformedStreamError, LimitError) as error:
             self._fail_owners(frame, error)
+        return True
 
     def next_of_lane(self, lane: str | None) -> Response:
         """The lane's oldest response that nobody has asked for, which may be one that has not begun."""
@@ -88,7 +93,11 @@ class Connection:
     def take_frames(self, response: Response) -> Frames:
         """A response's oldest waiting frames, as many as one read from a network might bring."""
         waiting, taken, size = response.frames, Frames(), 0
-        while waiting and size < _READ_SIZE:
+        if response.size <= READ_SIZE:
+            taken += waiting
+            waiting.clear()
+            size = response.size
+        while waiting and size < READ_SIZE:
             taken.append(frame := waiting.popleft())
             size += len(frame) + FRAME_OVERHEAD
         response.size -= size

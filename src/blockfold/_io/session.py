@@ -11,7 +11,7 @@ from typing import Any, Self
 import anyio
 
 from blockfold._chunks.names import SessionDialectName
-from blockfold._decode.connection import Connection, error_event
+from blockfold._decode.connection import READ_SIZE, Connection, error_event
 from blockfold._decode.engine import DEFAULT_MAX_BYTES
 from blockfold._decode.engines import Transforms
 from blockfold._decode.response import FRAME_OVERHEAD, Response
@@ -23,7 +23,7 @@ from blockfold._io.sockets import as_bytes, frames_of
 from blockfold._messages.message import Message
 from blockfold._wire.framing import Frames
 
-_BATCH = 1 << 16  # Bytes, after which other tasks get a turn even if the source never waits.
+_BATCH = READ_SIZE // 2  # Bytes, after which other tasks get a turn even if the source never waits.
 _BACKLOG_BYTES, _BACKLOG_RESPONSES = 1 << 18, 64  # Past either, quick readers get time to catch up.
 _QUICK_READ = 0.002  # Seconds.
 _log = logging.getLogger("blockfold")
@@ -190,13 +190,13 @@ class _Receiver:
             async for frame in self._frames:
                 data = frame.encode("utf-8", "surrogatepass") if type(frame) is str else as_bytes(frame)
                 is_receiving = False
-                connection.feed(data)
-                if self._has_news and connection.unclaimed:
-                    self._announce()
-                if connection.events:
-                    await self._pass_on_events()
-                if connection.is_over:
-                    return
+                if connection.feed(data):
+                    if self._has_news and connection.unclaimed:
+                        self._announce()
+                    if connection.events:
+                        await self._pass_on_events()
+                    if connection.is_over:
+                        return
                 batch += len(data) + FRAME_OVERHEAD
                 if batch > _BATCH:
                     batch = 0

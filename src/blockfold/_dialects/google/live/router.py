@@ -1,13 +1,21 @@
 """A Gemini Live connection. It has no ids and no opening event, and one response at a time."""
 
+import re
+from collections.abc import Hashable
+
 from blockfold._chunks.usage import UsageTracker
-from blockfold._contracts.router import Conversation, Responses, Router
+from blockfold._contracts.router import UNKNOWN, Conversation, Responses, Router
 from blockfold._dialects.google.live.stream import USAGE_FORMAT, GeminiLive, begins_response, in_camel_case, is_last
 from blockfold._json import get
 from blockfold._json.exact_json import JSON
 
 _OF_A_RESPONSE = frozenset({"serverContent", "toolCall", "usageMetadata"})
 _OF_THE_SESSION = ("goAway", "sessionResumptionUpdate", "toolCallCancellation", "voiceActivity")
+_TRANSCRIPT = rb'"outputTranscription": \{ "text": "'
+_SOUND = rb'"modelTurn": \{ "parts": \[ \{ "inlineData": \{ "mimeType": "[^"\\]*+", "data": "'
+_UP_TO_THE_PIECE = re.compile(
+    (rb'\{ "serverContent": \{ (?:%s|%s)' % (_TRANSCRIPT, _SOUND)).replace(b" ", rb"\s*+")
+).match
 
 
 class LiveRouter(Router):
@@ -22,6 +30,12 @@ class LiveRouter(Router):
     @staticmethod
     def is_frame(event: JSON) -> bool:
         return GeminiLive.is_event(event) or any(field in event for field in _OF_THE_SESSION)
+
+    def key_of_delta(self, frame: bytes) -> Hashable:
+        """The latest response's number if the frame holds only a piece of transcript or sound, and else `UNKNOWN`."""
+        opening = _UP_TO_THE_PIECE(frame)
+        has_no_other_field = opening and frame.find(b'"', opening.end()) == frame.rfind(b'"')
+        return self._latest if has_no_other_field else UNKNOWN
 
     def route(self, frame: bytes, event: JSON) -> None:
         event = in_camel_case(event)
