@@ -186,3 +186,23 @@ def test_an_empty_question_is_named():
 def test_a_function_in_the_place_of_its_definition_gets_advice():
     with pytest.raises(blockfold.InvalidDataError, match="definitions, not functions"):
         Request([ASK], tools=[from_chat])
+
+
+def output_item(text, **fields):
+    return {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}], **fields}
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [{"role": "assistant", "content": "One."}, {"role": "assistant", "content": "Two."}],
+        [output_item("One.", id="msg_1", phase="commentary"), output_item("Two.", id="msg_2", phase="final_answer")],
+    ],
+    ids=["bare", "with ids"],
+)
+def test_adjacent_answers_become_one_message_whose_words_stay_apart(answers):
+    items = [{"role": "user", "content": "When?"}, *answers, {"role": "user", "content": "And?"}]
+    request = blockfold.Request.from_body({"model": "m", "input": items}, "openai-responses")
+    messages = request.translate("openai-chat").body["messages"]
+    assert [message["content"] for message in messages] == ["When?", "One.\n\nTwo.", "And?"]
+    assert len(request.translate("openai-responses").body["input"]) == len(items)

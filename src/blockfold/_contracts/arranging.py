@@ -38,18 +38,27 @@ def _is_media(outbound: OutboundMessage, block: Fragment) -> bool:
     return block["type"] in MEDIA_TYPES and outbound.document_text(block) is None
 
 
-def with_answers_joined(messages: list[JSON]) -> list[JSON]:
-    """For a dialect whose results must directly follow their calls: adjacent answers with calls become one."""
+def with_answers_joined(messages: list[JSON], must_alternate: bool = False) -> list[JSON]:
+    """For a dialect whose results must directly follow their calls: adjacent answers with calls become one.
+
+    With `must_alternate` so do those of one speaker that have no calls, as the templates of Gemma and Mistral need.
+    """
     joined: list[JSON] = []
     for role, group in groupby(messages, lambda message: message["role"]):
         run = list(group)
-        if role == "assistant" and len(run) > 1 and any("tool_calls" in message for message in run):
+        if role == "assistant" and len(run) > 1 and _must_be_joined(run, must_alternate):
             keys = dict.fromkeys(key for message in run for key in message)
             fields = {key: _joined([message[key] for message in run if message.get(key)]) for key in keys}
-            joined.append(run[0] | get.non_empty(fields) | {"role": role})
+            joined.append(run[0] | get.non_empty(fields) | get.only(run[0], "role", "name"))
         else:
             joined += run
     return joined
+
+
+def _must_be_joined(answers: list[JSON], must_alternate: bool) -> bool:
+    if any("tool_calls" in answer for answer in answers):
+        return True
+    return must_alternate and all(answer.get("name") == answers[0].get("name") for answer in answers)
 
 
 def _joined(values: list[Any]) -> Any:

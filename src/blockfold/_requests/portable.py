@@ -41,8 +41,10 @@ def _texts_in(value: object, key: str) -> Iterator[tuple[str, str]]:
 
 def foreign_answer(blocks: list[Fragment], warn: Warn) -> list[Fragment]:
     """What another provider gets of an answer. Reasoning is the model's own affair, so it goes without a warning."""
-    kept = []
+    kept: list[Fragment] = []
     for block in blocks:
+        if kept and _would_run_together(kept[-1], block):
+            kept[-1] = kept[-1] | {"text": kept[-1]["text"] + "\n\n"}
         if block["type"] in _SPOKEN_TYPES or _dialects.owner_of_directive(block):
             kept.append(block)
         elif block["type"] == "server_tool_call":
@@ -54,6 +56,13 @@ def foreign_answer(blocks: list[Fragment], warn: Warn) -> list[Fragment]:
             else:
                 warn(f"An earlier answer's {kind!r:.100} block was left out: only its own provider can read it.")
     return kept
+
+
+def _would_run_together(first: Fragment, second: Fragment) -> bool:
+    """Whether these are the texts of two message items, with no white space between them. Their ids do not go on."""
+    if not first["type"] == second["type"] == "text" or first.get("id") == second.get("id"):
+        return False
+    return bool(first["text"][-1:].strip() and second["text"][:1].strip() and "id" in first and "id" in second)
 
 
 def checked_input(outbound: OutboundMessage, block: Fragment, origin: str | None) -> Fragment:

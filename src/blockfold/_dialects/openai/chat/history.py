@@ -27,7 +27,7 @@ def build(conversation: list[OutboundMessage], target: Target) -> JSON:
         if follows_result and target.server.needs_answer_after_results:
             messages.append({"role": "assistant", "content": "OK."})
         messages.append(_message(outbound))
-    return {"messages": with_answers_joined(messages)}
+    return {"messages": with_answers_joined(messages, must_alternate=target.server.may_use_template)}
 
 
 def _message(outbound: OutboundMessage) -> JSON:

@@ -36,10 +36,14 @@ def read(body: JSON) -> Iterator[InboundMessage]:
                 yield from (answer, other) if answer else (other,)
                 answer = None
                 continue
+            block = _plain_block(item)
+            if answer and block and _is_another_message(answer, block):
+                yield answer
+                answer = None
             if answer is None:
                 answer = InboundMessage(place, "assistant", [], seals=(seals := []), is_standard=True)
             assert isinstance(answer.content, list)
-            if block := _plain_block(item):
+            if block:
                 answer.content.append(block)
                 if block["type"] == "tool_call":
                     client_calls.add(block["id"])
@@ -69,6 +73,11 @@ def _from_the_client(place: str, item: JSON, client_calls: set[str]) -> InboundM
     if kind.endswith("_output") and (kind in _CLIENT_ITEMS or call_id in client_calls):
         return InboundMessage(place, "tool", [{"type": "non_standard", "value": item}], call_id)
     return InboundMessage(place, "user", [item]) if blocks.is_directive(item) else None
+
+
+def _is_another_message(answer: InboundMessage, block: JSON) -> bool:
+    """Whether this bare text follows another. With no ids to keep them apart, one answer would run them together."""
+    return block["type"] == "text" and answer.is_standard and answer.content[-1]["type"] == "text"  # type: ignore[index]
 
 
 def _plain_block(item: JSON) -> JSON | None:
