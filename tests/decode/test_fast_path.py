@@ -65,7 +65,7 @@ def with_no_wait_for_a_long_stream():
     """Anthropic's first events take the general path, which would leave a short test nothing to compare."""
     with ExitStack() as patches:
         for shape in (anthropic._TEXT_DELTA, anthropic._THINKING_DELTA, anthropic._INPUT_DELTA):
-            patches.enter_context(mock.patch.object(shape, "general_events", 0))
+            patches.enter_context(mock.patch.object(shape, "general_event_count", 0))
         yield
 
 
@@ -187,3 +187,10 @@ def test_every_sample_reads_the_same_both_ways(path):
     reads = re.findall(rb".*?(?:\r\n\r\n|\n\n)|.+", path.read_bytes(), re.DOTALL)
     assert_both_paths_agree(reads)
     assert_both_paths_agree(reads, think_tags=("<think>", "</think>"))
+
+
+def test_a_growing_usage_changes_no_chunk_that_has_gone_out():
+    counts = [{"prompt_tokens": 10, "completion_tokens": count, "total_tokens": 10 + count} for count in (1, 5, 6)]
+    chunks = decode(*(chat(content="a") | {"x_groq": {"usage": usage}} for usage in counts)).chunks
+    assert [chunk.metadata["x_groq"]["usage"] for chunk in chunks[:3]] == counts
+    assert [chunk.usage["total_tokens"] for chunk in chunks[:3]] == [11, 15, 16]

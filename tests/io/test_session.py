@@ -412,6 +412,14 @@ async def test_an_error_that_a_delta_follows_is_not_why_the_server_hangs_up():
     assert type(failure) is TruncatedStreamError
 
 
+async def test_a_delta_goes_by_its_own_id_and_not_by_one_that_it_quotes():
+    one, other = realtime("a", "x"), realtime("b", "u")
+    quoting = other[3] | {"extra": {"response_id": "a"}}
+    async with connected(*one[:3], *other[:3], one[3], quoting, *one[4:], *other[4:]) as session:
+        messages = await to_the_end(session)
+    assert [(message.text, message.warnings) for message in messages] == [("x", []), ("u", [])]
+
+
 async def test_a_gemini_frame_that_starts_as_a_plain_piece_may_say_more():
     with_notice = said("b") | {"goAway": {}}
     with_the_end = live(outputTranscription={"text": 'c"'}, turnComplete=True)

@@ -235,3 +235,22 @@ def answer_in(dialect, text, call_id, name, args, **more):
 def test_a_bare_answer_is_read_as_one_with_a_field_that_says_nothing(dialect, text, call_id, name, args):
     bare = from_request(answer_in(dialect, text, call_id, name, args), dialect)
     assert bare == from_request(answer_in(dialect, text, call_id, name, args, index=0), dialect)
+
+
+@pytest.mark.parametrize(
+    ("body", "dialect", "complaint"),
+    [
+        ({}, "openai-chat", "'messages' must be a list"),
+        ({"messages": [1]}, "anthropic", "messages[0] must be an object"),
+        ({"input": [{"role": "user", "content": "Hi"}, {"role": "x"}]}, "openai-responses", "input[1]: the role"),
+        (
+            {"contents": [{"role": "model", "parts": [{"text": "a", "thoughtSignature": True}]}, {"role": "user"}]},
+            "gemini",
+            "contents[0]: 'thoughtSignature'",
+        ),
+    ],
+)
+def test_a_complaint_names_its_own_place_once(body, dialect, complaint):
+    with pytest.raises(InvalidDataError) as caught:
+        from_request(body, dialect)
+    assert str(caught.value).startswith(complaint)

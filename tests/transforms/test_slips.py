@@ -77,8 +77,17 @@ def test_a_call_that_has_lost_its_whole_head_is_invalid_and_no_text():
     assert "its head is missing" in message.invalid_tool_calls[0]["error"]
 
 
-@pytest.mark.parametrize("text", ["It ends in </function>.", 'Write `{"a": 1}</function>` there.'])
-def test_a_tail_with_no_arguments_before_it_or_in_code_is_text(text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It ends in </function>.",
+        'Write `{"a": 1}</function>` there.',
+        '<function name="f">function f() {}</function> is empty.',
+        "```xml\n" + "<function name='f'>x</function>\n" * 150 + "```",
+    ],
+    ids=["prose", "code", "xml", "much xml"],
+)
+def test_a_tail_that_ends_no_call_is_text(text):
     assert facts_of(read("functionary", text)) == ("", text, [], 0)
 
 

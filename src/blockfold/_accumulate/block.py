@@ -64,7 +64,7 @@ class Block(Draft):
         return self._followed_arguments().braces.depth > 0
 
     def take_arguments(self) -> JSON | None:
-        """Parse a call's arguments, or give up those that were parsed to see whether the call is whole."""
+        """A call's arguments, for the caller to keep. Any that `whole_arguments` has parsed are handed over."""
         if self._arguments is None:
             return Draft.take_arguments(self)
         arguments, self._arguments = self.whole_arguments, None

@@ -23,7 +23,7 @@ class DeltaShape:
         *,
         number: Path | None = None,
         may_be_object: bool = False,
-        general_events: int = 0,
+        general_event_count: int = 0,
     ) -> None:
         self.piece = piece
         self.labels = labels  # Fields that do nothing more when they come again with the same value, such as an index.
@@ -32,7 +32,7 @@ class DeltaShape:
         self.number = number  # The field among the noise that numbers the events.
         self.may_be_object = may_be_object  # Some servers send arguments as an object, which stands for its JSON text.
         # How many of a stream's first events take the general path, where that is cheap and many streams are short.
-        self.general_events = general_events
+        self.general_event_count = general_event_count
 
     @cached_property
     def varying(self) -> list[tuple[Path, Path, str | int]]:

@@ -199,13 +199,13 @@ class UsageTracker:
             return False
         try:
             growth = news[output_key] - last[output_key]
-            last[output_key] += growth
-            last[total_key] += growth
+            expected = {**last, output_key: news[output_key], total_key: last[total_key] + growth}
         except (KeyError, TypeError):
             return False
-        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != last:
+        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != expected:
             return False
         self.raw.update(news)
+        self._last = news
         counts = self._counts = counts.copy()
         counts["output_tokens"] += growth
         counts["total_tokens"] += growth

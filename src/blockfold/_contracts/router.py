@@ -69,8 +69,8 @@ class Router(ABC):
     def __init__(self, responses: Responses, conversation: Conversation) -> None:
         self.responses = responses
         self.conversation = conversation
-        # Of the last plain delta: its first bytes, the bytes that name a key, whether it has those, and its key.
-        self._last_delta: tuple[bytes, bytes, bool | None, Hashable] = b"", b"", None, UNKNOWN
+        # The last plain delta's first bytes, its key field with the value if it had that field, and its key.
+        self._last_delta: tuple[bytes, bytes, Hashable] = b"", b"", UNKNOWN
 
     @staticmethod
     @abstractmethod
@@ -84,20 +84,20 @@ class Router(ABC):
     def key_of_delta(self, frame: bytes) -> Hashable:
         """The key that a plain delta names, found without parsing it, or `UNKNOWN` for a frame that needs `route`."""
         # The hot path. A field's name in quotes cannot stand inside a string, where those would be escaped.
-        start, naming, is_named, key = self._last_delta
-        if frame.startswith(start) and (frame.find(naming) >= 0) is is_named:
-            return key
-        if not (self.key_field and (opening := _STARTS_AS_DELTA(frame))):
-            return UNKNOWN
+        start, field, key = self._last_delta
         position = frame.find(self.key_field)
+        if start and frame.startswith(start) and (frame.startswith(field, position) if field else position < 0):
+            return key
+        if not (opening := _STARTS_AS_DELTA(frame)):
+            return UNKNOWN
         if position < 0:
-            self._last_delta = opening[0], self.key_field, False, None
+            self._last_delta = opening[0], b"", None
             return None
         value = _PLAIN_VALUE(frame, position + len(self.key_field))
         if value is None:
             return UNKNOWN
         key = value[1].decode()
-        self._last_delta = opening[0], frame[position : value.end()], True, key
+        self._last_delta = opening[0], frame[position : value.end()], key
         return key
 
     def owners_of_damaged(self, frame: bytes) -> list[Hashable]:

@@ -81,8 +81,8 @@ class SettingsReader:
 
     def add_tools(self, definitions: list[Any], name: str, is_declared: bool = True) -> None:
         """Tools that are not declared stand in the history, where their own format finds them."""
-        with untrusted.within(name) as listed:
-            for _, definition in listed.each(definitions):
+        with untrusted.each_within(definitions, name) as listed:
+            for _, definition in listed:
                 tools = self._read_tool(definition)
                 if tools is None:
                     kind = checked(definition.get("type"), TEXT, "type")

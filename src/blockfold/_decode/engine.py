@@ -222,9 +222,9 @@ class Engine:
         if len(pending.pieces) > 1:  # A second piece may be the work of code outside the sink, which would be skipped.
             return
         shape, _ = offer
-        if self._count <= shape.general_events or self._out.ended or "finish_reason" in pending.facts:
+        if self._count <= shape.general_event_count or self._out.ended or "finish_reason" in pending.facts:
             return
-        if "id" not in pending.facts:  # The reader must see the id come again, to know a second response by another.
+        if "id" not in pending.facts:  # Only a reader that has seen the id repeat takes a new id for a new response.
             self.fast_path = FastPath(event, offer, self._out, self.step)
 
     def _parse_unusual(self, payload: Payload) -> JSON | None:

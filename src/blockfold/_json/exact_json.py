@@ -270,12 +270,15 @@ def dumps(value: Any) -> str:
 
 
 def dumps_parsed(value: Any) -> str:
-    """Parsed JSON as compact text again. It is quicker than `dumps`, and takes only JSON's own types."""
+    """The text that `dumps` gives, for a value that has only JSON's own types. It is quicker."""
     try:
-        text = dumps_fast(value).decode()
+        data = dumps_fast(value)
     except orjson.JSONEncodeError:  # A huge integer, a lone surrogate, or deep nesting.
         return dumps(value)
-    return dumps(value) if "null" in text else text  # That may have been NaN.
+    # orjson writes NaN as null, and has its own spelling for a very small or very large float.
+    outline = data.translate(_OUTLINE)
+    may_differ = outline.find(b"null") >= 0 or outline.find(b"0e") >= 0 or data.find(b"0.0000") >= 0
+    return dumps(value) if may_differ else data.decode()
 
 
 def encode(value: Any) -> bytes:

@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from itertools import chain, filterfalse
-from typing import Any, Self
+from typing import Any
 
 from blockfold._errors import InvalidDataError, LimitError, MalformedStreamError
 from blockfold._json import exact_json, get
@@ -29,7 +29,7 @@ class Allowance:
         self._characters = MAX_CHARACTERS
         # A JSON text has fewer values than characters, so its values need counting only once that may matter.
         self._unsearched: list[dict[str, Any]] = []  # Objects whose fields may hold such a text.
-        self._unsearched_length = 0  # No less than that of those texts.
+        self._unsearched_length = 0  # Of all strings since the last count, so those texts are no longer.
 
     def check(self, inbound: object) -> None:
         """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""
@@ -187,16 +187,24 @@ class within:
     def __init__(self, place: str) -> None:
         self._place = place
 
-    def __enter__(self) -> Self:
-        return self
-
-    def each(self, items: list[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each object of the list that stands at this place, with its own place, which a complaint then names."""
-        name = self._place
-        for position, item in enumerate(objects(items, name)):
-            self._place = f"{name}[{position}]"
-            yield self._place, item
+    def __enter__(self) -> None:
+        pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, MalformedStreamError):
             raise InvalidDataError(f"{self._place}: {error}") from None
+
+
+class each_within(within):
+    """`each` and `within` for a long list, in one context: a complaint names the item at hand."""
+
+    __slots__ = ("_items", "_name")
+
+    def __init__(self, items: list[Any], name: str) -> None:
+        self._items = objects(items, name)
+        self._name = self._place = name
+
+    def __enter__(self) -> Iterator[tuple[str, dict[str, Any]]]:  # type: ignore[override]
+        for position, item in enumerate(self._items):
+            self._place = f"{self._name}[{position}]"
+            yield self._place, item

@@ -10,8 +10,8 @@ from blockfold._json.exact_json import JSON
 
 def read(body: JSON) -> Iterator[InboundMessage]:
     yield InboundMessage("system", "system", content_of(body, "system"))
-    with untrusted.within("messages") as history:
-        for place, message in history.each(untrusted.required(body, "messages", list)):
+    with untrusted.each_within(untrusted.required(body, "messages", list), "messages") as history:
+        for place, message in history:
             role, content = role_of(message, "user", "assistant", "system"), content_of(message)
             if isinstance(content, str) or role == "system":
                 yield InboundMessage(place, role, content)

@@ -69,7 +69,8 @@ def _all_input(raw: JSON) -> int:
 
 
 _TEXT_DELTA, _THINKING_DELTA, _INPUT_DELTA = (
-    DeltaShape(("delta", key), labels("type index"), general_events=12) for key in ("text", "thinking", "partial_json")
+    DeltaShape(("delta", key), labels("type index"), general_event_count=12)
+    for key in ("text", "thinking", "partial_json")
 )
 
 

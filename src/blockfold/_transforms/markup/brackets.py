@@ -49,7 +49,7 @@ class PlainBrackets:
         return re.compile("|".join([markers(*others).start_pattern, *calls]))
 
     def next_head(self, start: int, end: int, floor: int) -> int:
-        """The first offset between `start` and `end` at which a brace may follow a slipped head, or else `end`.
+        """The offset of the first sign of a slipped head before `end`, but no less than `start`. With none, `end`.
 
         No head begins before the offset `floor`.
         """

@@ -1,7 +1,7 @@
 """Finds what a slip has left of a call's beginning in the prose before it, and of its end in the prose after it."""
 
 import re
-from itertools import islice
+from collections import deque
 from typing import NamedTuple
 
 from blockfold._json import exact_json
@@ -23,7 +23,7 @@ from blockfold._transforms.markup.syntax import Call, Form, Syntax
 LONGEST_HEAD = 200
 _LONGEST_MARKER = 40
 _OBJECT_START = re.compile(r'\{\s*["}]')
-_MOST_OBJECTS = 16  # That are tried as a call's arguments. Each try may read all the prose.
+_MOST_OBJECTS = 64  # In the arguments of a call with no head. Each is tried as the outermost, which reads the rest.
 
 
 class SlippedHead(NamedTuple):
@@ -81,9 +81,14 @@ def lacks_a_head(scanner: Scanner, prose: str, form: Form, trial: Call) -> Readi
     return True
 
 
-def headless_arguments(prose: str) -> str:
-    """The JSON object that this prose ends in, with any white space after it, or an empty text."""
-    for found in islice(_OBJECT_START.finditer(prose), _MOST_OBJECTS):
+def headless_arguments(prose: str, syntax: Syntax) -> str:
+    """The JSON object that this prose ends in, with any white space after it, or else an empty text.
+
+    It is empty too if the prose has the start of a head, as XML with a tag of the same name has.
+    """
+    if any(marker.rstrip("=") in prose for marker in syntax.openings):
+        return ""
+    for found in deque(_OBJECT_START.finditer(prose), _MOST_OBJECTS):
         if exact_json.arguments_or_none(prose[found.start() :]) is not None:
             return prose[found.start() :]
     return ""

@@ -109,7 +109,7 @@ class Parser:
     def _pass_as_prose(self, marker: str) -> None:
         scanner = self._scanner
         start = scanner.offset
-        if is_marker(marker) and start >= self._quoted_until:
+        if is_marker(marker) and start >= self._quoted_until and marker not in self._syntax.telling_tails:
             self._effort.note_dead_end()
         scanner.go_to(max(start + len(marker), self._quoted_until))
         if marker in BRACKETS:
@@ -171,7 +171,7 @@ class Parser:
         scanner = self._scanner
         prose = scanner.since(max(self._markup_end, self._stray_tail_end))
         self._stray_tail_end = scanner.offset + len(tail)
-        arguments = "" if self._code.opening else heads.headless_arguments(prose)
+        arguments = "" if self._code.opening else heads.headless_arguments(prose, self._syntax)
         if not arguments:
             return False
         self._effort.note_dead_end()

@@ -26,17 +26,18 @@ def read(body: JSON) -> Iterator[InboundMessage]:
         yield InboundMessage("systemInstruction", "system", [part])
     if isinstance(contents, dict):
         contents = [contents]
-    answer: list[tuple[str, list[JSON]]] = []  # Adjacent messages of the model, each with its place.
-    with untrusted.within("contents") as history:
-        for place, content in history.each(untrusted.required({"contents": contents}, "contents", list)):
+    answer: _Answer | None = None
+    with untrusted.each_within(untrusted.required({"contents": contents}, "contents", list), "contents") as history:
+        for place, content in history:
             role = role_of(content, "user", "model", "function", "tool") if content.get("role") else "user"
             parts = untrusted.objects(get.listed(content, "parts"), "parts")
             if role == "model":
-                answer.append((place, parts))
+                answer = answer or _Answer(place)
+                answer.add(parts)
                 continue
             if answer:
-                yield _answer(answer)
-                answer = []
+                yield answer.inbound()
+                answer = None
             others = []
             for part in parts:
                 if result := _plain_result(place, part):
@@ -48,7 +49,7 @@ def read(body: JSON) -> Iterator[InboundMessage]:
             if others:
                 yield InboundMessage(place, "user", others)
     if answer:
-        yield _answer(answer)
+        yield answer.inbound()
 
 
 def _plain_result(place: str, part: JSON) -> InboundMessage | None:
@@ -71,28 +72,23 @@ def _result(place: str, part: JSON) -> InboundMessage:
     return InboundMessage(place, "tool", result.content, result.call_id, name, result.failed)
 
 
-def _answer(messages: list[tuple[str, list[JSON]]]) -> InboundMessage:
-    """The answer that adjacent messages of the model make. Each comes with its place."""
-    first_place, parts = messages[0]
-    if len(messages) == 1 and None not in (plain := list(map(_plain_block, parts))):
-        return InboundMessage(first_place, "assistant", plain, is_standard=True)
-    answer = _Answer()
-    for place, parts in messages:
-        with untrusted.within(place):
-            answer.add(blocks.camel(parts))
-    return answer.inbound(first_place)
-
-
 class _Answer:
     """Joins adjacent messages of the model into one answer. Google's SDK keeps each event of a stream as a message."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: str) -> None:
+        self._place = place
+        self._plain_blocks: list[JSON | None] | None = None  # While it is one message of plain parts, as most are.
         self._parts: list[JSON] = []
         self._pieces: dict[int, list[str]] = {}  # The text of the parts that were joined, by position.
         self._seals: list[str] = []
 
     def add(self, parts: list[JSON]) -> None:
-        for position, part in enumerate(parts):
+        """Add the parts of the model's next message."""
+        if not (self._parts or self._seals) and None not in (plain := list(map(_plain_block, parts))):
+            self._parts, self._plain_blocks = parts, plain
+            return
+        self._plain_blocks = None
+        for position, part in enumerate(blocks.camel(parts)):
             signature = get.text(part, "thoughtSignature") if "thoughtSignature" in part else ""
             if signature.startswith(_SEAL_START):
                 self._take_seal(signature)
@@ -119,11 +115,13 @@ class _Answer:
         are_both_signed = "thoughtSignature" in part and "thoughtSignature" in last
         return are_text and bool(part.get("thought")) == bool(last.get("thought")) and not are_both_signed
 
-    def inbound(self, place: str) -> InboundMessage:
+    def inbound(self) -> InboundMessage:
+        if self._plain_blocks is not None:
+            return InboundMessage(self._place, "assistant", self._plain_blocks, is_standard=True)
         for position, pieces in self._pieces.items():
             self._parts[position]["text"] = "".join(pieces)
         content = [_plain_block(part) or part for part in self._parts]
-        return InboundMessage(place, "assistant", content, seals=self._seals)
+        return InboundMessage(self._place, "assistant", content, seals=self._seals)
 
 
 def _plain_block(part: JSON) -> JSON | None:

@@ -64,8 +64,8 @@ def _read_tool(definition: JSON) -> list[Tool]:
     functions = key_in(definition, "functionDeclarations")
     kinds = {key_in(definition, key): kind for kind, key in _SERVER_TOOLS.items()}
     declarations = checked(definition.get(functions), LIST, functions) or []
-    with untrusted.within(functions) as listed:
-        tools = [_read_function(declaration) for _, declaration in listed.each(declarations)]
+    with untrusted.each_within(declarations, functions) as listed:
+        tools = [_read_function(declaration) for _, declaration in listed]
     for key, config in definition.items():
         if key != functions and config is not None:
             options = options_of(checked(config, OBJECT, key)) if key in kinds else {}

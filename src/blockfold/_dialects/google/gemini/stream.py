@@ -69,7 +69,7 @@ _USAGE_FORMAT = UsageFormat(
 )
 
 
-_TEXT_DELTA = DeltaShape(("candidates", 0, "content", "parts", 0, "text"), blocks.LABELS, general_events=3)
+_TEXT_DELTA = DeltaShape(("candidates", 0, "content", "parts", 0, "text"), blocks.LABELS, general_event_count=3)
 
 
 class Gemini(Reader):

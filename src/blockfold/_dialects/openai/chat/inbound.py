@@ -12,8 +12,8 @@ _PLAIN_FIELDS = frozenset({"role", "content", "tool_calls"})
 
 
 def read(body: JSON) -> Iterator[InboundMessage]:
-    with untrusted.within("messages") as history:
-        for place, message in history.each(untrusted.required(body, "messages", list)):
+    with untrusted.each_within(untrusted.required(body, "messages", list), "messages") as history:
+        for place, message in history:
             role = role_of(message, "system", "developer", "user", "assistant", "tool", "function")
             content = content_of(message)
             if role == "assistant":

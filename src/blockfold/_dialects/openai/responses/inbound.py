@@ -29,8 +29,8 @@ def read(body: JSON) -> Iterator[InboundMessage]:
     answer: InboundMessage | None = None
     seals: list[str] = []
     client_calls: set[str] = set()
-    with untrusted.within("input") as history:
-        for place, item in history.each(untrusted.required(body, "input", list)):
+    with untrusted.each_within(untrusted.required(body, "input", list), "input") as history:
+        for place, item in history:
             other = _from_the_client(place, item, client_calls)
             if other:
                 yield from (answer, other) if answer else (other,)
