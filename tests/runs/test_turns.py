@@ -224,3 +224,46 @@ async def test_on_end_can_stop_its_own_broadcast():
     with anyio.fail_after(4):
         broadcast = Broadcast(Run([Message("Noon.")], on_end=lambda run: broadcast.stop()))
         assert (await broadcast.wait()).text == "Noon."
+
+
+async def test_a_run_that_another_passes_on_keeps_that_ones_rule_on_approvals():
+    paid = []
+
+    async def passing_on():
+        async for item in Run([Message([call("1", "pay")]), Tools.for_calls([call("1", "pay")], {"pay": paid.clear})]):
+            yield item
+
+    paid.append("not yet")
+    messages = await Run(passing_on(), needs_approval=is_payment).collect()
+    assert paid and [message.role for message in messages] == ["assistant"]
+
+
+async def test_a_discarded_call_is_never_run_and_does_not_hold_up_the_next_try():
+    calls, paid = [call("1", "pay")], []
+    first, again = (Tools.for_calls(calls, {"pay": lambda: paid.append(5)}) for _ in range(2))
+    run = Run([Message(calls), first, Discard(), again, Message("Another way.")], needs_approval=is_payment)
+    assert [message.text for message in await run.collect()] == ["Another way."] and not paid
+
+
+class Series(dict):
+    """As far as pandas' goes here."""
+
+    def tolist(self):
+        return list(self.values())
+
+
+@pytest.mark.parametrize(
+    ("make", "data"),
+    [
+        (lambda: [{"type": "document", "source": "wiki"}], [{"type": "document", "source": "wiki"}]),
+        (lambda: [{"type": "search_result", "content": "a"}], [{"type": "search_result", "content": "a"}]),
+        (lambda: [{"json": "x"}], [{"json": "x"}]),
+        (lambda: Series(apples=1), {"apples": 1}),
+        (lambda: Series(enumerate("ab")), ["a", "b"]),
+        (lambda: map(str, [1, 2]), ["1", "2"]),
+        (lambda: {"rows": (row for row in [1, 2])}, {"rows": [1, 2]}),
+    ],
+)
+async def test_a_tools_rows_go_as_json_text_in_any_container(make, data):
+    _, answer = await Run([Message([call("1")]), Tools.for_calls([call("1")], {"look": make})]).collect()
+    assert json.loads(answer.text) == data

@@ -1,24 +1,26 @@
 """What a tool has returned, as the content of its result: blocks stay blocks, and other data becomes JSON text."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from blockfold._chunks.fragments import MEDIA_TYPES, PROSE_TYPES, extras_of
+from blockfold._errors import LimitError
 from blockfold._json import exact_json
 from blockfold._messages.content import read_json
 
 _MEDIA_DATA = frozenset({"url", "base64", "file_id", "text"})
-# Blocks that providers take in a result and that have no standard form, each with a field that it must have.
+# Blocks that providers take in a result and that have no standard form, each with a required field and its type.
 _NATIVE_TYPES = {
-    "non_standard": "value",
-    "search_result": "content",
-    "tool_reference": "tool_name",
-    "document": "source",
-    "browser_state": "tabs",
+    "non_standard": ("value", dict),
+    "search_result": ("content", list),
+    "tool_reference": ("tool_name", str),
+    "document": ("source", dict),
+    "browser_state": ("tabs", list),
 }
-_NATIVE_KEYS = ("json", "searchResult", "cachePoint")  # Bedrock's have no type.
+_NATIVE_KEYS = ("json", "searchResult", "cachePoint")  # Bedrock's have no type, and hold an object.
 _BLOCK_EXTRAS = frozenset(
     {"cache_control", "prompt_cache_breakpoint", "citations", "detail", "filename", "_meta", "meta"}
 )
@@ -54,13 +56,35 @@ def _is_block(entry: object) -> bool:
         return "text" in entry
     (block, *_) = blocks
     if block["type"] == "non_standard":
-        return _NATIVE_TYPES.get(str(entry["type"])) in entry if is_typed else next(iter(entry)) in _NATIVE_KEYS
+        return _is_native_block(entry)
     if block["type"] in MEDIA_TYPES and _MEDIA_DATA.isdisjoint(block):
         return False
     if block["type"] not in (*PROSE_TYPES, *MEDIA_TYPES):
         return False
     strays = extras_of(block).keys() & entry.keys()
     return strays <= _BLOCK_EXTRAS or (spelling is not None and block["type"] in MEDIA_TYPES)
+
+
+def _is_native_block(entry: dict[str, Any]) -> bool:
+    if "type" not in entry:
+        return any(isinstance(entry.get(key), dict) for key in _NATIVE_KEYS)
+    if str(entry["type"]) not in _NATIVE_TYPES:
+        return False
+    field, kind = _NATIVE_TYPES[entry["type"]]
+    return isinstance(entry.get(field), kind)
+
+
+def drained(rows: Iterator[Any]) -> list[Any]:
+    """All that a generator, a cursor or another iterator gives. An endless one raises `LimitError`."""
+    listed = list(islice(rows, exact_json.MAX_VALUES + 1))
+    if len(listed) > exact_json.MAX_VALUES:
+        raise LimitError(f"a tool's result has more than {exact_json.MAX_VALUES:,} items")
+    return listed
+
+
+def _has_labels(array: Any) -> bool:
+    """Whether this is a pandas Series whose index says more than each value's position."""
+    return hasattr(array, "keys") and list(array.keys()) != list(range(len(array)))
 
 
 def _as_json(value: Any, depth: int = 0) -> Any:
@@ -71,7 +95,7 @@ def _as_json(value: Any, depth: int = 0) -> Any:
         return exact_json.clean(value)
     if isinstance(value, (bytes, bytearray)) or hasattr(value, "isoformat"):
         return exact_json.plain(value)
-    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+    if hasattr(value, "tolist") and not _has_labels(value):  # NumPy's arrays and numbers.
         return _as_json(value.tolist(), depth + 1)
     if isinstance(value, Enum):
         return _as_json(value.value, depth + 1)
@@ -83,4 +107,6 @@ def _as_json(value: Any, depth: int = 0) -> Any:
         return {str(key): _as_json(item, depth + 1) for key, item in dict(value).items()}
     if isinstance(value, Collection):
         return [_as_json(item, depth + 1) for item in value]
+    if isinstance(value, Iterator):
+        return _as_json(drained(value), depth)
     return str(value)

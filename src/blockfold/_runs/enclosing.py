@@ -1,7 +1,7 @@
 """Which run the current code is part of: as its generator, or as one of its tools.
 
 A run must not wait for its own end from inside, it closes the `Tools` that its generator has made and never yielded,
-and its rule on approvals holds for its sub-agents.
+and its rule on approvals holds for all the runs inside it.
 """
 
 from collections.abc import Callable
@@ -18,9 +18,10 @@ class EnclosingRun(Protocol):
 
     unyielded: set[Any]
     needs_approval: NeedsApproval | None
+    awaited_calls: set[str | None]
     askers: list["EnclosingRun"]
 
-    def forbids_sub_agents(self, call: ToolCall) -> bool:
+    def wants_approval_for(self, call: ToolCall) -> bool:
         """Whether the call needs an approval, for which only the outermost run can ask."""
 
 

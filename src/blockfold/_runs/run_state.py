@@ -40,7 +40,7 @@ class RunState(Progress):
         self.failure: Exception | None = None
         self.on_end: OnEnd | None = None
         self.needs_approval: NeedsApproval | None = None
-        # The runs whose `needs_approval` binds this run's sub-agents: this one, and those around it.
+        # The runs whose `needs_approval` binds this run and its sub-agents: this one, and those around it.
         self.askers: list[EnclosingRun] = [self]
         # The ids of the history's calls that the user has yet to approve or deny. No step begins until then.
         self.awaited_calls: set[str | None] = set()
@@ -50,7 +50,7 @@ class RunState(Progress):
         self._start_sub_agent = start_sub_agent
         self._parent: EnclosingRun | None = None  # The run of which this is a sub-agent.
         self._outer: Enclosure | None = None
-        self._has_unapproved_call = False  # A call that this run has made waits for approval.
+        self._left_open: set[str | None] = set()  # The ids of the calls that were not run for want of approval.
         self._is_vetoed = False  # This run is a sub-agent, and has made a call that needs approval.
         self._driver: GeneratorDriver | None = None
         self._stream: Stream | None = None  # The stream that is being read.
@@ -81,8 +81,8 @@ class RunState(Progress):
         if self.failure:
             raise self.failure
 
-    def forbids_sub_agents(self, call: ToolCall) -> bool:
-        """Whether this run or one around it wants approval for the call, which a sub-agent cannot ask for."""
+    def wants_approval_for(self, call: ToolCall) -> bool:
+        """Whether the `needs_approval` of this run, or of one around it, says that the user must approve the call."""
         return any(run.needs_approval and run.needs_approval(call) for run in self.askers)
 
     async def items(self) -> AsyncGenerator[RunItem, None]:
@@ -94,8 +94,8 @@ class RunState(Progress):
         if self.closing.has_begun:  # It was stopped before its first read.
             return
         self._parent, self._outer = parent_run(), ENCLOSURE.get()
-        if self._parent:
-            self.askers = [*self._parent.askers, *([self] if self.needs_approval else [])]
+        if self._outer:  # It is a sub-agent, or the generator of another run reads it.
+            self.askers = [*self._outer.run.askers, *([self] if self.needs_approval else [])]
         driver = self._driver = GeneratorDriver.start(self._source, Enclosure(self, False, self._outer))
         if driver.is_in_readers_task:
             self.closing.bind_to_current_task()
@@ -113,7 +113,7 @@ class RunState(Progress):
                         yield self._last_items.popleft()
                     if self._take_held() is END:  # The run has been closed meanwhile.
                         break
-                if (self.awaited_calls or self._has_unapproved_call) and self._is_blocked_by_approval(item):
+                if (self.awaited_calls or self._left_open) and self._is_blocked_by_approval(item):
                     await close_unread(item)
                     break
                 if isinstance(item, Stream):
@@ -137,7 +137,7 @@ class RunState(Progress):
                 elif isinstance(item, Tools):
                     if self._parent and self._veto_if_approval_needed(calls_of(item) or ()):
                         break
-                    self._has_unapproved_call |= leave_open(item, self._waits_for_approval)
+                    self._left_open |= leave_open(item, self._waits_for_approval)
                     tasks = self._start_tools(item)
                     try:
                         while given := await tasks.next():
@@ -174,15 +174,17 @@ class RunState(Progress):
             begins_step = isinstance(item, Stream) or (isinstance(item, Message) and item.role == "assistant")
         if begins_step:
             self.awaited_calls -= {message.tool_call_id for message in self.transcript.messages}
-        return begins_step and (self._has_unapproved_call or bool(self.awaited_calls))
+            self._left_open = {each for each in self._left_open if self._is_undecided(each, counts_discarded=False)}
+        return begins_step and bool(self._left_open or self.awaited_calls)
 
     def _waits_for_approval(self, call: ToolCall) -> bool:
-        """Whether the call needs an approval that the user has not given yet.
+        """Whether the call needs an approval that the user has not given yet."""
+        return self._is_undecided(call["id"]) and self.wants_approval_for(call)
 
-        A call that this run has made cannot have been approved yet. One from the history may have been.
-        """
-        is_undecided = call["id"] in self.awaited_calls or self.transcript.has_open_call(call["id"])
-        return is_undecided and self.needs_approval is not None and self.needs_approval(call)
+    def _is_undecided(self, call_id: str | None, counts_discarded: bool = True) -> bool:
+        """Whether the call is open and has no verdict. One that this run has made cannot have had one yet."""
+        is_awaited = any(call_id in run.awaited_calls for run in self.askers)
+        return is_awaited or self.transcript.has_open_call(call_id, counts_discarded)
 
     def _veto_if_approval_needed(self, blocks: Iterable[Mapping[str, Any]]) -> bool:
         """Mark a sub-agent to end if one of these blocks is a call that needs approval. Returns whether it is marked.
@@ -190,7 +192,7 @@ class RunState(Progress):
         The sub-agent must end before its generator can go on and run that call.
         """
         calls = (cast(ToolCall, block) for block in blocks if block["type"] == "tool_call")
-        self._is_vetoed |= self._parent is not None and any(map(self._parent.forbids_sub_agents, calls))
+        self._is_vetoed |= self._parent is not None and any(map(self._parent.wants_approval_for, calls))
         return self._is_vetoed
 
     async def _close_and_call_on_end(self) -> None:

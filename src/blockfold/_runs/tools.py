@@ -5,7 +5,7 @@
 
 import inspect
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -16,6 +16,7 @@ import anyio
 from blockfold._io import unsent
 from blockfold._io.closing import close_when_dropped
 from blockfold._io.hand_over import replay_of
+from blockfold._messages import tool_output
 from blockfold._messages.message import Message, failed_result
 from blockfold._runs.enclosing import ENCLOSURE
 from blockfold.blocks import InvalidToolCall, ToolCall
@@ -151,7 +152,7 @@ def _mismatch(function: Callable[..., Any], args: Mapping[str, Any]) -> str | No
 
 def _run_to_its_end(function: Callable[[], Any]) -> Any:
     given = function()
-    return list(given) if inspect.isgenerator(given) else given
+    return tool_output.drained(given) if isinstance(given, Iterator) else given
 
 
 def calls_of(tools: Tools) -> list[ToolCall] | None:
@@ -159,11 +160,11 @@ def calls_of(tools: Tools) -> list[ToolCall] | None:
     return tools._calls
 
 
-def leave_open(tools: Tools, waits: Callable[[ToolCall], bool]) -> bool:
-    """Take the calls that have to wait out of tools from `for_calls`. Returns whether there were any."""
+def leave_open(tools: Tools, waits: Callable[[ToolCall], bool]) -> set[str | None]:
+    """Take the calls that have to wait out of tools from `for_calls`. Returns their ids."""
     waiting = {call["id"] for call in tools._calls or () if waits(call)}
     tools._jobs[:] = [job for job in tools._jobs if job.call_id not in waiting]
-    return bool(waiting)
+    return waiting
 
 
 def adopt(tools: Tools, owner: set[Tools]) -> None:

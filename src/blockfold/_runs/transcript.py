@@ -177,8 +177,10 @@ class Transcript:
             answered = answered or (step if calls else None)
         return answered or (self._steps[-1] if self._steps else None)
 
-    def has_open_call(self, call_id: str | None) -> bool:
-        return any(step.count_calls(call_id) > step.results[call_id] for step in reversed(self._steps))
+    def has_open_call(self, call_id: str | None, counts_discarded: bool = True) -> bool:
+        """Whether a step has a call of this id that has no result."""
+        steps = (step for step in reversed(self._steps) if counts_discarded or not step.is_discarded)
+        return any(step.count_calls(call_id) > step.results[call_id] for step in steps)
 
     def open_calls(self, call_id: str) -> int:
         """How many calls of the last step have this id and no result."""
