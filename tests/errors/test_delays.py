@@ -29,6 +29,7 @@ def retry_info(delay):
         ({"message": "Please try again in 250ms."}, 0.25),
         ({"message": "Please try again in 1m26.5s. Need more tokens?"}, 86.5),
         ({"message": "Please retry after 20 seconds."}, 20),
+        ({"message": "Please wait 45 seconds before retrying."}, 45),
         ({"message": "Try again in a moment."}, None),
         ({"message": "Try again in 2 months."}, None),
     ],
@@ -39,6 +40,8 @@ def test_a_wait_is_read_from_the_body(fields, seconds):
 
 def test_a_moment_becomes_the_seconds_until_then():
     assert 50 < reported({"error": {"resets_at": time.time() + 60}}).retry_after <= 60
+    headers = {"X-RateLimit-Reset": str(int(1000 * (time.time() + 60)))}
+    assert 50 < reported({"error": {"metadata": {"headers": headers}}}).retry_after <= 60
 
 
 @pytest.mark.parametrize("delay", ["-1s", "infs", "nans", "s", "soon", True, [], {}, {"seconds": []}, 10**400])

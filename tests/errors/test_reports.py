@@ -90,3 +90,19 @@ def test_an_error_made_by_hand_is_retryable_by_its_kind_unless_told():
 def test_a_page_inside_an_error_object_is_not_quoted():
     error = http_error(502, {"message": "\n<!DOCTYPE html><p>Bad gateway</p>"}, {})
     assert "<p>" not in str(error) + repr(error)
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "kind"),
+    [
+        (429, "Rate limit reached on tokens per day (TPD).", "quota"),
+        (429, "Rate limit exceeded: free-models-per-day", "quota"),
+        (429, "Rate limit: 30 per minute, 1000 per day.", "rate_limit"),
+        (400, "Invalid schema: 'price_per_day' is not valid.", "bad_request"),
+        (400, "Invalid description: 'the price per day'.", "bad_request"),
+        (400, "This organization has been disabled.", "permission"),
+        (400, "Project acme-prod is not allowed to use this model.", "permission"),
+    ],
+)
+def test_words_decide_the_kind_only_where_they_are_about_the_account(status, words, kind):
+    assert reported({"error": {"message": words}}, status).kind == kind

@@ -20,7 +20,7 @@ _FIELDS = {
 _UNITS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}  # By how their names begin.
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hours?)(?![a-z])"
 # Inside a stream, OpenAI, Azure and Groq have no other place for the wait. Groq's may read "1m26.4s".
-_ADVICE = rf"(?:try again|retry) (?:in|after) ((?:{_AMOUNT} ?)+)"
+_ADVICE = rf"(?:(?:try again|retry) (?:in|after)|wait(?: for)?) ((?:{_AMOUNT} ?)+)"
 
 
 def delay_in_headers(headers: Mapping[str, Any]) -> float | None:
@@ -46,7 +46,18 @@ def delay_in_report(fields: dict[str, Any], message: str) -> float | None:
         for delay in _delays_in(place):
             if delay is not None:
                 return delay
-    return _delay_in_words(message)
+    if (delay := _delay_in_words(message)) is not None:
+        return delay
+    return _until_openrouters_reset(fields)
+
+
+def _until_openrouters_reset(fields: dict[str, Any]) -> float | None:
+    """OpenRouter says when a rate limit ends, in milliseconds since 1970, among the headers in an error's metadata."""
+    for metadata in objects(fields.get("metadata")):
+        for headers in objects(metadata.get("headers")):
+            if (moment := _number(headers.get("X-RateLimit-Reset"))) is not None:
+                return max(moment / 1000 - time(), 0)
+    return None
 
 
 def _delays_in(place: dict[str, Any]) -> Iterator[float | None]:

@@ -55,7 +55,14 @@ _OVERFLOW_WORDS = "|".join(
     ]
 )
 _KEY_WORDS = "(incorrect|invalid) (x-)?api.key|api.key (is )?(not valid|invalid|expired)"
-_QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|your specified.{0,20}usage limits|per.day"
+_QUOTA_WORDS = "credit balance is too low|insufficient (balance|credits)|your specified.{0,20}usage limits"
+_DAILY_WORDS = r"\bper[ -]day\b"  # Groq's and OpenRouter's daily limits have the status and code of a rate limit.
+_SHORTER_LIMIT_WORDS = r"\bper[ -](min|sec)"
+# Anthropic and Vertex give these the status 400, as if the request were at fault.
+_ACCOUNT_WORDS = (
+    r"\b(organi[sz]ation|account|project|workspace)\b.{0,60}"
+    r"\b(has been|was|is) (disabled|deactivated|suspended|not allowed to use|not authorized to)"
+)
 
 # The first kind that shows wins, so the special ones come before those that share their status or code.
 _SPECIAL = (
@@ -114,12 +121,19 @@ def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
 
     if status in (None, 429) and not _ZAI_QUOTA_CODES.isdisjoint(codes):
         return "quota"
+    if (
+        status not in _FINAL_STATUSES
+        and _has_words(_DAILY_WORDS, message)
+        and not _has_words(_SHORTER_LIMIT_WORDS, message)
+    ):
+        return "quota"
     for signs in _SPECIAL:
         if signs.kind in PASSING_KINDS and status in _FINAL_STATUSES:
             continue
-        has_words = signs.words and re.search(signs.words, message[:2000], re.IGNORECASE)
-        if has_words or status in signs.statuses or has_code(signs):
+        if _has_words(signs.words, message) or status in signs.statuses or has_code(signs):
             return signs.kind
+    if status in (None, 400) and _has_words(_ACCOUNT_WORDS, message):
+        return "permission"
     if status is None:
         return next((signs.kind for signs in _GENERAL if has_code(signs)), "other")
     for signs in _GENERAL:
@@ -130,6 +144,10 @@ def kind_of(codes: list[str], status: int | None, message: str) -> ErrorKind:
     if status == 400:  # AWS throttles with this status too, so an exact code counts once nothing final has shown.
         return next((signs.kind for signs in _SPECIAL if has_code(signs)), "bad_request")
     return "bad_request" if status >= 400 else "other"
+
+
+def _has_words(pattern: str, message: str) -> bool:
+    return bool(pattern and re.search(pattern, message[:2000], re.IGNORECASE))
 
 
 def is_retryable(kind: ErrorKind, status: int | None) -> bool:
