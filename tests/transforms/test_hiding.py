@@ -126,3 +126,13 @@ def test_a_calls_caller_stays_although_its_id_matches():
     body = {"type": "message", "role": "assistant", "content": [call], "stop_reason": "tool_use"}
     message = normalize(body, "anthropic", transforms=[Replace(r"\d\d", "#", longest=2)])
     assert message.tool_calls[0]["extras"]["caller"] == caller
+
+
+def test_a_summary_and_a_citations_source_in_words_are_searched():
+    citation = {"type": "search_result_location", "source": f"Mail from {SECRET}", "cited_text": "Hi."}
+    content = [
+        {"type": "compaction", "content": f"The user is {SECRET}."},
+        {"type": "text", "text": "Hello.", "citations": [citation]},
+    ]
+    stored = json.dumps(normalize({"content": content, "stop_reason": "end_turn"}, transforms=[HIDE]).to_dict())
+    assert SECRET not in stored and stored.count("[address]") == 2

@@ -26,6 +26,11 @@ _SAFE_EXTRAS = frozenset(
 _OPAQUE_KEY = re.compile(r"type|source|signature|encrypted_\w+|(.*_)?(id|ids|url|uri)|.*(Id|Uri|Url)")
 
 
+def _is_opaque(key: str, value: str) -> bool:
+    """Whether a string names or proves something. A `source` may be a URL, or a label in words."""
+    return bool(_OPAQUE_KEY.fullmatch(key)) and not (key == "source" and " " in value)
+
+
 def _is_number(value: object) -> bool:
     """A single number or flag spells no text. A list of numbers may be its tokens."""
     return isinstance(value, (int, float))
@@ -42,7 +47,7 @@ def split_extras(extras: JSON) -> tuple[JSON, JSON]:
     safe = {
         key: value
         for key, value in extras.items()
-        if key in _SAFE_EXTRAS or _is_number(value) or (isinstance(value, str) and _OPAQUE_KEY.fullmatch(key))
+        if key in _SAFE_EXTRAS or _is_number(value) or (isinstance(value, str) and _is_opaque(key, value))
     }
     return safe, {key: value for key, value in extras.items() if key not in safe}
 
@@ -53,7 +58,7 @@ def with_strings_changed(value: Any, change: Callable[[str], str], key: str = ""
         return {name: with_strings_changed(item, change, name) for name, item in value.items()}
     if isinstance(value, list):
         return [with_strings_changed(item, change, key) for item in value]
-    return change(value) if isinstance(value, str) and not _OPAQUE_KEY.fullmatch(key) else value
+    return change(value) if isinstance(value, str) and not _is_opaque(key, value) else value
 
 
 def strings_in(value: Any) -> Iterator[str]:

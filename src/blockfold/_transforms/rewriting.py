@@ -106,6 +106,8 @@ class RewritingStage(Stage):
             return _Speech(self, index)
         if kind in CLIENT_CALLS and self._is_search:
             return _SearchedCall(self, index, kind)
+        if kind == "non_standard" and self._is_search and "text" in self._rewritten:
+            return _SearchedValue(self, index)
         return Passage(self.pending, index, kind)
 
     def flush(self) -> None:
@@ -135,6 +137,21 @@ class _SearchedCall(Passage):
         _, doubtful = hiding.split_extras(extras_of(fragment))
         if quoting := [key for key, value in doubtful.items() if self._stage.would_hide(value)]:
             fragment = fragment | {"extras": get.non_empty(extras_of(fragment), quoting)}
+        super().add(fragment)
+
+
+class _SearchedValue(Passage):
+    """A block with no standard form. Its words, such as a compaction's summary, may go on as text, and are searched."""
+
+    def __init__(self, stage: RewritingStage, index: int) -> None:
+        super().__init__(stage.pending, index, "non_standard")
+        self._stage = stage
+
+    def add(self, fragment: Fragment) -> None:
+        if words := get.only(fragment.get("value", {}), "text", "content", "summary"):
+            rewritten = hiding.with_strings_changed(words, self._stage.rewritten)
+            self._stage.has_hidden_text |= rewritten != words
+            fragment = fragment | {"value": fragment["value"] | rewritten}
         super().add(fragment)
 
 
