@@ -106,3 +106,13 @@ async def test_a_failed_save_is_logged_by_a_broadcast_and_raised_to_the_one_read
         Broadcast(Run([Message("Noon.")], on_end=save))
         await anyio.wait_all_tasks_blocked()
     assert "database is locked" in caplog.text
+
+
+async def test_a_stream_that_a_request_gives_follows_the_same_rule():
+    partly_read, ended = stream(step(["At ", "noon."])), stream(step(["At ", "noon."]))
+    await anext(partly_read)
+    await ended.collect()
+    async with partly_read:
+        with pytest.raises(ValueError, match="read in part"):
+            await stream(lambda: partly_read).collect()
+    assert (await stream(lambda: ended).collect()).text == "At noon."

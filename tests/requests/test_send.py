@@ -137,6 +137,27 @@ def test_parse_reads_json_as_models_write_it():
     assert Message('Sure.\r\n```JSON\r\n{"code": "```"}\r\n```\r\nDone.').parse() == {"code": "```"}
 
 
+@pytest.mark.parametrize("before", ["```\nls -l\n```", "Use ``` for code."])
+def test_parse_finds_a_labelled_fence_after_another(before):
+    assert Message(f'{before}\n```json\n{{"a": 1}}\n```').parse() == {"a": 1}
+
+
+def test_parse_passes_over_commentary():
+    phases = {"commentary": "Let me see.", "final_answer": '{"a": 1}'}
+    blocks = [{"type": "text", "text": text, "extras": {"phase": phase}} for phase, text in phases.items()]
+    assert Message(blocks).parse() == {"a": 1}
+
+
+def test_a_dicts_speaker_and_images_go_on_and_its_other_fields_are_named():
+    said = {"role": "user", "name": "Ann", "content": "What is this?", "images": ["iVBORw0KGgo="], "mood": "calm"}
+    sent = Request([said], model="m").translate("openai-chat")
+    (message,) = sent.body["messages"]
+    assert (message["name"], message["content"][1]["image_url"]["url"]) == ("Ann", "data:image/png;base64,iVBORw0KGgo=")
+    assert sent.warnings == ["'mood' of a user message was dropped: it is no field of a message."]
+    with pytest.raises(InvalidDataError, match="read a file"):
+        Request([said | {"images": ["tides.png"]}])
+
+
 async def test_a_request_that_cannot_be_translated_fails_in_a_step_of_its_own():
     film = Message([{"type": "video", "mime_type": "video/mp4", "base64": "QUJD"}], "user")
 

@@ -7,6 +7,7 @@ from blockfold._json import exact_json
 
 # Patterns stay text, and `re` compiles them on first use.
 _OPENING = r"(?i)(```+|~~~+)[ \t]*(json[c5]?)?[ \t]*\r?(\n|(?=[\[{]))"
+_LABELLED_OPENING = r"(?im)^(```+|~~~+)[ \t]*json[c5]?[ \t]*\r?\n"
 _OPENING_SO_FAR = r"(?i)[ \t]*(j|js|jso|json[c5]?)?[ \t]*\r?"
 _ANY_FENCE = r"```+|~~~+"
 _JSON_START = r'\s*([\[{"]|-?\d|true|false|null)'
@@ -56,12 +57,19 @@ class Fence:
 
 
 def json_in(text: str) -> Any:
-    """The JSON that a whole text is, or else the JSON in its first code fence. Raises ValueError if it has neither."""
+    """The JSON that a whole text is, or else the JSON in its first code fence. Raises ValueError if it has neither.
+
+    If the first fence holds something else, the first that is labelled as JSON counts.
+    """
     text = text.lstrip("\ufeff").strip()
     try:
         return exact_json.parse_strictly(text)
-    except ValueError:
-        fenced = Fence(may_be_unfenced=False).inside(text + "\n")
-        if not fenced:
-            raise
-    return exact_json.parse_strictly(fenced, until=("```", "~~~"))
+    except ValueError as failure:
+        last_failure = failure
+    labelled = re.search(_LABELLED_OPENING, text)
+    for fenced in filter(None, (Fence(may_be_unfenced=False).inside(text + "\n"), labelled and text[labelled.end() :])):
+        try:
+            return exact_json.parse_strictly(fenced, until=("```", "~~~"))
+        except ValueError as failure:
+            last_failure = failure
+    raise last_failure

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar, Unpack, cast, get_args, overload
 
 from blockfold._chunks import own_metadata, shapes, stored
@@ -195,16 +196,23 @@ class Message:
             error.retryable = False
             raise error
         try:
-            value = json_in(self.text)
+            value = json_in(self._final_text())
         except ValueError as failure:
             what = "calls a tool, and is no JSON" if self.tool_calls else f"is no JSON ({failure})"
             raise InvalidDataError(f"the answer {what}") from None
         if cls is None:
             return value
         try:
-            return cls.model_validate_json(exact_json.dumps(value))  # A strict class takes a date only from JSON.
+            return _validator_of(cls)(exact_json.dumps(value))  # A strict class takes a date only from JSON.
         except ValueError as failure:
-            raise InvalidDataError(f"the answer does not fit {cls.__name__}: {failure}") from failure
+            name = getattr(cls, "__name__", "its type")
+            raise InvalidDataError(f"the answer does not fit {name}: {failure}") from failure
+
+    def _final_text(self) -> str:
+        """The text without the commentary that OpenAI's models write before their final answer."""
+        texts = [block for block in blocks_of(self) if block["type"] == "text"]
+        final = [block for block in texts if block.get("extras", {}).get("phase") != "commentary"]
+        return "".join(block["text"] for block in final or texts)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Message):
@@ -322,6 +330,14 @@ def trusted_message(blocks: list[Fragment], fields: dict[str, Any]) -> Message:
     attributes["metadata"], attributes["warnings"] = {}, []
     attributes.update(fields)
     return message
+
+
+def _validator_of(cls: Any) -> Callable[[str], Any]:
+    """What validates JSON text for a Pydantic model, a `TypeAdapter`, or any other type that Pydantic knows."""
+    if hasattr(cls, "model_validate_json"):
+        return cls.model_validate_json  # type: ignore[no-any-return]
+    adapter = cls if hasattr(cls, "validate_json") else import_module("pydantic").TypeAdapter(cls)
+    return adapter.validate_json  # type: ignore[no-any-return]
 
 
 def message_of(fold: Fold) -> Message:

@@ -54,7 +54,8 @@ class Translator:
             messages = [Message(contents.system, "system"), *messages]
         self._messages = messages
         settings, out = self._in_own_format(source) if source and is_own else self._in_another_format()
-        losses: list[str] = []
+        # An answer's warnings are about its own stream.
+        losses = [warning for message in messages if message.role != "assistant" for warning in message.warnings]
         body = exact_json.plain(settings) | history_fields(messages, target, is_whole=True, warn=losses.append)
         out.warnings += dict.fromkeys(losses)
         self.body = self._format.finish(body, out)
