@@ -74,7 +74,8 @@ def assert_both_paths_agree(reads, **options):
     """Returns how many events took the fast path."""
     with mock.patch.object(FastPath, "piece_of", return_value=None):
         general = decode(*reads, **options)
-    for cut in (b"".join(reads),), reads:
+    whole = b"".join(reads)
+    for cut in [whole], [whole[at : at + 700] for at in range(0, len(whole), 700)], reads:
         with mock.patch.object(FastPath, "deliver", autospec=True, side_effect=FastPath.deliver) as deliver:
             fast = decode(*cut, **options)
         assert (fast.chunks, str(fast.error)) == (general.chunks, str(general.error))

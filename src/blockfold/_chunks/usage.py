@@ -164,13 +164,13 @@ class UsageTracker:
         self.raw: JSON = {}
         self._earlier_requests: UsageMetadata | None = None
         self._counts: UsageMetadata | None = None
-        self._last: JSON | None = None  # The last usage object, if all of it has gone into `_counts`.
+        self._last: JSON | None = None  # A copy of the last usage object, if all of it has gone into `_counts`.
 
     def update(self, news: JSON, usage_format: UsageFormat, warn: Callable[[str], None]) -> UsageMetadata | None:
         """Take in one usage object, and give the usage so far if it holds any."""
         # Gemini, Perplexity and vLLM on request send one with every delta, in which little or nothing is new.
-        last = self._last
-        if last and (news == last or (usage_format.running and self._add_output(last, news, *usage_format.running))):
+        last, running = self._last, usage_format.running
+        if last and ((running and self._add_output(last, news, running)) or news == last):
             return self._counts
         given = news
         if None in news.values():
@@ -180,7 +180,7 @@ class UsageTracker:
                 if news.get(key) in _ZEROS:
                     news = _without_padding(news, usage_format, warn)
         merged = self.raw | news  # Fields from earlier events count too.
-        self._last = given if news is given else None
+        self._last = given.copy() if news is given else None
         try:
             counts = usage_format.read(merged)
         except _UnreadableCount:
@@ -192,20 +192,25 @@ class UsageTracker:
         self.raw, self._counts = merged, counts
         return counts
 
-    def _add_output(self, last: JSON, news: JSON, output_key: str, total_key: str) -> bool:
-        """Update the usage cheaply if only the output and the total have grown, and alike. Returns whether it did."""
-        counts = self._counts
-        if counts is None or output_key not in last:
+    def _add_output(self, last: JSON, news: JSON, running: tuple[str, str]) -> bool:
+        """Update the usage cheaply if only the output and the total have grown, and alike. Returns whether it did.
+
+        `last` gets that growth, so that it can be compared with `news`.
+        """
+        counts, (output_key, total_key) = self._counts, running
+        if output_key not in last or counts is None:
             return False
         try:
             growth = news[output_key] - last[output_key]
-            expected = {**last, output_key: news[output_key], total_key: last[total_key] + growth}
+            if type(growth) is not int or not 0 < growth < _MAX_GROWTH:
+                return False
+            last[total_key] += growth
         except (KeyError, TypeError):
             return False
-        if type(growth) is not int or not 0 < growth < _MAX_GROWTH or news != expected:
+        last[output_key] += growth
+        if news != last:
             return False
-        self.raw.update(news)
-        self._last = news
+        self.raw[output_key], self.raw[total_key] = last[output_key], last[total_key]
         counts = self._counts = counts.copy()
         counts["output_tokens"] += growth
         counts["total_tokens"] += growth

@@ -64,12 +64,13 @@ class Conversation(Protocol):
 class Router(ABC):
     """Sorts the frames of one connection. It does no I/O."""
 
-    key_field: ClassVar[bytes] = b""  # The field that names a frame's response or lane, in its quotes, if any does.
+    # The field that names a frame's response or lane, in its quotes. A router with none has its own `key_of_delta`.
+    key_field: ClassVar[bytes] = b""
 
     def __init__(self, responses: Responses, conversation: Conversation) -> None:
         self.responses = responses
         self.conversation = conversation
-        # The last plain delta's first bytes, its key field with the value if it had that field, and its key.
+        # The last plain delta's first bytes, what followed its key field up to the value's end, and its key.
         self._last_delta: tuple[bytes, bytes, Hashable] = b"", b"", UNKNOWN
 
     @staticmethod
@@ -84,20 +85,19 @@ class Router(ABC):
     def key_of_delta(self, frame: bytes) -> Hashable:
         """The key that a plain delta names, found without parsing it, or `UNKNOWN` for a frame that needs `route`."""
         # The hot path. A field's name in quotes cannot stand inside a string, where those would be escaped.
-        start, field, key = self._last_delta
-        position = frame.find(self.key_field)
-        if start and frame.startswith(start) and (frame.startswith(field, position) if field else position < 0):
+        start, value, key = self._last_delta
+        _, has_field, rest = frame.partition(self.key_field)
+        if start and frame[: len(start)] == start and (rest[: len(value)] == value if value else not has_field):
             return key
         if not (opening := _STARTS_AS_DELTA(frame)):
             return UNKNOWN
-        if position < 0:
+        if not has_field:
             self._last_delta = opening[0], b"", None
             return None
-        value = _PLAIN_VALUE(frame, position + len(self.key_field))
-        if value is None:
+        if not (found := _PLAIN_VALUE(rest)):
             return UNKNOWN
-        key = value[1].decode()
-        self._last_delta = opening[0], frame[position : value.end()], key
+        key = found[1].decode()
+        self._last_delta = opening[0], found[0], key
         return key
 
     def owners_of_damaged(self, frame: bytes) -> list[Hashable]:

@@ -112,18 +112,16 @@ class Engine:
         """Read bytes, text, a parsed event or a `Chunk`, and return the chunks. A failure is kept in `error`."""
         # The hot path. It is flat on purpose: one more call for each event costs a twentieth of the whole.
         if type(data) is not bytes or (size := len(data)) > self._room:
-            return self._pass_on(data) if isinstance(data, Chunk) else self._read_each(self._payloads(data))
+            return self._pass_on(data) if isinstance(data, Chunk) else self._read_many(self._payloads(data))
         self._room -= size
-        fast_path = self.fast_path
-        if fast_path is None:
-            return self._read_each(self._wire.feed(data))
         # A live stream mostly brings one event a read. One that fits the stencil need not go through the framing.
         stencil = self._read_stencil
         if stencil is not None and size < SMALL and type(piece := stencil.piece_of(data)) is str:
             self._count += 1
-            chunk = fast_path.deliver(piece)
+            chunk = self.fast_path.deliver(piece)  # type: ignore[union-attr]
             return self._pending.take(self.step) if chunk is None else [chunk]
-        if fast_path.stencil is None or self._wire.has_checksums:
+        fast_path = self.fast_path
+        if fast_path is None or fast_path.stencil is None or self._wire.has_checksums:
             return self._read_each(self._wire.feed(data))
         return self._feed_and_frame_stencil(data, fast_path)
 
@@ -132,13 +130,21 @@ class Engine:
         wire = self._wire
         was_framed, self._read_stencil = self._read_stencil is not None, None
         began_between_events = wire.is_between_events
-        chunks = self._read_each(payloads := wire.feed(data))
+        chunks = self._read_many(payloads := wire.feed(data))
         if self.fast_path is fast_path and len(payloads) == 1 and began_between_events and wire.is_between_events:
             if was_framed:
                 fast_path.loosen_stencil()
             if fast_path.stencil:
                 self._read_stencil = fast_path.stencil.framed(data, payloads[0])
         return chunks
+
+    def _read_many(self, payloads: list[Payload]) -> list[Chunk]:
+        """Read events as `_read_each` does, but take a run of plain deltas at their start in one step."""
+        if self.fast_path is None or len(payloads) < 2:
+            return self._read_each(payloads)
+        count, chunks = self.fast_path.read_run(payloads)
+        self._count += count
+        return chunks + self._read_each(payloads[count:])
 
     def _read_each(self, payloads: list[Payload]) -> list[Chunk]:
         """Read events up to the first that fails. Each takes the fast path if it can, and else the general one."""

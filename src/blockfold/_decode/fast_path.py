@@ -18,7 +18,7 @@ from blockfold._accumulate.block import Block
 from blockfold._accumulate.builder import Builder
 from blockfold._accumulate.delta_shape import Path
 from blockfold._accumulate.pending import Offer
-from blockfold._chunks.chunk import Delta
+from blockfold._chunks.chunk import Chunk, Delta
 from blockfold._chunks.rope import MAX_LOOSE_PIECES, Rope
 from blockfold._decode.stencil import CopyingStencil, NoisyStencil, NumberedStencil, Stencil
 from blockfold._json import get
@@ -96,6 +96,35 @@ class FastPath:
         chunk.step = self._step
         return chunk
 
+    def read_run(self, payloads: list[Any]) -> tuple[int, list[Chunk]]:
+        """Read the first events, for as long as they fit the stencil and only add to a block's text.
+
+        Returns how many they were, and their chunks. The caller reads the others one by one.
+        """
+        # The hot path of a read with many events. It does what `piece_of` and `deliver` do, without their calls.
+        stencil, rope = self.stencil, self._rope
+        if stencil is None or rope is None:
+            return 0, []
+        place = self._sink.place  # type: ignore[union-attr]
+        count = 0
+        chunks: list[Chunk] = []
+        for payload in payloads:
+            if (
+                type(payload) is not bytes
+                or len(payload) >= SMALL
+                or type(piece := stencil.piece_of(payload)) is not str
+            ):
+                break
+            count += 1
+            if piece:
+                rope.loose.append(piece)
+                chunk = Delta()
+                chunk.place, chunk.piece, chunk.usage, chunk.step = place, piece, None, self._step
+                chunks.append(chunk)
+        if len(rope.loose) > MAX_LOOSE_PIECES:
+            rope.compact()
+        return count, chunks
+
     def _append_to(self, block: Block, piece: str) -> None:
         """Append a piece through the builder, and keep the block's rope so that later pieces can go straight to it."""
         self._out.append(block, piece)
@@ -111,7 +140,8 @@ class FastPath:
     def _parsed_piece(self, payload: bytes) -> object:
         """Put this event's own values into the template, and see whether the two are equal then."""
         event = loads_fast(payload)
-        if len(event) != len(self._template):
+        template, shape = self._template, self._shape
+        if len(event) != len(template):
             return None
         holes = self._holes or self._find_holes()
         for path, parent, key in holes:
@@ -121,20 +151,20 @@ class FastPath:
             parent[key] = value
         if self._counted:  # The usage may differ from the template's too.
             usage_key, _ = self._counted
-            usage = self._template[usage_key] = event[usage_key]
+            usage = template[usage_key] = event[usage_key]
             if type(usage) is not dict or not usage:
                 return None
-        if event != self._template:
+        if event != template:
             return None
         _, parent, key = holes[0]
         piece = parent[key]
-        if not self.stencil and self._matches < _BYTE_TRIES and not self._learn(payload):
+        if self._matches < _BYTE_TRIES and not self.stencil and not self._learn(payload):
             return None
-        for copy in self._shape.copies:
+        for copy in shape.copies:
             if _at(event, copy) != piece:
                 return None
-        if self._shape.number and (sequence := self._out.pending.sequence):
-            if type(piece) is not str or _at(event, self._shape.number) != sequence.last + 1:
+        if shape.number and (sequence := self._out.pending.sequence):
+            if type(piece) is not str or _at(event, shape.number) != sequence.last + 1:
                 return None
             sequence.last += 1
         return piece
