@@ -27,7 +27,7 @@ class Block(Draft):
     )
 
     def __init__(self, index: int, kind: str) -> None:
-        Draft.__init__(self)
+        super().__init__()
         self.index = index
         self.become(kind)
         self.has_deltas = False
@@ -66,7 +66,7 @@ class Block(Draft):
     def take_arguments(self) -> JSON | None:
         """A call's arguments, for the caller to keep. Any that `whole_arguments` has parsed are handed over."""
         if self._arguments is None:
-            return Draft.take_arguments(self)
+            return super().take_arguments()
         arguments, self._arguments = self.whole_arguments, None
         return arguments
 

@@ -8,7 +8,7 @@ from blockfold._chunks.fragments import streamed_text
 from blockfold._decode.engines import AnyEngine
 from blockfold._errors import BlockfoldError, IdleTimeoutError, ProviderError, TruncatedStreamError
 from blockfold._io import failures, unsent
-from blockfold._io.hand_over import Progress, Readable, replay_of
+from blockfold._io.hand_over import Progress, Readable
 from blockfold._io.http_errors import add_request_id, http_error
 from blockfold._io.sources import Source, no_source, open_source
 from blockfold._io.timing import Timing
@@ -31,10 +31,7 @@ class Intake(Progress):
         self._caller_error: Exception | None = None  # A bug in the caller's request, which is raised unchanged.
         self._error_body = bytearray()
         self._final_chunks: list[Chunk] = []  # What stopping released, for a task that is still reading.
-        if (replay := replay_of(given)) is not None:
-            self.attach(open_source(replay, is_async))
-            self.source.owned.append(given)
-        elif not unsent.is_unsent(given):
+        if not unsent.is_unsent(given):
             self.attach(open_source(given, is_async))
         else:
             if not is_async:

@@ -191,10 +191,9 @@ class _Receiver:
                 data = frame.encode("utf-8", "surrogatepass") if type(frame) is str else as_bytes(frame)
                 is_receiving = False
                 if connection.feed(data):
-                    if self._has_news and connection.unclaimed:
+                    if connection.unclaimed:
                         self._announce()
-                    if connection.events:
-                        await self._pass_on_events()
+                    await self._pass_on_events()
                     if connection.is_over:
                         return
                 batch += len(data) + FRAME_OVERHEAD

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from blockfold._io import sdks
+from blockfold._io.hand_over import replay_of
 from blockfold._io.tap import Tap
 from blockfold._io.threads import ReadsInThread, WorkerThread
 
@@ -57,6 +58,10 @@ def open_source(
     SDK's stream, that object is the HTTP response under it wherever `sdks.py` allows. `thread` has made the request,
     and `entered` holds the blocking context managers that it has entered for that.
     """
+    if (replay := replay_of(source)) is not None:  # One of blockfold's own that has ended.
+        replayed = open_source(replay, is_async, thread, entered)
+        replayed.owned.append(source)
+        return replayed
     headers = {}
     if isinstance(source, dict) and "ResponseMetadata" in source:  # boto3 returns its stream inside a dict.
         headers = source["ResponseMetadata"].get("HTTPHeaders", {})

@@ -10,7 +10,6 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from blockfold._io.hand_over import replay_of
 from blockfold._io.sources import Source, async_source_error, is_readable, open_source
 from blockfold._io.threads import WorkerThread, close_all
 
@@ -46,7 +45,7 @@ def make_blocking(request: Any) -> Source:
         while is_unsent(request):
             reject_async(request)
             request = _unwrap(request, stack)
-        source = open_source(replay_of(request) or request, is_async=False)
+        source = open_source(request, is_async=False)
         source.owned.append(_logging_failures(stack.pop_all()))
     return source
 
@@ -76,10 +75,7 @@ async def make(request: Any, before_entering: Callable[[], None]) -> AsyncGenera
                 else:
                     request = await blocking.unwrap(request)
             source = open_source(
-                replay_of(request) or request,
-                is_async=True,
-                thread=blocking.thread,
-                entered=_logging_failures(blocking.stack),
+                request, is_async=True, thread=blocking.thread, entered=_logging_failures(blocking.stack)
             )
         except BaseException:
             blocking.give_up()

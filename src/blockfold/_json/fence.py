@@ -1,6 +1,7 @@
 """Finds where the JSON begins in a text that streams: at its start, or inside its first Markdown code fence."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from blockfold._json import exact_json
@@ -66,10 +67,17 @@ def json_in(text: str) -> Any:
         return exact_json.parse_strictly(text)
     except ValueError as failure:
         last_failure = failure
-    labelled = re.search(_LABELLED_OPENING, text)
-    for fenced in filter(None, (Fence(may_be_unfenced=False).inside(text + "\n"), labelled and text[labelled.end() :])):
+    for fenced in _fenced_texts(text):
         try:
             return exact_json.parse_strictly(fenced, until=("```", "~~~"))
         except ValueError as failure:
             last_failure = failure
     raise last_failure
+
+
+def _fenced_texts(text: str) -> Iterator[str]:
+    """What follows the opening of the first fence that may hold JSON, and then of the first that is labelled so."""
+    if first := Fence(may_be_unfenced=False).inside(text + "\n"):
+        yield first
+    if labelled := re.search(_LABELLED_OPENING, text):
+        yield text[labelled.end() :]

@@ -60,9 +60,10 @@ def foreign_answer(blocks: list[Fragment], warn: Warn) -> list[Fragment]:
 
 def _would_run_together(first: Fragment, second: Fragment) -> bool:
     """Whether these are the texts of two message items, with no white space between them. Their ids do not go on."""
-    if not first["type"] == second["type"] == "text" or first.get("id") == second.get("id"):
+    are_items = all(block["type"] == "text" and "id" in block for block in (first, second))
+    if not are_items or first["id"] == second["id"]:
         return False
-    return bool(first["text"][-1:].strip() and second["text"][:1].strip() and "id" in first and "id" in second)
+    return bool(first["text"][-1:].strip() and second["text"][:1].strip())
 
 
 def checked_input(outbound: OutboundMessage, block: Fragment, origin: str | None) -> Fragment:

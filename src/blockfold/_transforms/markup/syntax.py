@@ -109,13 +109,9 @@ class Syntax:
                 for marker in form.grammar.first_markers(form):
                     self.forms_by_arguments.setdefault(marker, []).append(form)
         # Where a head has only one marker, a slip can take all of it. Then the call's tail gives it away.
-        self.telling_tails = markers_in(
-            *(
-                form.tail
-                for form in self.forms_by_arguments.get("{", ())
-                if len(markers_in(form.opening, form.head)) == 1
-            )
-        )
+        json_forms = self.forms_by_arguments.get("{", [])
+        tails = [form.tail for form in json_forms if len(markers_in(form.opening, form.head)) == 1]
+        self.telling_tails = markers_in(*tails)
         starts = [*self.forms_by_start, *map(marker_of, self.switches)]
         # What starts like a word, as `to=` does, counts only before a block's prose has begun.
         self.at_start = Markers(*starts, *self.reasoning_openings, *self.end_tags)

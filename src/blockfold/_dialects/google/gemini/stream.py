@@ -174,7 +174,7 @@ class Gemini(Reader):
 
     def _read_candidate(self, candidate: JSON) -> None:
         self.lacks_choice = False
-        for part in get.objs(get.obj(candidate, "content"), "parts"):
+        for part in _parts_of(candidate):
             self._read_part(part)
             if self.reason and _has_content(part):
                 self.more_is_due = True
