@@ -252,7 +252,7 @@ def delta(place: tuple[int, str], piece: str, usage: UsageMetadata | None, step:
 
 
 def in_step(chunk: Chunk, step: int) -> Chunk:
-    """The same chunk as one of that step. The original belongs to the caller, and stays as it is."""
+    """A chunk with its `step` set to this number. If that changes it, the result is a copy."""
     if chunk.step == step:
         return chunk
     if isinstance(chunk, Delta):
@@ -263,7 +263,7 @@ def in_step(chunk: Chunk, step: int) -> Chunk:
 
 
 def as_delta(chunk: Chunk) -> Delta | None:
-    """The same chunk as a `Delta`, if a piece and the usage are all that it holds."""
+    """An equal `Delta` for a chunk that holds only one piece and the usage, or None for any other chunk."""
     if isinstance(chunk, Delta):
         return chunk
     if len(chunk.content_blocks) != 1 or chunk.finished:

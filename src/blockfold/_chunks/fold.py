@@ -58,7 +58,7 @@ class Fold:
 
 
 def one_for_each_index(fragments: list[Fragment]) -> list[Fragment]:
-    """The same fragments, summed and in order, as a chunk holds them."""
+    """Add up the fragments that share an index, and order the sums by index, as a chunk holds them."""
     if len(fragments) < 2:
         return fragments
     fold = Fold()

@@ -77,7 +77,7 @@ class Refusal(blocks.RefusalContentBlock):
     replace: NotRequired[bool]
 
 
-class Call(blocks.ToolCall):
+class ClientCall(blocks.ToolCall):
     index: int
     replace: NotRequired[bool]
 
@@ -141,7 +141,7 @@ IndexedBlock = (
     Text
     | Reasoning
     | Refusal
-    | Call
+    | ClientCall
     | CallChunk
     | InvalidCall
     | ServerCall

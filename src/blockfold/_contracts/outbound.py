@@ -40,7 +40,7 @@ class OutboundMessage:
         return [block for block in self.blocks if block["type"] in kinds]
 
     def holding(self, *blocks: Fragment) -> "OutboundMessage":
-        """The same message with other blocks."""
+        """A copy of this message that has these blocks in the place of its own."""
         return OutboundMessage(
             self.target, self.role, list(blocks), self.native, self.metadata, self.call, self.failed, self.is_tools
         )

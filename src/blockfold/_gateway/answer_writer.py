@@ -20,7 +20,7 @@ from blockfold._gateway.sealer import Sealer
 from blockfold._json.braces import is_left_open
 from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.items import Discard
-from blockfold._serving.listener import Call, Listener, Part
+from blockfold._serving.listener import Listener, Part, ShownCall
 from blockfold._serving.steps import StepTracker
 from blockfold._transforms.markup.syntax import WRONG_MARKUP
 
@@ -64,7 +64,7 @@ class AnswerWriter(Listener):
         self._has_begun_blind = False  # A keep-alive has opened the answer before anything was known of it.
         self.steps = StepTracker(self)
         self._retraction = ""  # Why a call that has gone out must not be run after all.
-        self._live: Call | None = None  # The call whose arguments are going out.
+        self._live: ShownCall | None = None  # The call whose arguments are going out.
         self._sent_call: Fragment = {}  # The last call, as its opening went out.
         self._prose = Stretch(make.text())  # The last stretch of prose.
         self._later: list[Callable[[], None]] = []  # What waits for that call to end.
@@ -211,7 +211,7 @@ class AnswerWriter(Listener):
             self._open_prose(index, is_empty=True)
             self.encoder.close_prose(self._prose)
 
-    def call_starts(self, call: Call) -> None:
+    def call_starts(self, call: ShownCall) -> None:
         self._has_had_call = True
         fields = self._fold.drafts[call.index].fields
         is_function = "block_type" not in extras_of(fields) and not is_custom(fields)
@@ -220,11 +220,11 @@ class AnswerWriter(Listener):
             self._live = call
             self._open_call(call.index, fields | {"type": "tool_call", "id": call.id, "name": call.name, "args": {}})
 
-    def call_grows(self, call: Call, piece: str) -> None:
+    def call_grows(self, call: ShownCall, piece: str) -> None:
         if call is self._live:
             self.encoder.add_piece(piece)
 
-    def call_ends(self, call: Call, block: Fragment) -> None:
+    def call_ends(self, call: ShownCall, block: Fragment) -> None:
         if self._live and call is not self._live:
             self._later.append(partial(self.call_ends, call, block))
             return
@@ -256,7 +256,7 @@ class AnswerWriter(Listener):
             for index, call in self._queue.take_before(self.walker.first_open_call):
                 self._send_call(index, call)
 
-    def _end_live_call(self, call: Call, block: Fragment) -> None:
+    def _end_live_call(self, call: ShownCall, block: Fragment) -> None:
         if call.is_stale or block.get("name") != self._sent_call["name"]:
             self._retraction = "the provider has changed a call that had begun to go out"
         elif block["type"] == "tool_call" or (self._fold.facts["complete"] and not self._has_malformed_call):
@@ -266,7 +266,7 @@ class AnswerWriter(Listener):
         for action in later:
             action()
 
-    def call_is_withdrawn(self, call: Call, reason: str) -> None:
+    def call_is_withdrawn(self, call: ShownCall, reason: str) -> None:
         self._has_cut_call = True
         if not self._queue.remove(call.index) and not self._is_run:
             self._retraction = f"a call that has gone out must not be run: {reason}"

@@ -29,7 +29,7 @@ class Allowance:
         self._characters = MAX_CHARACTERS
         # A JSON text has fewer values than characters, so its values need counting only once that may matter.
         self._unsearched: list[dict[str, Any]] = []  # Objects whose fields may hold such a text.
-        self._unsearched_length = 0  # Of all strings since the last count, so those texts are no longer.
+        self._unsearched_length = 0  # Of all strings since the last count: an upper bound on those texts' length.
 
     def check(self, inbound: object) -> None:
         """Walks level by level and stops at the first limit, so that a cycle or a huge value costs little."""

@@ -26,7 +26,7 @@ from blockfold._json.exact_json import JSON
 from blockfold._requests.allowlist import allowed_block, checked_block, checked_facts, checksum
 
 MAX_SEAL = 2_000_000  # Bytes, unpacked.
-MAX_SEALS = 16_000_000  # The same for all the seals of a request.
+MAX_SEALS = 16_000_000  # Bytes, unpacked, in all the seals of a request together.
 MAX_SEALED_BLOCKS = 20_000  # In all the seals of a request. Checking one is slow, and a few bytes can unpack to one.
 _ROOM_FOR_UNSIGNED = 60_000  # Characters of server tools that are worth carrying, although nobody has signed them.
 _LONGEST_SHORTENED = 64  # Characters. OpenAI allows no more in an id, and every whole seal is longer.

@@ -16,7 +16,7 @@ from blockfold._runs.items import RunItem
 class Feed(Protocol):
     """What a `Subscription` reads from. Both methods are safe to cancel."""
 
-    name: str  # The same for all the readers of one broadcast, and for no others.
+    name: str  # Identifies the broadcast: all its readers have this name, and no other readers do.
     may_be_run: bool
     was_stopped: bool  # Known at the end, and only of a run: a stream's last chunk says it.
 

@@ -21,7 +21,7 @@ class Part:
         self.length = 0  # In characters.
 
 
-class Call:
+class ShownCall:
     """A tool call as the client sees it."""
 
     __slots__ = ("id", "index", "is_stale", "name", "on_server")
@@ -54,17 +54,17 @@ class Listener(ABC):
     def annotation(self, index: int, annotation: AnyAnnotation) -> None: ...
 
     @abstractmethod
-    def call_starts(self, call: Call) -> None: ...
+    def call_starts(self, call: ShownCall) -> None: ...
 
     @abstractmethod
-    def call_grows(self, call: Call, piece: str) -> None: ...
+    def call_grows(self, call: ShownCall, piece: str) -> None: ...
 
     @abstractmethod
-    def call_ends(self, call: Call, block: Fragment) -> None:
+    def call_ends(self, call: ShownCall, block: Fragment) -> None:
         """`block` is the finished call, or an `invalid_tool_call`."""
 
     @abstractmethod
-    def call_is_withdrawn(self, call: Call, reason: str) -> None:
+    def call_is_withdrawn(self, call: ShownCall, reason: str) -> None:
         """A call that ended as a valid one must not be run after all."""
 
     @abstractmethod

@@ -24,7 +24,7 @@ from blockfold._chunks.fragments import (
     without,
 )
 from blockfold._chunks.rope import Rope
-from blockfold._serving.listener import Call, Listener, Part
+from blockfold._serving.listener import Listener, Part, ShownCall
 
 _WHOLE_CALLS = ("tool_call", "server_tool_call", "invalid_tool_call")
 
@@ -39,7 +39,7 @@ class Progress:
         self.length = 0
         self.annotations = 0
         self.part: Part | None = None  # While it is open.
-        self.call: Call | None = None
+        self.call: ShownCall | None = None
         self.has_ended = False
 
     def news(self, text: Rope) -> tuple[str, bool]:
@@ -236,7 +236,9 @@ class Walker:
             if not is_settled and not is_over:
                 return
             self._make_way()
-            call = progress.call = Call(index, fields.get("id") or "call", fields.get("name") or "unknown", on_server)
+            call = progress.call = ShownCall(
+                index, fields.get("id") or "call", fields.get("name") or "unknown", on_server
+            )
             self._listener.call_starts(call)
         call.name = fields.get("name") or call.name
         piece, starts_over = progress.news(draft.rope("args"))
@@ -254,7 +256,7 @@ class Walker:
         elif not call.is_stale:
             self._growing = index, fields["type"]
 
-    def _notice_withdrawal(self, call: Call, draft: Draft, progress: Progress) -> None:
+    def _notice_withdrawal(self, call: ShownCall, draft: Draft, progress: Progress) -> None:
         if draft.fields["type"] in PROSE_TYPES:
             reason = "the provider left this call out of the answer"
         elif WITHDRAWN in extras_of(draft.fields):

@@ -25,7 +25,7 @@ class Route(ABC):
 
     @abstractmethod
     def write(self, piece: str) -> None:
-        """The same for a fragment that only adds a piece."""
+        """Take the next piece of the block's text, arguments or base64."""
 
     @abstractmethod
     def end(self, is_finished: bool, is_cut: bool) -> None:

@@ -17,7 +17,7 @@ from blockfold._messages.message import Message, blocks_of, chunk_of, own_of
 from blockfold._runs.data import Data
 from blockfold._runs.items import Discard, Nested, RunItem, one_level_up
 from blockfold._runs.transcript import stored_data
-from blockfold._serving.listener import Call, Listener, Part
+from blockfold._serving.listener import Listener, Part, ShownCall
 from blockfold._serving.response import EventProtocol
 from blockfold._serving.steps import StepTracker
 from blockfold._wire.writing import frame
@@ -188,7 +188,7 @@ class Adapter(EventProtocol, Listener):
         if waiting is None:
             self._answered_earlier.add(call_id)
         # A call that this page has not shown is of an earlier response, such as one that the user has approved.
-        call = self._waiting.take_answered(call_id) if waiting else Call(0, call_id or "", "", False)
+        call = self._waiting.take_answered(call_id) if waiting else ShownCall(0, call_id or "", "", False)
         blocks = [_files.as_inbound(block) for block in blocks_of(message)]
         marks: JSON = {"order": next(self._result_numbers)}
         if [block["type"] for block in blocks] in ([], ["text"]):
@@ -269,7 +269,7 @@ class Adapter(EventProtocol, Listener):
         self.show_piece(False, typed.key, str(typed.text))
         self.end_part(False, typed.key)
 
-    def call_starts(self, call: Call) -> None:
+    def call_starts(self, call: ShownCall) -> None:
         if self._may_repeat(call):  # AG-UI finds a call by its id in the whole thread.
             call.id = ids.with_suffix(call.id, self._seed)
         call.id = self._used_ids.claim(call.id)
@@ -277,7 +277,7 @@ class Adapter(EventProtocol, Listener):
         self.shown.keys[call.index] = call.id
         self.show_call(call)
 
-    def _may_repeat(self, call: Call) -> bool:
+    def _may_repeat(self, call: ShownCall) -> bool:
         """Whether the page may hold another call with this id. Without the history, only the id itself can tell."""
         facts = answer.facts if (answer := self.open_answer) else {}
         if call.id in self.earlier.call_ids:
@@ -289,11 +289,11 @@ class Adapter(EventProtocol, Listener):
         is_the_applications = call.id.isdecimal() and "dialect" not in facts  # Such as its database's key.
         return not self.earlier.is_known and ids.is_counted(call.id) and not is_the_applications
 
-    def call_ends(self, call: Call, block: Fragment) -> None:
+    def call_ends(self, call: ShownCall, block: Fragment) -> None:
         self._waiting.add(call, block, self.step)
         self.show_arguments(call, block)
 
-    def call_is_withdrawn(self, call: Call, reason: str) -> None:
+    def call_is_withdrawn(self, call: ShownCall, reason: str) -> None:
         self._waiting.remove(call)
         self.step.calls.pop(call, None)
         self.show_result(call, Result(reason, True, {}))
@@ -334,13 +334,13 @@ class Adapter(EventProtocol, Listener):
     def end_part(self, is_reasoning: bool, key: str) -> None: ...
 
     @abstractmethod
-    def show_call(self, call: Call) -> None: ...
+    def show_call(self, call: ShownCall) -> None: ...
 
     @abstractmethod
-    def show_arguments(self, call: Call, block: Fragment) -> None: ...
+    def show_arguments(self, call: ShownCall, block: Fragment) -> None: ...
 
     @abstractmethod
-    def show_result(self, call: Call, result: Result) -> None: ...
+    def show_result(self, call: ShownCall, result: Result) -> None: ...
 
     @abstractmethod
     def show_file(self, index: int, block: Fragment) -> None: ...

@@ -8,7 +8,7 @@ from blockfold._messages.message import Message, chunk_of
 from blockfold._runs.data import Data
 from blockfold._runs.items import Discard, Nested, RunItem, one_level_up, under
 from blockfold._runs.transcript import nested_messages, stored_data
-from blockfold._serving.listener import Call, Listener, Part
+from blockfold._serving.listener import Listener, Part, ShownCall
 from blockfold._serving.steps import StepTracker
 from blockfold.blocks import UsageMetadata
 
@@ -129,16 +129,16 @@ class SubAgent(Listener):
     def _is_reasoning(self, part: Part) -> bool:
         return part.kind == "reasoning" or self._adapter.nests_text_as_reasoning
 
-    def call_starts(self, call: Call) -> None:
+    def call_starts(self, call: ShownCall) -> None:
         pass
 
-    def call_grows(self, call: Call, piece: str) -> None:
+    def call_grows(self, call: ShownCall, piece: str) -> None:
         pass
 
-    def call_ends(self, call: Call, block: Fragment) -> None:
+    def call_ends(self, call: ShownCall, block: Fragment) -> None:
         self._call_names[block.get("id")] = call.name
 
-    def call_is_withdrawn(self, call: Call, reason: str) -> None:
+    def call_is_withdrawn(self, call: ShownCall, reason: str) -> None:
         pass
 
     def annotation(self, index: int, annotation: AnyAnnotation) -> None:

@@ -8,7 +8,7 @@ from blockfold._transforms.markup.heads import LONGEST_HEAD, SlippedHead
 from blockfold._transforms.markup.likeness import markers_in, near, tokens_of
 from blockfold._transforms.markup.mending import only_reading
 from blockfold._transforms.markup.scanner import Emit, Ended, Mismatch, Reading, Scanner, ignore, markers
-from blockfold._transforms.markup.syntax import Call, CallSink, Form, Syntax
+from blockfold._transforms.markup.syntax import CallSink, Form, MarkupCall, Syntax
 from blockfold._transforms.markup.templates import marker_of
 
 _PROSE = re.compile(r"[\s\w.:]*")
@@ -92,7 +92,7 @@ class Calls:
 
     def _read_call(self, head: SlippedHead | None) -> Reading[bool]:
         scanner, form = self._scanner, self._form
-        call = Call(form, self._syntax, self._sink, needs_offer=not (form.is_marked or self._count))
+        call = MarkupCall(form, self._syntax, self._sink, needs_offer=not (form.is_marked or self._count))
         start = scanner.offset
         if not self._count:
             call.on_begin = lambda: self._drop_remains(self._start - (head.length if head else 0))
@@ -127,7 +127,7 @@ class Calls:
                 self._sink.finish_call(call.name, call.id)
         return True
 
-    def _read_head(self, call: Call) -> Reading[None]:
+    def _read_head(self, call: MarkupCall) -> Reading[None]:
         scanner, head = self._scanner, self._form.head
         start = scanner.offset
         fields: dict[str, str] = {}
@@ -143,7 +143,7 @@ class Calls:
         start -= heads.length_of_remains(self._scanner.before(start, LONGEST_HEAD // 2), self._syntax)
         self._sink.drop_prose_from(start)
 
-    def _has_run_past_its_end(self, call: Call) -> bool:
+    def _has_run_past_its_end(self, call: MarkupCall) -> bool:
         """Whether the model has stopped by itself, and the value that is still open holds the call's end."""
         if call.value_start is None or self._scanner.is_cut or isinstance(self._sink, Rehearsal):
             return False
@@ -151,7 +151,7 @@ class Calls:
         ends = [self._form.tail, *markers_in(self._form.closing)[:1]]
         return any(end and end in value for end in ends) or self._without_tail(value) is not None
 
-    def _is_meant_as_a_call(self, call: Call, arguments_start: int | None) -> Reading[bool]:
+    def _is_meant_as_a_call(self, call: MarkupCall, arguments_start: int | None) -> Reading[bool]:
         """No arguments follow as they should. Prose may name one marker, but hardly two, or a tool and a bracket."""
         scanner, form = self._scanner, self._form
         if arguments_start is None or not (form.head and call.may_begin):
@@ -172,7 +172,7 @@ class Calls:
             return any(tag in ahead for tag in tags)
         return bool((yield from scanner.peek(markers(*tags))))
 
-    def _was_a_call_under_way(self, call: Call, start: int) -> bool:
+    def _was_a_call_under_way(self, call: MarkupCall, start: int) -> bool:
         """The text has ended before the arguments. A marker with only words after it may be prose that names it."""
         scanner, form = self._scanner, self._form
         scanner.at = len(scanner.text)
@@ -186,7 +186,7 @@ class Calls:
         after_marker = scanner.since(self._start).strip().removeprefix(form.start)
         return scanner.is_cut or (form.is_marked and call.name in call.offered) or not _PROSE.fullmatch(after_marker)
 
-    def _mend_or_reject(self, call: Call, arguments_start: int) -> Reading[None]:
+    def _mend_or_reject(self, call: MarkupCall, arguments_start: int) -> Reading[None]:
         """Find the end of a malformed call, and finish it if it has closed and has only one reading."""
         scanner, form = self._scanner, self._form
         self._effort.note_dead_end()
@@ -208,7 +208,7 @@ class Calls:
         else:
             self._sink.reject_call(written.strip(), call.slip)
 
-    def _reading_if_closed(self, call: Call, written: str, has_tail: bool) -> Reading[tuple[str, str] | None]:
+    def _reading_if_closed(self, call: MarkupCall, written: str, has_tail: bool) -> Reading[tuple[str, str] | None]:
         scanner, form = self._scanner, self._form
         end = scanner.offset
         yield from scanner.skip_space()

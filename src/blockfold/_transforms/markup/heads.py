@@ -18,7 +18,7 @@ from blockfold._transforms.markup.likeness import (
     tokens_of,
 )
 from blockfold._transforms.markup.scanner import Ended, Mismatch, Reading, Scanner
-from blockfold._transforms.markup.syntax import Call, Form, Syntax
+from blockfold._transforms.markup.syntax import Form, MarkupCall, Syntax
 
 LONGEST_HEAD = 200
 _LONGEST_MARKER = 40
@@ -68,7 +68,7 @@ def slipped_head(prose: str, form: Form, syntax: Syntax, next_marker: str) -> Sl
     return SlippedHead(form, found["name"], call_id, len(prose) - found.start())
 
 
-def lacks_a_head(scanner: Scanner, prose: str, form: Form, trial: Call) -> Reading[bool]:
+def lacks_a_head(scanner: Scanner, prose: str, form: Form, trial: MarkupCall) -> Reading[bool]:
     """Whether whole tagged arguments and a call's end come next, with no head before them. It moves the cursor."""
     if any(
         marker in prose for marker in markers_in(form.head, *form.grammar.all_markers()) if marker not in form.opening

@@ -7,7 +7,7 @@ from blockfold._json import exact_json
 from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.likeness import is_marker
 from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
-from blockfold._transforms.markup.syntax import Call, Form, Grammar
+from blockfold._transforms.markup.syntax import Form, Grammar, MarkupCall
 
 _BETWEEN_STRINGS = re.compile(r"[\s,:0-9.eE+\-truefalsn]*")
 _SCALAR = re.compile(r"[\w.+-]*")
@@ -29,7 +29,7 @@ _NEXT_NAMED_OBJECT = re.compile(r'[\s,;]*\{\s*"([^"]*)":\s*\{')
 class JSONArguments(Grammar):
     """The head has named the tool, and an object follows."""
 
-    def read(self, scanner: Scanner, call: Call) -> Reading[None]:
+    def read(self, scanner: Scanner, call: MarkupCall) -> Reading[None]:
         yield from scanner.expect("{")
         scanner.at -= 1
         call.begin()
@@ -46,7 +46,7 @@ class Envelope(Grammar):
 
     name_is_key: bool = False
 
-    def read(self, scanner: Scanner, call: Call) -> Reading[None]:
+    def read(self, scanner: Scanner, call: MarkupCall) -> Reading[None]:
         yield from scanner.expect("{")
         yield from scanner.skip_space()
         if (yield from scanner.take(*_BARE_KEYS)):
@@ -72,7 +72,7 @@ class Envelope(Grammar):
     def beginning(self, form: Form) -> str:
         return r'\{\s*"[^"]*":\s*\{' if self.name_is_key else _ENVELOPE_START
 
-    def _read_members(self, scanner: Scanner, call: Call) -> Reading[bool]:
+    def _read_members(self, scanner: Scanner, call: MarkupCall) -> Reading[bool]:
         has_arguments = has_other_members = False
         while True:
             key = yield from _read_label(scanner)
@@ -105,7 +105,7 @@ class Envelope(Grammar):
             raise Mismatch
         return has_arguments
 
-    def skip_malformed(self, scanner: Scanner, call: Call, ends: list[str]) -> Reading[None]:
+    def skip_malformed(self, scanner: Scanner, call: MarkupCall, ends: list[str]) -> Reading[None]:
         """In a list, no marker stands between two calls. An object counts as the next call only after a brace."""
         wanted = markers(*ends, "}")
         while not self._is_a_call((yield from scanner.ahead(_LONGEST_LABEL)), call):
@@ -113,14 +113,14 @@ class Envelope(Grammar):
                 return
             scanner.at += 1
 
-    def _is_a_call(self, ahead: str, call: Call) -> bool:
+    def _is_a_call(self, ahead: str, call: MarkupCall) -> bool:
         if not self.name_is_key:
             return bool(_NEXT_ENVELOPE.match(ahead))
         found = _NEXT_NAMED_OBJECT.match(ahead)
         return found is not None and found[1] in call.offered
 
 
-def _lacks_only_its_brace(scanner: Scanner, call: Call, arguments_start: int) -> Reading[bool]:
+def _lacks_only_its_brace(scanner: Scanner, call: MarkupCall, arguments_start: int) -> Reading[bool]:
     """Whether the end tag follows whole arguments at once. Hermes models forget the outer object's brace."""
     end = scanner.offset
     yield from scanner.skip_space()
@@ -153,7 +153,7 @@ def _decoded(string: str) -> str:
     return exact_json.mend(parsed["value"])
 
 
-def _read_arguments(scanner: Scanner, call: Call) -> Reading[None]:
+def _read_arguments(scanner: Scanner, call: MarkupCall) -> Reading[None]:
     if (yield from scanner.ahead(1)) != '"':
         yield from _read_value(scanner, call, call.write)
         return
@@ -162,7 +162,7 @@ def _read_arguments(scanner: Scanner, call: Call) -> Reading[None]:
     call.write(_decoded("".join(pieces)))
 
 
-def _read_value(scanner: Scanner, call: Call, emit: Emit) -> Reading[None]:
+def _read_value(scanner: Scanner, call: MarkupCall, emit: Emit) -> Reading[None]:
     """It checks only enough to find the end. The finished call is parsed in full."""
     depth = 0
     while True:
@@ -206,7 +206,7 @@ def _read_string(scanner: Scanner, emit: Emit) -> Reading[None]:
         raise Mismatch
 
 
-def _read_end(scanner: Scanner, call: Call) -> Reading[None]:
+def _read_end(scanner: Scanner, call: MarkupCall) -> Reading[None]:
     """A whole object needs no end marker, which servers often take for a stop word. More JSON means a stray brace."""
     form = call.form
     if not (form.tail or form.closing):

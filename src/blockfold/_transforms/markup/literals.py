@@ -9,7 +9,7 @@ from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.likeness import any_of
 from blockfold._transforms.markup.scanner import Emit, Ended, Markers, Mismatch, Reading, Scanner, ignore, markers
 from blockfold._transforms.markup.schemas import Schema, fits
-from blockfold._transforms.markup.syntax import Call, Form, Grammar
+from blockfold._transforms.markup.syntax import Form, Grammar, MarkupCall
 
 MAX_DEPTH = 64  # Each level is a generator that every piece passes through.
 _PYTHON_QUOTES = ('"', "'", '"""', "'''")
@@ -39,7 +39,7 @@ class Literals(Grammar):
     quote: str = ""
     quotes_all: bool = False
 
-    def read(self, scanner: Scanner, call: Call) -> Reading[None]:
+    def read(self, scanner: Scanner, call: MarkupCall) -> Reading[None]:
         yield from scanner.expect(self.bracket)
         call.begin()
 
@@ -57,7 +57,7 @@ class Literals(Grammar):
     def first_markers(self, form: Form) -> tuple[str, ...]:
         return (self.bracket,)
 
-    def respelled(self, written: str, call: Call, is_last: bool) -> str | None:
+    def respelled(self, written: str, call: MarkupCall, is_last: bool) -> str | None:
         """Gemma leaves out the comma between a string and the next key."""
         if not self.quote:
             return None
@@ -68,7 +68,7 @@ class Literals(Grammar):
                 pieces[at] = "," + pieces[at]
         return self.quote.join(pieces)
 
-    def skip_malformed(self, scanner: Scanner, call: Call, ends: list[str]) -> Reading[None]:
+    def skip_malformed(self, scanner: Scanner, call: MarkupCall, ends: list[str]) -> Reading[None]:
         """In Python's list, no marker stands between two calls."""
         wanted = markers(*ends, ")" if self.bracket == "(" else "")
         while (yield from scanner.until(wanted, ignore)) == ")":
@@ -81,7 +81,7 @@ class Literals(Grammar):
 class _Reader:
     """Reads Python's or Gemma's literals from the scanner, and emits them as JSON text while they arrive."""
 
-    def __init__(self, scanner: Scanner, emit: Emit, quote: str = "", call: Call | None = None) -> None:
+    def __init__(self, scanner: Scanner, emit: Emit, quote: str = "", call: MarkupCall | None = None) -> None:
         self._scanner = scanner
         self._call = call
         self._emit = emit
@@ -200,7 +200,7 @@ class _Reader:
 
 
 def read_bare(
-    call: Call, key: str, schema: Schema | frozenset[str], read_text: Callable[[Emit], Reading[None]]
+    call: MarkupCall, key: str, schema: Schema | frozenset[str], read_text: Callable[[Emit], Reading[None]]
 ) -> Reading[None]:
     """A value that does not show its type. It is a string if it may be one, or if it fits no type that it may have."""
     types = schema.types if isinstance(schema, Schema) else schema

@@ -2,10 +2,10 @@
 
 from blockfold._json import exact_json
 from blockfold._transforms.markup.scanner import Ended, Mismatch, Scanner
-from blockfold._transforms.markup.syntax import Call
+from blockfold._transforms.markup.syntax import MarkupCall
 
 
-def only_reading(call: Call, written: str, is_last: bool) -> tuple[str, str] | None:
+def only_reading(call: MarkupCall, written: str, is_last: bool) -> tuple[str, str] | None:
     """The tool's name and the arguments as JSON. `written` is the call from its head's end up to its tail."""
     name = call.name or ""
     # GLM leaves out the first key's tag, and that key then runs on from the name.
@@ -19,7 +19,7 @@ def only_reading(call: Call, written: str, is_last: bool) -> tuple[str, str] | N
     return readings[0] if len(readings) == 1 else None
 
 
-def _read_strictly(text: str, call: Call) -> str | None:
+def _read_strictly(text: str, call: MarkupCall) -> str | None:
     pieces: list[str] = []
     call.write = pieces.append
     scanner = Scanner()

@@ -12,7 +12,7 @@ from blockfold._transforms.markup.effort import Effort
 from blockfold._transforms.markup.heads import SlippedHead
 from blockfold._transforms.markup.likeness import is_marker
 from blockfold._transforms.markup.scanner import Reading, Scanner
-from blockfold._transforms.markup.syntax import CODE_MARKERS, Call, CallSink, Form, Start, Syntax
+from blockfold._transforms.markup.syntax import CODE_MARKERS, CallSink, Form, MarkupCall, Start, Syntax
 from blockfold._transforms.markup.templates import marker_of
 
 _REPEAT_LENGTH = 32  # Characters in which a text must agree with the server's reasoning, to count as its repeat.
@@ -195,7 +195,7 @@ class Parser:
         if not is_marker(marker) or marker == form.tail or not self._effort.may_search():
             return None
         start = self._scanner.offset
-        trial = Call(form, self._syntax, Rehearsal(), needs_offer=False)
+        trial = MarkupCall(form, self._syntax, Rehearsal(), needs_offer=False)
         is_a_call = yield from heads.lacks_a_head(self._scanner, prose, form, trial)
         self._effort.go_back(start)
         return SlippedHead(form, None, None, 0) if is_a_call else None

@@ -139,7 +139,7 @@ class Scanner:
         return True
 
     def expect(self, *wanted: str) -> Reading[str]:
-        """The same after any white space, where one of them must come."""
+        """Pass any white space and then one of these strings, and return it. Raises `Ended` or `Mismatch` if none."""
         yield from self.skip_space()
         if marker := (yield from self.take(*wanted)):
             return marker
@@ -190,7 +190,7 @@ class Scanner:
         return self.run(_SPACE, ignore)
 
     def word(self, characters: re.Pattern[str], longest: int) -> Reading[str]:
-        """The same for something short, which is returned."""
+        """Pass a run of these characters, and return it. A run of more than `longest` raises `Mismatch`."""
         while True:
             match = characters.match(self.text, self.at, self.at + longest + 1)
             word = match[0] if match else ""

@@ -30,7 +30,7 @@ class Grammar(ABC):
     """How a call's arguments are written."""
 
     @abstractmethod
-    def read(self, scanner: Scanner, call: "Call") -> Reading[None]:
+    def read(self, scanner: Scanner, call: "MarkupCall") -> Reading[None]:
         """Read up to the call's end: `call.begin()` once it is sure to be one, and then write its arguments as JSON."""
 
     @abstractmethod
@@ -45,11 +45,11 @@ class Grammar(ABC):
         """A pattern for the start of the arguments, by which a call is told from another family's."""
         return "|".join(map(re.escape, self.first_markers(form)))
 
-    def respelled(self, written: str, call: "Call", is_last: bool) -> str | None:
+    def respelled(self, written: str, call: "MarkupCall", is_last: bool) -> str | None:
         """Arguments with a slip as they should have been written, or None unless they have exactly one reading."""
         return None
 
-    def skip_malformed(self, scanner: Scanner, call: "Call", ends: list[str]) -> Reading[None]:
+    def skip_malformed(self, scanner: Scanner, call: "MarkupCall", ends: list[str]) -> Reading[None]:
         """Move to where a malformed call ends: the next of these markers."""
         yield from scanner.until(markers(*ends), ignore)
 
@@ -156,7 +156,7 @@ class CallSink(Protocol):
     def lacks_schema(self, tool: str | None, key: str) -> None: ...
 
 
-class Call:
+class MarkupCall:
     """One call while a grammar reads it."""
 
     def __init__(self, form: Form, syntax: Syntax, sink: CallSink, needs_offer: bool) -> None:
@@ -174,9 +174,9 @@ class Call:
         self.on_begin: Callable[[], None] | None = None
         self._syntax = syntax
 
-    def trial(self, name: str) -> "Call":
+    def trial(self, name: str) -> "MarkupCall":
         """A call of this tool in the same form, whose arguments go nowhere until `write` is set."""
-        trial = Call(self.form, self._syntax, self.sink, needs_offer=False)
+        trial = MarkupCall(self.form, self._syntax, self.sink, needs_offer=False)
         trial.name, trial.has_begun = name, True
         return trial
 

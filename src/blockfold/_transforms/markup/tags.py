@@ -8,7 +8,7 @@ from blockfold._transforms.markup import templates
 from blockfold._transforms.markup.literals import MAX_DEPTH, read_bare
 from blockfold._transforms.markup.scanner import Emit, Ended, Mismatch, Reading, Scanner, markers
 from blockfold._transforms.markup.schemas import ANY_TYPE, Schema
-from blockfold._transforms.markup.syntax import Call, Form, Grammar
+from blockfold._transforms.markup.syntax import Form, Grammar, MarkupCall
 from blockfold._transforms.markup.tag_slips import TagSlips
 from blockfold._transforms.markup.templates import marker_of
 
@@ -28,7 +28,7 @@ class Tags(Grammar):
     is_nested: bool = False  # Objects and lists are tags too.
     typed_opening: str = ""  # Another template for the opening, which starts alike and has a `{type}`.
 
-    def read(self, scanner: Scanner, call: Call) -> Reading[None]:
+    def read(self, scanner: Scanner, call: MarkupCall) -> Reading[None]:
         marker = yield from scanner.expect(marker_of(self.opening), call.form.tail)
         scanner.at -= len(marker)
         call.begin()
@@ -40,11 +40,11 @@ class Tags(Grammar):
     def all_markers(self) -> tuple[str, ...]:
         return self.opening, self.closing
 
-    def respelled(self, written: str, call: Call, is_last: bool) -> str | None:
+    def respelled(self, written: str, call: MarkupCall, is_last: bool) -> str | None:
         return TagSlips(self.opening, self.closing, call.form, call.schema).respelled(written, is_last, self.is_padded)
 
     def _read_members(
-        self, scanner: Scanner, call: Call, schema: Schema, end: str, depth: int, is_list: bool = False
+        self, scanner: Scanner, call: MarkupCall, schema: Schema, end: str, depth: int, is_list: bool = False
     ) -> Reading[None]:
         call.write("[" if is_list else "{")
         separator = ""
@@ -92,7 +92,7 @@ class Tags(Grammar):
         return written.rpartition(self.closing.replace("{key}", key))[0]
 
     def _read_value(
-        self, scanner: Scanner, call: Call, fields: dict[str, str], schema: Schema, end: str, depth: int
+        self, scanner: Scanner, call: MarkupCall, fields: dict[str, str], schema: Schema, end: str, depth: int
     ) -> Reading[None]:
         key = fields["key"]
         closing = self.closing.replace("{key}", key)
@@ -112,7 +112,7 @@ class Tags(Grammar):
         yield from read_bare(call, key, types, lambda emit: self._read_text(scanner, call, closing, followers, emit))
 
     def _read_text(
-        self, scanner: Scanner, call: Call, closing: str, followers: tuple[str, ...], emit: Emit
+        self, scanner: Scanner, call: MarkupCall, closing: str, followers: tuple[str, ...], emit: Emit
     ) -> Reading[None]:
         """A value may hold its own closing tag, so that ends it only where the next argument or the end follows."""
         closings = [closing]
@@ -134,7 +134,7 @@ class Tags(Grammar):
             emit(marker)
         raise Ended
 
-    def _does_another_call_begin(self, scanner: Scanner, call: Call) -> Reading[bool]:
+    def _does_another_call_begin(self, scanner: Scanner, call: MarkupCall) -> Reading[bool]:
         """The model has left out this call's end. Reading on would make the next call part of the value."""
         yield from templates.skip(scanner, call.form.opening)
         return (yield from templates.skip(scanner, f"{call.form.head} {marker_of(self.opening)}"))

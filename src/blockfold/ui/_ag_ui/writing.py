@@ -8,7 +8,7 @@ from blockfold._errors import BlockfoldError
 from blockfold._json import exact_json, get
 from blockfold._json.exact_json import JSON
 from blockfold._runs.data import Data
-from blockfold._serving.listener import Call
+from blockfold._serving.listener import ShownCall
 from blockfold.ui._adapter import Adapter, Result
 from blockfold.ui._approvals import ApprovalId
 from blockfold.ui._asking import Asking
@@ -56,7 +56,7 @@ class AgUi(Adapter):
             self._send_snapshot(self._snapshot)
         else:
             for call_id, denial in self.earlier.denials():
-                self.show_result(Call(0, call_id, "", False), Result(denial, True, {}))
+                self.show_result(ShownCall(0, call_id, "", False), Result(denial, True, {}))
         return self.take()
 
     def _send_snapshot(self, messages: list[JSON]) -> None:
@@ -141,17 +141,17 @@ class AgUi(Adapter):
         kinds = ("REASONING_MESSAGE_END", "REASONING_END") if is_reasoning else ("TEXT_MESSAGE_END",)
         self.send(*({"type": kind, "messageId": key} for kind in kinds))
 
-    def show_call(self, call: Call) -> None:
+    def show_call(self, call: ShownCall) -> None:
         self._snapshot = None  # Another would now take this call away.
         named = {"toolCallId": call.id, "toolCallName": call.name, "parentMessageId": self._parent_id}
         self.send({"type": "TOOL_CALL_START", **named})
         self.step.keys.append(self._parent_id)
         self._holder = {"subtype": "tool-call", "entityId": call.id}
 
-    def call_grows(self, call: Call, piece: str) -> None:
+    def call_grows(self, call: ShownCall, piece: str) -> None:
         self.events.append({"type": "TOOL_CALL_ARGS", "toolCallId": call.id, "delta": piece})
 
-    def show_arguments(self, call: Call, block: Fragment) -> None:
+    def show_arguments(self, call: ShownCall, block: Fragment) -> None:
         self.send({"type": "TOOL_CALL_END", "toolCallId": call.id})
         # A front end runs every call that has no result, so one that must not run gets its error as the result.
         if "error" in block:
@@ -163,7 +163,7 @@ class AgUi(Adapter):
             self.call_grows(call, exact_json.dumps(block["args"]))
             self.show_arguments(call, block)
 
-    def show_result(self, call: Call, result: Result) -> None:
+    def show_result(self, call: ShownCall, result: Result) -> None:
         """The event has no field for failure, but the client posts its metadata back."""
         self._snapshot = None
         content = {"error": result.output} if result.failed else result.output

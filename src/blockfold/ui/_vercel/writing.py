@@ -15,7 +15,7 @@ from blockfold._messages.message import Message
 from blockfold._runs.broadcast import Audience
 from blockfold._runs.data import Data
 from blockfold._runs.items import RunItem
-from blockfold._serving.listener import Call
+from blockfold._serving.listener import ShownCall
 from blockfold._wire.writing import DONE
 from blockfold.blocks import ToolCall
 from blockfold.ui import _files
@@ -56,7 +56,7 @@ class _Citing:
         return self.has_offsets or answer.drafts[self.block].finished
 
 
-def _about(call: Call) -> JSON:
+def _about(call: ShownCall) -> JSON:
     return {"toolCallId": call.id, **({"providerExecuted": True} if call.on_server else {})}
 
 
@@ -205,17 +205,17 @@ class Vercel(Adapter):
     def end_part(self, is_reasoning: bool, key: str) -> None:
         self.send({"type": "reasoning-end" if is_reasoning else "text-end", "id": key})
 
-    def show_call(self, call: Call) -> None:
+    def show_call(self, call: ShownCall) -> None:
         self.send({"type": "tool-input-start", **_about(call), "toolName": call.name})
 
-    def call_grows(self, call: Call, piece: str) -> None:
+    def call_grows(self, call: ShownCall, piece: str) -> None:
         self.events.append({"type": "tool-input-delta", "toolCallId": call.id, "inputTextDelta": piece})
 
-    def show_arguments(self, call: Call, block: Fragment) -> None:
+    def show_arguments(self, call: ShownCall, block: Fragment) -> None:
         event = {"type": "tool-input-available", **_about(call), "toolName": call.name, "input": block["args"]}
         self.send(event | {"type": "tool-input-error", "errorText": block["error"]} if "error" in block else event)
 
-    def show_result(self, call: Call, result: Result) -> None:
+    def show_result(self, call: ShownCall, result: Result) -> None:
         about = _about(call) | _marked(result.marks)
         if result.failed:
             text = make.arguments(result.output) or ("" if result.marks else "the tool failed")

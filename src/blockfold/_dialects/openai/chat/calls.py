@@ -200,7 +200,8 @@ def _name_opens_a_call(current: _Call, name: str, piece: str) -> bool:
         return False
     if name != current.name:
         return True
-    return piece.lstrip().startswith("{") and not current.id  # The same tool again, from a server without ids.
+    # A server that sends no ids shows a second call of one tool only by opening new arguments.
+    return piece.lstrip().startswith("{") and not current.id
 
 
 def _extras(entry: JSON, function: JSON) -> JSON:
